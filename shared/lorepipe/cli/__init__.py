@@ -1,0 +1,1 @@
+"""What every tool shares: arguments, streams and the one error boundary."""

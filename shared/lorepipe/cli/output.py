@@ -1,0 +1,98 @@
+"""Writing the stream, and working out the exit code from what was written."""
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import BinaryIO
+
+import msgspec
+
+from lorepipe import wire
+
+CLEAN, FINDING, FAILED, PARTIAL = 0, 1, 2, 3
+_BEST_TO_WORST = (CLEAN, PARTIAL, FINDING, FAILED)
+_STATUS_OF: dict[type[wire.Line], int] = {
+    wire.Match: FINDING,
+    wire.Violation: FINDING,
+    wire.Approval: FINDING,
+    wire.Rejection: FINDING,
+    wire.Gap: PARTIAL,
+    wire.Error: FAILED,
+}
+_ASIDES = (wire.Notice, wire.Gap, wire.Error)
+
+
+class Output:
+    """A tool's stdout: JSON Lines, or text for people with its asides on stderr."""
+
+    def __init__(self, tool: str, *, as_text: bool) -> None:
+        self.tool = tool
+        self.as_text = as_text
+        self.status = CLEAN
+        self._counts: dict[str, int] = {}
+        self._asides: list[wire.Line] = []
+        self._encode = msgspec.json.Encoder().encode
+        self._stdout = open(1, "wb", buffering=1 << 16, closefd=False)  # noqa: SIM115
+        self.write(wire.Begin(tool))
+
+    def write(self, line: wire.Line) -> None:
+        if isinstance(line, _ASIDES):
+            # Two stages of a pipe often see the same gap.
+            if line in self._asides:
+                return
+            self._asides.append(line)
+        if type(line) in _STATUS_OF:
+            self.worsen(_STATUS_OF[type(line)])
+        if not self.as_text:
+            self._stdout.write(self._encode(line) + b"\n")
+        elif isinstance(line, _ASIDES):
+            self.tell(line)
+        else:
+            self._show(line, self._stdout)
+
+    def write_all(self, lines: Iterable[wire.Line]) -> None:
+        for line in lines:
+            self.write(line)
+        self.flush()
+
+    def print(self, text: str) -> None:
+        """Write a document that is the tool's whole answer in text mode."""
+        self._stdout.write(text.encode())
+
+    def fail(self, message: str) -> None:
+        """Report an error of this tool's own: on the stream, and always on stderr."""
+        from lorepipe.render.terminal import one_line
+
+        error = wire.Error(one_line(message))
+        self.write(error)
+        if not self.as_text:
+            self.tell(error)
+
+    def tell(self, line: wire.Line) -> None:
+        """Say something on stderr, after what stdout holds so far."""
+        self.flush()
+        self._show(line, sys.stderr.buffer, prefix=f"{self.tool}: ")
+        sys.stderr.flush()
+
+    def worsen(self, status: int) -> None:
+        known = status if status in _BEST_TO_WORST else FAILED
+        self.status = max(self.status, known, key=_BEST_TO_WORST.index)
+
+    def count(self, **counts: int) -> None:
+        """Add to the counts of the `end` line."""
+        for name, count in counts.items():
+            self._counts[name] = self._counts.get(name, 0) + count
+
+    def flush(self) -> None:
+        self._stdout.flush()
+
+    def close(self) -> None:
+        self.write(wire.End(self.status, **self._counts))
+        self.flush()
+
+    def _show(self, line: wire.Line, stream: BinaryIO, prefix: str = "") -> None:
+        from lorepipe.render.lines import render
+
+        colour = stream.isatty() and not os.environ.get("NO_COLOR")
+        if text := render(line, colour=colour):
+            stream.write(f"{prefix}{text}\n".encode())

@@ -1,0 +1,104 @@
+"""Reading another tool's stream from stdin."""
+
+import argparse
+import os
+import stat
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from lorepipe import wire
+from lorepipe.cli.files import read_chunks
+from lorepipe.cli.output import Output
+from lorepipe.errors import LINE_LIMIT, LorepipeError
+
+
+class _Tagged(msgspec.Struct):
+    type: str
+
+
+_read_tag = msgspec.json.Decoder(_Tagged).decode
+_DECODERS = {kind.__struct_config__.tag: msgspec.json.Decoder(kind) for kind in wire.LINE_TYPES}
+
+
+def add_stdin_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--stdin",
+        action=argparse.BooleanOptionalAction,
+        help="read records from stdin, or from the repository (default: stdin if it is piped)",
+    )
+
+
+def wants_stdin(args: argparse.Namespace) -> bool:
+    if args.stdin is not None:
+        return bool(args.stdin)
+    try:
+        mode = os.fstat(0).st_mode
+    except OSError:
+        return False
+    return not args.front_door and (stat.S_ISFIFO(mode) or stat.S_ISREG(mode))
+
+
+def piped_records(
+    args: argparse.Namespace, out: Output, *, empty_means_repository: bool = True
+) -> list[wire.Record] | None:
+    """The records on stdin, or None when the repository is to supply them."""
+    if not wants_stdin(args):
+        return None
+    lines = list(_numbered_lines(read_chunks("-")))
+    if not lines and empty_means_repository and not args.stdin:
+        # CI runners attach an empty pipe to every step.
+        out.write(wire.Notice("empty-stdin", "stdin was empty, so the repository was read"))
+        return None
+    return [line for line in _forwarding(lines, out) if isinstance(line, wire.Record)]
+
+
+def read_stream(chunks: Iterable[bytes], out: Output) -> Iterator[wire.Line]:
+    """Yield a stream's payload. Its gaps, errors and exit status pass on to `out`."""
+    return _forwarding(_numbered_lines(chunks), out)
+
+
+def _forwarding(lines: Iterable[tuple[int, bytes]], out: Output) -> Iterator[wire.Line]:
+    unfinished: list[str] = []
+    for number, raw in lines:
+        if unfinished and not raw.endswith(b"\n") and not raw.rstrip().endswith(b"}"):
+            break  # The writer died in mid-line: a cut stream, not a malformed one.
+        match line := _decode(number, raw):
+            case wire.Begin():
+                unfinished.append(line.tool)
+            case wire.End():
+                del unfinished[-1:]
+                out.worsen(line.status)
+            case wire.Gap() | wire.Error() | wire.Notice():
+                out.write(line)
+            case wire.Line():
+                yield line
+    for tool in unfinished:
+        out.write(wire.Gap("cut-short", f"the stream from {tool} has no end; run it again"))
+
+
+def _decode(number: int, raw: bytes) -> wire.Line | None:
+    if raw.isspace():
+        return None
+    try:
+        decoder = _DECODERS.get(_read_tag(raw).type)
+        return decoder.decode(raw) if decoder else None
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        hint = "; a git log goes through cl-parse first" if raw.startswith(b"commit ") else ""
+        raise LorepipeError(f"line {number} of stdin is malformed: {error}{hint}") from None
+
+
+def _numbered_lines(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    number = 1
+    pending = bytearray()
+    for chunk in chunks:
+        *ended, rest = chunk.split(b"\n")
+        for piece in ended:
+            LINE_LIMIT.check(len(pending) + len(piece), f"line {number} of stdin")
+            yield number, b"".join((pending, piece, b"\n"))
+            number += 1
+            pending.clear()
+        pending += rest
+        LINE_LIMIT.check(len(pending), f"line {number} of stdin")
+    if pending:
+        yield number, bytes(pending)

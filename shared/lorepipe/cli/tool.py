@@ -1,0 +1,119 @@
+"""What makes a function a tool: common flags, help, and the one error boundary."""
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from msgspec import Struct
+
+from lorepipe import __version__
+from lorepipe.cli.output import FAILED, Output
+from lorepipe.errors import LorepipeError
+
+INTERRUPTED = 130
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise LorepipeError(f"{message} (see {self.prog} --help)")
+
+
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def __init__(self, prog: str) -> None:
+        # argparse builds a formatter per flag, and would import shutil to ask for the width.
+        super().__init__(prog, max_help_position=28, width=80)
+
+
+class Tool(Struct, kw_only=True):
+    """An executable. Calling it runs it and returns the exit code."""
+
+    name: str
+    about: str | None
+    example: str
+    add_arguments: Callable[[Parser], None]
+    run: Callable[[argparse.Namespace, Output], None]
+    finding: str | None = None
+    """What exit code 1 means. Query tools have none."""
+
+    def __call__(self, argv: Sequence[str] | None = None, *, verb: str | None = None) -> int:
+        """`verb` is set by the front door, which prints text and never reads records from stdin."""
+        # Imported modules live until exit: scanning them is a fifth of a short run.
+        gc.freeze()
+        argv = sys.argv[1:] if argv is None else argv
+        name = f"commitlore {verb}" if verb else self.name
+        as_text = bool(verb) or os.isatty(1)
+        try:
+            args = self.parser(name).parse_args(argv, argparse.Namespace(front_door=bool(verb)))
+        except LorepipeError as error:
+            as_text = "--text" in argv or (as_text and "--json" not in argv)
+            return _guarded(Output(self.name, as_text=as_text), _failing(error))
+        out = Output(self.name, as_text=as_text if args.as_text is None else args.as_text)
+        return _guarded(out, lambda out: self._run_in_directory(args, out))
+
+    def parser(self, name: str) -> Parser:
+        parser = Parser(
+            prog=name,
+            description=self.about,
+            epilog=self._epilog(),
+            formatter_class=_Formatter,
+            allow_abbrev=False,
+        )
+        self.add_arguments(parser)
+        add = parser.add_argument_group("common options").add_argument
+        add("-C", dest="chdir", action="append", default=[], metavar="DIR", help="run in DIR")
+        add("--json", dest="as_text", action="store_const", const=False, help="print JSON Lines")
+        add("--text", dest="as_text", action="store_const", const=True, help="print text")
+        add("--version", action="version", version=f"{self.name} (lorepipe) {__version__}")
+        return parser
+
+    def _epilog(self) -> str:
+        finding = f"  1  {self.finding}\n" if self.finding else ""
+        return (
+            f"example:\n  {self.example}\n\nexit codes:\n"
+            f"  0  {'nothing to report' if self.finding else 'answered'}\n{finding}"
+            "  2  could not run\n"
+            "  3  answered without seeing everything"
+        )
+
+    def _run_in_directory(self, args: argparse.Namespace, out: Output) -> None:
+        for directory in filter(None, args.chdir):
+            os.chdir(directory)
+        self.run(args, out)
+
+
+def _failing(error: Exception) -> Callable[[Output], None]:
+    return lambda out: out.fail(str(error))
+
+
+def _guarded(out: Output, work: Callable[[Output], None]) -> int:
+    try:
+        try:
+            work(out)
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            if os.environ.get("LOREPIPE_DEBUG"):
+                raise
+            out.fail(describe(error))
+        out.close()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except OSError as error:
+        # Stdout is gone. Python flushes it once more at exit, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        if not isinstance(error, BrokenPipeError):
+            print(f"{out.tool}: cannot write the output: {error.strerror}", file=sys.stderr)
+            return FAILED
+    return out.status
+
+
+def describe(error: Exception) -> str:
+    """One sentence for any exception."""
+    if isinstance(error, LorepipeError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return f"unexpected {type(error).__name__}: {error} (LOREPIPE_DEBUG=1 shows where)"

@@ -1,0 +1,1 @@
+"""Does a proposal revive something that was ruled out?"""

@@ -1,0 +1,1 @@
+"""The CommitLore protocol as pure functions: no git, no files, no clock."""

@@ -1,0 +1,52 @@
+"""The protocol's keys, and what their values mean."""
+
+from collections.abc import Iterable
+
+from lorepipe.wire import Trailer
+
+KEYS = (
+    "Limit",
+    "Ruled-out",
+    "Warn",
+    "Blast",
+    "Undo",
+    "Certainty",
+    "Verified",
+    "Unverified",
+    "Record-Id",
+    "Follows",
+    "Supersedes",
+    "Expires",
+    "Evidence",
+    "Provenance",
+    "CommitLore-Version",
+)
+"""In canonical order."""
+
+SINGLE_KEYS = frozenset(
+    {"Blast", "Undo", "Certainty", "Record-Id", "Expires", "Provenance", "CommitLore-Version"}
+)
+REFERENCE_KEYS = ("Follows", "Supersedes")
+ENUMS = {
+    "Blast": ("local", "module", "system"),
+    "Undo": ("easy", "costly", "permanent"),
+    "Certainty": ("firm", "tentative", "guess"),
+}
+"""Each from the safest value to the riskiest."""
+
+_KEY_SET = frozenset(KEYS)
+
+
+def is_ours(key: str) -> bool:
+    """A protocol key or an extension, as opposed to `Fixes` or `Co-authored-by`."""
+    return key in _KEY_SET or key.startswith("X-")
+
+
+def values(trailers: Iterable[Trailer], key: str) -> list[str]:
+    return [trailer.value for trailer in trailers if trailer.key == key]
+
+
+def split_ruling(value: str) -> tuple[str, str]:
+    """A `Ruled-out` value as its alternative and its reason."""
+    alternative, _, reason = value.partition("|")
+    return alternative.strip(), reason.strip()

@@ -1,0 +1,200 @@
+"""The stream contract: one Struct per line type. `schemas/` is generated from these.
+
+Fields and types may be added. None is ever removed or given another meaning.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+SCHEMA_VERSION = 1
+
+Source = Literal["commit", "note"]
+Lifecycle = Literal["active", "superseded", "expired"]
+Trust = Literal["directive", "claim", "blocked"]
+
+
+class Trailer(Struct, frozen=True, gc=False):
+    """One `Key: value` of a record, unfolded."""
+
+    key: str
+    value: str
+
+
+class Line(Struct, tag_field="type", tag=str.lower):
+    """One line of the stream, tagged by `type`."""
+
+
+class Begin(Line):
+    """Opens a stream. A stream that has `begin` and no `end` was cut short."""
+
+    tool: str
+    schema: int = SCHEMA_VERSION
+
+
+class Link(Struct):
+    """An earlier record in a `Follows` chain. `sha` is null if history does not hold it."""
+
+    ref: str
+    sha: str | None = None
+    subject: str = ""
+    lifecycle: Lifecycle | None = None
+
+
+class Record(Line, kw_only=True):
+    """A decision, with all declarations of its id folded in.
+
+    `ref` is the id, or else one derived from the content. `paths` are today's names of what it
+    covers. `sha`, `author` and `committed_at` are null for a message that is not yet a commit.
+    """
+
+    id: str | None = None
+    ref: str
+    sha: str | None
+    author: str | None = None
+    committed_at: str | None = None
+    subject: str = ""
+    source: Source = "commit"
+    trailers: list[Trailer]
+    paths: list[str] = []
+    lifecycle: Lifecycle = "active"
+    flags: list[str] = []
+    trust: Trust = "claim"
+    superseded_by: str | None = None
+    chain: list[Link] = []
+
+    def values(self, key: str) -> list[str]:
+        return [trailer.value for trailer in self.trailers if trailer.key == key]
+
+
+class Ruling(Line, kw_only=True):
+    """The fields that `match` and `candidate` share."""
+
+    record_id: str
+    sha: str | None
+    alternative: str
+    reason: str
+    score: float
+    signals: list[str]
+    trust: Trust = "claim"
+    path: str | None = None
+    line: int | None = None
+    commit: str | None = None
+
+
+class Match(Ruling):
+    """The proposal revives a ruled-out alternative. `signals` is the evidence."""
+
+
+class Candidate(Ruling):
+    """A ruling near the proposal, whatever its score."""
+
+
+class Problem(Line, kw_only=True):
+    """The fields that `violation` and `warning` share."""
+
+    key: str
+    value: str
+    rule: str
+    got: str
+    want: str
+    fix: str = ""
+    sha: str | None = None
+    line: int | None = None
+
+
+class Violation(Problem):
+    """A record breaks a rule of the protocol. `fix` says how to mend it."""
+
+
+class Caution(Problem, tag="warning"):
+    """Legal, but probably not what the author meant. It does not change the exit code."""
+
+
+class Approval(Line):
+    """A record that needs a person's approval."""
+
+    record_id: str
+    sha: str | None
+    triggered_by: list[str]
+    subject: str = ""
+
+
+class Context(Line):
+    """The budgeted text that an agent reads."""
+
+    text: str
+    record_ids: list[str]
+    omitted: int
+    withheld: int
+
+
+class Evidence(Struct):
+    """The words in a transcript or diff that a drafted trailer rests on."""
+
+    key: str
+    source: Literal["transcript", "diff"]
+    quote: str
+    locator: str
+
+
+class Draft(Line):
+    """A record that is not yet in git."""
+
+    trailers: list[Trailer]
+    evidence: list[Evidence]
+
+
+class Rejection(Line):
+    """A draft that did not stand."""
+
+    reason: str
+    detail: str
+
+
+class Notice(Line):
+    """Something the reader should know, such as what was examined. It changes no exit code."""
+
+    reason: str
+    detail: str
+
+
+class Gap(Line):
+    """What could not be seen, and the command that mends it."""
+
+    reason: str
+    detail: str
+
+
+class Error(Line):
+    """Why a tool could not run."""
+
+    message: str
+
+
+class End(Line, omit_defaults=True):
+    """Closes a stream with the exit code and counts of what was examined."""
+
+    status: int
+    commits: int | None = None
+    records: int | None = None
+    rulings: int | None = None
+    left_out: int | None = None
+
+
+LINE_TYPES: tuple[type[Line], ...] = (
+    Begin,
+    Record,
+    Match,
+    Candidate,
+    Violation,
+    Caution,
+    Approval,
+    Context,
+    Draft,
+    Rejection,
+    Notice,
+    Gap,
+    Error,
+    End,
+)

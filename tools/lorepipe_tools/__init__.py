@@ -1,0 +1,1 @@
+"""One module per executable: read arguments, call the library, write lines."""
