@@ -1,0 +1,98 @@
+"""Other conventions for decision trailers, and how each maps to the protocol's keys."""
+
+import re
+
+from lorepipe.protocol.vocabulary import KEYS, REFERENCE_KEYS
+
+LORE_KEYS = {
+    "Constraint": "Limit",
+    "Rejected": "Ruled-out",
+    "Directive": "Warn",
+    "Scope-risk": "Blast",
+    "Reversibility": "Undo",
+    "Confidence": "Certainty",
+    "Tested": "Verified",
+    "Not-tested": "Unverified",
+    "Lore-id": "Record-Id",
+    "Related": "Evidence",
+    "Depends-on": "Follows",
+}
+CONTEXTUAL_KEYS = {
+    "constraint": "Limit",
+    "rejected": "Ruled-out",
+    "learned": "Warn",
+    "intent": "X-Intent",
+    "decision": "X-Decision",
+}
+LORE_VALUES = {
+    "Blast": {"narrow": "local", "moderate": "module", "wide": "system", "broad": "system"},
+    "Undo": {
+        "clean": "easy",
+        "migration-needed": "costly",
+        "messy": "costly",
+        "irreversible": "permanent",
+    },
+    "Certainty": {"high": "firm", "medium": "tentative", "low": "guess"},
+}
+SPELLINGS = {key.lower(): key for key in (*KEYS, *LORE_KEYS)}
+"""The usual spelling of each known key, by its lower case."""
+
+_PLACEHOLDERS = frozenset({"", "none", "n/a", "na", "nothing", "-", "(none)", "not applicable"})
+_DASHES = ("\N{EM DASH}", " \N{EN DASH} ", " -- ", " - ")
+
+
+def is_record_id(text: str) -> bool:
+    return re.fullmatch(r"r-[a-z0-9]{6,}", text) is not None
+
+
+def is_lore_id(text: str) -> bool:
+    return len(text) == 8 and not text.strip("0123456789abcdef")
+
+
+def split_contextual(line: str) -> tuple[str, str] | None:
+    """`rejected(topic): text` as its key, topic included, and its value."""
+    key, found, value = line.partition("):")
+    kind, opened, topic = key.partition("(")
+    if found and opened and kind in CONTEXTUAL_KEYS and ")" not in topic:
+        return f"{key})", value
+    return None
+
+
+def protocol_key(key: str) -> str | None:
+    """The protocol's key or extension for one as written; None for a foreign key."""
+    if key.startswith("X-"):
+        return key
+    if key.endswith(")"):
+        return CONTEXTUAL_KEYS[key.partition("(")[0]]
+    known = SPELLINGS.get(key.lower())
+    return known and LORE_KEYS.get(known, known)
+
+
+def translate(key: str, value: str) -> tuple[str, str] | None:
+    """A trailer in the protocol's terms, or None for a dialect's way of saying nothing."""
+    target = protocol_key(key)
+    if target is None:
+        return key, value
+    if target != key and value.lower().rstrip(".") in _PLACEHOLDERS:
+        return None
+    spelling = SPELLINGS.get(key.lower())
+    if is_lore_id(value) and (target in REFERENCE_KEYS or spelling in ("Lore-id", "Related")):
+        value = f"r-{value}"
+    if spelling in ("Related", "Depends-on") and is_record_id(value):
+        return "Follows", value
+    if spelling == "Depends-on":
+        return key, value  # Gerrit and Zuul use this key for changes under review.
+    if target in LORE_VALUES and target != key:
+        first_word = value.split()[0].rstrip(".,;:").lower() if value.split() else ""
+        return target, LORE_VALUES[target].get(first_word, value)
+    if target == "Ruled-out" and key.endswith(")"):
+        return target, _split_at_dash(value)
+    return target, value
+
+
+def _split_at_dash(value: str) -> str:
+    for dash in _DASHES:
+        alternative, found, reason = value.partition(dash)
+        if found:
+            return f"{alternative.strip()} | {reason.strip()}"
+    return value

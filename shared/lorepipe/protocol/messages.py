@@ -1,0 +1,146 @@
+"""The records of a commit message or a note. Every reader comes through here."""
+
+import functools
+import re
+from collections.abc import Iterator
+from itertools import dropwhile, takewhile
+
+from lorepipe.protocol import dialects
+from lorepipe.protocol.block import Block
+from lorepipe.protocol.escapes import NEWLINE, unescape
+from lorepipe.protocol.grammar import (
+    SPACE,
+    Entry,
+    Row,
+    as_block,
+    is_blank,
+    paragraphs,
+    parse_paragraph,
+    readable_rows,
+)
+from lorepipe.protocol.recovery import recover
+from lorepipe.protocol.vocabulary import SINGLE_KEYS, is_ours
+
+_SQUASH_HEADING = "Squashed commit of the following:"
+_SQUASH_INDENT = "    "
+_DEEPEST_SQUASH = 8
+
+
+def read_message(text: str, *, strict: bool = False) -> list[Block]:
+    """The records of a commit message, in order. `strict` reads by the grammar alone."""
+    return _read(text, strict=strict, is_note=False)
+
+
+def read_note(text: str, *, strict: bool = False) -> list[Block]:
+    """The records of a note, which has no subject and a blank line between its blocks."""
+    return _read(text, strict=strict, is_note=True)
+
+
+def may_hold_record(raw: bytes) -> bool:
+    """False only for a message or note in which no reader would find a record."""
+    return _key_at_line_start().search(b"\n" + raw.replace(b"\\n", b"\n").lower()) is not None
+
+
+def subject_of(text: str) -> str:
+    """The first paragraph on one line, as git's `%s` gives it."""
+    lines = dropwhile(is_blank, text.split("\n"))
+    return " ".join(line.rstrip(SPACE) for line in takewhile(lambda x: not is_blank(x), lines))
+
+
+def trailer_blocks(rows: list[Row], *, is_note: bool) -> dict[int, list[Entry]]:
+    """What the grammar reads, records or not, by the first line of each paragraph."""
+    found = paragraphs(rows, has_subject=not is_note)
+    blocks = {}
+    for paragraph in found:
+        entries = parse_paragraph(paragraph)
+        counts = is_note or paragraph is found[-1] or any(e.key == "Record-Id" for e in entries)
+        if entries and counts:
+            blocks[paragraph[0][0]] = entries
+    return blocks
+
+
+@functools.cache
+def _key_at_line_start() -> re.Pattern[bytes]:
+    keys = "|".join(sorted({*dialects.SPELLINGS, *dialects.CONTEXTUAL_KEYS}))
+    return re.compile(rf"\n *+(?:x-|(?:{keys})[ \t]*+[:(])".encode())
+
+
+def _read(text: str, *, strict: bool, is_note: bool, depth: int = 0) -> list[Block]:
+    rows = readable_rows(text)
+    grammatical = {
+        start: entries
+        for start, entries in trailer_blocks(rows, is_note=is_note).items()
+        if any(is_ours(entry.key) or entry.key in dialects.LORE_KEYS for entry in entries)
+    }
+    if strict:
+        return [as_block(entries) for entries in grammatical.values()]
+
+    settled = {start: entries for start, entries in grammatical.items() if _is_settled(entries)}
+    blocks = [as_block(_translate_extras(entries)) for entries in settled.values()]
+    intact = {entries[0].line: entries for entries in grammatical.values()}
+    found = paragraphs(_mended(text, rows, settled), has_subject=not is_note)
+    for entries in recover(found, settled, merge=not is_note):
+        translated = _translate(entries)
+        if any(is_ours(entry.key) for entry in translated):
+            blocks.append(as_block(translated, recovered=translated != intact.get(entries[0].line)))
+
+    # Recovery may doubt a block that the grammar accepts. The grammar wins.
+    read = {line for block in blocks for line in block.lines}
+    for entries in grammatical.values():
+        if any(is_ours(e.key) for e in entries) and read.isdisjoint(e.line for e in entries):
+            blocks.append(as_block(entries))
+    if _SQUASH_HEADING in text and depth < _DEEPEST_SQUASH:
+        blocks += _read_squashed(rows, depth + 1)
+    return sorted(blocks, key=lambda block: block.lines[0])
+
+
+def _is_settled(entries: list[Entry]) -> bool:
+    """A whole record that others depend on. Recovered, it could retire or update nothing."""
+    ours = [entry for entry in entries if dialects.protocol_key(entry.key)]
+    naming = ("Supersedes", "Record-Id") if len(ours) > 1 else ("Supersedes",)
+    return any(e.key in naming and e.value[:2] == "r-" and NEWLINE not in e.value for e in ours)
+
+
+def _mended(text: str, rows: list[Row], settled: dict[int, list[Entry]]) -> list[Row]:
+    if NEWLINE not in text:
+        return rows
+    mended: list[Row] = []
+    is_settled = False
+    for row in rows:
+        is_settled = row[0] in settled or (is_settled and not is_blank(row[1]))
+        mended += [row] if is_settled else unescape([row])
+    return mended
+
+
+def _translate(entries: list[Entry]) -> list[Entry]:
+    pairs = ((entry.line, dialects.translate(entry.key, entry.value)) for entry in entries)
+    return [Entry(line, *pair) for line, pair in pairs if pair]
+
+
+def _translate_extras(entries: list[Entry]) -> list[Entry]:
+    """Map a settled block's dialect lines, but never over what its protocol keys say."""
+    taken = SINGLE_KEYS.intersection(entry.key for entry in entries)
+    translated: list[Entry] = []
+    for entry in entries:
+        stays = is_ours(entry.key) or dialects.protocol_key(entry.key) in taken
+        translated += [entry] if stays else _translate([entry])
+    return translated
+
+
+def _read_squashed(rows: list[Row], depth: int) -> Iterator[Block]:
+    """The records of the messages that `git merge --squash` quotes."""
+    quoted: list[list[Row]] = []
+    is_open = False
+    for number, line in dropwhile(lambda row: _SQUASH_HEADING not in row[1], rows):
+        if re.match(r"commit [0-9a-f]{7}", line):
+            quoted.append([])
+            is_open = True
+        elif is_open and (line.startswith(_SQUASH_INDENT) or (quoted[-1] and is_blank(line))):
+            quoted[-1].append((number, line.removeprefix(_SQUASH_INDENT)))
+        elif is_open and quoted[-1]:
+            is_open = False
+    for message in filter(None, quoted):
+        text = "\n".join(line for _, line in message)
+        for block in _read(text, strict=False, is_note=False, depth=depth):
+            lines = [message[line - 1][0] for line in block.lines]
+            yield Block(block.trailers, lines, recovered=True)
