@@ -1,0 +1,83 @@
+"""The front door: a table from verbs to tools."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lorepipe.cli.output import Output
+from lorepipe.cli.tool import Parser, Tool
+from lorepipe.errors import LorepipeError
+
+
+class Verb(NamedTuple):
+    """`module` holds the tool, and is imported only when its verb is typed."""
+
+    module: str
+    summary: str
+    arguments: tuple[str, ...] = ()
+
+
+VERBS = {
+    "context": Verb("context", "show what is in force for files or folders"),
+    "limits": Verb("context", "show only the constraints", ("--key", "Limit")),
+    "ruled-out": Verb("context", "show only what was tried and dropped", ("--key", "Ruled-out")),
+    "warnings": Verb("context", "show only the warnings", ("--key", "Warn")),
+    "guard": Verb("guard", "check whether a change revives something ruled out"),
+    "stale": Verb("stale", "list the records that no longer hold"),
+    "gate": Verb("gate", "list what needs a person's approval"),
+    "validate": Verb("validate", "check the records of a message, commit or range"),
+    "parse": Verb("parse", "read records from `git log` output or a message"),
+    "index": Verb("index", "refresh or rebuild the cache"),
+    "demo": Verb("demo", "watch the pipe work on a throwaway repository"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options, words = _split_at_verb(list(sys.argv[1:] if argv is None else argv))
+    if words[:1] == ["help"]:
+        words = [words[1], "--help"] if words[1:2] not in ([], ["help"]) else ["--help"]
+    name, *rest = words or ["--help"]
+    if verb := VERBS.get(name):
+        tool: Tool = importlib.import_module(f"lorepipe_tools.{verb.module}").tool
+        return tool([*options, *verb.arguments, *rest], verb=name)
+    form = "--json" if "--json" in options + rest else "--text"
+    return _front_door()([*options, form, name])
+
+
+def _split_at_verb(argv: list[str]) -> tuple[list[str], list[str]]:
+    """The common options that come first, and everything after them."""
+    at = 0
+    while at < len(argv) and (argv[at] in ("--json", "--text") or argv[at].startswith("-C")):
+        at += 2 if argv[at] == "-C" else 1
+    return argv[:at], argv[at:]
+
+
+def _front_door() -> Tool:
+    """What answers when no verb does: help, the version and mistakes."""
+    width = max(map(len, VERBS))
+    rows = [f"  {name:{width}}  {verb.summary}" for name, verb in VERBS.items()]
+    about = "Keep a repository's decisions in git, in front of whoever edits next."
+    return Tool(
+        name="commitlore",
+        about="\n".join([about, "", "verbs:", *rows]),
+        example="commitlore ruled-out src/auth",
+        finding="a finding, from a verb that checks something",
+        add_arguments=_add_arguments,
+        run=_refuse,
+    )
+
+
+def _add_arguments(parser: Parser) -> None:
+    parser.usage = "commitlore [-C DIR] [--json] VERB [ARGUMENT ...]"
+    parser.add_argument("verb", nargs="?", metavar="VERB", help="see `commitlore help VERB`")
+
+
+def _refuse(args: argparse.Namespace, out: Output) -> None:
+    from difflib import get_close_matches
+
+    typed = args.verb or ""
+    near = get_close_matches(typed, [*VERBS, "help"], n=1)
+    advice = f"did you mean '{near[0]}'?" if near else "`commitlore help` lists them"
+    raise LorepipeError(f"'{typed}' is not a verb; {advice}")

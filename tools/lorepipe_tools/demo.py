@@ -1,0 +1,59 @@
+"""Build a throwaway repository and run the real pipe on it."""
+
+import argparse
+
+from lorepipe import wire
+from lorepipe.cli.output import CLEAN, FINDING, Output
+from lorepipe.cli.sandbox import Sandbox, sandbox
+from lorepipe.cli.tool import Tool
+
+DECISION = """\
+Keep sessions in signed cookies
+
+Limit: a cookie holds 4 KB, so a session carries ids and nothing else
+Ruled-out: Redis for session storage | nobody is on call for another service
+Warn: rotating the signing key logs everyone out
+Record-Id: r-cookie01
+"""
+COOKIES = "def save(session, response):\n    response.set_cookie('session', sign(session))\n"
+REDIS = (
+    "import redis\n\n\ndef save(session, response):\n    redis.Redis().set(session.id, session)\n"
+)
+PIPE = "git log | cl-parse | cl-guard --text"
+
+
+def run(args: argparse.Namespace, out: Output) -> None:
+    with sandbox() as repo:
+        repo.commit(DECISION, {"session.py": COOKIES})
+        _show(out, repo, "A commit records what its diff cannot say.", "git log --format=%B", CLEAN)
+
+        repo.git.run("mv", "session.py", "login.py")
+        repo.commit("Rename the session module", {})
+        caption = "The file is renamed, and the decision follows it."
+        _show(out, repo, caption, "cl-context --text login.py", CLEAN)
+
+        proposal = f"{PIPE} --proposal 'Log failed sign-ins'"
+        _show(out, repo, "An unrelated plan passes.", proposal, CLEAN)
+
+        repo.write({"login.py": REDIS})
+        caption = "Someone edits login.py to keep sessions in Redis. The pipe catches it."
+        _show(out, repo, caption, PIPE, FINDING)
+
+
+def _show(out: Output, repo: Sandbox, caption: str, command: str, status: int) -> None:
+    output = repo.shell(command, expected_status=status).strip()
+    scene = "\n".join(filter(None, [f"# {caption}", f"$ {command}", output, f"[exit {status}]"]))
+    if out.as_text:
+        out.print(f"{scene}\n\n")
+    else:
+        out.write(wire.Notice("demo", scene))
+    out.flush()
+
+
+tool = Tool(
+    name="commitlore",
+    about=__doc__,
+    example="commitlore demo",
+    add_arguments=lambda parser: None,
+    run=run,
+)

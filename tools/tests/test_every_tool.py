@@ -1,0 +1,38 @@
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from lorepipe import __version__
+from lorepipe_tools.commitlore import VERBS
+from testing.shell import run
+
+PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+
+pytestmark = pytest.mark.parametrize("tool", PROJECT["scripts"])
+
+
+def test_version(tool):
+    result = run(tool, "--version")
+    assert (result.status, result.stdout) == (0, f"{tool} (lorepipe) {__version__}\n")
+
+
+def test_help_has_an_example_and_the_exit_codes(tool):
+    result = run(tool, "--help")
+    example, _, codes = result.stdout.partition("\nexample:\n")[2].partition("\nexit codes:\n")
+    assert result.status == 0
+    assert tool in example
+    assert set(re.findall(r"^  (\d)  \w", codes, re.MULTILINE)) >= {"0", "2", "3"}
+
+
+def test_an_unknown_flag_gets_one_sentence(tool):
+    result = run(tool, "--no-such-flag")
+    [sentence] = result.stderr.splitlines()
+    assert result.status == 2
+    assert sentence.startswith(f"{tool}: ")
+    assert f"{tool} --help" in sentence
+
+
+def test_the_front_door_offers_it(tool):
+    assert tool == "commitlore" or tool.removeprefix("cl-") in VERBS
