@@ -1,0 +1,160 @@
+"""A private copy of a large history, the changes that rows make to it, and the stopwatch."""
+
+import functools
+import itertools
+import json
+import os
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import sysconfig
+import time
+from collections import Counter
+from pathlib import Path
+
+GIT_CONFIG = "[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n"
+BRANCH_DISTANCE = 50
+LOOKUPS_A_RUN = 5
+
+# wait4 reports the largest of a process and its children, which may be git. On Linux,
+# getrusage also remembers the process that forked us, so the tool reads its own high-water mark.
+REPORT_PEAK = """
+import atexit, resource, sys
+
+def report():
+    if sys.platform == "linux":
+        with open("/proc/self/status") as status:
+            peak = 1024 * next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+    else:
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(peak, file=sys.stderr)
+
+atexit.register(report)
+del sys.argv[0]
+with open(sys.argv[0]) as script:
+    exec(script.read())
+"""
+
+
+class Workload:
+    """Commands may name `typical`, `busiest` and `message`."""
+
+    def __init__(self, folder, history, commits):
+        _seal(folder)
+        self.path = folder / "history"
+        if history:
+            shutil.copytree(history, self.path, symlinks=True)
+            shutil.rmtree(self.path / ".git" / "lorepipe", ignore_errors=True)
+        else:
+            make = [sys.executable, Path(__file__).with_name("make_history.py"), self.path]
+            subprocess.run([*make, f"--commits={commits}"], check=True, stdout=subprocess.DEVNULL)
+        self._ids = (f"r-bench{number:04}" for number in itertools.count())
+        self._branches = None
+
+        lines = map(json.loads, self._run(["cl-context"]).stdout.splitlines())
+        records = [line for line in lines if line["type"] == "record"]
+        files = set(self._git("ls-files", "-z").split("\0"))
+        counts = Counter(path for record in records for path in record["paths"] if path in files)
+        median = statistics.median_low(counts.values())
+        by_typicality = sorted(counts, key=lambda path: (abs(counts[path] - median), path))
+        self._typical_paths = itertools.cycle(by_typicality)
+        self.typical = by_typicality[0]
+        self.busiest = max(counts, key=counts.get)
+        self.message = folder / "message"
+        self.message.write_text(_message(next(self._ids)) + f"Follows: {records[-1]['id']}\n")
+        self.summary = {
+            "commits": int(self._git("rev-list", "--count", "HEAD")),
+            "active_records": len(records),
+            "typical": {"path": self.typical, "records": median},
+            "busiest": {"path": self.busiest, "records": counts[self.busiest]},
+        }
+
+    def time(self, command, must_print=None):
+        """Seconds that the command takes. Only a pipe pays for a shell."""
+        argv = self._argv(command)
+        start = time.perf_counter()
+        done = self._run(argv, stdout=subprocess.PIPE if must_print else subprocess.DEVNULL)
+        seconds = time.perf_counter() - start
+        if must_print and must_print.encode() not in done.stdout:
+            sys.exit(f"`{shlex.join(argv)}` is incomplete: it left out {must_print}")
+        return seconds
+
+    def peak_megabytes(self, command):
+        tool, *arguments = self._argv(command)
+        argv = [sys.executable, "-c", REPORT_PEAK, shutil.which(tool), *arguments]
+        return round(int(self._run(argv, stdout=subprocess.DEVNULL).stderr.split()[-1]) / 1e6, 1)
+
+    def time_lookup(self):
+        """Seconds for one lookup of a typical path, another each time."""
+        memory, samples = self._memory, []
+        for path in itertools.islice(self._typical_paths, LOOKUPS_A_RUN):
+            start = time.perf_counter()
+            records = memory.for_paths([path])
+            samples.append(time.perf_counter() - start)
+            if not records:
+                sys.exit(f"the lookup of {path} found nothing")
+        return statistics.median(samples)
+
+    @functools.cached_property
+    def _memory(self):
+        from lorepipe.history.memory import Memory
+
+        from lorepipe.git.repository import Repository
+
+        return Memory.open(Repository(str(self.path)))
+
+    def commit(self, *options):
+        record_id = next(self._ids)
+        with (self.path / self.typical).open("a") as file:
+            file.write(f"# {record_id}\n")
+        self._git("add", "--", self.typical)
+        self._git("commit", "--quiet", f"--message={_message(record_id)}", *options)
+        return record_id
+
+    def amend(self):
+        return self.commit("--amend")
+
+    def switch(self):
+        """Alternate between two branches that parted a while ago, each with a record of its own."""
+        if self._branches is None:
+            self._git("switch", "--quiet", "--force-create", "bench-ahead")
+            ahead = self.commit()
+            self._git("switch", "--quiet", "--force-create", "bench-behind", f"@~{BRANCH_DISTANCE}")
+            (self.path / self.typical).parent.mkdir(parents=True, exist_ok=True)
+            behind = self.commit()
+            self._branches = itertools.cycle([("bench-ahead", ahead), ("bench-behind", behind)])
+        branch, record_id = next(self._branches)
+        self._git("switch", "--quiet", branch)
+        return record_id
+
+    def _argv(self, command):
+        names = {name: shlex.quote(str(value)) for name, value in vars(self).items()}
+        filled = command.format_map(names)
+        return ["sh", "-c", filled] if " | " in command else shlex.split(filled)
+
+    def _git(self, *arguments):
+        return self._run(["git", *arguments]).stdout.decode()
+
+    def _run(self, argv, stdout=subprocess.PIPE):
+        done = subprocess.run(
+            argv, cwd=self.path, stdin=subprocess.DEVNULL, stdout=stdout, stderr=subprocess.PIPE
+        )
+        if done.returncode:
+            sys.exit(f"`{shlex.join(argv)}` exited {done.returncode}: {done.stderr.decode()}")
+        return done
+
+
+def _message(record_id):
+    return f"Measure\n\nLimit: the query must see this\nRecord-Id: {record_id}\n"
+
+
+def _seal(home):
+    """Use this Python's tools, with their bytecode cached, and none of the user's git config."""
+    for name in list(os.environ):
+        if name.startswith(("GIT_", "XDG_", "PYTHONDONTWRITEBYTECODE")):
+            del os.environ[name]
+    (home / ".gitconfig").write_text(GIT_CONFIG)
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    os.environ.update(HOME=str(home), GIT_CONFIG_NOSYSTEM="1", PATH=path)
