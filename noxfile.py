@@ -1,0 +1,105 @@
+"""`nox` runs the checks and the tests; `nox --list` shows every session."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).parent.resolve()
+TOOLS = list(nox.project.load_toml(ROOT / "pyproject.toml")["project"]["scripts"])
+RUFF = "ruff==0.17.*"
+MYPY = "mypy==2.5.*"
+
+nox.options.error_on_missing_interpreters = False
+
+
+@nox.session
+def lint(session):
+    """Lint and check the formatting of every Python file."""
+    session.install(RUFF)
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+
+
+@nox.session
+def types(session):
+    """Check the library and the tools with strict mypy."""
+    session.install("-e", ".", MYPY)
+    session.run("mypy")
+
+
+@nox.session
+def imports(session):
+    """Check that packages import downward only, and tools never import each other."""
+    session.install("-e", ".", "import-linter")
+    session.run("lint-imports")
+
+
+@nox.session(python=["3.11", "3.12", "3.13"])
+def tests(session):
+    """Run the tests. Arguments after `--` go to pytest."""
+    session.install("-e", ".[test]")
+    session.run("pytest", "-n", "auto", *session.posargs)
+
+
+@nox.session(default=False)
+def newgit(session):
+    """Run the tests that need a recent git, with conda-forge's."""
+    if not shutil.which("micromamba"):
+        session.skip("micromamba is not installed")
+    prefix = Path(session.create_tmp()).resolve() / "git"
+    create = ("create", "--quiet", "--yes", "--prefix", prefix, "--channel", "conda-forge")
+    session.run("micromamba", *create, "git>=2.45", external=True)
+    session.install("-e", ".[test]")
+    path = os.pathsep.join([str(prefix / "bin"), os.environ["PATH"]])
+    selection = session.posargs or ["-k", "reftable or conformance"]
+    session.run("pytest", "-n", "auto", *selection, env={"PATH": path})
+
+
+@nox.session(reuse_venv=False)
+@nox.parametrize("source", ["wheel", "git"], ids=["wheel", "git"])
+def packaging(session, source):
+    """Install from a wheel or a git URL, and run every tool outside the checkout."""
+    with tempfile.TemporaryDirectory() as folder:
+        build = _build_wheel if source == "wheel" else _commit_snapshot
+        session.install(build(session, Path(folder) / "source"))
+        with session.chdir(folder):
+            for tool in TOOLS:
+                session.run(tool, "--version")
+            session.run("commitlore", "demo", silent=True)
+            session.run("python", ROOT / "conformance" / "run.py", "--bin", session.bin)
+
+
+def _build_wheel(session, folder):
+    session.run("python", "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", folder, ROOT)
+    return str(next(folder.glob("*.whl")))
+
+
+def _commit_snapshot(session, folder):
+    """A git URL of the working tree as it is now, committed or not."""
+    sealed = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    git = ("git", f"--git-dir={folder / '.git'}", f"--work-tree={ROOT}")
+    identity = ("-c", "user.name=nox", "-c", "user.email=nox@example.com")
+    for command in (
+        ("git", "init", "--quiet", folder),
+        (*git, "add", "--all"),
+        (*git, *identity, "commit", "--quiet", "--message=Snapshot"),
+    ):
+        session.run(*command, external=True, env=sealed)
+    return f"git+{folder.as_uri()}"
+
+
+@nox.session(default=False)
+def schemas(session):
+    """Regenerate schemas/ from the Structs."""
+    session.install("-e", ".")
+    session.run("python", "schemas/generate.py")
+
+
+@nox.session(default=False, reuse_venv=False)
+def bench(session):
+    """Measure the speed table. Arguments after `--` go to bench/speed.py."""
+    session.install(".")
+    session.run("python", "bench/speed.py", *session.posargs)
