@@ -14,6 +14,11 @@ MYPY = "mypy==2.5.*"
 
 nox.options.error_on_missing_interpreters = False
 
+# pyenv's shims refuse every version but the selected one, so offer nox the real interpreters.
+PYENV = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+for scripts in PYENV.glob("versions/3.*/bin"):
+    os.environ["PATH"] += f"{os.pathsep}{scripts}"
+
 
 @nox.session
 def lint(session):
