@@ -37,7 +37,7 @@ def as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def decode_path(raw: bytes) -> str:
-    r"""A file name fit for JSON. A byte that is not UTF-8 is written `\xe9`, so names stay apart."""
+    r"""A file name fit for JSON. A byte that is not UTF-8 becomes `\xe9`, so names stay apart."""
     return raw.decode("utf-8", "backslashreplace")
 
 

@@ -38,7 +38,9 @@ class Link(Struct):
     ref: str
     sha: str | None = None
     subject: str = ""
+    trailers: list[Trailer] = []
     lifecycle: Lifecycle | None = None
+    trust: Trust = "claim"
 
 
 class Record(Line, kw_only=True):

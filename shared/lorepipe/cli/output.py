@@ -25,10 +25,11 @@ _ASIDES = (wire.Notice, wire.Gap, wire.Error)
 class Output:
     """A tool's stdout: JSON Lines, or text for people with its asides on stderr."""
 
-    def __init__(self, tool: str, *, as_text: bool) -> None:
+    def __init__(self, tool: str, *, as_text: bool, is_query: bool = False) -> None:
         self.tool = tool
         self.as_text = as_text
         self.status = CLEAN
+        self._is_query = is_query
         self._counts: dict[str, int] = {}
         self._asides: list[wire.Line] = []
         self._encode = msgspec.json.Encoder().encode
@@ -41,8 +42,9 @@ class Output:
             if line in self._asides:
                 return
             self._asides.append(line)
-        if type(line) in _STATUS_OF:
-            self.worsen(_STATUS_OF[type(line)])
+        status = _STATUS_OF.get(type(line))
+        if status and not (status == FINDING and self._is_query):
+            self.worsen(status)
         if not self.as_text:
             self._stdout.write(self._encode(line) + b"\n")
         elif isinstance(line, _ASIDES):

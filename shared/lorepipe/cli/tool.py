@@ -50,7 +50,8 @@ class Tool(Struct, kw_only=True):
         except LorepipeError as error:
             as_text = "--text" in argv or (as_text and "--json" not in argv)
             return _guarded(Output(self.name, as_text=as_text), _failing(error))
-        out = Output(self.name, as_text=as_text if args.as_text is None else args.as_text)
+        as_text = as_text if args.as_text is None else args.as_text
+        out = Output(self.name, as_text=as_text, is_query=self.finding is None)
         return _guarded(out, lambda out: self._run_in_directory(args, out))
 
     def parser(self, name: str) -> Parser:

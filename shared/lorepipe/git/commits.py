@@ -9,6 +9,7 @@ from lorepipe.git.process import Git
 
 # Git ends a message at its first NUL, so no field can hold one.
 _FORMAT = ("--format=%x00%ct %P%n%an <%ae>%n%B%x00", "--encoding=UTF-8")
+_LATEST_TIME = 2**63 - 1  # Git's dates are unsigned, and SQLite's integers are not.
 
 
 class Commit(Struct, gc=False):
@@ -79,4 +80,6 @@ def _parse(chunks: Iterable[bytes]) -> Iterator[Commit]:
             numbers, author, message = body.split(b"\n", 2)
             time, _, parents = numbers.decode().partition(" ")
             sha = header.split()[-1].decode()
-            yield Commit(sha, parents.split(), int(time or 0), decode(author), message)
+            yield Commit(
+                sha, parents.split(), min(int(time or 0), _LATEST_TIME), decode(author), message
+            )

@@ -1,6 +1,6 @@
 """A block: the trailers of one record, as one message or note states them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
@@ -33,12 +33,20 @@ def substance(trailers: Iterable[Trailer]) -> frozenset[Trailer]:
     )
 
 
+def mirrors(one: Sequence[Trailer], other: Sequence[Trailer]) -> bool:
+    """Whether two blocks are the same record. An inherited copy has lost its first Provenance."""
+    differences = substance(one) ^ substance(other)
+    if any(map(is_inherited, (*one, *other))):
+        return all(trailer.key == "Provenance" for trailer in differences)
+    return not differences
+
+
 def is_inherited(trailer: Trailer) -> bool:
     return trailer.key == "Provenance" and trailer.value.startswith("inherited")
 
 
 def derived_id(trailers: Iterable[Trailer]) -> str:
-    """A name for a record that has none. Provenance is no part of it, since a squash replaces it."""
+    """A name for a record that has none. Provenance is left out, since a squash replaces it."""
     from hashlib import sha256
 
     said = (trailer for trailer in substance(trailers) if trailer.key != "Provenance")

@@ -1,0 +1,86 @@
+"""What commits did to the names in the tree: files gained and lost, files and folders moved."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from lorepipe.git import trees
+from lorepipe.git.commits import Commit
+from lorepipe.git.process import GitError
+from lorepipe.git.repository import Repository
+from lorepipe.git.trees import Change
+from lorepipe.protocol.scope import folders_of
+
+
+class Event(NamedTuple):
+    path: str
+    kind: Literal["gained", "lost", "moved"]
+    target: str = ""
+
+
+def find_events(
+    repo: Repository, commits: Sequence[Commit]
+) -> tuple[dict[str, list[Event]], list[str]]:
+    """Each commit's events, and the commits whose renames a partial clone may hide."""
+    changes = trees.gains_and_losses(repo, [commit.sha for commit in commits])
+    # Comparing contents is the slow part, and few commits could hold a rename at all.
+    suspects = [commit for commit in commits if _may_rename(changes.get(commit.sha, ()))]
+    unsure = []
+    try:
+        changes |= trees.with_renames(repo, suspects)
+    except GitError:
+        if not repo.is_partial:
+            raise
+        changes |= trees.with_renames(repo, suspects, exact=True)
+        unsure = [commit.sha for commit in suspects if _may_rename(changes[commit.sha])]
+    return {sha: list(_events(listed)) for sha, listed in changes.items()}, unsure
+
+
+def _may_rename(changes: Sequence[Change]) -> bool:
+    statuses = {change.status for change in changes if not change.is_folder}
+    return {"A", "D"} <= statuses or any(status.startswith("AA") for status in statuses)
+
+
+def _events(changes: Sequence[Change]) -> Iterator[Event]:
+    for change in changes:
+        if change.is_folder:
+            continue
+        if change.sources or set(change.status) == {"A"}:
+            yield Event(change.path, "gained")
+        elif set(change.status) == {"D"}:
+            yield Event(change.path, "lost")
+        for source in change.sources:
+            yield Event(source, "moved", change.path)
+    yield from _folder_moves(changes)
+
+
+def _folder_moves(changes: Sequence[Change]) -> Iterator[Event]:
+    """A folder moved if it is gone, and most of its files went to one folder that is new."""
+    folders = [change for change in changes if change.is_folder]
+    gone = {name for change in folders for name in _names_lost(change)}
+    new = {change.path for change in folders if change.status in ("A", "R")}
+    if not gone or not new:
+        return
+    files = [change for change in changes if not change.is_folder]
+    sizes = Counter(f for change in files for name in _names_lost(change) for f in folders_of(name))
+    votes = Counter(
+        pair
+        for change in files
+        for old in change.sources
+        for pair in _folder_pairs(old, change.path)
+    )
+    for (source, target), count in votes.items():
+        if source in gone and target in new and count * 2 > sizes[source]:
+            yield Event(f"{source}/", "moved", f"{target}/")
+
+
+def _names_lost(change: Change) -> list[str]:
+    return [change.path] if change.status == "D" else change.sources
+
+
+def _folder_pairs(old: str, new: str) -> Iterator[tuple[str, str]]:
+    """`a/x/f` to `b/x/f` speaks for `a/x` to `b/x`, and for `a` to `b`."""
+    for source, target in zip(folders_of(old), folders_of(new), strict=False):
+        yield source, target
+        if source.rpartition("/")[2] != target.rpartition("/")[2]:
+            break

@@ -1,0 +1,128 @@
+"""The commit graph, kept so that "is this an ancestor?" costs one lookup and no call to git.
+
+Commits are numbered parents first, so a commit's ancestors are a few spans of numbers. A *run* is
+a stretch of commits each of which is the only child of the number before it. A run's first commit
+stores its ancestors' spans. Abandoned commits leave holes that make such lists long; then only an
+occasional run stores them, and the others are reached through their parents.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+import msgspec
+
+from lorepipe.git.commits import Commit
+from lorepipe.history.store import Store
+
+_FEW_SPANS = 16
+_LONG_WALK = 32
+
+Span = tuple[int, int]
+"""From the first number up to, and without, the second."""
+
+_encode = msgspec.msgpack.encode
+_read_spans = msgspec.msgpack.Decoder(list[Span]).decode
+_read_numbers = msgspec.msgpack.Decoder(list[int]).decode
+
+
+class Reach:
+    """A set of commit numbers."""
+
+    def __init__(self, spans: Iterable[Span]) -> None:
+        self._bounds: list[int] = []
+        for start, stop in sorted(spans):
+            if self._bounds and start <= self._bounds[-1]:
+                self._bounds[-1] = max(self._bounds[-1], stop)
+            else:
+                self._bounds += (start, stop)
+
+    @property
+    def spans(self) -> list[Span]:
+        return list(zip(self._bounds[0::2], self._bounds[1::2], strict=True))
+
+    def __contains__(self, number: int) -> bool:
+        return bisect_right(self._bounds, number) % 2 == 1
+
+    def __len__(self) -> int:
+        return sum(stop - start for start, stop in self.spans)
+
+    def meets(self, other: "Reach") -> bool:
+        return len(Reach(self.spans + other.spans)) < len(self) + len(other)
+
+    def without(self, other: "Reach") -> Iterator[int]:
+        holes = zip([0, *other._bounds[1::2]], [*other._bounds[0::2], 1 << 62], strict=True)
+        return chain.from_iterable(
+            range(max(start, low), min(stop, high))
+            for low, high in holes
+            for start, stop in self.spans
+        )
+
+
+class Graph:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._ancestors: dict[int, Reach] = {}
+
+    def numbers(self, shas: Iterable[str]) -> dict[str, int]:
+        """The number of each of `shas` that is indexed."""
+        query = "SELECT sha, number FROM commits WHERE sha IN ({})"
+        return {sha.hex(): n for sha, n in self._store.among(query, map(bytes.fromhex, shas))}
+
+    def ancestor_named(self, prefix: str, descendant: int) -> int | None:
+        """The ancestor whose id starts with `prefix`, if there is exactly one."""
+        low = bytes.fromhex(prefix + "0" * (len(prefix) % 2))
+        high = bytes.fromhex(prefix.ljust(64, "f"))
+        rows = self._store.run("SELECT number FROM commits WHERE sha BETWEEN ? AND ?", low, high)
+        found = [number for (number,) in rows if self.precedes(number, descendant)]
+        return found[0] if len(found) == 1 else None
+
+    def precedes(self, older: int, newer: int) -> bool:
+        return older < newer and older in self.ancestors(newer)
+
+    def ancestors(self, number: int) -> Reach:
+        """The commit's ancestors, and itself."""
+        if number not in self._ancestors:
+            self._ancestors[number] = self.reach([number])
+        return self._ancestors[number]
+
+    def reach(self, tips: Iterable[int]) -> Reach:
+        return self._walk(tips)[0]
+
+    def add(self, commits: Sequence[Commit]) -> dict[str, int]:
+        """Number new commits, which must come parents first. Returns their numbers."""
+        (last,) = self._store.run("SELECT coalesce(max(number), 0) FROM commits").fetchone()
+        added = {commit.sha: number for number, commit in enumerate(commits, last + 1)}
+        outside = {parent for commit in commits for parent in commit.parents} - added.keys()
+        numbers = self.numbers(outside) | added
+        rows = ((number, bytes.fromhex(sha)) for sha, number in added.items())
+        self._store.run_many("INSERT INTO commits VALUES (?, ?)", rows)
+        for number, commit in enumerate(commits, last + 1):
+            parents = [numbers[parent] for parent in commit.parents]
+            if parents != [number - 1]:
+                self._start_run(number, parents)
+        return added
+
+    def _start_run(self, start: int, parents: list[int]) -> None:
+        reach, steps = self._walk(parents)
+        spans = reach.spans
+        stored = _encode(spans) if len(spans) <= _FEW_SPANS or steps >= _LONG_WALK else None
+        self._store.run("INSERT INTO runs VALUES (?, ?, ?)", start, _encode(parents), stored)
+
+    def _walk(self, tips: Iterable[int]) -> tuple[Reach, int]:
+        query = "SELECT * FROM runs WHERE start <= ? ORDER BY start DESC LIMIT 1"
+        spans: list[Span] = []
+        visited: set[int] = set()
+        wanted = list(tips)
+        while wanted:
+            top = wanted.pop()
+            start, parents, ancestors = self._store.run(query, top).fetchone()
+            spans.append((start, top + 1))
+            if start in visited:
+                continue
+            visited.add(start)
+            if ancestors is None:
+                wanted += _read_numbers(parents)
+            else:
+                spans += _read_spans(ancestors)
+        return Reach(spans), len(visited)

@@ -1,0 +1,146 @@
+"""Reading new commits into the index, oldest first, in batches that each stand alone."""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from msgspec import Struct
+
+from lorepipe.decoding import decode_document
+from lorepipe.errors import MESSAGE_LIMIT
+from lorepipe.git import trees
+from lorepipe.git.commits import Commit, walk
+from lorepipe.git.process import GitError
+from lorepipe.git.ranges import shallow_edge
+from lorepipe.git.repository import Repository
+from lorepipe.history import gaps
+from lorepipe.history.events import Event, find_events
+from lorepipe.history.facts import add_declarations
+from lorepipe.history.graph import Graph
+from lorepipe.history.store import Store
+from lorepipe.protocol.block import Block
+from lorepipe.protocol.declaration import Declaration, Writer, declare
+from lorepipe.protocol.messages import may_hold_record, read_message, subject_of
+from lorepipe.protocol.reverts import may_revert, reverted_commits
+from lorepipe.wire import Gap
+
+BATCH_SIZE = 2000
+_TIPS_KEPT = 32
+_MAX_WORKERS = 4
+
+
+class _Batch(Struct):
+    commits: Sequence[Commit]
+    declarations: list[Declaration] = []
+    events: dict[str, list[Event]] = {}
+    gaps: dict[str, Gap] = {}
+
+
+def ingest(store: Store, repo: Repository, tips: Sequence[str]) -> Iterator[Sequence[Commit]]:
+    """Index what `tips` reach, yielding each batch once it is stored. Stopping loses nothing."""
+    known = (store.get("tips") or "").split()
+    batches = _new_commits(Graph(store), walk(repo, tips, known))
+    for batch in _read_ahead(repo, batches):
+        with store.transaction(write=True):
+            _save(store, batch)
+            store.set("settled", "no")  # Notes may be waiting for these commits.
+            store.set("tips", " ".join([batch.commits[-1].sha, *known[:_TIPS_KEPT]]))
+        yield batch.commits
+
+
+def paths_of(repo: Repository, commits: Sequence[Commit]) -> dict[str, list[str]] | None:
+    """What each commit's records cover. None if a partial clone lacks the trees."""
+    # At the edge of a shallow clone, every file looks new.
+    edge = shallow_edge(repo)
+    try:
+        return trees.covered_paths(repo, [c for c in commits if c.sha not in edge])
+    except GitError:
+        if not repo.is_partial:
+            raise
+        return None
+
+
+def _new_commits(graph: Graph, commits: Iterator[Commit]) -> Iterator[list[Commit]]:
+    while some := list(islice(commits, BATCH_SIZE)):
+        indexed = graph.numbers(commit.sha for commit in some)
+        if new := [commit for commit in some if commit.sha not in indexed]:
+            yield new
+
+
+def _read_ahead(repo: Repository, batches: Iterator[list[Commit]]) -> Iterator[_Batch]:
+    """Diffing is most of the work, so several gits run at once when there is much of it."""
+    first = next(batches, [])
+    if len(first) < BATCH_SIZE:
+        yield from (_read(repo, commits) for commits in chain([first], batches) if commits)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    workers = min((os.cpu_count() or 1) + 1, _MAX_WORKERS)
+    with ThreadPoolExecutor(workers) as pool:
+        started = (pool.submit(_read, repo, commits) for commits in chain([first], batches))
+        running = deque(islice(started, workers - 1))
+        while running:
+            running.extend(islice(started, 1))
+            yield running.popleft().result()
+
+
+def _read(repo: Repository, commits: Sequence[Commit]) -> _Batch:
+    batch = _Batch(commits)
+    found: list[tuple[Commit, str, list[Block]]] = []
+    for commit in commits:
+        if len(commit.message) > MESSAGE_LIMIT.size:
+            batch.gaps[commit.sha] = gaps.oversized(commit.sha, "commit")
+        elif may_hold_record(commit.message):
+            message = decode_document(commit.message)
+            if blocks := read_message(message):
+                found.append((commit, subject_of(message), blocks))
+    paths = paths_of(repo, [commit for commit, _, _ in found])
+    batch.declarations = [
+        declare(
+            block,
+            sha=commit.sha,
+            author=commit.author,
+            time=commit.time,
+            subject=subject,
+            paths=(paths or {}).get(commit.sha, ()),
+            writers=[Writer(commit.author, commit.sha)],
+        )
+        for commit, subject, blocks in found
+        for block in blocks
+    ]
+    try:
+        batch.events, unsure = find_events(repo, commits)
+    except GitError:
+        if not repo.is_partial:
+            raise
+        unsure = [commit.sha for commit in commits]
+    batch.gaps = dict.fromkeys(unsure, gaps.PARTIAL) | batch.gaps
+    return batch
+
+
+def _save(store: Store, batch: _Batch) -> None:
+    graph = Graph(store)
+    numbers = graph.add(batch.commits)
+    add_declarations(store, ((numbers[d.sha], d) for d in batch.declarations if d.sha))
+    events = (
+        (event.path, numbers[sha], event.kind, event.target)
+        for sha, listed in batch.events.items()
+        for event in listed
+    )
+    store.run_many("INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?)", events)
+    unseen = ((numbers[sha], gap.reason, gap.detail) for sha, gap in batch.gaps.items())
+    store.run_many("INSERT INTO gaps VALUES (?, 'commit', ?, ?)", unseen)
+    for commit in batch.commits:
+        if may_revert(commit.message):
+            number = numbers[commit.sha]
+            rows = [(target, number, commit.time) for target in _reverted_by(graph, commit, number)]
+            store.run_many("INSERT OR IGNORE INTO reverts VALUES (?, ?, ?)", rows)
+
+
+def _reverted_by(graph: Graph, commit: Commit, number: int) -> Iterable[int]:
+    """Reverting a merge undoes every commit that the merge brought in."""
+    for name, kept_parent in reverted_commits(decode_document(commit.message)):
+        if target := graph.ancestor_named(name, number):
+            kept = kept_parent and graph.ancestor_named(kept_parent, target)
+            yield from graph.ancestors(target).without(graph.ancestors(kept)) if kept else [target]

@@ -1,0 +1,65 @@
+"""From a path as a user or an agent gives it, to a repository and a name inside it."""
+
+import os
+from collections.abc import Sequence
+
+from lorepipe.decoding import decode_path
+from lorepipe.errors import LorepipeError
+from lorepipe.git.repository import NoRepositoryError, Repository
+
+
+def locate(arguments: Sequence[str], base: str = ".") -> list[tuple[Repository, list[str]]]:
+    """Group paths by the repository that owns each, which may be a submodule or another tree."""
+    found: dict[str | None, tuple[Repository, list[str]]] = {}
+    here = _work_tree(os.path.realpath(base))
+    for argument in arguments:
+        tree = _work_tree(os.path.realpath(os.path.join(base, argument)))
+        if tree not in found:
+            found[tree] = _open(tree, here, base, argument), []
+        repo, paths = found[tree]
+        paths += _names(repo, argument, base)
+    return list(found.values())
+
+
+def relative_path(repo: Repository, argument: str, base: str = ".") -> str:
+    """The path from the root of `repo`, with symbolic links resolved."""
+    return _names(repo, argument, base)[0]
+
+
+def _open(tree: str | None, here: str | None, base: str, argument: str) -> Repository:
+    if tree == here:
+        return Repository(base)
+    if tree is None:
+        raise NoRepositoryError(f"{argument} is not in a git repository")
+    return Repository(tree, inherit_location=False)
+
+
+def _work_tree(path: str) -> str | None:
+    while not os.path.lexists(os.path.join(path, ".git")):
+        if path == (path := os.path.dirname(path)):
+            return None
+    return path
+
+
+def _names(repo: Repository, argument: str, base: str) -> list[str]:
+    """What the path points to and then, if it is a symbolic link, the link itself."""
+    if repo.root is None:
+        candidates, root = [os.path.join(repo.git_dir, argument)], repo.git_dir
+    else:
+        given, root = os.path.join(base, argument), repo.root
+        folder, name = os.path.split(given)
+        candidates = [os.path.realpath(given), os.path.join(os.path.realpath(folder), name)]
+    relative = (os.path.relpath(path, root).split(os.sep) for path in candidates)
+    names = [_spell(repo, parts) for parts in relative if parts[0] != os.pardir]
+    if not names:
+        raise LorepipeError(f"{argument} is outside the repository at {root}")
+    return list(dict.fromkeys(names))
+
+
+def _spell(repo: Repository, parts: list[str]) -> str:
+    name = decode_path(os.fsencode("/".join(part for part in parts if part != os.curdir)))
+    if repo.config.flag("core.precomposeunicode"):
+        from unicodedata import normalize
+
+        return normalize("NFC", name)
+    return name

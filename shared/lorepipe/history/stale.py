@@ -1,0 +1,35 @@
+"""What no longer holds, and references that lead nowhere."""
+
+from collections.abc import Iterator, Sequence
+
+from lorepipe.protocol.vocabulary import ENUMS, REFERENCE_KEYS
+from lorepipe.wire import Record, Violation
+
+_LEAST_CERTAIN_FIRST = {value: rank for rank, value in enumerate(reversed(ENUMS["Certainty"]))}
+
+
+def stale_records(records: Sequence[Record]) -> list[Record]:
+    """Retired and flagged records, guesses first. `recovered` says nothing of whether one holds."""
+    stale = (r for r in records if r.lifecycle != "active" or r.flags not in ([], ["recovered"]))
+    return sorted(stale, key=_certainty)
+
+
+def dangling_references(records: Sequence[Record]) -> Iterator[Violation]:
+    refs = {record.ref for record in records}
+    for record in records:
+        for trailer in record.trailers:
+            if trailer.key in REFERENCE_KEYS and trailer.value not in refs:
+                yield Violation(
+                    key=trailer.key,
+                    value=trailer.value,
+                    rule="dangling-ref",
+                    got=trailer.value,
+                    want="the id of a record in this history",
+                    fix=f"{record.ref} refers to it; restore that record as a note on its commit",
+                    sha=record.sha,
+                )
+
+
+def _certainty(record: Record) -> int:
+    stated = record.values("Certainty")
+    return _LEAST_CERTAIN_FIRST.get(stated[-1] if stated else "", len(_LEAST_CERTAIN_FIRST))

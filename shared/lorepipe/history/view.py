@@ -1,0 +1,144 @@
+"""The index as seen from some tips at some moment: what they reach, folded into records."""
+
+import time
+from collections.abc import Collection, Iterable, Sequence
+
+from lorepipe.history.facts import read_declaration
+from lorepipe.history.graph import Graph
+from lorepipe.history.renames import Renames, inside
+from lorepipe.history.store import Row, Store
+from lorepipe.protocol.declaration import Declaration
+from lorepipe.protocol.lifecycle import Fold, undone
+from lorepipe.protocol.redeclaration import Ancestry
+from lorepipe.protocol.scope import ROOT, overlapping, with_folders
+from lorepipe.protocol.trust import TrustPolicy
+from lorepipe.wire import Gap, Record
+
+_BODIES = "SELECT id, number, time, body FROM declarations"
+_REFS = "SELECT number, time, ref FROM declarations"
+_BY_HANDLE = "WHERE id IN (SELECT declaration FROM handles WHERE kind = ? AND {})"
+_NAMED = _BY_HANDLE.format("name IN ({})")
+_NAMED_BETWEEN = _BY_HANDLE.format("name >= ? AND name < ?")
+
+
+class View:
+    """Commit numbers differ between builds of the index, so no answer may depend on them."""
+
+    def __init__(
+        self, store: Store, tips: Sequence[str], policy: TrustPolicy, at: float | None
+    ) -> None:
+        self.store = store
+        self.build = store.get("build")
+        self.graph = Graph(store)
+        self._numbers = self.graph.numbers(tips)
+        self.reach = self.graph.reach(self._numbers.values())
+        self.renames = Renames(store, self.graph, self.reach)
+        self._policy = policy
+        self._at = at
+
+    def records(self) -> list[Record]:
+        declarations = self._decode(self.store.run(_BODIES))
+        return self._fold(declarations, declarations)
+
+    def count_records(self) -> int:
+        rows = self.store.run("SELECT number, ref, named FROM declarations")
+        return len({(ref, None if named else n) for n, ref, named in rows if n in self.reach})
+
+    def by_refs(self, refs: Collection[str]) -> list[Record]:
+        superseding = self._decode(self.store.among(f"{_BODIES} {_NAMED}", refs, "supersedes"))
+        return self._fold(self.declarations(refs), superseding)
+
+    def declarations(self, refs: Collection[str]) -> list[Declaration]:
+        return self._decode(self.store.among(f"{_BODIES} WHERE ref IN ({{}})", refs))
+
+    def declared_by(self, shas: Iterable[str]) -> list[Declaration]:
+        numbers = self.graph.numbers(shas).values()
+        return self._decode(self.store.among(f"{_BODIES} WHERE number IN ({{}})", numbers))
+
+    def of_commits(self, shas: Collection[str]) -> list[Record]:
+        numbers = self.graph.numbers(shas).values()
+        refs = self._refs(self.store.among(f"{_REFS} WHERE number IN ({{}})", numbers))
+        return [record for record in self.by_refs(refs) if record.id or record.sha in shas]
+
+    def for_paths(self, paths: Collection[str]) -> list[Record]:
+        if ROOT in paths:
+            return self.records()
+        wanted = {name for path in paths for name in (path, *self.renames.successors(path))}
+        names = self.renames.former_names(wanted)
+        rows = self.store.among(f"{_REFS} {_NAMED}", with_folders(names), "path")
+        for name in names:
+            rows += self.store.run(f"{_REFS} {_NAMED_BETWEEN}", "path", *inside(name))
+        concerns = overlapping(wanted)
+        return [r for r in self.by_refs(self._refs(rows)) if any(map(concerns, r.paths))]
+
+    def held(self, shas: Iterable[str]) -> set[str]:
+        return {sha for sha, number in self.graph.numbers(shas).items() if number in self.reach}
+
+    def precedes(self, older: str, newer: str) -> bool:
+        if older not in self._numbers or newer not in self._numbers:
+            self._numbers |= self.graph.numbers([older, newer])
+        first, second = self._numbers.get(older), self._numbers.get(newer)
+        return bool(first and second and self.graph.precedes(first, second))
+
+    def gaps(self) -> list[Gap]:
+        rows = self.store.run("SELECT number, reason, detail FROM gaps")
+        seen = {(reason, detail) for number, reason, detail in rows if number in self.reach}
+        return [Gap(*gap) for gap in sorted(seen)]
+
+    def uses_protocol(self) -> bool:
+        """Dialects have no notes, so records recovered from them are no sign of any."""
+        rows = self.store.run("SELECT number, body FROM declarations ORDER BY id DESC")
+        return any(n in self.reach and not read_declaration(body).recovered for n, body in rows)
+
+    def _sees(self, number: int, committed: int) -> bool:
+        return number in self.reach and (self._at is None or committed <= self._at)
+
+    def _refs(self, rows: Iterable[Row]) -> set[str]:
+        return {ref for number, committed, ref in rows if self._sees(number, committed)}
+
+    def _decode(self, rows: Iterable[Row]) -> list[Declaration]:
+        declarations = []
+        for _, number, committed, body in sorted(set(rows)):
+            if self._sees(number, committed):
+                declaration = read_declaration(body)
+                self._numbers[declaration.sha or ""] = number
+                declarations.append(declaration)
+        return declarations
+
+    def _fold(
+        self, declarations: list[Declaration], superseding: list[Declaration]
+    ) -> list[Record]:
+        follow = self.renames.follow
+        self.renames.prefetch(path for declaration in declarations for path in declaration.paths)
+        for declaration in declarations:
+            number = self._numbers[declaration.sha or ""]
+            declaration.paths = sorted({n for p in declaration.paths for n in follow(p, number)})
+        fold = Fold(
+            now=time.time() if self._at is None else self._at,
+            ancestry=Ancestry(self.precedes, self._related),
+            reverted=self._reverted({d.sha or "" for d in (*declarations, *superseding)}),
+            policy=self._policy,
+        )
+        records = fold.records(declarations, superseding)
+        # Stable, so one commit's records stay in the order in which it states them.
+        return sorted(records, key=_recency, reverse=True)
+
+    def _related(self, one: str, other: str) -> bool:
+        ancestors = self.graph.ancestors
+        return ancestors(self._numbers[one]).meets(ancestors(self._numbers[other]))
+
+    def _reverted(self, shas: set[str]) -> set[str]:
+        query = "SELECT target, number, time FROM reverts WHERE target IN ({})"
+        reverts: dict[int, set[int]] = {}
+        pending = {self._numbers[sha] for sha in shas}
+        while pending:
+            rows = [row for row in self.store.among(query, pending) if self._sees(*row[1:])]
+            for target, number, _ in rows:
+                reverts.setdefault(target, set()).add(number)
+            pending = {number for _, number, _ in rows} - reverts.keys()
+        numbers = undone(reverts)
+        return {sha for sha in shas if self._numbers[sha] in numbers}
+
+
+def _recency(record: Record) -> tuple[str, str, bool]:
+    return record.committed_at or "", record.sha or "", record.source == "commit"

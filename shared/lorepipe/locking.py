@@ -1,0 +1,24 @@
+"""A lock between processes that works wherever SQLite does, and dies with its holder."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from lorepipe.errors import LorepipeError
+
+
+class LockBusyError(LorepipeError):
+    """Another process held the lock for longer than we would wait."""
+
+
+@contextmanager
+def locked(path: str, *, timeout: float) -> Iterator[None]:
+    with closing(sqlite3.connect(path, timeout=timeout, isolation_level=None)) as connection:
+        try:
+            connection.execute("PRAGMA journal_mode = OFF")
+            connection.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise LockBusyError(f"another process holds {path}; try again") from None
+        yield

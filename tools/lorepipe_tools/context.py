@@ -1,0 +1,70 @@
+"""Say what is in force for files and folders, under every name that they have had."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from lorepipe.cli.files import text_argument
+from lorepipe.cli.memory import add_memory_flags, open_memory
+from lorepipe.cli.output import Output
+from lorepipe.cli.tool import Parser, Tool
+from lorepipe.git.repository import Repository
+from lorepipe.history.chains import attach_chains
+from lorepipe.history.locate import locate
+from lorepipe.history.memory import Memory
+from lorepipe.protocol.scope import ROOT
+from lorepipe.protocol.vocabulary import KEYS
+from lorepipe.wire import Notice, Record
+
+
+def add_arguments(parser: Parser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="*", metavar="PATH", help="a file or folder (default: the whole repository)")
+    add("--all", action="store_true", help="show superseded and expired records too")
+    add("--key", action="append", type=text_argument, help="only records with this key; repeatable")
+    add_memory_flags(parser)
+
+
+def run(args: Namespace, out: Output) -> None:
+    keys = {key.lower() for key in args.key or ()}
+    for repo, paths in locate(args.paths) or [(Repository(), [ROOT])]:
+        memory = open_memory(repo, args, out)
+        found = memory.for_paths(paths)
+        records = [record for record in found if args.all or record.lifecycle == "active"]
+        if keys:
+            records = [record for record in records if only(keys, record).trailers]
+        attach_chains(memory, records)
+        out.write_all(path_notices(memory, paths))
+        out.write_all(only(keys, r) if keys and out.as_text else r for r in records)
+        out.count(commits=memory.commit_count, records=len(records))
+        if not records:
+            explain_silence(args, out, keys)
+
+
+def only(keys: set[str], record: Record) -> Record:
+    return replace(record, trailers=[t for t in record.trailers if t.key.lower() in keys])
+
+
+def path_notices(memory: Memory, paths: list[str]) -> Iterator[Notice]:
+    for path in paths:
+        if not memory.ever_held(path):
+            yield Notice("unknown-path", f"this history never held {path}")
+        elif names := memory.successors(path):
+            yield Notice("renamed-path", f"{path} was renamed to {', '.join(names)}")
+
+
+def explain_silence(args: Namespace, out: Output, keys: set[str]) -> None:
+    for key in sorted(keys - {key.lower() for key in KEYS}):
+        out.write(Notice("unknown-key", f"{key} is none of the protocol's keys: {', '.join(KEYS)}"))
+    if out.as_text:
+        out.write(Notice("no-records", "no records" if args.all else "no records in force"))
+
+
+tool = Tool(
+    name="cl-context",
+    about=__doc__,
+    example="cl-context src/auth --key Ruled-out",
+    add_arguments=add_arguments,
+    run=run,
+)

@@ -1,0 +1,28 @@
+"""List what no longer holds: superseded, expired and flagged records, and dangling references."""
+
+from argparse import Namespace
+
+from lorepipe.cli.memory import add_memory_flags, open_memory
+from lorepipe.cli.output import Output
+from lorepipe.cli.tool import Tool
+from lorepipe.git.repository import Repository
+from lorepipe.history.stale import dangling_references, stale_records
+
+
+def run(args: Namespace, out: Output) -> None:
+    memory = open_memory(Repository(), args, out)
+    records = memory.records()
+    out.write_all(stale_records(records))
+    # In a shallow clone a reference may lead to what was cut off, which the gap has said.
+    if not memory.repo.is_shallow:
+        out.write_all(dangling_references(records))
+    out.count(commits=memory.commit_count, records=len(records))
+
+
+tool = Tool(
+    name="cl-stale",
+    about=__doc__,
+    example="cl-stale --at 2027-06-30",
+    add_arguments=add_memory_flags,
+    run=run,
+)
