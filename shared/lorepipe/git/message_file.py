@@ -1,0 +1,80 @@
+"""The file that git hands to a message hook: what it will store, and where trailers go."""
+
+import os
+from typing import NamedTuple
+
+from lorepipe.git.config import Config
+
+_CUT = " ------------------------ >8 ------------------------"
+_AUTO_MARKS = "#;@!$%^&|:"
+_SPACE = " \t\r"
+
+
+class Stored(NamedTuple):
+    text: str
+    lines: list[int]
+    """For each line of `text`, its number in the file."""
+
+
+def stored_message(content: str, config: Config) -> Stored:
+    """The message once git has cut it at the scissors and applied `commit.cleanup`."""
+    mark = comment_mark(content, config)
+    mode = _cleanup_mode(config)
+    kept: list[tuple[int, str]] = []
+    for number, line in enumerate(_above_scissors(content, mark).split("\n"), 1):
+        if mode == "verbatim":
+            kept.append((number, line))
+        elif not (mode == "strip" and line.startswith(mark)):
+            trimmed = line.rstrip(_SPACE)
+            if trimmed or (kept and kept[-1][1]):
+                kept.append((number, trimmed))
+    return Stored("\n".join(line for _, line in kept), [number for number, _ in kept])
+
+
+def insert_trailers(content: str, block: str, config: Config, *, joins_last: bool = False) -> str:
+    """Add a block after the message, above git's closing comments and scissors.
+
+    `joins_last` adds it to the last paragraph, for one that already holds trailers.
+    """
+    mark = comment_mark(content, config)
+    lines = _above_scissors(content, mark).split("\n")
+    while lines and (lines[-1].startswith(mark) or not lines[-1].strip(_SPACE)):
+        lines.pop()
+    message = "\n".join(lines)
+    rest = content[len(message) + bool(lines) :]
+    newline = "\r\n" if message.endswith("\r") else "\n"
+    # An empty message keeps its first line free for the subject.
+    gap = "" if joins_last and lines else "\n"
+    added = f"{gap}{block.rstrip()}\n".replace("\n", newline)
+    return f"{message}\n{added}{rest}"
+
+
+def comment_mark(content: str, config: Config) -> str:
+    names = [key for key in config if key in ("core.commentchar", "core.commentstring")]
+    mark = (config.get(names[-1]) if names else None) or "#"
+    return _chosen_mark(content) if mark.lower() == "auto" else mark
+
+
+def _chosen_mark(content: str) -> str:
+    """Under `auto`, git picks a mark that starts no line of the message, and does not say which."""
+    lines = [line.rstrip(_SPACE) for line in content.split("\n")]
+    scissors = (line[0] for line in lines if line[1:] == _CUT)
+    # Git's template always holds a line that is the mark alone.
+    spacers = (line for line in reversed(lines) if len(line) == 1 and line in _AUTO_MARKS)
+    starts = {line[:1] for line in lines}
+    unused = (mark for mark in _AUTO_MARKS if mark not in starts)
+    return next(scissors, None) or next(spacers, None) or next(unused, "#")
+
+
+def _above_scissors(content: str, mark: str) -> str:
+    padded = f"\n{content}\n"
+    cuts = (padded.find(f"\n{mark}{_CUT}{ending}") for ending in ("\n", "\r\n"))
+    return content[: min((cut for cut in cuts if cut >= 0), default=None)]
+
+
+def _cleanup_mode(config: Config) -> str:
+    mode = config.get("commit.cleanup") or "default"
+    if mode != "default":
+        return mode
+    # This is how git tells a hook that no editor ran, in which case comments are stored.
+    return "whitespace" if os.environ.get("GIT_EDITOR") == ":" else "strip"

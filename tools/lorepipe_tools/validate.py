@@ -1,0 +1,78 @@
+"""Check the records of a commit message, a commit or a range, and say how to mend each fault."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from lorepipe.cli.files import read_text
+from lorepipe.cli.output import Output
+from lorepipe.cli.tool import Parser, Tool
+from lorepipe.errors import DIFF_LIMIT, MESSAGE_LIMIT, LorepipeError
+from lorepipe.git.config import Config
+from lorepipe.git.ranges import resolve_range
+from lorepipe.git.repository import Repository
+from lorepipe.history import review
+
+if TYPE_CHECKING:
+    from lorepipe.history.memory import Memory
+
+
+def add_arguments(parser: Parser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--message-file", metavar="FILE", help="check what git will store of FILE, not stdin")
+    add("--commit", metavar="REV", help="check a commit and its note")
+    add("--range", metavar="A..B", help="check each commit of a range, and its note")
+    parser.add_argument("--strict", action="store_true", help="refuse dialects and foreign keys")
+
+
+def run(args: argparse.Namespace, out: Output) -> None:
+    in_history = args.commit is not None or args.range is not None
+    result = _review_commits(args, out) if in_history else _review_message(args, out)
+    out.count(records=result.records)
+    out.write_all([*result.problems, *result.gaps])
+
+
+def _review_commits(args: argparse.Namespace, out: Output) -> review.Review:
+    repo = Repository()
+    if args.range is None:
+        tip = repo.commit(args.commit)
+        commits = [tip]
+    else:
+        tip, commits, gaps = resolve_range(repo, args.range)
+        out.write_all(gaps)
+    out.count(commits=len(commits))
+    rules = review.rules_of(repo, strict=args.strict)
+    return review.review_commits(repo, commits, rules, lambda: _memory(repo, args, out, [tip]))
+
+
+def _review_message(args: argparse.Namespace, out: Output) -> review.Review:
+    if args.message_file is None and os.isatty(0):
+        raise LorepipeError("pipe a message in, or give --message-file, --commit or --range")
+    repo = Repository.find()
+    rules = review.rules_of(repo, strict=args.strict)
+    memory = (lambda: _memory(repo, args, out, review.next_parents(repo))) if repo else None
+    if args.message_file is None:
+        return review.review_message(read_text("-", MESSAGE_LIMIT), rules, memory)
+    # Under `git commit --verbose` the file holds the whole diff too.
+    content = read_text(args.message_file, DIFF_LIMIT)
+    return review.review_message_file(content, repo.config if repo else Config(b""), rules, memory)
+
+
+def _memory(
+    repo: Repository, args: argparse.Namespace, out: Output, tips: Sequence[str]
+) -> "Memory":
+    # Most messages name no id, and need not pay for the index or its imports.
+    from lorepipe.cli.memory import open_memory
+
+    return open_memory(repo, args, out, tips=tips, report_gaps=False)
+
+
+tool = Tool(
+    name="cl-validate",
+    about=__doc__,
+    example="cl-validate --range origin/main..HEAD",
+    add_arguments=add_arguments,
+    run=run,
+    finding="a record breaks a rule",
+)
