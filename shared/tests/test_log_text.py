@@ -203,3 +203,9 @@ def test_memory_is_bounded_on_a_huge_patch(filler):
     assert peak < 60 * 2**20
     assert len(read) == 2
     assert read_changes(read_entry(read[0]).diff) == [Change("one"), Change("two")]
+
+
+@pytest.mark.parametrize("subject", ["=?nö?q?x?=", "=?unknown?q?x?=", "=?utf-8?b?a?="])
+def test_a_header_that_cannot_be_decoded_is_kept(subject):
+    email = f"From {'a' * 40} Mon Sep 17 00:00:00 2001\nFrom: A <a@x>\nSubject: {subject}\n\nBody\n"
+    assert read_entry(entries(email.encode())[0]).message.decode() == f"{subject}\n\nBody\n"

@@ -118,12 +118,12 @@ def _notes(text: bytes, start: int) -> tuple[bytes, bytes]:
 def _decode_header(value: str) -> str:
     if "=?" not in value:
         return value
-    from email.errors import HeaderParseError
+    from email.errors import MessageError
     from email.header import decode_header, make_header
 
     try:
         return str(make_header(decode_header(value)))
-    except (HeaderParseError, LookupError, ValueError):
+    except (MessageError, LookupError, ValueError):
         return value
 
 

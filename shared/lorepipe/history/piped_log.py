@@ -1,0 +1,142 @@
+"""A piped log as records.
+
+A log has no notes, often no paths, and may be forged. So its commits only select records where
+the repository holds them, and the text is read for the rest.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from lorepipe.errors import LorepipeError
+from lorepipe.git.commits import existing_commits, lines, read_commits
+from lorepipe.git.log_text.entries import Entry
+from lorepipe.git.log_text.formats import FULL_ID_LENGTHS
+from lorepipe.git.repository import Repository
+from lorepipe.history.memory import Memory
+from lorepipe.history.strict_reading import Identity, identity, strict_records
+from lorepipe.wire import Gap, Record
+
+if TYPE_CHECKING:
+    from lorepipe.history.logged_text import LoggedText
+
+
+class PipedLog:
+    """Reads one log. `open_memory` is called at the first commit that `repo` holds, if any."""
+
+    def __init__(
+        self,
+        repo: Repository | None,
+        open_memory: Callable[[Repository], Memory],
+        *,
+        strict: bool,
+        now: float,
+    ) -> None:
+        self._repo, self._open_memory, self._strict, self._now = repo, open_memory, strict, now
+        self._memory: Memory | None = None
+        self._selected: set[str] = set()
+        self._unreached: set[str] = set()
+        self._waiting: list[str] = []
+        self._served: set[Identity] = set()
+        self._has_text = False
+
+    @property
+    def commit_count(self) -> int:
+        return len(self._selected) + (len(self._text) if self._has_text else 0)
+
+    @property
+    def record_count(self) -> int:
+        return len(self._served)
+
+    def read(self, batches: Iterable[list[Entry]]) -> Iterator[Sequence[Record | Gap]]:
+        """Lines to write, as soon as no later part of the log can change them."""
+        for batch in batches:
+            yield self._once(self._take(batch))
+        if self._memory and self._waiting:
+            view = self._memory.seen_from(_tips(self._memory.repo, self._unreached))
+            yield self._once(self._select(view, self._waiting))
+            yield view.gaps
+        if self._has_text:
+            yield self._text.gaps + self._missing_bodies()
+            yield self._once(self._text.records(self._now))
+
+    @cached_property
+    def _text(self) -> "LoggedText":
+        # The usual log is the repository's own, and needs no reader of text.
+        from lorepipe.history.logged_text import LoggedText
+
+        self._has_text = True
+        return LoggedText(strict=self._strict)
+
+    def _take(self, batch: list[Entry]) -> list[Record]:
+        held = self._memory.held([entry.sha for entry in batch]) if self._memory else set()
+        found = self._find([entry for entry in batch if entry.sha not in held])
+        if found and self._repo:
+            self._memory = self._memory or self._open_memory(self._repo)
+            held |= self._memory.held(found.values())
+        ready: list[str] = []
+        for entry in batch:
+            sha = entry.sha if entry.sha in held else found.get(entry.sha)
+            if sha is None:
+                self._text.add(entry)
+            elif sha not in self._selected:
+                self._selected.add(sha)
+                if sha not in held:
+                    self._unreached.add(sha)
+                # Another branch may retire HEAD's records, so from here on all wait for its tips.
+                (self._waiting if self._unreached else ready).append(sha)
+        return self._select(self._memory, ready) if self._memory and ready else []
+
+    def _find(self, entries: list[Entry]) -> dict[str, str]:
+        """The full id of each entry that is a commit of the repository."""
+        if not self._repo:
+            return {}
+        found = existing_commits(self._repo, [entry.sha for entry in entries])
+        short = [e for e in entries if e.sha in found and len(e.sha) not in FULL_ID_LENGTHS]
+        for namesake in _namesakes(self._repo, [entry for entry in short if entry.text], found):
+            found.pop(namesake, None)
+        return found
+
+    def _select(self, memory: Memory, shas: list[str]) -> list[Record]:
+        position: dict[str | None, int] = {sha: number for number, sha in enumerate(shas)}
+        if self._strict:
+            records = strict_records(memory, set(shas), self._now)
+        else:
+            records = memory.of_commits(shas)
+        return sorted(records, key=lambda record: position.get(record.sha, -1))
+
+    def _once(self, records: list[Record]) -> list[Record]:
+        fresh = []
+        for record in records:
+            if (key := identity(record)) not in self._served:
+                self._served.add(key)
+                fresh.append(record)
+        return fresh
+
+    def _missing_bodies(self) -> list[Gap]:
+        if not (missing := self._text.without_body):
+            return []
+        remedy = "pipe plain git log, or run this inside the log's repository without --no-repo"
+        if not self.commit_count:
+            raise LorepipeError(f"this log holds no message bodies, as with --oneline; {remedy}")
+        detail = f"the log has no message body for {len(missing)} commit(s) that are not here"
+        return [Gap("no-bodies", f"{detail}; {remedy}")]
+
+
+def _tips(repo: Repository, unreached: set[str]) -> list[str]:
+    """HEAD, and the fewest other commits that reach all of `unreached`."""
+    head = [repo.head] if repo.head else []
+    walk = lines([*unreached, *(f"^{sha}" for sha in head)])
+    listing = repo.run("rev-list", "--parents", "--stdin", stdin=walk).decode()
+    parents = {parent for line in listing.splitlines() for parent in line.split()[1:]}
+    return head + sorted(unreached - parents)
+
+
+def _namesakes(repo: Repository, entries: list[Entry], found: dict[str, str]) -> Iterator[str]:
+    """Abbreviated ids from another repository that happen to fit a commit of this one."""
+    commits = {c.sha: c for c in read_commits(repo, [found[entry.sha] for entry in entries])}
+    for entry in entries:
+        subject = commits[found[entry.sha]].message.lstrip().partition(b"\n")[0]
+        # The log may have another encoding, and its tabs expanded.
+        if not all(word in entry.text for word in subject.split() if word.isalnum()):
+            yield entry.sha
