@@ -126,7 +126,7 @@ def test_ids_resolve_against_earlier_history_only(repo):
 
 def test_a_derived_ref_resolves(repo):
     repo.commit("Subject\n\nConstraint: a\n", "a")
-    [ref] = repo.run("cl-context").refs
+    [ref] = repo.sh("git log | cl-parse").refs
     assert validate(repo, f"Supersedes: {ref}").status == 0
 
 

@@ -4,17 +4,16 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from lorepipe.decoding import decode, decode_document
+from lorepipe.decoding import decode_document
 from lorepipe.errors import MESSAGE_LIMIT
 from lorepipe.git.commits import read_blobs, read_commits
 from lorepipe.git.config import Config
 from lorepipe.git.message_file import stored_message
+from lorepipe.git.notes import NOTES_REF, list_notes
 from lorepipe.git.repository import Repository
 from lorepipe.history.references import OpenMemory, References, Subject
 from lorepipe.protocol.validation import Rules, check_ids, check_shape
 from lorepipe.wire import Gap, Problem
-
-_NOTES_REF = "refs/notes/commitlore"
 
 
 class Review(NamedTuple):
@@ -84,14 +83,13 @@ def review_commits(
 
 def _read_notes(repo: Repository, shas: Sequence[str]) -> dict[str, bytes | None]:
     """The note on each commit that has one; None if this clone lacks its content."""
-    if _NOTES_REF not in repo.refs:
+    if NOTES_REF not in repo.refs:
         return {}
-    listing = decode(repo.run("notes", f"--ref={_NOTES_REF}", "list")).split()
-    blob_on = dict(zip(listing[1::2], listing[0::2], strict=True))
+    blob_on = list_notes(repo, NOTES_REF)
     wanted = {sha: blob_on[sha] for sha in shas if sha in blob_on}
     absent: set[str] = set()
     if repo.is_partial:
-        objects = repo.text("rev-list", "--objects", "--missing=print", "--no-walk", _NOTES_REF)
+        objects = repo.text("rev-list", "--objects", "--missing=print", "--no-walk", NOTES_REF)
         absent = {name[1:] for name in objects.split() if name.startswith("?")}
     blobs = read_blobs(repo, list(set(wanted.values()) - absent))
     return {sha: blobs.get(blob) for sha, blob in wanted.items()}
