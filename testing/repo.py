@@ -61,6 +61,20 @@ class Repo:
         message = f"Decide {record_id}\n\n{says}\nRecord-Id: {record_id}\n"
         return self.commit(message, *touched, **options)
 
+    def grow(self, commits, record_every=None):
+        """Add many empty commits to main at once."""
+        stream = []
+        start = self.git("rev-parse", "--quiet", "--verify", "main", check=False)
+        for number in range(1, commits + 1):
+            message = f"Step {number}\n"
+            if record_every and number % record_every == 0:
+                message += f"\nLimit: at most {number}\nRecord-Id: r-{number:06}\n"
+            stream.append(f"commit refs/heads/main\ncommitter A <a@b> {next(_clock)} +0000\n")
+            stream.append(f"data {len(message)}\n{message}")
+            if start and number == 1:
+                stream.append(f"from {start}\n")
+        self.git("fast-import", "--quiet", stdin="".join(stream))
+
     def move(self, old, new):
         (self.path / new).parent.mkdir(parents=True, exist_ok=True)
         self.git("mv", old, new)

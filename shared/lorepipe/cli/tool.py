@@ -14,6 +14,7 @@ from lorepipe.cli.output import FAILED, Output
 from lorepipe.errors import LorepipeError
 
 INTERRUPTED = 130
+_ALLOCATIONS_PER_COLLECTION = 200_000  # Records hold no cycles, so collecting finds little.
 
 
 class Parser(argparse.ArgumentParser):
@@ -42,6 +43,7 @@ class Tool(Struct, kw_only=True):
         """`verb` is set by the front door, which prints text and never reads records from stdin."""
         # Imported modules live until exit: scanning them is a fifth of a short run.
         gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         argv = sys.argv[1:] if argv is None else argv
         name = f"commitlore {verb}" if verb else self.name
         as_text = bool(verb) or os.isatty(1)

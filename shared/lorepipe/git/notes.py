@@ -67,7 +67,7 @@ def edits(git: Git, tips: Sequence[str], known: Sequence[str]) -> Iterator[tuple
     while batch := list(islice(history, 5000)):
         changed = changes(git, [commit.sha for commit in batch])
         for commit in batch:
-            listed = changed.get(commit.sha, ())
+            listed = changed.of(commit.sha)
             # Git moves notes into subfolders as they grow in number, which is no edit.
             before = {(_annotated(change.path), change.before) for change in listed}
             after = {(_annotated(change.path), change.after) for change in listed}

@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from lorepipe.decoding import decode, decode_path
 from lorepipe.errors import LorepipeError
+from lorepipe.git.quoting import unquote
 
 _NO_FILE = b"/dev/null"
 _GIT_HEADERS = (b"diff --git ", b"diff --cc ", b"diff --combined ")
@@ -22,7 +23,6 @@ _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 _COMMIT = re.compile(rb"(?:commit|From) ([0-9a-f]{7,64})\b")
 _RANGE = re.compile(rb" [-+](\d{1,18})(?:,(\d{1,18}))?")
 _QUOTED = re.compile(rb'"((?:[^"\\]|\\.)*+)"')
-_ESCAPES = bytes.maketrans(b"abfnrtv", b"\a\b\f\n\r\t\v")
 
 
 class Line(NamedTuple):
@@ -182,13 +182,8 @@ def _without_graph(lines: Iterable[bytes]) -> Iterator[bytes]:
 def _unquote(name: bytes) -> bytes:
     """A name without git's C quoting, or the tab and date that may follow it."""
     if quoted := _QUOTED.match(name):
-        return re.sub(rb"\\([0-3][0-7][0-7]|.)", _unescape, quoted[1])
+        return unquote(quoted[0])
     return name.partition(b"\t")[0]
-
-
-def _unescape(escape: re.Match[bytes]) -> bytes:
-    code = escape[1]
-    return bytes([int(code, 8)]) if len(code) == 3 else code.translate(_ESCAPES)
 
 
 def _split_names(names: bytes) -> tuple[bytes, bytes]:

@@ -1,5 +1,6 @@
 """Which paths commits changed, as `git diff-tree` reports them."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -7,10 +8,11 @@ from msgspec import Struct
 from lorepipe.decoding import decode_path
 from lorepipe.git.commits import Commit, lines
 from lorepipe.git.process import Git
+from lorepipe.git.quoting import unquote
 
-_DIFF_TREE = ("diff-tree", "--stdin", "-r", "-z", "--raw", "--root", "--ignore-submodules=none")
+_DIFF_TREE = ("diff-tree", "--stdin", "-r", "--raw", "--root", "--ignore-submodules=none")
 _EACH_PARENT = ("-c", "--combined-all-paths")
-_FOLDER_MODE = b"040000"
+_FOLDER_MODE = "040000"
 
 
 class Change(Struct, gc=False):
@@ -25,17 +27,23 @@ class Change(Struct, gc=False):
     """The object's id, all zeros where there is none."""
 
 
-Changes = dict[str, list[Change]]
-"""By commit. One that changed nothing is absent."""
+class Changes:
+    """A listing by commit. Most of a long one is never looked at, so it is parsed on demand."""
+
+    def __init__(self, listing: bytes = b"") -> None:
+        _, *parts = re.split(rb"\n([0-9a-f]++)(?=\n)", b"\n" + listing)
+        self._rows = dict(zip(map(bytes.decode, parts[0::2]), parts[1::2], strict=True))
+
+    def of(self, sha: str) -> list[Change]:
+        return [_parse(row) for row in self._rows.get(sha, b"").split(b"\n") if row]
+
+    def adding_or_removing(self) -> list[str]:
+        return [sha for sha, rows in self._rows.items() if b"A\t" in rows or b"D\t" in rows]
 
 
 def changes(git: Git, shas: Sequence[str]) -> Changes:
     """For a merge, the paths that differ from every parent. A rename is a loss and a gain."""
-    return _diff_tree(git, shas, *_EACH_PARENT, "--no-renames")
-
-
-def gains_and_losses(git: Git, shas: Sequence[str]) -> Changes:
-    return _diff_tree(git, shas, *_EACH_PARENT, "--no-renames", "--diff-filter=AD")
+    return Changes(_diff_tree(git, shas, *_EACH_PARENT, "--no-renames"))
 
 
 def with_renames(git: Git, commits: Sequence[Commit], *, exact: bool = False) -> Changes:
@@ -43,39 +51,38 @@ def with_renames(git: Git, commits: Sequence[Commit], *, exact: bool = False) ->
     detect = ("-M100%" if exact else "-M", "-l5000")
     merges = [commit.sha for commit in commits if len(commit.parents) > 1]
     others = [commit.sha for commit in commits if len(commit.parents) <= 1]
-    return _diff_tree(git, others, "-t", *detect) | _diff_tree(git, merges, *_EACH_PARENT, *detect)
+    return Changes(
+        _diff_tree(git, others, "-t", *detect) + _diff_tree(git, merges, *_EACH_PARENT, *detect)
+    )
 
 
-def covered_paths(git: Git, commits: Sequence[Commit]) -> dict[str, list[str]]:
+def covered_paths(
+    git: Git, commits: Sequence[Commit], known: Changes | None = None
+) -> dict[str, list[str]]:
     """What each commit changed. A merge that resolved nothing itself covers what it brought in."""
-    found = changes(git, [commit.sha for commit in commits])
-    clean_merges = (c for c in commits if len(c.parents) > 1 and not found.get(c.sha))
-    found |= _diff_tree(git, [f"{c.sha} {c.parents[0]}" for c in clean_merges], "--no-renames")
-    return {sha: [change.path for change in listed] for sha, listed in found.items()}
+    known = known or changes(git, [commit.sha for commit in commits])
+    own = {commit.sha: known.of(commit.sha) for commit in commits}
+    clean = [f"{c.sha} {c.parents[0]}" for c in commits if len(c.parents) > 1 and not own[c.sha]]
+    brought = Changes(_diff_tree(git, clean, "--no-renames"))
+    return {sha: [change.path for change in own[sha] or brought.of(sha)] for sha in own}
 
 
-def _diff_tree(git: Git, requests: Sequence[str], *options: str) -> Changes:
-    if not requests:
-        return {}
-    found: Changes = {}
-    sha = ""
-    fields = iter(git.run(*_DIFF_TREE, *options, stdin=lines(requests)).split(b"\0")[:-1])
-    for field in fields:
-        if not field.startswith(b":"):
-            sha = field.decode()
-            continue
-        # One colon a parent; then a mode and an id for each parent and the result; then status.
-        parents = field.count(b":")
-        *columns, status = field[parents:].split(b" ")
-        count = parents + 1 if parents > 1 or status.startswith(b"R") else 1
-        *earlier, path = (decode_path(next(fields)) for _ in range(count))
-        change = Change(
-            status=status.decode().rstrip("0123456789"),
-            path=path,
-            sources=[name for name in dict.fromkeys(earlier) if name != path],
-            is_folder=_FOLDER_MODE in (columns[0], columns[parents]),
-            before=columns[parents + 1].decode(),
-            after=columns[-1].decode(),
-        )
-        found.setdefault(sha, []).append(change)
-    return found
+def _diff_tree(git: Git, requests: Sequence[str], *options: str) -> bytes:
+    # Requests come oldest first, but git finds more trees in its cache going the other way.
+    return git.run(*_DIFF_TREE, *options, stdin=lines(reversed(requests))) if requests else b""
+
+
+def _parse(row: bytes) -> Change:
+    """One colon a parent; a mode, then an id, for each parent and the result; status; names."""
+    facts, *names = row.split(b"\t")
+    parents = facts.count(b":")
+    *columns, status = facts[parents:].decode().split(" ")
+    *earlier, path = (decode_path(unquote(name)) for name in names)
+    return Change(
+        status=status.rstrip("0123456789"),
+        path=path,
+        sources=[name for name in dict.fromkeys(earlier) if name != path],
+        is_folder=_FOLDER_MODE in (columns[0], columns[parents]),
+        before=columns[parents + 1],
+        after=columns[-1],
+    )

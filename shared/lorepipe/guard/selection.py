@@ -18,5 +18,5 @@ def narrow(piped: list[Record], paths: Sequence[str], memory: Memory | None) -> 
 
 def count_left_out(piped: list[Record], memory: Memory) -> int:
     """How many of the repository's active records the pipe did not bring."""
-    brought = memory.by_refs({record.ref for record in piped})
-    return memory.count_active() - sum(record.lifecycle == "active" for record in brought)
+    others = memory.by_refs(memory.refs() - {record.ref for record in piped})
+    return sum(record.lifecycle == "active" for record in others)

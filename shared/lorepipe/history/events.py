@@ -8,7 +8,7 @@ from lorepipe.git import trees
 from lorepipe.git.commits import Commit
 from lorepipe.git.process import GitError
 from lorepipe.git.repository import Repository
-from lorepipe.git.trees import Change
+from lorepipe.git.trees import Change, Changes
 from lorepipe.protocol.scope import folders_of
 
 
@@ -19,21 +19,22 @@ class Event(NamedTuple):
 
 
 def find_events(
-    repo: Repository, commits: Sequence[Commit]
+    repo: Repository, commits: Sequence[Commit], changes: Changes
 ) -> tuple[dict[str, list[Event]], list[str]]:
     """Each commit's events, and the commits whose renames a partial clone may hide."""
-    changes = trees.gains_and_losses(repo, [commit.sha for commit in commits])
+    listed = {sha: changes.of(sha) for sha in changes.adding_or_removing()}
     # Comparing contents is the slow part, and few commits could hold a rename at all.
-    suspects = [commit for commit in commits if _may_rename(changes.get(commit.sha, ()))]
+    suspects = [c for c in commits if c.sha in listed and _may_rename(listed[c.sha])]
     unsure = []
     try:
-        changes |= trees.with_renames(repo, suspects)
+        renames = trees.with_renames(repo, suspects)
     except GitError:
         if not repo.is_partial:
             raise
-        changes |= trees.with_renames(repo, suspects, exact=True)
-        unsure = [commit.sha for commit in suspects if _may_rename(changes[commit.sha])]
-    return {sha: list(_events(listed)) for sha, listed in changes.items()}, unsure
+        renames = trees.with_renames(repo, suspects, exact=True)
+        unsure = [commit.sha for commit in suspects if _may_rename(renames.of(commit.sha))]
+    listed |= {commit.sha: renames.of(commit.sha) for commit in suspects}
+    return {sha: list(_events(its_changes)) for sha, its_changes in listed.items()}, unsure
 
 
 def _may_rename(changes: Sequence[Change]) -> bool:

@@ -13,13 +13,8 @@ SHALLOW = Gap(
 )
 PARTIAL = Gap(
     "partial-clone",
-    "this partial clone lacks objects that tell which paths a record covers; run"
+    "this partial clone lacks objects that hold notes or tell a record's paths; run"
     " git fetch --refetch --no-filter && cl-index --rebuild",
-)
-PARTIAL_NOTES = Gap(
-    "partial-clone",
-    "this partial clone lacks the text of some notes; run"
-    " git log --notes=commitlore >/dev/null && cl-index --rebuild",
 )
 UNFINISHED = Gap(
     "index-unfinished",

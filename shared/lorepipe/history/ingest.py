@@ -14,6 +14,7 @@ from lorepipe.git.commits import Commit, walk
 from lorepipe.git.process import GitError
 from lorepipe.git.ranges import shallow_edge
 from lorepipe.git.repository import Repository
+from lorepipe.git.trees import Changes
 from lorepipe.history import gaps
 from lorepipe.history.events import Event, find_events
 from lorepipe.history.facts import add_declarations
@@ -25,9 +26,12 @@ from lorepipe.protocol.messages import may_hold_record, read_message, subject_of
 from lorepipe.protocol.reverts import may_revert, reverted_commits
 from lorepipe.wire import Gap
 
-BATCH_SIZE = 2000
+BATCH_SIZE = 4000
 _TIPS_KEPT = 32
 _MAX_WORKERS = 4
+
+_Diffed = tuple[list[Commit], Changes | None]
+"""None where a partial clone lacks the trees."""
 
 
 class _Batch(Struct):
@@ -41,7 +45,8 @@ def ingest(store: Store, repo: Repository, tips: Sequence[str]) -> Iterator[Sequ
     """Index what `tips` reach, yielding each batch once it is stored. Stopping loses nothing."""
     known = (store.get("tips") or "").split()
     batches = _new_commits(Graph(store), walk(repo, tips, known))
-    for batch in _read_ahead(repo, batches):
+    for commits, changes in _diffed(repo, batches):
+        batch = _read(repo, commits, changes)
         with store.transaction(write=True):
             _save(store, batch)
             store.set("settled", "no")  # Notes may be waiting for these commits.
@@ -49,16 +54,18 @@ def ingest(store: Store, repo: Repository, tips: Sequence[str]) -> Iterator[Sequ
         yield batch.commits
 
 
-def paths_of(repo: Repository, commits: Sequence[Commit]) -> dict[str, list[str]] | None:
-    """What each commit's records cover. None if a partial clone lacks the trees."""
+def paths_of(
+    repo: Repository, commits: Sequence[Commit], changes: Changes | None = None
+) -> dict[str, list[str]]:
+    """What each commit's records cover, where this clone can tell."""
     # At the edge of a shallow clone, every file looks new.
     edge = shallow_edge(repo)
     try:
-        return trees.covered_paths(repo, [c for c in commits if c.sha not in edge])
+        return trees.covered_paths(repo, [c for c in commits if c.sha not in edge], changes)
     except GitError:
         if not repo.is_partial:
             raise
-        return None
+        return {}
 
 
 def _new_commits(graph: Graph, commits: Iterator[Commit]) -> Iterator[list[Commit]]:
@@ -68,24 +75,33 @@ def _new_commits(graph: Graph, commits: Iterator[Commit]) -> Iterator[list[Commi
             yield new
 
 
-def _read_ahead(repo: Repository, batches: Iterator[list[Commit]]) -> Iterator[_Batch]:
-    """Diffing is most of the work, so several gits run at once when there is much of it."""
+def _diffed(repo: Repository, batches: Iterator[list[Commit]]) -> Iterator[_Diffed]:
+    """Diffing is most of the work, so when there is much of it several gits run ahead of us."""
     first = next(batches, [])
     if len(first) < BATCH_SIZE:
-        yield from (_read(repo, commits) for commits in chain([first], batches) if commits)
+        yield from (_diff(repo, commits) for commits in chain([first], batches) if commits)
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    workers = min((os.cpu_count() or 1) + 1, _MAX_WORKERS)
+    workers = min(os.cpu_count() or 1, _MAX_WORKERS)
     with ThreadPoolExecutor(workers) as pool:
-        started = (pool.submit(_read, repo, commits) for commits in chain([first], batches))
-        running = deque(islice(started, workers - 1))
+        started = (pool.submit(_diff, repo, commits) for commits in chain([first], batches))
+        running = deque(islice(started, workers))
         while running:
             running.extend(islice(started, 1))
             yield running.popleft().result()
 
 
-def _read(repo: Repository, commits: Sequence[Commit]) -> _Batch:
+def _diff(repo: Repository, commits: list[Commit]) -> _Diffed:
+    try:
+        return commits, trees.changes(repo, [commit.sha for commit in commits])
+    except GitError:
+        if not repo.is_partial:
+            raise
+        return commits, None
+
+
+def _read(repo: Repository, commits: Sequence[Commit], changes: Changes | None) -> _Batch:
     batch = _Batch(commits)
     found: list[tuple[Commit, str, list[Block]]] = []
     for commit in commits:
@@ -95,7 +111,7 @@ def _read(repo: Repository, commits: Sequence[Commit]) -> _Batch:
             message = decode_document(commit.message)
             if blocks := read_message(message):
                 found.append((commit, subject_of(message), blocks))
-    paths = paths_of(repo, [commit for commit, _, _ in found])
+    paths = paths_of(repo, [commit for commit, _, _ in found], changes)
     batch.declarations = [
         declare(
             block,
@@ -103,18 +119,16 @@ def _read(repo: Repository, commits: Sequence[Commit]) -> _Batch:
             author=commit.author,
             time=commit.time,
             subject=subject,
-            paths=(paths or {}).get(commit.sha, ()),
+            paths=paths.get(commit.sha, ()),
             writers=[Writer(commit.author, commit.sha)],
         )
         for commit, subject, blocks in found
         for block in blocks
     ]
-    try:
-        batch.events, unsure = find_events(repo, commits)
-    except GitError:
-        if not repo.is_partial:
-            raise
+    if changes is None:
         unsure = [commit.sha for commit in commits]
+    else:
+        batch.events, unsure = find_events(repo, commits, changes)
     batch.gaps = dict.fromkeys(unsure, gaps.PARTIAL) | batch.gaps
     return batch
 

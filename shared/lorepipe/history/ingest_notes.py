@@ -13,7 +13,6 @@ from lorepipe.git.process import GitError
 from lorepipe.git.repository import Repository
 from lorepipe.history import gaps
 from lorepipe.history.facts import add_declarations, message_declarations, remove_note
-from lorepipe.history.graph import Graph
 from lorepipe.history.ingest import paths_of
 from lorepipe.history.store import Store
 from lorepipe.protocol.block import Block
@@ -28,11 +27,24 @@ def ingest_notes(store: Store, repo: Repository) -> None:
     known = (store.get("notes") or "").split()
     with store.transaction(write=True):
         if tips != known:
-            edited = _update_writers(store, repo, tips, known)
-            _update_listing(store, notes.note_versions(repo, tips), edited)
+            _follow_refs(store, repo, tips, known)
             store.set("notes", " ".join(tips))
         _read_pending(store, repo)
         store.set("settled", "yes")
+
+
+def _follow_refs(store: Store, repo: Repository, tips: list[str], known: list[str]) -> None:
+    try:
+        versions = notes.note_versions(repo, tips)
+        edited = _update_writers(store, repo, tips, [] if store.get("notes lacking") else known)
+    except GitError:
+        if not repo.is_partial:
+            raise
+        _update_listing(store, {}, set())
+        store.set("notes lacking", "yes")
+    else:
+        _update_listing(store, versions, edited)
+        store.set("notes lacking", "")
 
 
 def _update_writers(
@@ -40,7 +52,7 @@ def _update_writers(
 ) -> set[bytes]:
     """Record who edited which note since `known`. Returns the notes whose writers changed."""
     edited = set()
-    if known and not _only_grew(repo, tips, known):
+    if not known or not _only_grew(repo, tips, known):
         edited = {sha for (sha,) in store.run("SELECT sha FROM note_writers")}
         store.run("DELETE FROM note_writers")
         known = ()
@@ -61,8 +73,8 @@ def _update_listing(store: Store, versions: dict[str, Versions], edited: set[byt
     before = dict(store.run("SELECT sha, versions FROM notes"))
     after = {bytes.fromhex(sha): msgspec.msgpack.encode(note) for sha, note in versions.items()}
     changed = {sha for sha, _ in before.items() ^ after.items()} | edited
-    for number in Graph(store).numbers(sha.hex() for sha in changed).values():
-        remove_note(store, number)
+    for sha in changed & before.keys():
+        remove_note(store, sha)
     store.run_many("DELETE FROM notes WHERE sha = ?", ((sha,) for sha in changed))
     rows = ((sha, after[sha]) for sha in changed & after.keys())
     store.run_many("INSERT INTO notes VALUES (?, ?, TRUE)", rows)
@@ -74,7 +86,7 @@ def _read_pending(store: Store, repo: Repository) -> None:
     commits = read_commits(repo, [sha.hex() for sha, _, _ in rows])
     versions = [msgspec.msgpack.decode(encoded, type=Versions) for _, _, encoded in rows]
     blobs = _available_blobs(repo, {blob for note in versions for blob in _blobs_of(note)})
-    paths = paths_of(repo, commits) or {}
+    paths = paths_of(repo, commits)
     for (sha, number, _), commit, note in zip(rows, commits, versions, strict=True):
         if gap := _unreadable(commit.sha, note, blobs):
             store.run("INSERT INTO gaps VALUES (?, 'note', ?, ?)", number, gap.reason, gap.detail)
@@ -98,7 +110,7 @@ def _available_blobs(repo: Repository, wanted: set[str]) -> dict[str, bytes]:
 
 def _unreadable(sha: str, note: Versions, blobs: dict[str, bytes]) -> Gap | None:
     if any(blob not in blobs for blob in _blobs_of(note)):
-        return gaps.PARTIAL_NOTES
+        return gaps.PARTIAL
     if any(len(blobs[blob]) > MESSAGE_LIMIT.size for blob in _blobs_of(note)):
         return gaps.oversized(sha, "note")
     return None
@@ -118,8 +130,9 @@ def _save(
     store: Store, number: int, commit: Commit, blocks: Iterable[Block], paths: Sequence[str]
 ) -> None:
     query = "SELECT author, edit FROM note_writers WHERE sha = ? ORDER BY time, edit"
-    writers = [Writer(*row) for row in store.run(query, bytes.fromhex(commit.sha))]
-    in_message = message_declarations(store, number)
+    sha = bytes.fromhex(commit.sha)
+    writers = [Writer(*row) for row in store.run(query, sha)]
+    in_message = message_declarations(store, sha)
     for block in blocks:
         declaration = declare(
             block,

@@ -75,6 +75,9 @@ class Memory:
         names = [name for path in paths for name in self.spellings(path)]
         return self.ask(lambda view: view.for_paths(names))
 
+    def refs(self) -> set[str]:
+        return self.ask(View.refs)
+
     def by_refs(self, refs: Iterable[str]) -> list[Record]:
         wanted = set(refs)
         return self.ask(lambda view: view.by_refs(wanted))
@@ -115,9 +118,6 @@ class Memory:
         if self.ask(lambda view: view.renames.ever_held(path)):
             return [path]
         return sorted(self.ask(lambda view: view.renames.spelled_as(path))) or [path]
-
-    def count_active(self) -> int:
-        return sum(record.lifecycle == "active" for record in self.records())
 
     def regrade(self, piped: Sequence[Record]) -> list[Record]:
         """Stdin can be forged: a directive stays one only if the repository says the same."""

@@ -31,16 +31,10 @@ class Renames:
         self._moves_from: dict[str, list[Move]] = {}
         self._moves_of: dict[str, list[Move]] = {}
 
-    def prefetch(self, paths: Iterable[str]) -> None:
-        """Load the moves of many paths at once."""
-        fresh = set(paths) - self._moves_of.keys()
-        names = {name for path in fresh for name in _containers(path)} - self._moves_from.keys()
-        self._moves_from.update((name, []) for name in names)
-        query = "SELECT path, number, target FROM events WHERE kind = 'moved' AND path IN ({})"
-        for source, number, target in self._store.among(query, names):
-            if number in self._reach:
-                self._moves_from[source].append(Move(number, target))
-        self._moves_of.update((path, self._gather(path)) for path in fresh)
+    def moved(self, paths: set[str]) -> set[str]:
+        """Those of `paths` that were ever moved, alone or with a folder."""
+        self._load(paths)
+        return {path for path in paths if self._moves_of[path]}
 
     def follow(self, path: str, number: int) -> set[str]:
         """Today's names of what was called `path` at commit `number`."""
@@ -86,9 +80,20 @@ class Renames:
         held = (name for (name,) in rows if f"{name}/".casefold().startswith(wanted))
         return {"/".join(name.split("/")[: wanted.count("/")]) for name in held}
 
+    def _load(self, paths: set[str]) -> None:
+        fresh = {path for path in paths if path not in self._moves_of}
+        names = {name for path in fresh for name in _containers(path)}
+        names = {name for name in names if name not in self._moves_from}
+        self._moves_from.update((name, []) for name in names)
+        query = "SELECT path, number, target FROM events WHERE kind = 'moved' AND path IN ({})"
+        for source, number, target in self._store.among(query, names):
+            if number in self._reach:
+                self._moves_from[source].append(Move(number, target))
+        self._moves_of.update((path, self._gather(path)) for path in fresh)
+
     def _moves(self, path: str) -> list[Move]:
         if path not in self._moves_of:
-            self.prefetch([path])
+            self._load({path})
         return self._moves_of[path]
 
     def _gather(self, path: str) -> list[Move]:
@@ -103,8 +108,9 @@ class Renames:
         """A move before `since` took an earlier file of this name. Any other took this one."""
         precedes = self._graph.precedes
         later = [move for move in self._moves(path) if not precedes(move.number, since)]
-        first = (m for m in later if not any(precedes(other.number, m.number) for other in later))
-        return [move for move in first if move.target.count("/") < _MAX_DEPTH]
+        if len(later) > 1:
+            later = [m for m in later if not any(precedes(o.number, m.number) for o in later)]
+        return [move for move in later if move.target.count("/") < _MAX_DEPTH]
 
     def _arrivals(self, path: str) -> Iterator[int]:
         """The commits that put a file at `path`, or inside it."""

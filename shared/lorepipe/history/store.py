@@ -15,10 +15,10 @@ CREATE TABLE commits (number INTEGER PRIMARY KEY, sha BLOB NOT NULL UNIQUE);
 CREATE TABLE runs (start INTEGER PRIMARY KEY, parents BLOB NOT NULL, ancestors BLOB);
 
 CREATE TABLE declarations (
-    id INTEGER PRIMARY KEY, number INTEGER NOT NULL, time INTEGER NOT NULL,
+    id INTEGER PRIMARY KEY, sha BLOB NOT NULL, number INTEGER NOT NULL, time INTEGER NOT NULL,
     source TEXT NOT NULL, ref TEXT NOT NULL, named INTEGER NOT NULL, body BLOB NOT NULL
 );
-CREATE INDEX declarations_by_commit ON declarations (number);
+CREATE INDEX declarations_by_commit ON declarations (sha);
 CREATE INDEX declarations_by_ref ON declarations (ref);
 -- Ways to find a declaration: by a path that it covers, or by a ref that it supersedes.
 CREATE TABLE handles (

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 
 from lorepipe.history.facts import read_declaration
+from lorepipe.history.gaps import PARTIAL
 from lorepipe.history.graph import Graph
 from lorepipe.history.renames import Renames, inside
 from lorepipe.history.store import Row, Store
@@ -16,6 +17,7 @@ from lorepipe.wire import Gap, Record
 
 _BODIES = "SELECT id, number, time, body FROM declarations"
 _REFS = "SELECT number, time, ref FROM declarations"
+_OF_COMMITS = "WHERE sha IN ({})"
 _BY_HANDLE = "WHERE id IN (SELECT declaration FROM handles WHERE kind = ? AND {})"
 _NAMED = _BY_HANDLE.format("name IN ({})")
 _NAMED_BETWEEN = _BY_HANDLE.format("name >= ? AND name < ?")
@@ -40,6 +42,9 @@ class View:
         declarations = self._decode(self.store.run(_BODIES))
         return self._fold(declarations, declarations)
 
+    def refs(self) -> set[str]:
+        return self._refs(self.store.run(_REFS))
+
     def count_records(self) -> int:
         rows = self.store.run("SELECT number, ref, named FROM declarations")
         return len({(ref, None if named else n) for n, ref, named in rows if n in self.reach})
@@ -52,12 +57,10 @@ class View:
         return self._decode(self.store.among(f"{_BODIES} WHERE ref IN ({{}})", refs))
 
     def declared_by(self, shas: Iterable[str]) -> list[Declaration]:
-        numbers = self.graph.numbers(shas).values()
-        return self._decode(self.store.among(f"{_BODIES} WHERE number IN ({{}})", numbers))
+        return self._decode(self.store.among(f"{_BODIES} {_OF_COMMITS}", map(bytes.fromhex, shas)))
 
     def of_commits(self, shas: Collection[str]) -> list[Record]:
-        numbers = self.graph.numbers(shas).values()
-        refs = self._refs(self.store.among(f"{_REFS} WHERE number IN ({{}})", numbers))
+        refs = self._refs(self.store.among(f"{_REFS} {_OF_COMMITS}", map(bytes.fromhex, shas)))
         return [record for record in self.by_refs(refs) if record.id or record.sha in shas]
 
     def for_paths(self, paths: Collection[str]) -> list[Record]:
@@ -83,6 +86,8 @@ class View:
     def gaps(self) -> list[Gap]:
         rows = self.store.run("SELECT number, reason, detail FROM gaps")
         seen = {(reason, detail) for number, reason, detail in rows if number in self.reach}
+        if self.store.get("notes lacking"):
+            seen.add((PARTIAL.reason, PARTIAL.detail))
         return [Gap(*gap) for gap in sorted(seen)]
 
     def uses_protocol(self) -> bool:
@@ -109,10 +114,11 @@ class View:
         self, declarations: list[Declaration], superseding: list[Declaration]
     ) -> list[Record]:
         follow = self.renames.follow
-        self.renames.prefetch(path for declaration in declarations for path in declaration.paths)
-        for declaration in declarations:
-            number = self._numbers[declaration.sha or ""]
-            declaration.paths = sorted({n for p in declaration.paths for n in follow(p, number)})
+        moved = self.renames.moved({path for declared in declarations for path in declared.paths})
+        for declared in declarations:
+            if not moved.isdisjoint(declared.paths):
+                number = self._numbers[declared.sha or ""]
+                declared.paths = sorted({new for p in declared.paths for new in follow(p, number)})
         fold = Fold(
             now=time.time() if self._at is None else self._at,
             ancestry=Ancestry(self.precedes, self._related),

@@ -45,10 +45,10 @@ def is_inherited(trailer: Trailer) -> bool:
     return trailer.key == "Provenance" and trailer.value.startswith("inherited")
 
 
-def derived_id(trailers: Iterable[Trailer]) -> str:
+def derived_id(trailers: Sequence[Trailer]) -> str:
     """A name for a record that has none. Provenance is left out, since a squash replaces it."""
     from hashlib import sha256
 
-    said = (trailer for trailer in substance(trailers) if trailer.key != "Provenance")
+    said = [trailer for trailer in substance(trailers) if trailer.key != "Provenance"] or trailers
     pairs = sorted(msgspec.json.encode((trailer.key, trailer.value)) for trailer in said)
     return "r-" + sha256(b"\n".join(pairs)).hexdigest()[:12]

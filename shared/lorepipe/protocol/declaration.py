@@ -55,7 +55,7 @@ def declare(
         author=author,
         time=time,
         subject=subject,
-        paths=list(dict.fromkeys(scopes or paths)),
+        paths=sorted(set(scopes or paths)),
         scoped=bool(scopes),
         writers=list(writers),
     )

@@ -38,6 +38,8 @@ def read_note(text: str, *, strict: bool = False) -> list[Block]:
 
 def may_hold_record(raw: bytes) -> bool:
     """False only for a message or note in which no reader would find a record."""
+    if b":" not in raw:
+        return False
     return _key_at_line_start().search(b"\n" + raw.replace(b"\\n", b"\n").lower()) is not None
 
 
@@ -77,6 +79,8 @@ def _read(text: str, *, strict: bool, is_note: bool, depth: int = 0) -> list[Blo
 
     settled = {start: entries for start, entries in grammatical.items() if _is_settled(entries)}
     blocks = [as_block(_translate_extras(entries)) for entries in settled.values()]
+    if settled and len(settled) == len(grammatical) and _only_prose_beside(text, settled):
+        return blocks
     intact = {entries[0].line: entries for entries in grammatical.values()}
     found = paragraphs(_mended(text, rows, settled), has_subject=not is_note)
     for entries in recover(found, settled, merge=not is_note):
@@ -99,6 +103,13 @@ def _is_settled(entries: list[Entry]) -> bool:
     ours = [entry for entry in entries if dialects.protocol_key(entry.key)]
     naming = ("Supersedes", "Record-Id") if len(ours) > 1 else ("Supersedes",)
     return any(e.key in naming and e.value[:2] == "r-" and NEWLINE not in e.value for e in ours)
+
+
+def _only_prose_beside(text: str, settled: dict[int, list[Entry]]) -> bool:
+    """The usual case, which spares recovery: no line outside these blocks starts with a key."""
+    theirs = {entry.line for entries in settled.values() for entry in entries}
+    others = (line for number, line in enumerate(text.split("\n"), 1) if number not in theirs)
+    return not may_hold_record("\n".join(others).encode(errors="replace"))
 
 
 def _mended(text: str, rows: list[Row], settled: dict[int, list[Entry]]) -> list[Row]:

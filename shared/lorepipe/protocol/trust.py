@@ -33,8 +33,8 @@ def grade(record: Record, declarations: Sequence[Declaration], policy: TrustPoli
     if not policy.authors or record.lifecycle != "active":
         return "claim"
     # A note and a message on one commit mirror each other, and the lower trust wins.
-    latest = (d for d in declarations if d.sha == record.sha)
-    provenances = {value for d in (record, *latest) for value in values(d.trailers, "Provenance")}
+    latest = (t for d in declarations if d.sha == record.sha for t in d.trailers)
+    provenances = {*record.values("Provenance"), *values(latest, "Provenance")}
     if provenances != {"authored"} or not _CAPS_AT_CLAIM.isdisjoint(record.flags):
         return "claim"
     vouched = all(d.writers and all(map(policy.trusts, d.writers)) for d in declarations)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from lorepipe.protocol import dialects
-from lorepipe.protocol.block import Block, substance
+from lorepipe.protocol.block import Block, mirrors
 from lorepipe.protocol.canonical import format_block
 from lorepipe.protocol.escapes import NEWLINE, unescape
 from lorepipe.protocol.grammar import Entry, readable_rows
@@ -57,16 +57,15 @@ def check_shape(text: str, rules: Rules, *, is_note: bool = False) -> Checked:
 
 def check_ids(checked: Checked, *, beside: Iterable[Block] | None = None) -> Iterator[Problem]:
     """One problem for each id with two texts: in a message, or in a note `beside` its commit."""
-    first = {block.id: substance(block.trailers) for block in beside or ()}
+    first = {block.id: block.trailers for block in beside or ()}
     place = "this message" if beside is None else "the commit and its note"
     reported = set()
     for block in checked.blocks:
         if block.id is None or block.id in reported:
             continue
-        said = substance(block.trailers)
         if beside is None:
-            first.setdefault(block.id, said)
-        if first.get(block.id, said) != said:
+            first.setdefault(block.id, block.trailers)
+        if not mirrors(first.get(block.id, block.trailers), block.trailers):
             reported.add(block.id)
             entry = id_entry(block)
             fix = f"Two records in {place} share this id. Give one a new id, or make them agree."

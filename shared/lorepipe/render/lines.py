@@ -65,6 +65,9 @@ def _ruling(ruling: wire.Ruling, brush: Brush) -> Iterator[str]:
         yield f"  because   {plain(ruling.reason)}"
     origin = filter(None, (ruling.record_id, (ruling.sha or "")[:8], ruling.trust))
     yield f"  record    {plain(', '.join(origin))}"
+    if ruling.path:
+        commit = f" in {ruling.commit[:8]}" if ruling.commit else ""
+        yield "  at        " + plain(f"{ruling.path}:{ruling.line}{commit}")
     yield f"  evidence  {plain('; '.join(ruling.signals))} (score {ruling.score:.2f})"
     yield ""
 

@@ -1,12 +1,12 @@
 """The files that a log shows under a commit, in any of git's diff formats."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from lorepipe.decoding import decode_path
 from lorepipe.git.log_text.entries import PATCH_HEADER
+from lorepipe.git.quoting import unquote
 
 # What comes before the names in --raw and --name-status, and in --numstat.
 STATUS = rb"(?::[:0-7 ]++[0-9a-f. ]*+)?[ACDMRTUXB]++\d{0,3}"
@@ -15,7 +15,6 @@ _STATUS_FIELD = re.compile(STATUS)
 _COUNTS_FIELD = re.compile(COUNTS)
 _STAT_LINE = re.compile(rb" (\S.*) \| ++(?:\d|Bin|Unmerged)")
 _STAT_REMARK = re.compile(rb" \((?:new|gone|mode)(?: [-+][lx])?\)$")
-_ESCAPE = re.compile(rb'\\(?:[0-3][0-7]{2}|[abtnvfr"\\])')
 _END_OF_LIST = re.compile(rb"^(?:diff --|Submodule |-- $|base-commit: |tag .*+\nTagger: )", re.M)
 
 
@@ -107,10 +106,4 @@ def _from_arrow(name: bytes) -> Change:
 
 
 def _unquote(name: bytes) -> str:
-    if len(name) > 1 and name.startswith(b'"') and name.endswith(b'"'):
-        name = _ESCAPE.sub(_unescape, name[1:-1])
-    return decode_path(name)
-
-
-def _unescape(escape: re.Match[bytes]) -> bytes:
-    return codecs.decode(escape[0], "unicode_escape").encode("latin-1")
+    return decode_path(unquote(name))
