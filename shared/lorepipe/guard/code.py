@@ -68,7 +68,7 @@ def code_lines(lines: Iterable[Line]) -> Iterator[Line]:
 
 def _strip(text: str, block_end: str) -> tuple[str, str]:
     """The code in a line, and what would end the comment or docstring that it leaves open."""
-    kept = []
+    kept: list[str] = []
     while True:
         if block_end:
             _, ended, text = text.partition(block_end)
