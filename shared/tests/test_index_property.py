@@ -6,6 +6,7 @@ import pytest
 
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
+from lorepipe.history.stale import stale_records
 
 FOLDERS = ["src", "lib", "src/deep"]
 
@@ -80,6 +81,7 @@ def test_the_index_equals_a_scan(repo, seed):
         scanned = Memory.open(Repository(str(repo.path)), use_index=False)
         everything = scanned.records()
         assert indexed.records() == everything
+        assert stale_records(indexed.unsettled()) == stale_records(everything)
         assert indexed.commit_count == int(repo.git("rev-list", "--count", "HEAD"))
         for path in repo.git("ls-files").split():
             found = indexed.for_paths([path])

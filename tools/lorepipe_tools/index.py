@@ -9,7 +9,6 @@ from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.history.index import Index
 from lorepipe.history.memory import Memory
-from lorepipe.history.view import View
 from lorepipe.wire import Notice
 
 
@@ -25,7 +24,7 @@ def run(args: Namespace, out: Output) -> None:
         if args.rebuild:
             index.rebuild(tips)
         memory = Memory(index, tips)
-        commits, records = memory.commit_count, memory.ask(View.count_records)
+        commits, records = memory.commit_count, memory.count_records()
     if index.fault:
         raise LorepipeError(f"cannot write the index in {index.folder}: {index.fault}")
     out.write_all(memory.gaps)

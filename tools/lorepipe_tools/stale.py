@@ -11,12 +11,12 @@ from lorepipe.history.stale import dangling_references, stale_records
 
 def run(args: Namespace, out: Output) -> None:
     memory = open_memory(Repository(), args, out)
-    records = memory.records()
+    records = memory.unsettled()
     out.write_all(stale_records(records))
     # In a shallow clone a reference may lead to what was cut off, which the gap has said.
     if not memory.repo.is_shallow:
-        out.write_all(dangling_references(records))
-    out.count(commits=memory.commit_count, records=len(records))
+        out.write_all(dangling_references(records, memory.refs()))
+    out.count(commits=memory.commit_count, records=memory.count_records())
 
 
 tool = Tool(

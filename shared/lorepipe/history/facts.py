@@ -6,7 +6,8 @@ import msgspec
 
 from lorepipe.history.store import Store
 from lorepipe.protocol.declaration import Declaration
-from lorepipe.protocol.vocabulary import values
+
+_HANDLE_KEYS = frozenset({"Supersedes", "Follows", "Expires"})
 
 read_declaration = msgspec.msgpack.Decoder(Declaration).decode
 
@@ -39,4 +40,4 @@ def message_declarations(store: Store, sha: bytes) -> list[Declaration]:
 
 def _handles(declaration: Declaration) -> Iterator[tuple[str, str]]:
     yield from (("path", path) for path in declaration.paths)
-    yield from (("supersedes", ref) for ref in values(declaration.trailers, "Supersedes"))
+    yield from ((t.key, t.value) for t in declaration.trailers if t.key in _HANDLE_KEYS)

@@ -44,7 +44,9 @@ class _Batch(Struct):
 def ingest(store: Store, repo: Repository, tips: Sequence[str]) -> Iterator[Sequence[Commit]]:
     """Index what `tips` reach, yielding each batch once it is stored. Stopping loses nothing."""
     known = (store.get("tips") or "").split()
-    batches = _new_commits(Graph(store), walk(repo, tips, known))
+    batches = _batched(walk(repo, tips, known))
+    if known:
+        batches = _without_indexed(Graph(store), batches)
     for commits, changes in _diffed(repo, batches):
         batch = _read(repo, commits, changes)
         with store.transaction(write=True):
@@ -68,8 +70,14 @@ def paths_of(
         return {}
 
 
-def _new_commits(graph: Graph, commits: Iterator[Commit]) -> Iterator[list[Commit]]:
+def _batched(commits: Iterator[Commit]) -> Iterator[list[Commit]]:
     while some := list(islice(commits, BATCH_SIZE)):
+        yield some
+
+
+def _without_indexed(graph: Graph, batches: Iterator[list[Commit]]) -> Iterator[list[Commit]]:
+    """Only the latest tips are remembered, so git may list commits that we have."""
+    for some in batches:
         indexed = graph.numbers(commit.sha for commit in some)
         if new := [commit for commit in some if commit.sha not in indexed]:
             yield new

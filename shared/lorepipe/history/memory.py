@@ -75,6 +75,13 @@ class Memory:
         names = [name for path in paths for name in self.spellings(path)]
         return self.ask(lambda view: view.for_paths(names))
 
+    def unsettled(self) -> list[Record]:
+        """Every record that is retired, flagged or refers to another, and some that are not."""
+        return self.ask(View.unsettled)
+
+    def count_records(self) -> int:
+        return self.ask(View.count_records)
+
     def refs(self) -> set[str]:
         return self.ask(View.refs)
 

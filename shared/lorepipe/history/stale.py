@@ -14,8 +14,7 @@ def stale_records(records: Sequence[Record]) -> list[Record]:
     return sorted(stale, key=_certainty)
 
 
-def dangling_references(records: Sequence[Record]) -> Iterator[Violation]:
-    refs = {record.ref for record in records}
+def dangling_references(records: Sequence[Record], refs: set[str]) -> Iterator[Violation]:
     for record in records:
         for trailer in record.trailers:
             if trailer.key in REFERENCE_KEYS and trailer.value not in refs:

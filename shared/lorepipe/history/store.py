@@ -20,7 +20,7 @@ CREATE TABLE declarations (
 );
 CREATE INDEX declarations_by_commit ON declarations (sha);
 CREATE INDEX declarations_by_ref ON declarations (ref);
--- Ways to find a declaration: by a path that it covers, or by a ref that it supersedes.
+-- Ways to find a declaration: by a path that it covers, or by the value of one of a few keys.
 CREATE TABLE handles (
     kind TEXT, name TEXT, declaration INTEGER, PRIMARY KEY (kind, name, declaration)
 ) WITHOUT ROWID;

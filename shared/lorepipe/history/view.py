@@ -19,6 +19,11 @@ _BODIES = "SELECT id, number, time, body FROM declarations"
 _REFS = "SELECT number, time, ref FROM declarations"
 _OF_COMMITS = "WHERE sha IN ({})"
 _BY_HANDLE = "WHERE id IN (SELECT declaration FROM handles WHERE kind = ? AND {})"
+_UNSETTLED = f"""{_REFS} WHERE
+    id IN (SELECT declaration FROM handles WHERE kind IN ('Supersedes', 'Follows', 'Expires'))
+    OR ref IN (SELECT name FROM handles WHERE kind = 'Supersedes')
+    OR ref IN (SELECT ref FROM declarations GROUP BY ref HAVING count(*) > 1)
+    OR number IN (SELECT target FROM reverts)"""
 _NAMED = _BY_HANDLE.format("name IN ({})")
 _NAMED_BETWEEN = _BY_HANDLE.format("name >= ? AND name < ?")
 
@@ -45,12 +50,16 @@ class View:
     def refs(self) -> set[str]:
         return self._refs(self.store.run(_REFS))
 
+    def unsettled(self) -> list[Record]:
+        """The records that may be retired or flagged, or refer to another. Most can be neither."""
+        return self.by_refs(self._refs(self.store.run(_UNSETTLED)))
+
     def count_records(self) -> int:
         rows = self.store.run("SELECT number, ref, named FROM declarations")
         return len({(ref, None if named else n) for n, ref, named in rows if n in self.reach})
 
     def by_refs(self, refs: Collection[str]) -> list[Record]:
-        superseding = self._decode(self.store.among(f"{_BODIES} {_NAMED}", refs, "supersedes"))
+        superseding = self._decode(self.store.among(f"{_BODIES} {_NAMED}", refs, "Supersedes"))
         return self._fold(self.declarations(refs), superseding)
 
     def declarations(self, refs: Collection[str]) -> list[Declaration]:
