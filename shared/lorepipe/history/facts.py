@@ -3,24 +3,29 @@
 from collections.abc import Iterable, Iterator
 
 import msgspec
+from msgspec.structs import astuple
 
 from lorepipe.history.store import Store
 from lorepipe.protocol.declaration import Declaration
+from lorepipe.protocol.rulings import rulings_in
 
-_HANDLE_KEYS = frozenset({"Supersedes", "Follows", "Expires"})
+_HANDLE_KEYS = frozenset({"Supersedes", "Follows", "Expires", "X-Forbid"})
 
 read_declaration = msgspec.msgpack.Decoder(Declaration).decode
 
 
 def add_declarations(store: Store, numbered: Iterable[tuple[int, Declaration]]) -> None:
     insert = "INSERT INTO declarations VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
-    handles = []
+    handles, rulings = [], []
     for number, declared in numbered:
         sha = bytes.fromhex(declared.sha or "")
         columns = sha, number, declared.time, declared.source, declared.ref, bool(declared.id)
         row = store.run(insert, *columns, msgspec.msgpack.encode(declared))
         handles += [(kind, name, row.lastrowid) for kind, name in _handles(declared)]
+        for ruling in rulings_in(declared.ref, declared.trailers):
+            rulings.append((row.lastrowid, number, declared.time, *astuple(ruling)))
     store.run_many("INSERT OR IGNORE INTO handles VALUES (?, ?, ?)", handles)
+    store.run_many("INSERT OR IGNORE INTO rulings VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rulings)
 
 
 def remove_note(store: Store, sha: bytes) -> None:
@@ -28,6 +33,7 @@ def remove_note(store: Store, sha: bytes) -> None:
     for row_id, body in store.run(f"SELECT id, body FROM declarations {where}", sha).fetchall():
         handles = ((*handle, row_id) for handle in _handles(read_declaration(body)))
         store.run_many("DELETE FROM handles WHERE (kind, name, declaration) = (?, ?, ?)", handles)
+        store.run("DELETE FROM rulings WHERE declaration = ?", row_id)
     store.run(f"DELETE FROM declarations {where}", sha)
     number = "(SELECT number FROM commits WHERE sha = ?)"
     store.run(f"DELETE FROM gaps WHERE source = 'note' AND number = {number}", sha)

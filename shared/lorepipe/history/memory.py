@@ -13,6 +13,7 @@ from lorepipe.history.index import FAULTS, Index, Progress
 from lorepipe.history.policy import trust_policy
 from lorepipe.history.view import View
 from lorepipe.protocol.declaration import Declaration
+from lorepipe.protocol.rulings import Ruling
 from lorepipe.wire import Gap, Record
 
 Answer = TypeVar("Answer")
@@ -84,6 +85,14 @@ class Memory:
 
     def refs(self) -> set[str]:
         return self.ask(View.refs)
+
+    def refs_with(self, key: str) -> set[str]:
+        """For the few keys that the index has handles for."""
+        return self.ask(lambda view: view.refs_with(key))
+
+    def rulings(self) -> list[Ruling]:
+        """Every ruling that was ever declared, in no order, whether or not it is in force."""
+        return self.ask(View.rulings)
 
     def by_refs(self, refs: Iterable[str]) -> list[Record]:
         wanted = set(refs)

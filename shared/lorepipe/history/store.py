@@ -25,6 +25,12 @@ CREATE TABLE handles (
     kind TEXT, name TEXT, declaration INTEGER, PRIMARY KEY (kind, name, declaration)
 ) WITHOUT ROWID;
 
+CREATE TABLE rulings (
+    declaration INTEGER, number INTEGER, time INTEGER,
+    ref TEXT, alternative TEXT, reason TEXT, terms TEXT, reason_terms TEXT,
+    PRIMARY KEY (declaration, alternative)
+) WITHOUT ROWID;
+
 -- A path was gained, lost or moved to `target`. A folder's path ends with a slash.
 CREATE TABLE events (
     path TEXT, number INTEGER, kind TEXT, target TEXT, PRIMARY KEY (path, number, kind, target)

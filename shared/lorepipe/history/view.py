@@ -11,6 +11,7 @@ from lorepipe.history.store import Row, Store
 from lorepipe.protocol.declaration import Declaration
 from lorepipe.protocol.lifecycle import Fold, undone
 from lorepipe.protocol.redeclaration import Ancestry
+from lorepipe.protocol.rulings import Ruling
 from lorepipe.protocol.scope import ROOT, overlapping, with_folders
 from lorepipe.protocol.trust import TrustPolicy
 from lorepipe.wire import Gap, Record
@@ -49,6 +50,13 @@ class View:
 
     def refs(self) -> set[str]:
         return self._refs(self.store.run(_REFS))
+
+    def refs_with(self, key: str) -> set[str]:
+        return self._refs(self.store.run(f"{_REFS} {_BY_HANDLE.format('TRUE')}", key))
+
+    def rulings(self) -> list[Ruling]:
+        query = "SELECT number, time, ref, alternative, reason, terms, reason_terms FROM rulings"
+        return [Ruling(*row[2:]) for row in self.store.run(query) if self._sees(row[0], row[1])]
 
     def unsettled(self) -> list[Record]:
         """The records that may be retired or flagged, or refer to another. Most can be neither."""

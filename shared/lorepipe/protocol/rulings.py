@@ -1,0 +1,29 @@
+"""A ruling: one `Ruled-out` line, with the terms that it can be found by."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from lorepipe.protocol.vocabulary import split_ruling, values
+from lorepipe.wire import Trailer
+
+
+class Ruling(Struct, eq=False, gc=False):
+    ref: str
+    alternative: str
+    reason: str
+    terms: str
+    """The alternative's, separated by spaces, as the index stores them."""
+    reason_terms: str
+
+
+def rulings_in(ref: str, trailers: Iterable[Trailer]) -> Iterator[Ruling]:
+    for alternative, reason in map(split_ruling, values(trailers, "Ruled-out")):
+        if alternative:
+            yield Ruling(ref, alternative, reason, _terms(alternative), _terms(reason))
+
+
+def _terms(text: str) -> str:
+    from lorepipe.protocol.words import terms
+
+    return " ".join(sorted(terms(text)))
