@@ -3,30 +3,24 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from lorepipe.git.patch import Line
+from lorepipe.git.patch import FilePatch, Line
+from lorepipe.guard.dependencies import imported_by, is_manifest
 
-_LONGEST_LINE = 1000  # Longer ones are minified, or data.
-_NOT_CODE = re.compile(
-    r"""(?:^|/)(?:docs?|tests?|__tests__|testdata|fixtures|node_modules|vendor|dist)/
-    | (?:^|/)(?:test_[^/]*+|conftest\.py|go\.sum|readme|licen[cs]e|changelog|notice|authors)$
-    | (?:[._](?:test|spec)|-lock|-shrinkwrap|\.lock|\.min)\.\w++$
-    | \.(?:md|mdx|markdown|rst|adoc|txt|lock|lockfile|map|snap|svg|csv|jsonl|log|diff|patch)$""",
+LONGEST_LINE = 1000  # Longer ones are minified, or data.
+_ELSEWHERE = re.compile(
+    r"""(?:^|/)(?:docs?|tests?|specs?|e2e|__tests__|__mocks__|testdata|fixtures|node_modules
+    | vendor|third_party|dist|generated|__generated__)/""",
     re.VERBOSE | re.IGNORECASE,
 )
-_MANIFEST = re.compile(
-    r"""(?:^|/)(?:package\.json|composer\.json|pyproject\.toml|setup\.(?:py|cfg)|Pipfile|Gemfile
-    | (?:requirements|constraints)[\w./-]{0,64}\.(?:txt|in)|Cargo\.toml|go\.mod|pom\.xml|mix\.exs
-    | build\.gradle(?:\.kts)?|pubspec\.yaml|Package\.swift|CMakeLists\.txt|[^/]{1,64}\.csproj)$""",
-    re.VERBOSE,
+_NOT_CODE = re.compile(
+    r"""(?:^|/)(?:tests?[_.-][^/]*+|conftest\.py|go\.sum|readme|licen[cs]e|changelog|notice|authors
+    | \.gitignore|\.gitattributes)$
+    | (?:[._-](?:test|spec|generated|pb2?)|(?-i:[a-z]Tests?)|-lock|-shrinkwrap|\.lock|\.min)\.\w++$
+    | \.(?:md|mdx|markdown|rst|adoc|lock|lockfile|map|snap|svg|csv|tsv|jsonl|log|diff|patch)$""",
+    re.VERBOSE | re.IGNORECASE,
 )
-_IMPORT = re.compile(
-    r"""(?:\b(?:require|import|from)[\ (]|\#include\ )["'<]([^"'>]++)
-    | ^(?:from|use|extern\ crate)\ (\w++)
-    | ^(?:import|using|FROM|image:)\ ([\w./-]++)(?!.{0,200}\bfrom\b)
-    | ^(?:\w++\ )?"([\w-]++\.[\w.-]++/[\w./-]++)"$  # A line of Go's import block.""",
-    re.VERBOSE,
-)
-_SETTING = re.compile(r"""["']?[\w-]++["']?\s*+[:=](?!=)[^\d*]*+$""")  # A key, and no version.
+_GENERATED = re.compile(r"@generated|DO NOT EDIT|\b[Aa]uto-?generated (?:by|file)")
+_HEADER_LINES = 5
 _COMMENT_LINE = re.compile(r"\s*+(?:\*(?:[\s/]|$)|--\s|;|#(?!include|define|if|\[))")
 _PIECE = re.compile(
     r"""(?P<block>\"\"\"|'''|(?<![\w/*.])/\*|<!--)
@@ -41,15 +35,18 @@ _WORDS_IN_A_MESSAGE = 4
 
 
 def holds_code(path: str) -> bool:
-    return bool(_MANIFEST.search(path)) or not _NOT_CODE.search(path)
+    if _ELSEWHERE.search(path) or _NOT_CODE.search(path):
+        return False
+    return not path.endswith(".txt") or is_manifest(path)
+
+
+def is_generated(file: FilePatch) -> bool:
+    header = (text for number, text in file.added[:_HEADER_LINES] if number <= _HEADER_LINES)
+    return any(map(_GENERATED.search, header))
 
 
 def dependency_in(path: str, code: str) -> str | None:
-    """What a line of a manifest, or an import from outside the project, brings in."""
-    if _MANIFEST.search(path):
-        return None if _SETTING.match(code) else code
-    name = "".join(found.groups("")) if (found := _IMPORT.search(code)) else ""
-    return name if name and not name.startswith((".", "/", "@/", "~/")) else None
+    return code if is_manifest(path) else imported_by(path, code)
 
 
 def code_lines(lines: Iterable[Line]) -> Iterator[Line]:
@@ -59,10 +56,12 @@ def code_lines(lines: Iterable[Line]) -> Iterator[Line]:
         if number != previous + 1:
             block_end = ""
         previous = number
-        if len(text) > _LONGEST_LINE or (not block_end and _COMMENT_LINE.match(text)):
+        if text.startswith("#[cfg(test)]"):
+            return  # Rust keeps its tests at the end of the file.
+        if len(text) > LONGEST_LINE or (not block_end and _COMMENT_LINE.match(text)):
             continue
         code, block_end = _strip(text, block_end)
-        if code and (_IMPORT.search(code) or not _SENTENCE.search(code)):
+        if code and (code.startswith(("import ", "from ")) or not _SENTENCE.search(code)):
             yield Line(number, code)
 
 

@@ -1,0 +1,109 @@
+"""What one change adds to the code, once everything that was there before is taken away."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from lorepipe.git.patch import FilePatch
+from lorepipe.guard.code import LONGEST_LINE, code_lines, holds_code, is_generated
+from lorepipe.guard.dependencies import declared_in, imported_by, is_manifest, known_as
+from lorepipe.protocol.words import terms
+
+REACH = 2
+"""Lines of code this close to each other are read together."""
+
+
+class Addition(NamedTuple):
+    path: str
+    line: int
+    code: str
+    written: str
+
+
+class Package(NamedTuple):
+    name: str
+    place: Addition
+    is_declared: bool
+    """By a manifest. An import may be of something that the project has long used."""
+
+
+class Change:
+    def __init__(self, files: Iterable[FilePatch]) -> None:
+        self._files = [file for file in files if holds_code(file.path) and not is_generated(file)]
+        self.removed = [
+            Addition(file.path, number, code, code)
+            for file in self._files
+            for number, code in code_lines(file.removed)
+        ]
+        moved = {_squeezed(line.code) for line in self.removed}
+        self.added = [line for line in _added(self._files) if _squeezed(line.code) not in moved]
+        self._around: dict[str, set[int]] = {}
+
+    @cached_property
+    def old_terms(self) -> set[str]:
+        return terms("\n".join(line.code for line in self.removed))
+
+    @cached_property
+    def lines_with(self) -> dict[str, list[int]]:
+        """Each term's positions in `added`."""
+        found = defaultdict(list)
+        for position, line in enumerate(self.added):
+            for term in terms(line.code):
+                found[term].append(position)
+        return dict(found)
+
+    @cached_property
+    def packages(self) -> dict[str, list[tuple[Package, bool]]]:
+        """New packages by each name that they go by, with whether that is their whole name."""
+        old = {package.name.lower() for package in self._packages(self.removed, "removed")}
+        own = {part.partition(".")[0] for file in self._files for part in file.path.split("/")[:-1]}
+        found = defaultdict(list)
+        for package in self._packages(self.added, "added"):
+            if package.name.lower() not in old and (package.is_declared or package.name not in own):
+                old.add(package.name.lower())
+                for name, is_whole in known_as(package.name).items():
+                    found[name].append((package, is_whole))
+        return dict(found)
+
+    def neighbours(self, position: int) -> list[int]:
+        here = self.added[position]
+        return [
+            other
+            for other in range(max(position - REACH, 0), min(position + REACH + 1, len(self.added)))
+            if self.added[other].path == here.path
+            and abs(self.added[other].line - here.line) <= 2 * REACH
+        ]
+
+    def around(self, term: str) -> set[int]:
+        """The positions that have the term within reach."""
+        if term not in self._around:
+            positions = self.lines_with.get(term, ())
+            self._around[term] = set().union(*(self._neighbours[at] for at in positions))
+        return self._around[term]
+
+    @cached_property
+    def _neighbours(self) -> list[list[int]]:
+        return list(map(self.neighbours, range(len(self.added))))
+
+    def _packages(self, code: Sequence[Addition], side: str) -> Iterator[Package]:
+        for file in self._files:
+            for number, text in getattr(file, side) if is_manifest(file.path) else ():
+                place = Addition(file.path, number, text, text.strip())
+                for name in declared_in(file.path, text[:LONGEST_LINE]):
+                    yield Package(name, place, True)
+        for line in code:
+            if imported := imported_by(line.path, line.code):
+                yield Package(imported, line, False)
+
+
+def _added(files: Iterable[FilePatch]) -> Iterator[Addition]:
+    for file in files:
+        written = dict(file.added)
+        for number, code in code_lines(file.added):
+            yield Addition(file.path, number, code, written[number].strip())
+
+
+def _squeezed(code: str) -> str:
+    """Without what a formatter changes."""
+    return "".join(code.split()).replace("'", '"').rstrip(",;")

@@ -1,0 +1,122 @@
+"""What an alternative would put into the code: its words, the names among them, and its quotes."""
+
+import re
+from typing import NamedTuple
+
+from lorepipe.guard.lexicon import EVERYDAY, FILLER
+from lorepipe.protocol.words import Word, stem, words
+
+_LONGEST_ALTERNATIVE = 400
+# What follows these is the thing given up, or the purpose.
+_ASIDE = re.compile(
+    r"(?<![\w-])(?:instead of|rather than|in place of|in favou?r of|without|because|so|but not"
+    r"|to (?:avoid|replace)|and (?:dropp?|remov|delet)(?:e|ing)?)(?![\w-])|, not\b",
+    re.IGNORECASE,
+)
+_SWAP = re.compile(
+    r"(?:replac|swapp?)(?:e|ing)? .{1,80}? (?:with|by|for) "
+    r"|(?:switch|migrat|mov|port)(?:e|ing)? (?:.{0,60}? )?(?:from|off) .{1,40}? to ",
+    re.IGNORECASE,
+)
+_QUOTE = re.compile(r"`([^`]++)`|(?<![\w-])(--\w[\w-]*+|[A-Za-z][A-Za-z0-9]*+_\w++|\w++\(\))")
+_SUBJECT_END = re.compile(
+    r"(?<![\w`-])(?:for|in|into|inside|on|to|of|from|at|as|with|that|which|when|after|before|by"
+    r"|per|over|beside|under|against|and) "
+)
+_TOKEN = re.compile(r"--\w[\w-]*+|\w++|[^\w\s\"']")
+_GAP = re.compile(r"\.\.\.|\u2026|<\w++>|[(),\[\]{}]")
+
+
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(map(stem, text.split()))
+
+
+_TAKING_AWAY = _stems(
+    "no not never drop remove delete skip omit disable stop avoid ignore exclude strip revert "
+    "deprecate uninstall forbid ban reject refuse"
+)
+_UPKEEP = _stems("pin unpin bump upgrade downgrade update patch fork vendor mock rename leave fix")
+_BRINGING_IN = _stems(
+    "add use adopt introduce raise throw return accept expose offer provide create install import "
+    "switch migrate depend bring pull take pass support allow"
+)
+
+
+class Quote(NamedTuple):
+    text: str
+    fragments: list[str]
+    """To be found in this order in `spaced` code."""
+    words: list[Word]
+    is_subject: bool
+
+
+class Wanted(NamedTuple):
+    words: list[Word]
+    names: set[str]
+    """The terms of words that are written as proper names."""
+    subject: set[str]
+    """The terms of the thing itself. Empty where the alternative is something done to a thing."""
+    quotes: list[Quote]
+    spellings: dict[str, list[Word]]
+    """How a package could spell a word or two neighbours."""
+
+
+def wanted_by(alternative: str) -> Wanted | None:
+    """None if adding code cannot revive the alternative: it is a removal, or upkeep."""
+    text = alternative[:_LONGEST_ALTERNATIVE]
+    if swap := _SWAP.match(text):
+        text = text[swap.end() :]
+    masked = _QUOTE.sub(lambda quote: "`" * len(quote[0]), text)
+    if aside := _ASIDE.search(masked):
+        text = text[: aside.start()]
+    said = [word for word in words(text) if word.text.lower() not in ("just", "simply")]
+    if not said:
+        return None
+    first = said[0]
+    is_verb = masked.startswith(f"{first.text} ")
+    if is_verb and (first.term in _TAKING_AWAY or first.term in _UPKEEP):
+        return None
+    start = 0
+    if is_verb and first.term in _BRINGING_IN:
+        start = len(first.text) + (4 if text.startswith((" to ", " on "), len(first.text)) else 1)
+        said = said[1:]
+    is_action = is_verb and not start and _is_action(first, text)
+    end = found.start() if (found := _SUBJECT_END.search(masked, start)) else len(text)
+    end = 0 if is_action else end
+    telling = list({word.term: word for word in said if word.term not in FILLER}.values())
+    return Wanted(
+        telling,
+        {word.term for word in telling if _is_name(word, is_action and word is first)},
+        {word.term for word in words(text[start:end])},
+        [_quote(found[1] or found[2], found.start() < end) for found in _QUOTE.finditer(text)],
+        _spellings(telling),
+    )
+
+
+def spaced(code: str) -> str:
+    """Code with one space around each token, so that layout and quotation marks do not matter."""
+    return f" {' '.join(_TOKEN.findall(code))} "
+
+
+def is_distinctive(word: Word) -> bool:
+    is_fragment = word.term.isascii() and (len(word.term) < 2 or word.term[0].isdigit())
+    return word.term not in EVERYDAY and word.term not in FILLER and not is_fragment
+
+
+def _is_action(first: Word, text: str) -> bool:
+    return first.text.endswith("ing") or text.startswith((" the ", " a ", " it "), len(first.text))
+
+
+def _is_name(word: Word, is_verb: bool) -> bool:
+    return not is_verb and word.text != word.text.lower() and is_distinctive(word)
+
+
+def _quote(text: str, is_subject: bool) -> Quote:
+    fragments = [spaced(piece) for piece in _GAP.split(text) if _TOKEN.search(piece)]
+    return Quote(text, fragments, list(words(text)), is_subject)
+
+
+def _spellings(said: list[Word]) -> dict[str, list[Word]]:
+    runs = (said[start : start + size] for size in (1, 2, 3) for start in range(len(said)))
+    found = {"".join(word.text for word in run).lower().replace("_", ""): run for run in runs}
+    return {re.sub("(?:db|ql|js)$", "", name): run for name, run in found.items()} | found
