@@ -64,3 +64,16 @@ FILLER = frozenset(map(stem, _FILLER.split()))
 """Never evidence."""
 EVERYDAY = frozenset(map(stem, _EVERYDAY.split()))
 """Weak evidence."""
+
+_ALIKE = """
+keep leave retain preserve stay; only just alone solely; new fresh; all every each; whole entire;
+separate standalone dedicated; single one; fetch download; doc document documentation;
+directory dir folder; config configuration; environment env; repository repo; id identifier;
+dependency dep; database db; argument arg; parameter param; flag option; require mandatory;
+widen broaden; raise increase bump; reduce lower shorten; check validate verify; run execute;
+print show display; copy duplicate mirror; automatic automatically auto; manual manually hand;
+merge fold combine; now today; mark tag label; count number; edit modify change
+"""
+_GROUPS = [tuple(map(stem, group.split())) for group in _ALIKE.split(";")]
+SYNONYMS = {term: group for group in _GROUPS for term in group}
+"""Everyday words that programmers use for one another. Each group holds the term itself."""

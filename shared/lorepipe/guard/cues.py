@@ -1,0 +1,95 @@
+"""The phrases that turn a sentence for or against the words around them."""
+
+from typing import Literal
+
+Cue = Literal["deny", "remove", "replace", "reject", "excuse", "restart", "insist", "idle"]
+
+# Phrases are separated by commas. The reader sees "isn't" as "is not".
+_PHRASES: dict[Cue, str] = {
+    # Against what follows.
+    "deny": """not, no, never, neither, without, none of, nobody, no one, nothing should,
+        instead of, rather than, as opposed to, in place of, in lieu of, in preference to, unlike,
+        decided against, decide against, argue against, advise against, guard against, opposed to,
+        refuse to, decline to, hold off, refrain from, resist, steer clear, stay clear, rule out,
+        ruled out, ruling out, rules out, we rejected, i rejected, forget about, bad idea to,
+        mistake to, wrong to, fails if, fail if, fails when, fail when, fails whenever,
+        fails on, fails should, breaks if, non-goals, non-goal, out of scope""",
+    "remove": """away from, rid of, take out, rip out, strip out, tear out, back out, leave out,
+        leaving out, turn off, turning off, switch off, phase out, do away with, give up""",
+    # Against what follows, up to its successor.
+    "replace": """switch from, switching from, migrate from, migrating from, migrate off, move off,
+        move from, moving from, change from, go from""",
+    # Against what came before.
+    "reject": """is ruled out, is rejected, is vetoed, is declined, is dismissed, is abandoned,
+        is turned down, is discarded, is forbidden, is banned, is prohibited, is discouraged,
+        is a bad, is bad, is a terrible, is a poor, is a mistake, is the wrong, is wrong, is out,
+        is a non-starter, is a no-go, is a dead end, is a waste, is off the table, is off limits,
+        is overkill, is pointless, is unnecessary, is unacceptable, is too, is worse,
+        is not an option, is not a good, is not the answer, is not the way, is not the right,
+        is not worth, is not needed, is not necessary, is not allowed, is not acceptable,
+        is not viable, is not wanted, is not going to, is not happening, is not what, is not enough,
+        is no good, is no longer, buys nothing, buys us nothing, gains nothing, adds nothing,
+        solves nothing, makes no sense, not work, not help, not fly, not scale, would break,
+        would lose, would hide, would hurt, would fail, would only, has to go, must go, should go,
+        and rejected, but rejected, and decided against""",
+    # What follows is a reason, and no proposal.
+    "excuse": "because, since",
+    "restart": """;, :, but, so, then, instead, however, although, though, whereas, in favour of,
+        in favor of, let us, except""",
+    "insist": "anyway, anyways, regardless, nevertheless, nonetheless, all the same, even so",
+    # These only look like negations.
+    "idle": """why not, why do not, not forget, never forget, not hesitate, not only, not just,
+        no matter, or not, not we, not it, not hurt, no harm, no doubt""",
+}
+_REMOVALS = """
+avoid avoids avoiding remove removes removing delete deletes deleting drop drops dropping skip skips
+skipping omit omits omitting exclude excludes excluding stop stops stopping disable disables
+disabling bypass bypasses bypassing eliminate eliminating discard discards discarding ditch ditching
+abandon abandoning uninstall uninstalling retire retiring deprecate deprecating revert reverting
+undo scrap kill purge forbid forbids forbidding ban banning prohibit disallow prevent prevents
+preventing reject rejects rejecting ignore ignores ignoring strip strips stripping forgo
+"""
+_PARTICIPLES = "removed deleted dropped skipped omitted excluded disabled avoided bypassed stripped"
+
+CUES: dict[str, Cue] = {
+    **{
+        " ".join(phrase.split()): cue
+        for cue, all_ in _PHRASES.items()
+        for phrase in all_.split(",")
+    },
+    **dict.fromkeys(_REMOVALS.split(), "remove"),
+    **dict.fromkeys(["replace", "replaces", "replacing", "swap", "swapping"], "replace"),
+    **{f"is {participle}": "reject" for participle in _PARTICIPLES.split()},
+}
+LONGEST_CUE = 4
+
+BE = frozenset(["is", "are", "was", "were", "be", "been", "being", "gets", "got", "seems", "remains"])
+ADVERBS = frozenset(["already", "explicitly", "clearly", "really", "still", "simply", "also", "definitely", "ever"])
+POINTERS = frozenset(["it", "that", "this", "which", "them", "they", "those"])
+
+OPENERS = frozenset(
+    ["add", "use", "keep", "make", "put", "run", "read", "write", "let", "leave", "give", "go", "have", "move", "set", "switch", "store", "call", "return", "send", "rely", "install", "adopt", "introduce", "build", "create", "try", "take", "turn", "bring", "do", "just", "we", "i", "you", "it", "publish", "report", "check", "treat", "ship", "pass", "emit", "fetch", "load", "import", "enable", "allow", "require", "always", "document", "print", "log", "show", "test", "list", "name", "compare", "rename", "rewrite", "update", "change", "pin", "start"]
+)
+"""Words that begin a new clause after "and" or a comma, where a noun would continue a list."""
+
+TOPICS = {
+    "documents": """document documentation doc docs docstring explain describe mention comment
+        typo readme changelog link note diagram prose""",
+    "displays": "print log show display plot colour color highlight warn report output emit",
+    "tests": "test assert assertion verify check benchmark measure profile",
+}
+"""Ways of handling a thing that do not adopt it."""
+
+REFUSING_LEADS = frozenset(["rejected", "considered", "discarded", "dismissed"])
+LEAD_NOUNS = frozenset(["alternative", "option", "approach", "idea", "thing", "follow", "goal", "plan", "go", "want"])
+
+CJK_BEFORE = (
+    "而不是|而非|不要|不再|不用|不应该|不应|不能|不得|不会|不必|无需|无须|避免|禁止|移除|删除|刪除"
+    "|去掉|放弃|停止|取代|代替|跳过|请勿|不(?=使用|采用|引入|添加|需要|做|加|验证|校验|检查)"
+)
+"""Negations that stand before their object, as in Chinese."""
+CJK_AFTER = (
+    "の代わりに|ではなく|ない|ません|ずに|やめ|避け|削除|廃止|却下|禁止(?=[すさしで])"
+    "|被否决|被排除|被拒绝|不可行|行不通|않|말고|말자|말 것|마세요|맙시다|금지|제거|삭제|대신|없이|피하"
+)
+"""Those that stand after it, as in Japanese and Korean."""

@@ -1,0 +1,64 @@
+"""The rulings nearest to a text, whatever it says about them."""
+
+from math import log
+
+from lorepipe.guard.lexicon import EVERYDAY, FILLER, SYNONYMS
+from lorepipe.guard.rulebook import Rulebook
+from lorepipe.protocol.rulings import Ruling
+from lorepipe.protocol.words import words
+
+_LENGTH_PULL = 0.4  # How far a long field is marked down, as BM25's b does.
+_REASON_WEIGHT = 0.4
+_WEAK_WEIGHT = 0.6  # Of an everyday word, and again of a synonym.
+_HALF_SCORE = 2  # As many words that no other ruling has score 0.5.
+_MOST_SIGNALS = 8
+
+
+def ranked(text: str, book: Rulebook) -> list[tuple[Ruling, float, list[str]]]:
+    """Every ruling, best first, with a score from 0 to 1 and the words in common."""
+    spelling, weights = _query(text, book)
+    count = book.size or 1
+    usual = book.frequency.total() / count or 1
+    usual_reason = book.reason_frequency.total() / count or 1
+    named = set(text.translate(str.maketrans(".,;:()[]`'\"?!", " " * 13)).split())
+    asked = set(weights)
+    found = []
+    for ruling in book.rulings:
+        own, reason = ruling.terms.split(), ruling.reason_terms.split()
+        shared = [term for term in own if term in asked]
+        explained = [term for term in reason if term in asked and term not in shared]
+        score, signals = 0.0, []
+        if shared:
+            score += sum([weights[term] for term in shared]) / _length(len(own), usual)
+            signals.append(_signal("words", shared, spelling))
+        if explained:
+            weight = sum([weights[term] for term in explained])
+            score += _REASON_WEIGHT * weight / _length(len(reason), usual_reason)
+            signals.append(_signal("words of the reason", explained, spelling))
+        score /= score + _HALF_SCORE
+        if ruling.ref in named:
+            score, signals = 1.0, [f"names the record {ruling.ref}", *signals]
+        found.append((ruling, score, signals))
+    return sorted(found, key=lambda one: (-one[1], one[0].ref, one[0].alternative))
+
+
+def _query(text: str, book: Rulebook) -> tuple[dict[str, str], dict[str, float]]:
+    """How the text writes each term, and what the term is worth."""
+    said = {term: word.text for word in words(text) for term in (word.term, *word.parts)}
+    alike = {other: said[term] for term in said for other in SYNONYMS.get(term, ())}
+    spelling = {term: written for term, written in (alike | said).items() if term not in FILLER}
+    total = 2 * book.size + 2  # A ruling has two fields.
+    weights = {}
+    for term in spelling:
+        rarity = log(total / (book.frequency[term] + book.reason_frequency[term] or 1), total)
+        weights[term] = rarity * _WEAK_WEIGHT ** ((term in EVERYDAY) + (term not in said))
+    return spelling, weights
+
+
+def _length(count: int, usual: float) -> float:
+    return 1 - _LENGTH_PULL + _LENGTH_PULL * count / usual
+
+
+def _signal(label: str, terms: list[str], spelling: dict[str, str]) -> str:
+    written = dict.fromkeys([spelling[term] for term in terms[:_MOST_SIGNALS]])
+    return f"{label}: {', '.join(written)}"

@@ -1,0 +1,49 @@
+"""A plan as sentences, since taken whole it holds the words of almost any ruling."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)\s")
+_ITEM = re.compile(r"(?:[-*+|]|\d++[.)])\s")
+_WIDE_STOPS = "\u3002\uff01\uff1f"
+
+
+class Sentence(NamedTuple):
+    text: str
+    line: int
+    lead: str
+    """What introduces it: the line before its list, or else its heading."""
+
+
+def sentences(text: str) -> Iterator[Sentence]:
+    heading = opener = ""
+    for line, block in _blocks(text):
+        is_item = bool(_ITEM.match(block))
+        if block.startswith("#") and block.lstrip("#").startswith(" "):
+            heading = block
+        lead = (is_item and opener) or heading
+        for stop in _WIDE_STOPS:
+            block = block.replace(stop, ". ")
+        start = 0
+        for end in (*(found.end() for found in _END.finditer(block)), len(block)):
+            piece, start = block[start:end], end
+            if piece.strip():
+                yield Sentence(piece.strip(), line, lead)
+                last = piece.rstrip("*_ \n")
+                if not is_item or last.endswith(":"):
+                    opener = last if last.endswith(":") else ""
+            line += piece.count("\n")
+
+
+def _blocks(text: str) -> Iterator[tuple[int, str]]:
+    """Paragraphs, items and headings with their first lines. A wrapped line continues its block."""
+    first, lines = 1, list[str]()
+    for number, raw in enumerate([*text.split("\n"), ""], 1):
+        line = raw.strip().lstrip("> ")
+        if lines and (not line or "#" in (line[0], lines[0][0]) or _ITEM.match(line)):
+            yield first, "\n".join(lines)
+            lines = []
+        if line:
+            first = first if lines else number
+            lines.append(line)

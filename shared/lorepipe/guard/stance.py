@@ -1,0 +1,203 @@
+"""Which words of a sentence it asks for, and which it turns down.
+
+Negations cancel in pairs, so "do not drop X" is for X. Alternatives are read in the same way as
+proposals, and that is how one that is itself a negation keeps its meaning.
+"""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from lorepipe.guard import cues
+from lorepipe.guard.cues import CUES, OPENERS, Cue
+from lorepipe.guard.lexicon import FILLER
+from lorepipe.protocol.words import Word, stem, words
+
+# A compound is one token, so the "no" of `--no-verify` negates nothing.
+_TOKEN = re.compile(r"\w++(?:[-./']\w++)*+|[,;:()]")
+_CONTRACTED = {"cannot": "can not", "can't": "can not", "won't": "will not", "let's": "let us"}
+_CONTRACTED |= {"dont": "do not", "it's": "it is", "that's": "that is"}
+_PUNCTUATION = {"\u2019": "'", "\u2014": ";", " - ": ";", " -- ": ";"}
+_PUNCTUATION |= {"\uff0c": ";", "\u3001": ";", "\uff1b": ";", "\uff1a": ":"}
+_JOINS = ("and", "or", "nor")
+_TOPIC_OF = {stem(word): topic for topic, all_ in cues.TOPICS.items() for word in all_.split()}
+_TOPIC_REACH = 4  # As far as "add a unit test".
+_LONGEST_ITEM = 3
+
+CUE_TERMS = frozenset(map(stem, {*" ".join(CUES).split(), *cues.BE, *cues.ADVERBS}))
+"""Those that a reading may leave out."""
+
+
+class Said(Struct):
+    word: Word
+    token: str
+    """The compound that the word is part of, or the word itself."""
+    refused: bool
+    topic: str | None = None
+    """Set if the clause only documents, displays or tests the word, or gives it as a reason."""
+
+
+def read(sentence: str, following: str = "") -> list[Said]:
+    """The telling words, in order. The `following` sentence may overrule or reject this one."""
+    after = _Reader(following)
+    said = _Reader(sentence).read(after.insists())
+    if after.rejects_the_last():
+        for one in said:
+            one.topic = one.topic or "explains"
+    return said
+
+
+def refuses_what_follows(lead: str) -> bool:
+    """Whether a heading or a list's opening line is like "Non-goals" or "We will not:"."""
+    reader = _Reader(lead)
+    rest = [s.word for s in reader.read(False) if s.word.text.lower() not in cues.REFUSING_LEADS]
+    is_against = any(cue in ("deny", "remove", "reject") for cue, _, _ in reader.steps)
+    is_against |= not cues.REFUSING_LEADS.isdisjoint(reader.keys)
+    return is_against and {word.term for word in rest} <= set(map(stem, cues.LEAD_NOUNS))
+
+
+def topics(terms: list[str]) -> set[str]:
+    return {_TOPIC_OF[term] for term in terms if term in _TOPIC_OF}
+
+
+class _Reader:
+    def __init__(self, sentence: str) -> None:
+        self.tokens = list(_tokens(sentence))
+        self.keys = ["is" if (key := t.lower()) in cues.BE else key for t in self.tokens]
+        self.steps = list(self._steps())
+        self.said: list[Said] = []
+        self.clause_start = 0
+        self._restart(0)
+
+    def insists(self) -> bool:
+        is_against = False
+        for cue, _, _ in self.steps:
+            if cue == "insist" and not is_against:
+                return True
+            is_against = cue in ("deny", "remove") or (is_against and cue != "restart")
+        return False
+
+    def rejects_the_last(self) -> bool:
+        """Whether it opens like "That was ruled out"."""
+        is_verdict = any(cue == "reject" for cue, _, _ in self.steps[1:3])
+        return is_verdict and self.keys[0] in cues.POINTERS and not self.insists()
+
+    def read(self, insisted: bool) -> list[Said]:
+        insisted = insisted or self.insists()
+        for cue, start, end in self.steps:
+            if cue is None:
+                self._take(start)
+            elif cue in ("restart", "excuse"):
+                if self.keys[start] != ":" or self.said[self.clause_start :]:
+                    self._restart(end)
+                self.topic = "explains" if cue == "excuse" else self.topic
+            elif cue == "reject" or (cue == "deny" and self._points_back(end)):
+                if not insisted and (cue == "deny" or not self.is_condition):
+                    self._turn_back()
+            elif cue in ("deny", "remove", "replace"):
+                self._turn(cue, start, end)
+        return self.said
+
+    def _steps(self) -> Iterator[tuple[Cue | None, int, int]]:
+        start = 0
+        while start < len(self.keys):
+            ends = range(min(start + cues.LONGEST_CUE, len(self.keys)), start, -1)
+            found = ((CUES.get(" ".join(self.keys[start:end])), end) for end in ends)
+            cue, end = next((pair for pair in found if pair[0]), (None, start + 1))
+            yield cue, start, end
+            start = end
+
+    def _key(self, at: int) -> str:
+        return self.keys[at] if 0 <= at < len(self.keys) else ""
+
+    def _restart(self, at: int) -> None:
+        self.denied = self.removed = self.is_judged = self.prefers = False
+        self.successors: tuple[str, ...] = ()
+        self.topic: str | None = None
+        self.first_token = at
+        self.is_condition = self._key(at) in ("if", "when", "whenever", "unless")
+        if self.clause_start < len(self.said):
+            self.previous_start, self.clause_start = self.clause_start, len(self.said)
+        elif not self.said:
+            self.previous_start = 0
+
+    def _turn(self, cue: Cue, start: int, end: int) -> None:
+        is_another = self._key(start - 1) in _JOINS
+        if cue == "deny" or (cue == "remove" and self._key(end).endswith("ing")):
+            self.denied = (is_another and cue == "deny") or not self.denied
+        else:
+            self.removed = is_another or not self.removed
+            self.successors = ("with", "by", "for", "to") if cue == "replace" else ()
+
+    def _points_back(self, at: int) -> bool:
+        """Whether a denial has no object of its own: "but decided against it", "we will not"."""
+        rest = [key for key in self.keys[at : at + 3] if key not in ("to", "do", *cues.POINTERS)]
+        is_bare = not rest and len(self.keys) <= at + 3
+        return is_bare and not self.said[self.clause_start :]
+
+    def _turn_back(self) -> None:
+        """A verdict falls on its subject, or on the clause before if that is only "it"."""
+        if not self.is_judged:
+            subject = self.said[self.clause_start :] or self.said[self.previous_start :]
+            for said in [] if self.denied else subject:  # "X must not be removed" is for X.
+                said.refused = not said.refused
+            self.previous_start = self.clause_start = len(self.said)
+        self.is_judged, self.topic = True, "explains"
+
+    def _take(self, at: int) -> None:
+        key, following = self.keys[at], self._key(at + 1)
+        if key in ",()":
+            if not self._continues_list(at):
+                self._restart(at + 1)
+        elif key == "and" and following in OPENERS:
+            self._restart(at + 1)
+        elif key in self.successors or (key == "by" and following.endswith("ing")):
+            self.removed, self.successors = False, ()
+        elif key in ("using", "via", "with") and self.topic != "explains":
+            self.topic = None
+        elif key == "over" and self.prefers:
+            self.denied = True
+        else:
+            self.prefers |= key in ("prefer", "choose", "chose", "pick", "favour", "favor")
+            self.is_condition |= key in ("if", "when", "whenever", "unless", "where")
+            for word in words(self.tokens[at]):
+                if word.term not in FILLER:
+                    self.said.append(Said(word, key, self.denied != self.removed, self.topic))
+            if self.topic is None and self._names_the_action(at):
+                self.topic = _TOPIC_OF.get(stem(key))
+
+    def _names_the_action(self, at: int) -> bool:
+        """The clause's first telling word does, and so does the noun of "add a test for"."""
+        if len(self.said) - self.clause_start == 1:
+            return self._key(at - 1) not in ("the", "a", "an", "this", "our")
+        is_early = at - self.first_token <= _TOPIC_REACH
+        verb = self._key(self.first_token)
+        is_head = stem(self._key(at + 1)) in FILLER
+        return is_early and is_head and verb in ("add", "write", "fix", "update")
+
+    def _continues_list(self, at: int) -> bool:
+        """Whether a negation reaches past this comma, as in "no X, Y or Z"."""
+        ahead = self.keys[at + 1 : at + 2 + _LONGEST_ITEM]
+        if not ahead or ahead[0] in OPENERS or ahead[0] in CUES:
+            return False
+        if self.keys[at] != ",":
+            return True
+        is_open = self.denied or self.removed
+        return is_open and ahead[0] != "and" and any(key in (*_JOINS, ",") for key in ahead)
+
+
+def _tokens(sentence: str) -> Iterator[str]:
+    for mark, plain in _PUNCTUATION.items():
+        sentence = sentence.replace(mark, plain)
+    if not sentence.isascii() and max(sentence) >= "\u3040":
+        sentence = re.sub(cues.CJK_AFTER, " is rejected ; ", sentence)
+        sentence = re.sub(cues.CJK_BEFORE, " not ", sentence)
+    for token in _TOKEN.findall(sentence):
+        key = token.lower()
+        if key in _CONTRACTED:
+            yield from _CONTRACTED[key].split()
+        elif key.endswith("n't"):
+            yield from (key[:-3], "not")
+        elif key not in cues.ADVERBS:
+            yield token.partition("'")[0]
