@@ -57,6 +57,8 @@ TABLE = [
     Row("rebuild", "cl-index --rebuild", "cl-index --rebuild", 5, "git log", megabytes=150),
     Row("parse", "git log | cl-parse, warm", "git log | cl-parse", 2, "git log"),
     Row("lookup", "one path lookup in an open index", Workload.time_lookup, 1 / 30),
+    Row("proposal", "cl-guard --proposal", "cl-guard --proposal {proposal}", 3),
+    Row("diff", "cl-guard --diff, 2,000 lines", "cl-guard --diff {diff}", 10),
 ]
 
 

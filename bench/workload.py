@@ -17,6 +17,7 @@ from pathlib import Path
 GIT_CONFIG = "[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n"
 BRANCH_DISTANCE = 50
 LOOKUPS_A_RUN = 5
+DIFF_LINES = 2000
 
 # wait4 reports the largest of a process and its children, which may be git. On Linux,
 # getrusage also remembers the process that forked us, so the tool reads its own high-water mark.
@@ -39,7 +40,7 @@ with open(sys.argv[0]) as script:
 
 
 class Workload:
-    """Commands may name `typical`, `busiest` and `message`."""
+    """Commands may name `typical`, `busiest`, `message`, `proposal` and `diff`."""
 
     def __init__(self, folder, history, commits):
         _seal(folder)
@@ -64,6 +65,9 @@ class Workload:
         self.busiest = max(counts, key=counts.get)
         self.message = folder / "message"
         self.message.write_text(_message(next(self._ids)) + f"Follows: {records[-1]['id']}\n")
+        self.proposal = "Add a shared Redis queue in front of the billing worker"
+        self.diff = folder / "diff"
+        self.diff.write_text(self._added_code(by_typicality))
         self.summary = {
             "commits": int(self._git("rev-list", "--count", "HEAD")),
             "active_records": len(records),
@@ -99,9 +103,8 @@ class Workload:
 
     @functools.cached_property
     def _memory(self):
-        from lorepipe.history.memory import Memory
-
         from lorepipe.git.repository import Repository
+        from lorepipe.history.memory import Memory
 
         return Memory.open(Repository(str(self.path)))
 
@@ -129,6 +132,17 @@ class Workload:
         self._git("switch", "--quiet", branch)
         return record_id
 
+    def _added_code(self, paths):
+        """A diff that adds the history's own code, so it shares its words with the rulings."""
+        patches, total = [], 0
+        for path in paths:
+            lines = (self.path / path).read_text().splitlines(keepends=True)[: DIFF_LINES - total]
+            header = f"--- a/{path}\n+++ b/{path}\n@@ -0,0 +1,{len(lines)} @@\n"
+            patches.append(header + "".join(f"+{line}" for line in lines))
+            if (total := total + len(lines)) == DIFF_LINES:
+                break
+        return "".join(patches)
+
     def _argv(self, command):
         names = {name: shlex.quote(str(value)) for name, value in vars(self).items()}
         filled = command.format_map(names)
@@ -141,7 +155,8 @@ class Workload:
         done = subprocess.run(
             argv, cwd=self.path, stdin=subprocess.DEVNULL, stdout=stdout, stderr=subprocess.PIPE
         )
-        if done.returncode:
+        is_finding = done.returncode == 1 and argv[0] == "cl-guard"
+        if done.returncode and not is_finding:
             sys.exit(f"`{shlex.join(argv)}` exited {done.returncode}: {done.stderr.decode()}")
         return done
 

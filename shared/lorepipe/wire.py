@@ -79,6 +79,7 @@ class Ruling(Line, kw_only=True):
     score: float
     signals: list[str]
     trust: Trust = "claim"
+    basis: Literal["words", "tripwire", "judge"] = "words"
     path: str | None = None
     line: int | None = None
     commit: str | None = None

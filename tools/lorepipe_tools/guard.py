@@ -7,7 +7,9 @@ branch's commits since trunk, HEAD.
 
 import argparse
 import os
+from collections.abc import Sequence
 
+from lorepipe.cli import numbers
 from lorepipe.cli.files import display_name, read_bytes, read_text, text_argument
 from lorepipe.cli.memory import add_memory_flags, open_memory
 from lorepipe.cli.output import Output
@@ -16,14 +18,12 @@ from lorepipe.cli.tool import Parser, Tool
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.guard import proposal as proposals
+from lorepipe.guard.hit import THRESHOLD
 from lorepipe.guard.proposal import Proposal
-from lorepipe.guard.rulings import is_withheld, rulings_of
-from lorepipe.guard.selection import count_left_out, narrow
-from lorepipe.guard.verdict import find_matches
+from lorepipe.guard.selection import choose_rulebook, count_left_out
+from lorepipe.guard.verdict import Verdict
 from lorepipe.history.locate import relative_path
-from lorepipe.history.memory import Memory
-from lorepipe.protocol.lifecycle import in_force
-from lorepipe.wire import Notice, Record
+from lorepipe.wire import Line, Notice
 
 _STDIN_NAMES = ("-", "/dev/stdin")
 
@@ -34,8 +34,23 @@ def add_arguments(parser: Parser) -> None:
     add("--diff", metavar="FILE", help="check a unified diff; - is stdin")
     add("--staged", action="store_true", help="check the staged changes")
     add("--range", metavar="A..B", help="check each of these commits")
-    parser.add_argument(
-        "--path", action="append", default=[], help="use only the records for PATH (repeatable)"
+    add = parser.add_argument
+    add("--path", action="append", default=[], help="use only the records for PATH (repeatable)")
+    add(
+        "--threshold",
+        type=numbers.share,
+        default=THRESHOLD,
+        metavar="SCORE",
+        help="the score from 0 to 1 that makes a match (default: %(default)s)",
+    )
+    add("--candidates", type=numbers.count, metavar="N", help="print the N nearest rulings instead")
+    add("--judge", metavar="CMD", help="ask this command too (default: local commitlore.judge)")
+    add(
+        "--judge-timeout",
+        type=numbers.seconds,
+        default=60,
+        metavar="SECONDS",
+        help="how long the judge may take (default: %(default)s)",
     )
     add_stdin_flags(parser)
     add_memory_flags(parser)
@@ -53,17 +68,47 @@ def run(args: argparse.Namespace, out: Output) -> None:
     assert proposal is not None
     out.write_all(proposal.gaps)
 
-    records = [record for record in _records(piped, memory, args.path, out) if in_force(record)]
-    rulings = rulings_of(records)
-    matches = find_matches(proposal.passages, rulings, memory)
-    if withheld := sum(map(is_withheld, records)):
-        out.write(Notice("withheld", f"blocked or colliding records not consulted: {withheld}"))
-    against = f"{len(rulings)} ruling{'' if len(rulings) == 1 else 's'}"
+    book = choose_rulebook(piped, _paths(args.path, repo), memory)
+    lines = _findings(Verdict(proposal, book, memory), args, repo)
+    rulings = len(book.rulings)
+    against = f"{rulings:,} recorded ruling{'' if rulings == 1 else 's'}"
     out.write(Notice("checked", f"checked {proposal.description} against {against}"))
-    out.write_all(matches)
-    out.count(records=len(records), rulings=len(rulings))
+    if memory and piped is not None:
+        _report_left_out(count_left_out(piped, memory), out)
+    if book.withheld:
+        out.write(Notice("withheld", f"blocked records near the proposal: {len(book.withheld)}"))
+    out.write_all(lines)
+    out.count(rulings=rulings)
     if proposal.commits:
         out.count(commits=len(proposal.commits))
+
+
+def _findings(
+    verdict: Verdict, args: argparse.Namespace, repo: Repository | None
+) -> Sequence[Line]:
+    if args.candidates:
+        commits = verdict.proposal.commits
+        return verdict.candidates(args.candidates, commits[0] if len(commits) == 1 else None)
+    matches = verdict.matches(args.threshold)
+    configured = repo.config.local("commitlore.judge") if repo else None
+    if command := configured if args.judge is None else args.judge:
+        from lorepipe.guard.judge import Judge
+
+        return Judge(command, args.judge_timeout).review(verdict, matches)
+    return matches
+
+
+def _report_left_out(count: int, out: Output) -> None:
+    out.count(left_out=count)
+    held = f"left out {count:,} of" if count else "held all of"
+    out.write(Notice("left-out", f"stdin {held} the repository's active records"))
+
+
+def _paths(arguments: list[str], repo: Repository | None) -> list[str]:
+    if repo:
+        return [relative_path(repo, argument) for argument in arguments]
+    names = [os.path.normpath(argument) for argument in arguments]
+    return [] if os.curdir in names else names
 
 
 def _proposal_takes_stdin(args: argparse.Namespace) -> bool:
@@ -90,25 +135,6 @@ def _proposal_from_git(repo: Repository, args: argparse.Namespace) -> Proposal:
     if args.range is not None:
         return proposals.of_range(repo, args.range)
     return proposals.of_staged(repo) if args.staged else proposals.of_current_work(repo)
-
-
-def _records(
-    piped: list[Record] | None, memory: Memory | None, paths: list[str], out: Output
-) -> list[Record]:
-    if memory is None:
-        names = [os.path.normpath(path) for path in paths]
-        claims = narrow(piped or [], [] if os.curdir in names else names, None)
-        for record in claims:
-            # Only a repository can vouch for a directive.
-            record.trust = "claim" if record.trust == "directive" else record.trust
-        return claims
-    paths = [relative_path(memory.repo, path) for path in paths]
-    if piped is None:
-        return memory.for_paths(paths) if paths else memory.records()
-    left_out = count_left_out(piped, memory)
-    out.count(left_out=left_out)
-    out.write(Notice("left-out", f"stdin left out {left_out} of the repository's active records"))
-    return memory.regrade(narrow(piped, paths, memory))
 
 
 tool = Tool(

@@ -39,9 +39,44 @@ def piped(**fields):
 
 def test_a_match_shows_the_alternative_its_reason_and_the_evidence(ruled):
     [match] = ruled.run("cl-guard", *WORDS).of("match")
-    assert (match["sha"], match["signals"]) == (ruled.head, ["words: Redis"])
+    assert match["sha"] == ruled.head
+    assert "Redis" in " ".join(match["signals"])
     text = ruled.run("cl-guard", "--text", *WORDS).stdout
     assert "shared Redis cache" in text and "one more service to run" in text
+
+
+def test_the_printed_supersedes_line_lets_the_commit_through(ruled):
+    ruled.write("src/store.py", REVIVAL["src/store.py"])
+    text = ruled.run("cl-guard", "--text").stdout
+    [line] = (line for line in text.splitlines() if line.startswith("Supersedes"))
+    ruled.commit(f"Store\n\n{line}\n")
+    assert matched(ruled.run("cl-guard")) == []
+    assert ruled.run("cl-validate", "--commit", "HEAD").status == 0
+
+
+@pytest.mark.parametrize("args", [["--staged"], ["--range", "HEAD..HEAD"], ["--diff", "-"]])
+def test_no_change_is_no_finding_and_says_so(ruled, args):
+    result = ruled.run("cl-guard", *args, stdin="")
+    assert matched(result) == []
+    assert "nothing to check" in checked(result)
+
+
+def test_threshold_sets_the_cut(ruled):
+    [match] = ruled.run("cl-guard", "--proposal", "Add Redis").of("match")
+    for threshold, expected in (match["score"], ["r-cache1"]), (match["score"] + 0.002, []):
+        result = ruled.run(
+            "cl-guard", "--proposal", "Add Redis", f"--threshold={threshold - 0.001}"
+        )
+        assert matched(result) == expected
+
+
+def test_candidates_are_the_nearest_rulings_in_force_whatever_their_score(ruled):
+    ruled.record("r-queue1", says="Ruled-out: a message broker | too much to operate")
+    ruled.record("r-retire", says="Ruled-out: Redis for sessions | no\nExpires: 2020-01-01")
+    result = ruled.run("cl-guard", *WORDS, "--candidates", "5")
+    assert (result.status, result.of("match")) == (0, [])
+    assert [line["record_id"] for line in result.of("candidate")] == ["r-cache1", "r-queue1"]
+    assert len(ruled.run("cl-guard", *WORDS, "--candidates", "1").of("candidate")) == 1
 
 
 def test_the_default_is_uncommitted_work_then_the_branch_then_head(ruled):
@@ -154,11 +189,10 @@ def test_retired_and_withheld_records_are_never_quoted(state):
     [
         (["--proposal", " "], None, "empty"),
         (["--proposal", "@absent"], None, "absent"),
-        (["--diff", "-"], "", "empty"),
         (["--diff", "-"], "hello", "not a unified diff"),
         (["--diff", "-", "--stdin"], DIFF, "both"),
-        (["--staged"], None, "nothing is staged"),
-        (["--range", "HEAD..HEAD"], None, "no commits"),
+        (["--threshold", "2"], None, "between 0 and 1"),
+        (["--candidates", "0"], None, "above 0"),
         (["--staged", *WORDS], None, "not allowed"),
     ],
 )

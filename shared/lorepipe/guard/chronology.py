@@ -1,10 +1,10 @@
-"""Which rulings a commit could have known of, and did not set aside on purpose."""
+"""Which rules a commit could have known of, and did not set aside on purpose."""
 
 from lorepipe.git.commits import Commit, existing_commits, read_commits
-from lorepipe.guard.rulings import Ruling
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.times import parse_moment
 from lorepipe.protocol.vocabulary import split_ruling, values
+from lorepipe.wire import Record, Trailer
 
 
 class Chronology:
@@ -15,23 +15,22 @@ class Chronology:
         found = {commit.sha: commit for commit in read_commits(memory.repo, list(shas.values()))}
         self._commits = {name: found[sha] for name, sha in shas.items()}
 
-    def binds(self, ruling: Ruling, name: str | None) -> bool:
-        """Every ruling binds a change that is no commit of this repository."""
+    def binds(self, record: Record, rule: Trailer, name: str | None) -> bool:
+        """Every rule binds a change that is no commit of this repository."""
         if name is None or not (commit := self._commits.get(name)):
             return True
         for declaration in self._memory.declared_by([commit.sha]):
-            if ruling.record.ref in values(declaration.trailers, "Supersedes"):
+            if record.ref in (declaration.ref, *values(declaration.trailers, "Supersedes")):
                 return False
-        return any(self._is_older(sha, time, commit) for sha, time in self._origins(ruling))
+        return any(self._is_older(sha, time, commit) for sha, time in self._origins(record, rule))
 
-    def _origins(self, ruling: Ruling) -> list[tuple[str | None, float | None]]:
-        """Where and when the ruling was stated. Its record may have been declared again since."""
-        record = ruling.record
+    def _origins(self, record: Record, rule: Trailer) -> list[tuple[str | None, float | None]]:
+        """Where and when the rule was stated. Its record may have been declared again since."""
         stated: list[tuple[str | None, float | None]] = [
             (declaration.sha, declaration.time)
             for declaration in self._memory.declarations([record.ref])
-            for value in values(declaration.trailers, "Ruled-out")
-            if split_ruling(value)[0] == ruling.alternative
+            for value in values(declaration.trailers, rule.key)
+            if rule.value in (value, split_ruling(value)[0])
         ]
         time = parse_moment(record.committed_at) if record.committed_at else None
         return stated or [(record.sha, time)]

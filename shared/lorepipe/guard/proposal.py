@@ -1,51 +1,53 @@
 """What is to be judged: words, a diff, or a change that git holds."""
 
-from collections.abc import Iterable
-
 from msgspec import Struct
 
 from lorepipe.errors import LorepipeError
 from lorepipe.git.changes import Changes, commit_changes, staged_changes, uncommitted_changes
-from lorepipe.git.patch import read_patch
+from lorepipe.git.patch import FilePatch, read_patch
 from lorepipe.git.ranges import Range, find_trunk, resolve_range
 from lorepipe.git.repository import Repository
-from lorepipe.guard.passages import Passage, code_passages, prose_passages
 from lorepipe.wire import Gap
+
+_NONE = " (nothing to check)"
 
 
 class Proposal(Struct):
     description: str
-    passages: Iterable[Passage]
-    """To be read once."""
+    words: str = ""
+    source: str | None = None
+    """The file that the words came from."""
+    files: list[FilePatch] = []
     gaps: list[Gap] = []
     commits: list[str] = []
     """Those that git was asked for, parents first."""
+
+    def as_text(self, commit: str | None = None) -> str:
+        """The words, or the code that the change adds: all of it, or one commit's."""
+        if self.words:
+            return self.words
+        from lorepipe.guard.diffs import evidence_text
+
+        return evidence_text([file for file in self.files if commit in (None, file.commit)])
 
 
 def of_words(text: str, path: str | None = None) -> Proposal:
     if not text.strip():
         raise LorepipeError("the proposal is empty; say what you mean to do")
-    return Proposal(
-        f"the proposal in {path}" if path else "the proposal", prose_passages(text, path)
-    )
+    return Proposal(f"the proposal in {path}" if path else "the proposal", text, path)
 
 
 def of_diff(raw: bytes, name: str) -> Proposal:
-    if not (files := list(read_patch(raw, name))):
-        raise LorepipeError(f"the diff in {name} is empty, so there is nothing to check")
-    return _of_changes(f"the diff in {name}", Changes(files))
+    return _of_changes(f"the diff in {name}", Changes(list(read_patch(raw, name))))
 
 
 def of_staged(repo: Repository) -> Proposal:
-    if not (changes := staged_changes(repo)):
-        raise LorepipeError("nothing is staged; git add your change, or leave out --staged")
-    return _of_changes("the staged changes", changes)
+    return _of_changes("the staged changes", staged_changes(repo))
 
 
 def of_range(repo: Repository, text: str) -> Proposal:
-    if not (span := resolve_range(repo, text)).commits:
-        raise LorepipeError(f"{text} holds no commits, so there is nothing to check")
-    return _of_commits(repo, f"the commits of {text}", span)
+    span = resolve_range(repo, text)
+    return _of_commits(repo, f"the commits of {text}" + ("" if span.commits else _NONE), span)
 
 
 def of_current_work(repo: Repository) -> Proposal:
@@ -64,10 +66,10 @@ def of_current_work(repo: Repository) -> Proposal:
 
 def _of_commits(repo: Repository, description: str, span: Range) -> Proposal:
     changes = commit_changes(repo, span.commits)
-    return Proposal(
-        description, code_passages(changes.files), span.gaps + changes.gaps, span.commits
-    )
+    gaps = span.gaps + changes.gaps
+    return Proposal(description, files=changes.files, gaps=gaps, commits=span.commits)
 
 
 def _of_changes(description: str, changes: Changes) -> Proposal:
-    return Proposal(description, code_passages(changes.files), changes.gaps)
+    described = description if changes else description + _NONE
+    return Proposal(described, files=changes.files, gaps=changes.gaps)

@@ -48,9 +48,14 @@ class Rulebook:
                 rulings += (stemmed[key] for key in keys)
             else:
                 rulings += rulings_in(record.ref, record.trailers)
+
+        def fetch(refs: Collection[str]) -> list[Record]:
+            found = [record for record in records if record.ref in refs]
+            return memory.regrade(found) if memory else found
+
         return cls(
             rulings,
-            lambda refs: [record for record in records if record.ref in refs],
+            fetch,
             background=background,
             forbidding={record.ref for record in records if record.values("X-Forbid")},
         )

@@ -1,44 +1,121 @@
-"""A proposal against the rulings: which does it revive, and where?"""
+"""A proposal against the rulebook: what does it revive, and what comes nearest?"""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from typing import TypeVar
 
+from lorepipe import wire
 from lorepipe.guard.chronology import Chronology
-from lorepipe.guard.passages import Passage
-from lorepipe.guard.rulings import Ruling
-from lorepipe.guard.scoring import Hit, Scorer
+from lorepipe.guard.hit import THRESHOLD, Hit
+from lorepipe.guard.proposal import Proposal
+from lorepipe.guard.rulebook import Rulebook
 from lorepipe.history.memory import Memory
-from lorepipe.wire import Match
+from lorepipe.protocol.rulings import Ruling
+from lorepipe.protocol.scope import overlapping
+from lorepipe.wire import Candidate, Match, Record, Trailer
+
+Found = TypeVar("Found", bound=wire.Ruling)
+
+_FOLDED_AT_ONCE = 64
 
 
-def find_matches(
-    passages: Iterable[Passage], rulings: Sequence[Ruling], memory: Memory | None = None
-) -> list[Match]:
-    """Best first. A ruling matches once in each commit, at its strongest passage."""
-    scorer = Scorer(rulings)
-    best: dict[tuple[Ruling, str | None], Hit] = {}
-    for passage in passages:
-        for hit in scorer.hits(passage):
-            key = hit.ruling, passage.commit
-            if key not in best or hit.score > best[key].score:
-                best[key] = hit
-    hits = list(best.values())
-    if memory and (commits := {commit for _, commit in best if commit}):
-        chronology = Chronology(memory, commits)
-        hits = [hit for hit in hits if chronology.binds(hit.ruling, hit.passage.commit)]
-    return sorted(map(_as_match, hits), key=lambda match: (-match.score, match.record_id))
+class Verdict:
+    """Each scorer is imported where it is used: a hook needs one, and pays for every pattern."""
+
+    def __init__(self, proposal: Proposal, book: Rulebook, memory: Memory | None = None) -> None:
+        self.proposal = proposal
+        self._book = book
+        self._memory = memory
+
+    def matches(self, threshold: float = THRESHOLD) -> list[Match]:
+        """Tripwires, then the best first. A ruling matches once a commit, where it is strongest."""
+        hits = list(self._hits(threshold)) if self._book.rulings else []
+        records = self._book.records({hit.ruling for hit in hits})
+        best: dict[tuple[Ruling, str | None], Match] = {}
+        for hit in hits:
+            if record := records.get(hit.ruling):
+                match = _line(Match, hit, record, self._score(hit, record))
+                rival = best.get(key := (hit.ruling, hit.commit))
+                is_best = match.score > rival.score if rival else match.score >= threshold
+                if is_best and self._binds(record, hit):
+                    best[key] = match
+        by_strength = sorted(best.values(), key=lambda m: (-m.score, m.record_id, m.alternative))
+        return [*self._tripped(), *by_strength]
+
+    def candidates(self, count: int, commit: str | None = None) -> list[Candidate]:
+        """The nearest rulings, whatever their score. `commit` selects one commit's change."""
+        from lorepipe.guard.nearest import ranked
+
+        text = self.proposal.as_text(commit)
+        ranking = iter(ranked(text, self._book))
+        found: list[Candidate] = []
+        while len(found) < count and (some := list(islice(ranking, _FOLDED_AT_ONCE))):
+            records = self._book.records([ruling for ruling, _, _ in some])
+            for ruling, score, signals in some:
+                hit = Hit(ruling=ruling, score=score, signals=signals, commit=commit)
+                if (record := records.get(ruling)) and self._binds(record, hit):
+                    found.append(_line(Candidate, hit, record, score))
+        return found[:count]
+
+    def _hits(self, floor: float) -> Iterator[Hit]:
+        if self.proposal.words:
+            from lorepipe.guard import prose
+
+            yield from prose.hits(self.proposal.words, self.proposal.source, self._book, floor)
+        if self.proposal.files:
+            from lorepipe.guard import diffs
+
+            yield from diffs.hits(self.proposal.files, self._book, floor)
+
+    def _tripped(self) -> Iterator[Match]:
+        if not self.proposal.files or not (records := self._book.forbidding()):
+            return
+        from lorepipe.guard.tripwires import tripped
+
+        rules = {(r.ref, t): r for r in records for t in r.trailers if t.key == "X-Forbid"}
+        for (_, rule), record in rules.items():
+            for match in tripped(self.proposal.files, record, rule.value):
+                if not self._chronology or self._chronology.binds(record, rule, match.commit):
+                    yield match
+
+    def _score(self, hit: Hit, record: Record) -> float:
+        if hit.distant_score is None or not record.paths:
+            return hit.score
+        is_touched = overlapping(self._touched[hit.commit])
+        return hit.score if any(map(is_touched, record.paths)) else hit.distant_score
+
+    def _binds(self, record: Record, hit: Hit) -> bool:
+        rule = Trailer("Ruled-out", hit.ruling.alternative)
+        return not self._chronology or self._chronology.binds(record, rule, hit.commit)
+
+    @cached_property
+    def _touched(self) -> dict[str | None, set[str]]:
+        """Each commit's files, under their names then and today's, which records go by."""
+        touched: dict[str | None, set[str]] = {}
+        for file in self.proposal.files:
+            names = touched.setdefault(file.commit, set())
+            names.update(filter(None, [file.path, file.old_path]))
+            if file.commit and self._memory:
+                names.update(self._memory.successors(file.path))
+        return touched
+
+    @cached_property
+    def _chronology(self) -> Chronology | None:
+        commits = {file.commit for file in self.proposal.files if file.commit}
+        return Chronology(self._memory, commits) if self._memory and commits else None
 
 
-def _as_match(hit: Hit) -> Match:
-    record = hit.ruling.record
-    return Match(
+def _line(kind: type[Found], hit: Hit, record: Record, score: float) -> Found:
+    return kind(
         record_id=record.ref,
         sha=record.sha,
         alternative=hit.ruling.alternative,
         reason=hit.ruling.reason,
-        score=round(hit.score, 3),
+        score=round(score, 3),
         signals=hit.signals,
         trust=record.trust,
-        path=hit.passage.path,
-        line=hit.passage.line,
-        commit=hit.passage.commit,
+        path=hit.path,
+        line=hit.line,
+        commit=hit.commit,
     )

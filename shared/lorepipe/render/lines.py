@@ -60,7 +60,9 @@ def _record(record: wire.Record, brush: Brush) -> Iterator[str]:
 
 
 def _ruling(ruling: wire.Ruling, brush: Brush) -> Iterator[str]:
-    yield f"{brush('Ruled out:', 'red')} {brush(ruling.alternative, 'bold')}"
+    is_match = isinstance(ruling, wire.Match)
+    label = "Forbidden:" if ruling.basis == "tripwire" else "Ruled out:" if is_match else "Near:"
+    yield f"{brush(label, 'red' if is_match else 'dim')} {brush(ruling.alternative, 'bold')}"
     if ruling.reason:
         yield f"  because   {plain(ruling.reason)}"
     origin = filter(None, (ruling.record_id, (ruling.sha or "")[:8], ruling.trust))
@@ -69,6 +71,10 @@ def _ruling(ruling: wire.Ruling, brush: Brush) -> Iterator[str]:
         commit = f" in {ruling.commit[:8]}" if ruling.commit else ""
         yield "  at        " + plain(f"{ruling.path}:{ruling.line}{commit}")
     yield f"  evidence  {plain('; '.join(ruling.signals))} (score {ruling.score:.2f})"
+    if is_match:
+        yield "  To go ahead on purpose, retire that record with this trailer in your commit:"
+        # Not indented: pasted that way, it would continue the trailer above it.
+        yield brush(f"Supersedes: {ruling.record_id}", "green")
     yield ""
 
 
