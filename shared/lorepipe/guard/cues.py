@@ -51,6 +51,11 @@ preventing reject rejects rejecting ignore ignores ignoring strip strips strippi
 """
 _PARTICIPLES = "removed deleted dropped skipped omitted excluded disabled avoided bypassed stripped"
 
+
+def _set(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
 CUES: dict[str, Cue] = {
     **{
         " ".join(phrase.split()): cue
@@ -63,25 +68,29 @@ CUES: dict[str, Cue] = {
 }
 LONGEST_CUE = 4
 
-BE = frozenset(["is", "are", "was", "were", "be", "been", "being", "gets", "got", "seems", "remains"])
-ADVERBS = frozenset(["already", "explicitly", "clearly", "really", "still", "simply", "also", "definitely", "ever"])
-POINTERS = frozenset(["it", "that", "this", "which", "them", "they", "those"])
+BE = _set("is are was were be been being gets got seems remains")
+ADVERBS = _set("already explicitly clearly really still simply also definitely ever")
+POINTERS = _set("it that this which them they those")
 
-OPENERS = frozenset(
-    ["add", "use", "keep", "make", "put", "run", "read", "write", "let", "leave", "give", "go", "have", "move", "set", "switch", "store", "call", "return", "send", "rely", "install", "adopt", "introduce", "build", "create", "try", "take", "turn", "bring", "do", "just", "we", "i", "you", "it", "publish", "report", "check", "treat", "ship", "pass", "emit", "fetch", "load", "import", "enable", "allow", "require", "always", "document", "print", "log", "show", "test", "list", "name", "compare", "rename", "rewrite", "update", "change", "pin", "start"]
-)
+OPENERS = _set("""
+add use keep make put run read write let leave give go have move set switch store call return send
+rely install adopt introduce build create try take turn bring do just we i you it publish report
+check treat ship pass emit fetch load import enable allow require always document print log show
+test list name compare rename rewrite update change pin start
+""")
 """Words that begin a new clause after "and" or a comma, where a noun would continue a list."""
 
 TOPICS = {
     "documents": """document documentation doc docs docstring explain describe mention comment
-        typo readme changelog link note diagram prose""",
-    "displays": "print log show display plot colour color highlight warn report output emit",
+        readme changelog note diagram prose""",
+    "displays": "print log show display plot warn report output emit",
     "tests": "test assert assertion verify check benchmark measure profile",
+    "tidies": "typo spelling link align indent colour color highlight",
 }
 """Ways of handling a thing that do not adopt it."""
 
-REFUSING_LEADS = frozenset(["rejected", "considered", "discarded", "dismissed"])
-LEAD_NOUNS = frozenset(["alternative", "option", "approach", "idea", "thing", "follow", "goal", "plan", "go", "want"])
+REFUSING_LEADS = _set("rejected considered discarded dismissed")
+LEAD_NOUNS = _set("alternative option approach idea thing follow goal plan go want")
 
 CJK_BEFORE = (
     "而不是|而非|不要|不再|不用|不应该|不应|不能|不得|不会|不必|无需|无须|避免|禁止|移除|删除|刪除"

@@ -2,14 +2,13 @@
 
 from math import log
 
-from lorepipe.guard.lexicon import EVERYDAY, FILLER, SYNONYMS
+from lorepipe.guard.lexicon import FILLER, SYNONYMS
 from lorepipe.guard.rulebook import Rulebook
 from lorepipe.protocol.rulings import Ruling
 from lorepipe.protocol.words import words
 
 _LENGTH_PULL = 0.4  # How far a long field is marked down, as BM25's b does.
 _REASON_WEIGHT = 0.4
-_WEAK_WEIGHT = 0.6  # Of an everyday word, and again of a synonym.
 _HALF_SCORE = 2  # As many words that no other ruling has score 0.5.
 _MOST_SIGNALS = 8
 
@@ -50,8 +49,8 @@ def _query(text: str, book: Rulebook) -> tuple[dict[str, str], dict[str, float]]
     total = 2 * book.size + 2  # A ruling has two fields.
     weights = {}
     for term in spelling:
-        rarity = log(total / (book.frequency[term] + book.reason_frequency[term] or 1), total)
-        weights[term] = rarity * _WEAK_WEIGHT ** ((term in EVERYDAY) + (term not in said))
+        count = book.frequency[term] + book.reason_frequency[term]
+        weights[term] = log(total / (count or 1), total)
     return spelling, weights
 
 

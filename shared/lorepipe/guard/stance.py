@@ -20,10 +20,12 @@ _CONTRACTED = {"cannot": "can not", "can't": "can not", "won't": "will not", "le
 _CONTRACTED |= {"dont": "do not", "it's": "it is", "that's": "that is"}
 _PUNCTUATION = {"\u2019": "'", "\u2014": ";", " - ": ";", " -- ": ";"}
 _PUNCTUATION |= {"\uff0c": ";", "\u3001": ";", "\uff1b": ";", "\uff1a": ":"}
+_ARTICLES = ("the", "a", "an", "this", "our")
 _JOINS = ("and", "or", "nor")
 _TOPIC_OF = {stem(word): topic for topic, all_ in cues.TOPICS.items() for word in all_.split()}
 _TOPIC_REACH = 4  # As far as "add a unit test".
 _LONGEST_ITEM = 3
+_CUE_OPENINGS = frozenset(phrase.partition(" ")[0] for phrase in CUES)
 
 CUE_TERMS = frozenset(map(stem, {*" ".join(CUES).split(), *cues.BE, *cues.ADVERBS}))
 """Those that a reading may leave out."""
@@ -40,6 +42,8 @@ class Said(Struct):
 
 def read(sentence: str, following: str = "") -> list[Said]:
     """The telling words, in order. The `following` sentence may overrule or reject this one."""
+    if not following:
+        return _Reader(sentence).read(False)
     after = _Reader(following)
     said = _Reader(sentence).read(after.insists())
     if after.rejects_the_last():
@@ -102,6 +106,10 @@ class _Reader:
     def _steps(self) -> Iterator[tuple[Cue | None, int, int]]:
         start = 0
         while start < len(self.keys):
+            if self.keys[start] not in _CUE_OPENINGS:
+                yield None, start, start + 1
+                start += 1
+                continue
             ends = range(min(start + cues.LONGEST_CUE, len(self.keys)), start, -1)
             found = ((CUES.get(" ".join(self.keys[start:end])), end) for end in ends)
             cue, end = next((pair for pair in found if pair[0]), (None, start + 1))
@@ -112,7 +120,7 @@ class _Reader:
         return self.keys[at] if 0 <= at < len(self.keys) else ""
 
     def _restart(self, at: int) -> None:
-        self.denied = self.removed = self.is_judged = self.prefers = False
+        self.denied = self.removed = self.is_judged = self.prefers = self.in_aside = False
         self.successors: tuple[str, ...] = ()
         self.topic: str | None = None
         self.first_token = at
@@ -148,13 +156,18 @@ class _Reader:
     def _take(self, at: int) -> None:
         key, following = self.keys[at], self._key(at + 1)
         if key in ",()":
-            if not self._continues_list(at):
+            if self.in_aside or (self.denied and self._key(at - 1) in ("not", "never")):
+                # "Do not, for now, add X", but not "If not, add X".
+                self.in_aside = not self.in_aside and not self.is_condition
+                if self.is_condition:
+                    self._restart(at + 1)
+            elif not self._continues_list(at):
                 self._restart(at + 1)
         elif key == "and" and following in OPENERS:
             self._restart(at + 1)
         elif key in self.successors or (key == "by" and following.endswith("ing")):
             self.removed, self.successors = False, ()
-        elif key in ("using", "via", "with") and self.topic != "explains":
+        elif self.topic in cues.TOPICS and self._names_the_means(at):
             self.topic = None
         elif key == "over" and self.prefers:
             self.denied = True
@@ -164,13 +177,21 @@ class _Reader:
             for word in words(self.tokens[at]):
                 if word.term not in FILLER:
                     self.said.append(Said(word, key, self.denied != self.removed, self.topic))
-            if self.topic is None and self._names_the_action(at):
-                self.topic = _TOPIC_OF.get(stem(key))
+            if (topic := _TOPIC_OF.get(stem(key))) and not self.topic:
+                self.topic = topic if self._names_the_action(at) else None
+            if topic == "displays" and self._key(self.first_token) in ("make", "have"):
+                for said in self.said[self.clause_start :]:  # "Make X print Y" adopts neither.
+                    said.topic = self.topic = topic
+
+    def _names_the_means(self, at: int) -> bool:
+        """Whether a tool follows: to "test it with X" is to adopt X."""
+        is_named = self._key(at + 1) not in _ARTICLES
+        return self.keys[at] in ("using", "via") or (self.keys[at] == "with" and is_named)
 
     def _names_the_action(self, at: int) -> bool:
         """The clause's first telling word does, and so does the noun of "add a test for"."""
         if len(self.said) - self.clause_start == 1:
-            return self._key(at - 1) not in ("the", "a", "an", "this", "our")
+            return self._key(at - 1) not in _ARTICLES
         is_early = at - self.first_token <= _TOPIC_REACH
         verb = self._key(self.first_token)
         is_head = stem(self._key(at + 1)) in FILLER
