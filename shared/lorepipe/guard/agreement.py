@@ -12,6 +12,7 @@ from itertools import pairwise
 from lorepipe.guard import stance
 from lorepipe.guard.lexicon import SYNONYMS
 from lorepipe.guard.stance import Said
+from lorepipe.guard.tokens import CUE_TERMS
 from lorepipe.guard.weights import Weights, is_distinctive
 from lorepipe.protocol.rulings import Ruling
 from lorepipe.protocol.words import Word, stem, words
@@ -112,7 +113,7 @@ class Claim:
             if self._saying(word):
                 said += self._weight(word)
                 total += self._weight(word)
-            elif word.term not in stance.CUE_TERMS and "'" not in piece:
+            elif word.term not in CUE_TERMS and "'" not in piece:
                 total += self._weight(word)
         return said, total
 

@@ -99,6 +99,7 @@ CJK_BEFORE = (
 """Negations that stand before their object, as in Chinese."""
 CJK_AFTER = (
     "の代わりに|ではなく|ない|ません|ずに|やめ|避け|削除|廃止|却下|禁止(?=[すさしで])"
-    "|被否决|被排除|被拒绝|不可行|行不通|않|말고|말자|말 것|마세요|맙시다|금지|제거|삭제|대신|없이|피하"
+    "|被否决|被排除|被拒绝|不可行|行不通"
+    "|않|말고|말자|말 것|마세요|맙시다|금지|제거|삭제|대신|없이|피하"
 )
 """Those that stand after it, as in Japanese and Korean."""

@@ -4,31 +4,19 @@ Negations cancel in pairs, so "do not drop X" is for X. Alternatives are read in
 proposals, and that is how one that is itself a negation keeps its meaning.
 """
 
-import re
-from collections.abc import Iterator
-
 from msgspec import Struct
 
 from lorepipe.guard import cues
 from lorepipe.guard.cues import CUES, OPENERS, Cue
 from lorepipe.guard.lexicon import FILLER
+from lorepipe.guard.tokens import steps, tokens
 from lorepipe.protocol.words import Word, stem, words
 
-# A compound is one token, so the "no" of `--no-verify` negates nothing.
-_TOKEN = re.compile(r"\w++(?:[-./']\w++)*+|[,;:()]")
-_CONTRACTED = {"cannot": "can not", "can't": "can not", "won't": "will not", "let's": "let us"}
-_CONTRACTED |= {"dont": "do not", "it's": "it is", "that's": "that is"}
-_PUNCTUATION = {"\u2019": "'", "\u2014": ";", " - ": ";", " -- ": ";"}
-_PUNCTUATION |= {"\uff0c": ";", "\u3001": ";", "\uff1b": ";", "\uff1a": ":"}
 _ARTICLES = ("the", "a", "an", "this", "our")
 _JOINS = ("and", "or", "nor")
 _TOPIC_OF = {stem(word): topic for topic, all_ in cues.TOPICS.items() for word in all_.split()}
 _TOPIC_REACH = 4  # As far as "add a unit test".
 _LONGEST_ITEM = 3
-_CUE_OPENINGS = frozenset(phrase.partition(" ")[0] for phrase in CUES)
-
-CUE_TERMS = frozenset(map(stem, {*" ".join(CUES).split(), *cues.BE, *cues.ADVERBS}))
-"""Those that a reading may leave out."""
 
 
 class Said(Struct):
@@ -67,11 +55,13 @@ def topics(terms: list[str]) -> set[str]:
 
 class _Reader:
     def __init__(self, sentence: str) -> None:
-        self.tokens = list(_tokens(sentence))
+        self.tokens = list(tokens(sentence))
         self.keys = ["is" if (key := t.lower()) in cues.BE else key for t in self.tokens]
-        self.steps = list(self._steps())
+        self.steps = list(steps(self.keys))
         self.said: list[Said] = []
-        self.clause_start = 0
+        self.clause_start = self.previous_start = 0
+        self.topic: str | None = None
+        self.is_condition = False
         self._restart(0)
 
     def insists(self) -> bool:
@@ -103,32 +93,17 @@ class _Reader:
                 self._turn(cue, start, end)
         return self.said
 
-    def _steps(self) -> Iterator[tuple[Cue | None, int, int]]:
-        start = 0
-        while start < len(self.keys):
-            if self.keys[start] not in _CUE_OPENINGS:
-                yield None, start, start + 1
-                start += 1
-                continue
-            ends = range(min(start + cues.LONGEST_CUE, len(self.keys)), start, -1)
-            found = ((CUES.get(" ".join(self.keys[start:end])), end) for end in ends)
-            cue, end = next((pair for pair in found if pair[0]), (None, start + 1))
-            yield cue, start, end
-            start = end
-
     def _key(self, at: int) -> str:
         return self.keys[at] if 0 <= at < len(self.keys) else ""
 
     def _restart(self, at: int) -> None:
         self.denied = self.removed = self.is_judged = self.prefers = self.in_aside = False
         self.successors: tuple[str, ...] = ()
-        self.topic: str | None = None
+        self.topic = None
         self.first_token = at
         self.is_condition = self._key(at) in ("if", "when", "whenever", "unless")
         if self.clause_start < len(self.said):
             self.previous_start, self.clause_start = self.clause_start, len(self.said)
-        elif not self.said:
-            self.previous_start = 0
 
     def _turn(self, cue: Cue, start: int, end: int) -> None:
         is_another = self._key(start - 1) in _JOINS
@@ -156,13 +131,7 @@ class _Reader:
     def _take(self, at: int) -> None:
         key, following = self.keys[at], self._key(at + 1)
         if key in ",()":
-            if self.in_aside or (self.denied and self._key(at - 1) in ("not", "never")):
-                # "Do not, for now, add X", but not "If not, add X".
-                self.in_aside = not self.in_aside and not self.is_condition
-                if self.is_condition:
-                    self._restart(at + 1)
-            elif not self._continues_list(at):
-                self._restart(at + 1)
+            self._pause(at)
         elif key == "and" and following in OPENERS:
             self._restart(at + 1)
         elif key in self.successors or (key == "by" and following.endswith("ing")):
@@ -172,16 +141,30 @@ class _Reader:
         elif key == "over" and self.prefers:
             self.denied = True
         else:
-            self.prefers |= key in ("prefer", "choose", "chose", "pick", "favour", "favor")
-            self.is_condition |= key in ("if", "when", "whenever", "unless", "where")
-            for word in words(self.tokens[at]):
-                if word.term not in FILLER:
-                    self.said.append(Said(word, key, self.denied != self.removed, self.topic))
-            if (topic := _TOPIC_OF.get(stem(key))) and not self.topic:
-                self.topic = topic if self._names_the_action(at) else None
-            if topic == "displays" and self._key(self.first_token) in ("make", "have"):
-                for said in self.said[self.clause_start :]:  # "Make X print Y" adopts neither.
-                    said.topic = self.topic = topic
+            self._say(at)
+
+    def _pause(self, at: int) -> None:
+        follows_not = self.denied and self._key(at - 1) in ("not", "never")
+        if self.in_aside or (follows_not and not self.is_condition):
+            self.in_aside = not self.in_aside  # "Do not, for now, add X", but not "If not, add X".
+        elif not self._continues_list(at):
+            self._restart(at + 1)
+
+    def _say(self, at: int) -> None:
+        key = self.keys[at]
+        self.prefers |= key in ("prefer", "choose", "chose", "pick", "favour", "favor")
+        self.is_condition |= key in ("if", "when", "whenever", "unless", "where")
+        for word in words(self.tokens[at]):
+            if word.term not in FILLER:
+                self.said.append(Said(word, key, self.denied != self.removed, self.topic))
+        if self.topic or not (topic := _TOPIC_OF.get(stem(key))):
+            return
+        if topic == "displays" and self._key(self.first_token) in ("make", "have"):
+            for said in self.said[self.clause_start :]:  # "Make X print Y" adopts neither.
+                said.topic = topic
+            self.topic, self.first_token = topic, at
+        elif self._names_the_action(at):
+            self.topic = topic
 
     def _names_the_means(self, at: int) -> bool:
         """Whether a tool follows: to "test it with X" is to adopt X."""
@@ -206,19 +189,3 @@ class _Reader:
             return True
         is_open = self.denied or self.removed
         return is_open and ahead[0] != "and" and any(key in (*_JOINS, ",") for key in ahead)
-
-
-def _tokens(sentence: str) -> Iterator[str]:
-    for mark, plain in _PUNCTUATION.items():
-        sentence = sentence.replace(mark, plain)
-    if not sentence.isascii() and max(sentence) >= "\u3040":
-        sentence = re.sub(cues.CJK_AFTER, " is rejected ; ", sentence)
-        sentence = re.sub(cues.CJK_BEFORE, " not ", sentence)
-    for token in _TOKEN.findall(sentence):
-        key = token.lower()
-        if key in _CONTRACTED:
-            yield from _CONTRACTED[key].split()
-        elif key.endswith("n't"):
-            yield from (key[:-3], "not")
-        elif key not in cues.ADVERBS:
-            yield token.partition("'")[0]
