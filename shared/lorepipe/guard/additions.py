@@ -8,10 +8,12 @@ from typing import NamedTuple
 from lorepipe.git.patch import FilePatch
 from lorepipe.guard.code import LONGEST_LINE, code_lines, holds_code, is_generated
 from lorepipe.guard.dependencies import declared_in, imported_by, is_manifest, known_as
+from lorepipe.guard.wanted import spaced
 from lorepipe.protocol.words import terms
 
 REACH = 2
 """Lines of code this close to each other are read together."""
+_SIGNATURE_LINES = 6
 
 
 class Addition(NamedTuple):
@@ -38,6 +40,8 @@ class Change:
         ]
         moved = {_squeezed(line.code) for line in self.removed}
         self.added = [line for line in _added(self._files) if _squeezed(line.code) not in moved]
+        self._paths = {file.path for file in self._files}
+        self._top_folders = {name for path in self._paths for name in path.split("/")[:-1][:2]}
         self._around: dict[str, set[int]] = {}
 
     @cached_property
@@ -57,16 +61,34 @@ class Change:
     def packages(self) -> dict[str, list[tuple[Package, bool]]]:
         """New packages by each name that they go by, with whether that is their whole name."""
         old = {package.name.lower() for package in self._packages(self.removed, "removed")}
-        own = {part.partition(".")[0] for file in self._files for part in file.path.split("/")[:-1]}
         found = defaultdict(list)
         for package in self._packages(self.added, "added"):
-            if package.name.lower() not in old and (package.is_declared or package.name not in own):
+            if package.name.lower() not in old and not self._is_own(package):
                 old.add(package.name.lower())
                 for name, is_whole in known_as(package.name).items():
                     found[name].append((package, is_whole))
         return dict(found)
 
-    def neighbours(self, position: int) -> list[int]:
+    def removes(self, fragments: Sequence[str]) -> bool:
+        """Whether these pieces of `spaced` code were there before."""
+        code = self._old_code
+        starts = (at for at, line in enumerate(code) if fragments[0] in line)
+        return any(_in_order(code[at : at + _SIGNATURE_LINES], fragments) for at in starts)
+
+    def lines_holding(self, term: str, fragments: Sequence[str]) -> Iterator[int]:
+        """The positions with `term` at which these pieces of `spaced` code start."""
+        for at in self.lines_with.get(term, ()):
+            if fragments[0] in spaced(self.added[at].code):
+                onward = self.added[at : at + _SIGNATURE_LINES]
+                own = [spaced(line.code) for line in onward if line.path == onward[0].path]
+                if _in_order(own, fragments):
+                    yield at
+
+    @cached_property
+    def _old_code(self) -> list[str]:
+        return [spaced(line.code) for line in self.removed]
+
+    def _within_reach(self, position: int) -> list[int]:
         here = self.added[position]
         return [
             other
@@ -84,7 +106,15 @@ class Change:
 
     @cached_property
     def _neighbours(self) -> list[list[int]]:
-        return list(map(self.neighbours, range(len(self.added))))
+        return list(map(self._within_reach, range(len(self.added))))
+
+    def _is_own(self, package: Package) -> bool:
+        """Python imports a project's own modules just as it does others'."""
+        path = package.place.path
+        if package.is_declared or not path.endswith(".py"):
+            return False
+        sibling = f"{path[: path.rfind('/') + 1]}{package.name}.py"
+        return package.name in self._top_folders or (sibling != path and sibling in self._paths)
 
     def _packages(self, code: Sequence[Addition], side: str) -> Iterator[Package]:
         for file in self._files:
@@ -107,3 +137,17 @@ def _added(files: Iterable[FilePatch]) -> Iterator[Addition]:
 def _squeezed(code: str) -> str:
     """Without what a formatter changes."""
     return "".join(code.split()).replace("'", '"').rstrip(",;")
+
+
+def _in_order(lines: Sequence[str], fragments: Sequence[str]) -> bool:
+    """Whether the first line holds the fragments, with the lines that its brackets run over."""
+    code, start = "", 0
+    for line in lines:
+        code += line
+        if code.count("(") <= code.count(")"):
+            break
+    for fragment in fragments:
+        if (start := code.find(fragment, start)) < 0:
+            return False
+        start += len(fragment) - 1
+    return True

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from lorepipe.git.patch import FilePatch, Line
-from lorepipe.guard.dependencies import imported_by, is_manifest
+from lorepipe.guard.dependencies import is_manifest
 
 LONGEST_LINE = 1000  # Longer ones are minified, or data.
 _ELSEWHERE = re.compile(
@@ -21,6 +21,8 @@ _NOT_CODE = re.compile(
 )
 _GENERATED = re.compile(r"@generated|DO NOT EDIT|\b[Aa]uto-?generated (?:by|file)")
 _HEADER_LINES = 5
+_READS_OPTIONS = re.compile(r"(?i:add_argument|option\(|flag|argv|\bcase |args\.includes)")
+_INTRODUCING = ("def", "class", "function", "func", "fn", "struct", "enum", "type", "raise", "new")
 _COMMENT_LINE = re.compile(r"\s*+(?:\*(?:[\s/]|$)|--\s|;|#(?!include|define|if|\[))")
 _PIECE = re.compile(
     r"""(?P<block>\"\"\"|'''|(?<![\w/*.])/\*|<!--)
@@ -45,8 +47,16 @@ def is_generated(file: FilePatch) -> bool:
     return any(map(_GENERATED.search, header))
 
 
-def dependency_in(path: str, code: str) -> str | None:
-    return code if is_manifest(path) else imported_by(path, code)
+def introduces(code: str, quote: str) -> bool:
+    """Whether a line defines, sets or raises what is quoted, and does not just refer to it."""
+    if quote.startswith("--"):
+        return "-" in quote[2:] or bool(_READS_OPTIONS.search(code))
+    if ":" in quote or "=" in quote or "->" in quote:
+        return True
+    before, _, after = code.partition(quote.partition("(")[0] or quote)
+    is_set = after.lstrip("\"'? ").startswith((":", "=")) and not after.lstrip().startswith("==")
+    keyword = before.split()[-1] if before.strip() else ""
+    return keyword in _INTRODUCING or (is_set and keyword not in ("except", "if", "elif", "case"))
 
 
 def code_lines(lines: Iterable[Line]) -> Iterator[Line]:

@@ -3,15 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 from lorepipe.git.patch import FilePatch
 from lorepipe.guard.additions import Addition, Change
+from lorepipe.guard.code import introduces
 from lorepipe.guard.hit import THRESHOLD, Hit
 from lorepipe.guard.lexicon import EVERYDAY, FILLER
 from lorepipe.guard.rulebook import Rulebook
-from lorepipe.guard.wanted import Quote, Wanted, is_distinctive, spaced, wanted_by
+from lorepipe.guard.wanted import Quote, Wanted, is_distinctive, wanted_by
 from lorepipe.protocol.rulings import Ruling
 from lorepipe.protocol.words import Word, stem, terms
 
@@ -19,9 +20,9 @@ from lorepipe.protocol.words import Word, stem, terms
 class Parameters(NamedTuple):
     """bench/guard_diffs.py chooses these."""
 
-    name_weight: float = 3
+    name_weight: float = 4
     """How many other words a proper name is worth."""
-    coverage: float = 0.75
+    coverage: float = 0.8
     """The share of an alternative's weight that neighbouring lines must say."""
 
 
@@ -30,7 +31,11 @@ _EVERYDAY_WEIGHT = 0.4
 _DISTANT = 0.6  # What is left of a score where the record is about other files.
 _HOUSEHOLD = 5  # A word in more alternatives and reasons than this is the project's own.
 _UNSEEN_RULINGS = 20  # Keeps a word that two of three rulings share from looking common.
+_LITTLE, _MOST = 0.25, 0.8  # How much of an alternative strong and weak evidence must cover.
+_WEAK = 0.45  # Keeps what may be chance under the threshold.
 _LONGEST_QUOTATION = 160
+
+_Weights = dict[Word, float]
 
 
 class _Evidence(NamedTuple):
@@ -87,6 +92,10 @@ def _scaled(share: float, cut: float) -> float:
     return min(THRESHOLD + (1 - THRESHOLD) * (share - cut) / (1 - cut), 1.0)
 
 
+def _share(said: list[Word], weights: _Weights) -> float:
+    return sum(map(weights.__getitem__, said)) / sum(weights.values()) if weights else 1.0
+
+
 class _Scorer:
     def __init__(self, change: Change, book: Rulebook, parameters: Parameters) -> None:
         self._change, self._book, self._parameters = change, book, parameters
@@ -122,69 +131,76 @@ class _Scorer:
             *self._worded(wanted, weights),
         ]
 
-    def _packages(self, wanted: Wanted, weights: dict[Word, float]) -> Iterator[_Evidence]:
+    def _packages(self, wanted: Wanted, weights: _Weights) -> Iterator[_Evidence]:
         for spelling in sorted(wanted.spellings.keys() & self._change.packages.keys()):
             run = wanted.spellings[spelling]
-            is_name = any(word.term in wanted.names for word in run)
-            is_subject = run[0].term in wanted.subject
+            term = run[0].term
             is_all = wanted.subject - FILLER == {word.term for word in run}
+            is_telling = len(run) > 1 or is_distinctive(run[0]) or term in wanted.names
+            is_named = is_telling and (is_all or self._is_product(term, wanted))
+            is_central = term in wanted.subject or term in wanted.means
             rest = sum(weight for word, weight in weights.items() if word not in run)
             share = self._parameters.name_weight / (self._parameters.name_weight + rest)
             for package, is_whole in self._change.packages[spelling]:
-                is_telling = len(run) > 1 or is_distinctive(run[0])
-                if not (
-                    is_name or (is_whole and (is_telling or is_all)) or (is_telling and is_all)
-                ):
-                    continue
-                # A long alternative may only mention what the project imports every day.
-                cut = 0.25 if package.is_declared or (is_subject and is_whole) else 0.6
-                verb = "depends on" if package.is_declared else "imports"
-                signal = f"{verb} {package.name}: {' '.join(word.text for word in run)}"
-                yield _Evidence(_scaled(share, cut), package.place, signal, counts_anywhere=True)
+                if is_named or (is_whole and (is_telling or is_all)):
+                    # An alternative may only mention what the project imports every day.
+                    is_sure = is_central and (
+                        package.is_declared or is_named or self._is_rare(term)
+                    )
+                    score = _scaled(share, _LITTLE if is_sure else _MOST)
+                    verb = "depends on" if package.is_declared else "imports"
+                    signal = f"{verb} {package.name}: {' '.join(word.text for word in run)}"
+                    yield _Evidence(score, package.place, signal, counts_anywhere=True)
 
-    def _quoted(self, quote: Quote, weights: dict[Word, float]) -> Iterator[_Evidence]:
-        if not quote.words or _in_order(self._old_code, quote.fragments):
+    def _quoted(self, quote: Quote, weights: _Weights) -> Iterator[_Evidence]:
+        if not quote.words or self._change.removes(quote.fragments):
             return
         others = {word: weight for word, weight in weights.items() if word not in quote.words}
-        is_compound = len(quote.words) > 1 or bool(quote.words[0].parts) or "--" in quote.text
-        is_enough = quote.is_subject and is_compound and any(map(is_distinctive, quote.words))
-        cut = 0 if is_enough else 0.4 if quote.is_subject and is_compound else 0.8
-        for position in self._change.lines_with.get(quote.words[0].term, ()):
-            if quote.fragments[0] not in spaced(self._change.added[position].code):
-                continue
-            onward = (
-                self._change.added[at] for at in self._change.neighbours(position) if at >= position
-            )
-            if _in_order(spaced(" ".join(line.code for line in onward)), quote.fragments):
-                said = self._said_at(position, others)
-                share = sum(map(others.__getitem__, said)) / sum(others.values()) if others else 1
-                score = _scaled(share, cut) if cut else 0.7 + 0.3 * share
-                yield _Evidence(score, self._change.added[position], f"code: {quote.text}")
+        has_name = any(map(is_distinctive, quote.words))
+        is_telling = len(quote.words) > 2 or (quote.is_compound and has_name)
+        is_flag = quote.text.startswith("--")
+        for position in self._change.lines_holding(quote.words[0].term, quote.fragments):
+            place = self._change.added[position]
+            share = _share(self._said_at(position, others), others)
+            # A name that is only used may have been in the project all along.
+            if not (quote.is_subject and introduces(place.code, quote.text)):
+                score = _scaled(share, _MOST) * (1 if quote.is_compound or others else _WEAK)
+            elif is_telling or (is_flag and self._is_rare(quote.words[0].term)):
+                score = _scaled(_MOST + (1 - _MOST) * share, THRESHOLD)
+            else:
+                score = _scaled(share, _LITTLE if quote.is_compound else _MOST)
+            yield _Evidence(score, place, f"code: {quote.text}")
 
-    def _worded(self, wanted: Wanted, weights: dict[Word, float]) -> Iterator[_Evidence]:
-        """Neighbouring lines that say the alternative, its weightiest word being new there."""
-        present = [word for word in weights if word.term in self._new]
-        if not present:
+    def _worded(self, wanted: Wanted, weights: _Weights) -> Iterator[_Evidence]:
+        """Neighbouring lines that say the alternative, around its weightiest new word."""
+        if not (new := [word for word in weights if word.term in self._new]):
             return
-        anchor = max(present, key=weights.__getitem__)
-        said, position = max(
-            ((self._said_at(at, weights), at) for at in self._change.lines_with[anchor.term]),
-            key=lambda found: sum(map(weights.__getitem__, found[0])),
-        )
-        share = sum(map(weights.__getitem__, said)) / sum(weights.values())
-        score = _scaled(share, self._parameters.coverage)
-        is_named = anchor.term in wanted.names and self._is_rare(anchor.term)
-        is_chance = len(said) < (2 if any(map(is_distinctive, said)) else 3)
-        is_chance = (
-            is_chance and not is_named and not (len(weights) == 1 and is_distinctive(anchor))
-        )
-        # Quoted code means that code. Its words in another shape are often the chosen design.
-        if is_chance or any(quote.is_subject for quote in wanted.quotes):
-            score *= THRESHOLD * 0.9
+        anchor = max(new, key=weights.__getitem__)
+        positions = self._change.lines_with[anchor.term]
+        position = max(positions, key=lambda at: _share(self._said_at(at, weights), weights))
+        said = self._said_at(position, weights)
+        score = _scaled(_share(said, weights), self._parameters.coverage)
+        if not self._is_beyond_chance(anchor, said, wanted):
+            score *= _WEAK
         signal = "words: " + ", ".join(word.text for word in said)
         yield _Evidence(score, self._change.added[position], signal)
 
-    def _said_at(self, position: int, wanted: dict[Word, float]) -> list[Word]:
+    def _is_beyond_chance(self, anchor: Word, said: list[Word], wanted: Wanted) -> bool:
+        # Quoted code means that code. Its words in another shape are often the chosen design.
+        if any(quote.is_subject for quote in wanted.quotes) or not is_distinctive(anchor):
+            return False
+        if self._is_product(anchor.term, wanted):
+            return anchor.term in wanted.subject or len(said) >= min(len(wanted.words), 3)
+        # Code names the things that an action is done to, whichever way it treats them.
+        is_thing = anchor.term in wanted.subject and self._is_rare(anchor.term)
+        needed = min(len(wanted.words), 3) if is_thing else max(len(wanted.words), 4)
+        return len(said) >= needed
+
+    def _is_product(self, term: str, wanted: Wanted) -> bool:
+        is_central = term in wanted.subject or term in wanted.means
+        return is_central and term in wanted.names and self._is_rare(term)
+
+    def _said_at(self, position: int, wanted: _Weights) -> list[Word]:
         around = self._change.around
         in_path = self._terms_of_path(self._change.added[position].path)
         return [word for word in wanted if position in around(word.term) or word.term in in_path]
@@ -192,22 +208,9 @@ class _Scorer:
     def _weight(self, word: Word, wanted: Wanted) -> float:
         total = self._book.size + _UNSEEN_RULINGS
         rarity = math.log(total / max(self._book.frequency[word.term], 1), total)
-        if word.term in wanted.names and word.term in wanted.subject and self._is_rare(word.term):
+        if self._is_product(word.term, wanted):
             return rarity * self._parameters.name_weight
         return rarity * (1 if is_distinctive(word) else _EVERYDAY_WEIGHT)
 
     def _is_rare(self, term: str) -> bool:
         return self._book.frequency[term] + self._book.reason_frequency[term] <= _HOUSEHOLD
-
-    @cached_property
-    def _old_code(self) -> str:
-        return spaced(" ".join(line.code for line in self._change.removed))
-
-
-def _in_order(code: str, fragments: list[str]) -> bool:
-    start = 0
-    for fragment in fragments:
-        if (start := code.find(fragment, start)) < 0:
-            return False
-        start += len(fragment) - 1
-    return True

@@ -18,11 +18,19 @@ _SWAP = re.compile(
     r"|(?:switch|migrat|mov|port)(?:e|ing)? (?:.{0,60}? )?(?:from|off) .{1,40}? to ",
     re.IGNORECASE,
 )
-_QUOTE = re.compile(r"`([^`]++)`|(?<![\w-])(--\w[\w-]*+|[A-Za-z][A-Za-z0-9]*+_\w++|\w++\(\))")
+_QUOTE = re.compile(
+    r"`([^`]++)`|(?<![\w./-])(--\w[\w-]*+|[A-Za-z0-9]++_\w++|\w++\(\)|[a-z]{2,}+[A-Z][a-z]\w++"
+    r"|[A-Z]\w*+\.(?!(?:js|io|ts|md|sh|NET)\b)[a-z]\w++)"
+)
 _SUBJECT_END = re.compile(
     r"(?<![\w`-])(?:for|in|into|inside|on|to|of|from|at|as|with|that|which|when|after|before|by"
     r"|per|over|beside|under|against|and) "
 )
+_MEANS = re.compile(
+    r" (?:in|into|to|with|on|onto|via|through|using) (?:an? )?(\S++(?: \S++)?)"
+    r"|^\w{1,20}ing (?:up |an? )?([A-Z]\w*+|\S++$)"
+)
+_OBJECTS = (" the ", " a ", " an ", " it ", " them ", " every ", " all ", " each ", " its ")
 _TOKEN = re.compile(r"--\w[\w-]*+|\w++|[^\w\s\"']")
 _GAP = re.compile(r"\.\.\.|\u2026|<\w++>|[(),\[\]{}]")
 
@@ -38,7 +46,7 @@ _TAKING_AWAY = _stems(
 _UPKEEP = _stems("pin unpin bump upgrade downgrade update patch fork vendor mock rename leave fix")
 _BRINGING_IN = _stems(
     "add use adopt introduce raise throw return accept expose offer provide create install import "
-    "switch migrate depend bring pull take pass support allow"
+    "switch migrate depend bring pull"
 )
 
 
@@ -49,6 +57,10 @@ class Quote(NamedTuple):
     words: list[Word]
     is_subject: bool
 
+    @property
+    def is_compound(self) -> bool:
+        return len(self.words) > 1 or any(word.parts for word in self.words)
+
 
 class Wanted(NamedTuple):
     words: list[Word]
@@ -56,6 +68,8 @@ class Wanted(NamedTuple):
     """The terms of words that are written as proper names."""
     subject: set[str]
     """The terms of the thing itself. Empty where the alternative is something done to a thing."""
+    means: set[str]
+    """The terms of what it is done with: Y, in "storing X in Y" and "running Y"."""
     quotes: list[Quote]
     spellings: dict[str, list[Word]]
     """How a package could spell a word or two neighbours."""
@@ -80,7 +94,7 @@ def wanted_by(alternative: str) -> Wanted | None:
     if is_verb and first.term in _BRINGING_IN:
         start = len(first.text) + (4 if text.startswith((" to ", " on "), len(first.text)) else 1)
         said = said[1:]
-    is_action = is_verb and not start and _is_action(first, text)
+    is_action = not start and _is_action(masked)
     end = found.start() if (found := _SUBJECT_END.search(masked, start)) else len(text)
     end = 0 if is_action else end
     telling = list({word.term: word for word in said if word.term not in FILLER}.values())
@@ -88,6 +102,7 @@ def wanted_by(alternative: str) -> Wanted | None:
         telling,
         {word.term for word in telling if _is_name(word, is_action and word is first)},
         {word.term for word in words(text[start:end])},
+        {word.term for found in _MEANS.findall(text) for word in words("".join(found))},
         [_quote(found[1] or found[2], found.start() < end) for found in _QUOTE.finditer(text)],
         _spellings(telling),
     )
@@ -103,8 +118,9 @@ def is_distinctive(word: Word) -> bool:
     return word.term not in EVERYDAY and word.term not in FILLER and not is_fragment
 
 
-def _is_action(first: Word, text: str) -> bool:
-    return first.text.endswith("ing") or text.startswith((" the ", " a ", " it "), len(first.text))
+def _is_action(text: str) -> bool:
+    first = text.partition(" ")[0]
+    return first.endswith("ing") or text.startswith(_OBJECTS, len(first))
 
 
 def _is_name(word: Word, is_verb: bool) -> bool:
