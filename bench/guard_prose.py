@@ -33,7 +33,8 @@ SEEN = (
     "written, so cross-validation frees only the cut and those figures are optimistic. The "
     "held-out sentences were written before the scorer, against another history, and nothing was "
     "tuned on their scores. The same model wrote both them and the word lists, so they are not "
-    "independent either."
+    "independent either. Their totals were seen once before the last change, which concerned "
+    "version numbers and two-letter names and came from other text."
 )
 
 

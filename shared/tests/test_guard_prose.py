@@ -102,6 +102,7 @@ def test_a_sentence_against_it_or_about_it_does_not(text):
         ("polling instead of webhooks", "poll rather than use webhooks", "webhooks, not polling"),
         ("deploying without a canary", "deploy and skip the canary", "deploy with a canary"),
         ("printing the password", "print the password", "document the password"),
+        ("1.0.0", "go to 1.0.0", "go to 0.1.0"),
         ("Jest", "Test it with Jest", "Test it without Jest"),
         ("hardcoding the port", "hard-code the port", "stop hard-coding the port"),
         ("a RabbitMQ broker", "run rabbitmq", "remove rabbitmq"),

@@ -78,6 +78,8 @@ class Claim:
         for want in wanted:
             total += (weight := self._weight(want.word))
             said = self._saying(want.word)
+            if want.word.term.isdigit() and "." in want.token:  # A version is said whole or not.
+                said = [one for one in said if one.token == want.token]
             if alike := [one for one in said if one.refused == want.refused]:
                 is_meant = any(one.topic in own_topics for one in alike)
                 agreed += weight * (1 if is_meant else _MENTION)
@@ -103,7 +105,9 @@ class Claim:
         return []
 
     def _weight(self, word: Word) -> float:
-        is_name = word.text != word.text.lower() and is_distinctive(word.term)
+        is_name = (
+            len(word.text) > 2 and word.text != word.text.lower() and is_distinctive(word.term)
+        )
         return self._weights[word.term] * (_NAME if is_name else 1)
 
     def _piece_weight(self, piece: str) -> tuple[float, float]:
