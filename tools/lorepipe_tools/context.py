@@ -11,6 +11,7 @@ from lorepipe.cli.output import Output
 from lorepipe.cli.tool import Parser, Tool
 from lorepipe.git.repository import Repository
 from lorepipe.history.chains import attach_chains
+from lorepipe.history.gaps import PARTIAL, SHALLOW
 from lorepipe.history.locate import locate
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.scope import ROOT
@@ -33,7 +34,8 @@ def run(args: Namespace, out: Output) -> None:
         found = memory.for_paths(paths)
         records = [record for record in found if args.all or record.lifecycle == "active"]
         if keys:
-            records = [record for record in records if only(keys, record).trailers]
+            # What a withheld record says is unknown, so it may have any key.
+            records = [r for r in records if r.trust == "blocked" or only(keys, r).trailers]
         attach_chains(memory, records)
         out.write_all(path_notices(memory, paths))
         out.write_all(only(keys, r) if keys and out.as_text else r for r in records)
@@ -49,7 +51,10 @@ def only(keys: set[str], record: Record) -> Record:
 def path_notices(memory: Memory, paths: list[str]) -> Iterator[Notice]:
     for path in paths:
         if not memory.ever_held(path):
-            yield Notice("unknown-path", f"this history never held {path}")
+            detail = f"this history never held {path}"
+            if any(gap in memory.gaps for gap in (SHALLOW, PARTIAL)):
+                detail = f"{path} is not in the part of history that this clone can see"
+            yield Notice("unknown-path", detail)
         elif names := memory.successors(path):
             yield Notice("renamed-path", f"{path} was renamed to {', '.join(names)}")
 

@@ -25,7 +25,7 @@ def add_arguments(parser: Parser) -> None:
 def run(args: Namespace, out: Output) -> None:
     records = piped_records(args, out)
     declarations: list[Declaration] = []
-    if args.range:
+    if args.range is not None:
         repo = Repository()
         tip, commits, gaps = resolve_range(repo, args.range)
         memory = open_memory(repo, args, out, tips=[tip], report_gaps=False)
@@ -37,7 +37,10 @@ def run(args: Namespace, out: Output) -> None:
         piped = {record.ref for record in records or ()}
         records = [record for record in in_range if records is None or record.ref in piped]
     elif records is None:
-        records = list(filter(in_force, open_memory(Repository(), args, out).records()))
+        memory = open_memory(Repository(), args, out)
+        records = list(filter(in_force, memory.records()))
+        # A collision withholds a record's content, which must not open the gate.
+        declarations = memory.declarations(r.ref for r in records if "collision" in r.flags)
     out.write_all(approvals(records, declarations))
     out.count(records=len(records))
 

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,9 @@ from lorepipe.history import review
 
 if TYPE_CHECKING:
     from lorepipe.history.memory import Memory
+
+# Read as a message, git's log or our own stream holds no record and would always pass.
+_NO_MESSAGE = r'commit [0-9a-f]{7,64}.*\n(?:Merge: .*\n)?(?:Author:|tree) |\{"type":"'
 
 
 def add_arguments(parser: Parser) -> None:
@@ -53,7 +57,10 @@ def _review_message(args: argparse.Namespace, out: Output) -> review.Review:
     rules = review.rules_of(repo, strict=args.strict)
     memory = (lambda: _memory(repo, args, out, review.next_parents(repo))) if repo else None
     if args.message_file is None:
-        return review.review_message(read_text("-", MESSAGE_LIMIT), rules, memory)
+        message = read_text("-", MESSAGE_LIMIT)
+        if re.match(_NO_MESSAGE, message):
+            raise LorepipeError("stdin is a log, not one message; use --commit or --range")
+        return review.review_message(message, rules, memory)
     # Under `git commit --verbose` the file holds the whole diff too.
     content = read_text(args.message_file, DIFF_LIMIT)
     return review.review_message_file(content, repo.config if repo else Config(b""), rules, memory)

@@ -217,3 +217,28 @@ def test_a_follows_chain_comes_with_its_record(repo):
         ("r-first1", "superseded"),
         ("r-absent", None),
     ]
+
+
+def test_r3_a_link_or_submodule_keeps_the_records_about_itself(repo, tmp_path):
+    library = Repo.init(tmp_path / "library")
+    library.record("r-inner1", "a.py")
+    repo.git("submodule", "add", str(library.path), "vendor")
+    repo.record("r-pinned")
+    (repo.path / "settings").symlink_to(tmp_path / "elsewhere")
+    repo.record("r-linked")
+    assert repo.run("cl-context", "vendor").refs == ["r-inner1", "r-pinned"]
+    assert refs(repo, "settings") == ["r-linked"]
+
+
+def test_an_empty_path_is_not_the_whole_repository(repo):
+    repo.record("r-first1", "a.py")
+    result = repo.run("cl-context", "")
+    assert (result.status, result.refs) == (2, [])
+
+
+def test_r4_a_shallow_clone_does_not_say_never(repo, tmp_path):
+    repo.commit("Start", "old.py")
+    repo.move("old.py", "new.py")
+    clone = repo.clone(tmp_path / "clone", "--depth=1")
+    (notice,) = clone.run("cl-context", "old.py").of("notice")
+    assert "this clone can see" in notice["detail"]

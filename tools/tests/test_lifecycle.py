@@ -177,3 +177,12 @@ def test_g1_a_range_from_an_unknown_id_is_no_pass(repo, start):
     repo.record("r-benign")
     result = repo.run("cl-gate", "--range", f"{start}..HEAD")
     assert (result.status, result.gaps) == (3, ["unknown-range-start"])
+
+
+def test_l4_a_collision_is_hidden_from_neither_a_key_query_nor_the_gate(repo):
+    repo.record("r-first1", "a", says="Limit: one\nUndo: permanent")
+    repo.note("Limit: two\nRecord-Id: r-first1")
+    (record,) = repo.run("cl-context", "--key", "Limit", "a").of("record")
+    assert record["flags"] == ["collision"]
+    (approval,) = repo.run("cl-gate", "--no-stdin").of("approval")
+    assert approval["triggered_by"] == ["Undo:permanent"]

@@ -194,3 +194,19 @@ def test_text_and_repository_find_the_same_records(history, name, flag):
     ours, text = (history(name).sh(f"{log} | cl-parse {flag} {n}") for n in ("", "--no-repo"))
     assert ours.refs
     assert sorted(ours.refs) == sorted(text.refs)
+
+
+def test_p5_a_log_of_commit_lines_alone_is_not_a_message(repo):
+    log = "".join(f"commit {repo.record(name)}\n\n\n" for name in ("r-first1", "r-second"))
+    assert repo.run("cl-parse", stdin=log).refs == ["r-first1", "r-second"]
+    assert repo.run("cl-parse", "--no-repo", stdin=log).status == 2
+
+
+def test_strict_reads_what_is_sound_in_a_fetched_note(repo, tmp_path):
+    repo.commit("Start", "a")
+    repo.note("Constraint: mapped\nWarn: kept")
+    clone = repo.clone(tmp_path / "clone")
+    clone.git("fetch", "origin", "refs/notes/commitlore:refs/notes/remotes/origin/commitlore")
+    ours, fetched = (each.sh("git log | cl-parse --strict").of("record") for each in (repo, clone))
+    assert ours
+    assert fetched == ours

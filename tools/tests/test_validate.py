@@ -171,3 +171,41 @@ def test_a_message_over_the_limit_is_refused_or_in_history_a_gap(repo):
         assert result.status == 2
         assert "1 MiB" in result.stderr
     assert repo.run("cl-validate", "--commit=HEAD").gaps == ["oversized"]
+
+
+FETCH_NOTES = ("fetch", "origin", "+refs/notes/commitlore:refs/notes/remotes/origin/commitlore")
+
+
+def test_fetched_notes_are_checked_as_they_stand(repo, tmp_path):
+    repo.commit("Start", "a")
+    repo.note("Blast: huge")
+    clone = repo.clone(tmp_path / "clone")
+
+    def faults():
+        clone.git(*FETCH_NOTES)
+        return [v["value"] for v in clone.run("cl-validate", "--commit", "HEAD").of("violation")]
+
+    assert faults() == ["huge"]
+    clone.git("update-ref", "refs/notes/commitlore", "refs/notes/remotes/origin/commitlore")
+    repo.note("Blast: vast")
+    assert faults() == ["vast"]
+    clone.note("Undo: never")
+    assert faults() == ["never", "vast"]
+
+
+@pytest.mark.parametrize("source", ["git log", "git log --format=raw", "git log | cl-parse"])
+def test_a_log_on_stdin_is_refused_rather_than_passed(repo, source):
+    repo.record("r-first1", says="Blast: huge")
+    result = repo.sh(f"{source} | cl-validate")
+    assert result.status == 2
+    assert "--range" in result.stderr
+
+
+@pytest.mark.parametrize("tool", ["cl-validate", "cl-gate"])
+def test_g1_a_range_that_cannot_be_read_names_the_cause(repo, tmp_path, tool):
+    repo.grow(3)
+    clone = repo.clone(tmp_path / "clone", "--depth=1")
+    for text, cause in (("", "an empty value"), ("HEAD~2..HEAD", "git fetch --unshallow")):
+        result = clone.run(tool, "--range", text)
+        assert result.status == 2
+        assert cause in result.stderr

@@ -20,7 +20,9 @@ def resolve_range(repo: Repository, text: str) -> Range:
     """`A..B`, or `A...B`, which means what it does in a pull request: B's own commits."""
     start, dots, end = text.partition("..." if "..." in text else "..")
     if not dots:
-        raise LorepipeError(f"{text} is not a range; write it as A..B, such as {text}..HEAD")
+        example = f"{text}..HEAD" if text and repo.find_commit(text) else "origin/main..HEAD"
+        given = text or "an empty value"
+        raise LorepipeError(f"{given} is not a range; write it as A..B, such as {example}")
     tip = repo.commit(end or "HEAD")
     gaps = []
     if _is_lost_id(repo, start):

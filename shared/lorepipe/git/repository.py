@@ -68,7 +68,8 @@ class Repository(Git):
     def commit(self, revision: str) -> str:
         if sha := self.find_commit(revision):
             return sha
-        raise LorepipeError(f"{revision} names no commit in this repository")
+        place = "shallow clone; run git fetch --unshallow" if self.is_shallow else "repository"
+        raise LorepipeError(f"{revision or 'an empty revision'} names no commit in this {place}")
 
     def _absolute(self, path: str) -> str:
         return os.path.normpath(os.path.join(self.directory, path))

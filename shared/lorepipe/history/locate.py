@@ -13,17 +13,31 @@ def locate(arguments: Sequence[str], base: str = ".") -> list[tuple[Repository, 
     found: dict[str | None, tuple[Repository, list[str]]] = {}
     here = _work_tree(os.path.realpath(base))
     for argument in arguments:
-        tree = _work_tree(os.path.realpath(os.path.join(base, argument)))
-        if tree not in found:
-            found[tree] = _open(tree, here, base, argument), []
-        repo, paths = found[tree]
-        paths += _names(repo, argument, base)
+        if not argument:
+            raise LorepipeError("a path is empty; write . for the current folder")
+        for tree in _owners(os.path.join(base, argument), here):
+            if tree not in found:
+                found[tree] = _open(tree, here, base, argument), []
+            repo, paths = found[tree]
+            paths += _names(repo, argument, base)
     return list(found.values())
 
 
 def relative_path(repo: Repository, argument: str, base: str = ".") -> str:
     """The path from the root of `repo`, with symbolic links resolved."""
     return _names(repo, argument, base)[0]
+
+
+def _owners(path: str, here: str | None) -> list[str | None]:
+    """The work tree that `path` leads into, and ours if it is our link or submodule that does."""
+    target = _work_tree(os.path.realpath(path))
+    folder, name = os.path.split(path)
+    holder = _work_tree(os.path.realpath(folder))
+    if name in ("", os.curdir, os.pardir) or holder in (None, target):
+        return [target]
+    if target is None:
+        return [holder]
+    return [target, holder] if holder == here else [target]
 
 
 def _open(tree: str | None, here: str | None, base: str, argument: str) -> Repository:

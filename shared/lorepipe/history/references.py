@@ -22,11 +22,12 @@ class Subject(NamedTuple):
 
     sha: str | None
     message: Checked
-    note: Checked | None = None
+    notes: Sequence[Checked] = ()
+    """More than one where clones edited the note apart."""
 
     @property
     def parts(self) -> list[Checked]:
-        return [self.message, self.note] if self.note else [self.message]
+        return [self.message, *self.notes]
 
 
 class References:

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from lorepipe.decoding import decode_document
 from lorepipe.errors import MESSAGE_LIMIT
-from lorepipe.git.commits import read_blobs, read_commits
+from lorepipe.git.commits import read_commits
 from lorepipe.git.config import Config
 from lorepipe.git.message_file import stored_message
-from lorepipe.git.notes import NOTES_REF, list_notes
 from lorepipe.git.repository import Repository
+from lorepipe.history.note_texts import note_texts
 from lorepipe.history.references import OpenMemory, References, Subject
 from lorepipe.protocol.validation import Rules, check_ids, check_shape
 from lorepipe.wire import Gap, Problem
+
+_REFETCH = "run git fetch --refetch --no-filter"
 
 
 class Review(NamedTuple):
@@ -58,41 +60,30 @@ def review_commits(
     repo: Repository, shas: Sequence[str], rules: Rules, open_memory: OpenMemory
 ) -> Review:
     """Commits and their notes, each against its own ancestors."""
-    notes = _read_notes(repo, shas)
+    notes = note_texts(repo, shas)
     subjects: list[Subject] = []
     gaps: list[Gap] = []
 
     def text_of(raw: bytes | None, name: str) -> str:
         if raw is None:
-            gaps.append(Gap("partial-clone", f"{name} was not checked; run git fetch --refetch"))
+            gaps.append(Gap("partial-clone", f"{name} was not checked; {_REFETCH}"))
         elif len(raw) > MESSAGE_LIMIT.size:
             gaps.append(Gap("oversized", f"{name} was not checked: it is over {MESSAGE_LIMIT}"))
         else:
             return decode_document(raw)
         return ""
 
+    if notes is None:
+        gaps.append(Gap("partial-clone", f"notes were not checked; {_REFETCH}"))
+        notes = {}
     for commit in read_commits(repo, shas):
         message = check_shape(text_of(commit.message, f"the message of {commit.sha[:12]}"), rules)
-        note = None
-        if commit.sha in notes:
-            text = text_of(notes[commit.sha], f"the note on {commit.sha[:12]}")
-            note = check_shape(text, rules, is_note=True)
-        subjects.append(Subject(commit.sha, message, note))
+        texts = [
+            text_of(raw, f"the note on {commit.sha[:12]}") for raw in notes.get(commit.sha, ())
+        ]
+        its_notes = [check_shape(text, rules, is_note=True) for text in texts]
+        subjects.append(Subject(commit.sha, message, its_notes))
     return _review(subjects, open_memory, gaps)
-
-
-def _read_notes(repo: Repository, shas: Sequence[str]) -> dict[str, bytes | None]:
-    """The note on each commit that has one; None if this clone lacks its content."""
-    if NOTES_REF not in repo.refs:
-        return {}
-    blob_on = list_notes(repo, NOTES_REF)
-    wanted = {sha: blob_on[sha] for sha in shas if sha in blob_on}
-    absent: set[str] = set()
-    if repo.is_partial:
-        objects = repo.text("rev-list", "--objects", "--missing=print", "--no-walk", NOTES_REF)
-        absent = {name[1:] for name in objects.split() if name.startswith("?")}
-    blobs = read_blobs(repo, list(set(wanted.values()) - absent))
-    return {sha: blobs.get(blob) for sha, blob in wanted.items()}
 
 
 def _review(subjects: list[Subject], open_memory: OpenMemory | None, gaps: list[Gap]) -> Review:
@@ -107,16 +98,15 @@ def _review(subjects: list[Subject], open_memory: OpenMemory | None, gaps: list[
 
 
 def _problems(subject: Subject, references: References) -> Iterator[Problem]:
-    message, note = subject.message, subject.note
+    message = subject.message
     found = [*message.problems, *references.check(subject, message)]
     yield from sorted(found, key=lambda problem: problem.line or 0)
-    if note is None:
-        return
     # A note that mirrors its commit has the same faults. Once is enough.
     told = {(problem.rule, problem.key, problem.value) for problem in found}
-    conflicts = check_ids(note, beside=message.blocks)
-    for problem in (*note.problems, *conflicts, *references.check(subject, note)):
-        if (fault := (problem.rule, problem.key, problem.value)) not in told:
-            told.add(fault)
-            problem.fix = f"In the commit's note: {problem.fix}"
-            yield problem
+    for note in subject.notes:
+        conflicts = check_ids(note, beside=message.blocks)
+        for problem in (*note.problems, *conflicts, *references.check(subject, note)):
+            if (fault := (problem.rule, problem.key, problem.value)) not in told:
+                told.add(fault)
+                problem.fix = f"In the commit's note: {problem.fix}"
+                yield problem

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
-from lorepipe.decoding import decode
+from lorepipe.decoding import decode, decode_document
 from lorepipe.errors import MESSAGE_LIMIT
 from lorepipe.git.commits import read_commits
 from lorepipe.history.memory import Memory
+from lorepipe.history.note_texts import note_texts
 from lorepipe.protocol.block import Block
 from lorepipe.protocol.declaration import Declaration, declare
 from lorepipe.protocol.lifecycle import fold_text
@@ -67,10 +68,12 @@ def _remnants(
             by_text.setdefault((declaration.sha, declaration.source), []).append(declaration)
     commits = read_commits(memory.repo, list({sha for sha, _ in by_text}))
     messages = {commit.sha: decode(commit.message) for commit in commits}
+    annotated = [sha for sha, source in by_text if source == "note"]
+    notes = (note_texts(memory.repo, annotated) if annotated else None) or {}
     for (sha, source), declarations in by_text.items():
         if source == "note":
-            note = memory.repo.text("notes", "--ref=commitlore", "show", sha, ok=(0, 1))
-            blocks = read_note(note, strict=True)
+            texts = (decode_document(raw) for raw in notes.get(sha, ()) if raw)
+            blocks = [block for text in texts for block in read_note(text, strict=True)]
         else:
             blocks = read_message(messages[sha], strict=True)
         for block in blocks:

@@ -16,6 +16,7 @@ _HEAD_SIZE = 1 << 14
 _SHOWN_TAG = re.compile(rb"tag \S++\nTagger: ")
 _LISTED = re.compile(rb"([0-9a-f]{4,64})(?:[ \t\0].*+)?")
 _REFERENCE = re.compile(rb"[0-9a-f]++(?: \(.*, [^,]++)?")
+_ONLY_COMMIT_LINES = re.compile(rb"(?:commit [0-9a-f]{40,64}+(?: \(.*+)?\n++)++(?:c.*+)?\Z")
 _STREAM_LINE = re.compile(rb'\{\s*+"type"\s*+:')
 
 
@@ -44,6 +45,9 @@ def recognise(chunks: Iterable[bytes], name: str) -> Log | str:
     if EMAIL_START.match(b"\n" + start):
         # Its headers are never coloured, even where its patches are.
         return Log(cut(layout.without_colour(blocks), EMAIL_START))
+    if _ONLY_COMMIT_LINES.match(start):
+        # All that git prints when it cannot write `i18n.logOutputEncoding`.
+        return Log(listed((block.replace(b"commit ", b"") for block in blocks), _USUAL_ID_LENGTH))
     if id_length := _listed_id_length(start):
         return Log(listed(blocks, id_length))
     if _STREAM_LINE.match(start):
