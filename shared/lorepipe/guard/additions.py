@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import pairwise
+from operator import and_
 from typing import NamedTuple
 
 from lorepipe.git.patch import FilePatch
@@ -42,7 +44,7 @@ class Change:
         self.added = [line for line in _added(self._files) if _squeezed(line.code) not in moved]
         self._paths = {file.path for file in self._files}
         self._top_folders = {name for path in self._paths for name in path.split("/")[:-1][:2]}
-        self._around: dict[str, set[int]] = {}
+        self._around: dict[str, int] = {}
 
     @cached_property
     def old_terms(self) -> set[str]:
@@ -88,25 +90,43 @@ class Change:
     def _old_code(self) -> list[str]:
         return [spaced(line.code) for line in self.removed]
 
-    def _within_reach(self, position: int) -> list[int]:
-        here = self.added[position]
-        return [
-            other
-            for other in range(max(position - REACH, 0), min(position + REACH + 1, len(self.added)))
-            if self.added[other].path == here.path
-            and abs(self.added[other].line - here.line) <= 2 * REACH
-        ]
+    def is_near(self, term: str, position: int) -> bool:
+        return bool(self._reach(term) >> position & 1)
 
-    def around(self, term: str) -> set[int]:
-        """The positions that have the term within reach."""
+    def meet(self, wanted: Iterable[str]) -> bool:
+        """Whether all of these terms are within reach of one line."""
+        return bool(reduce(and_, map(self._reach, wanted), -1))
+
+    def meeting_place(self, anchor: str, others: Iterable[str]) -> int:
+        """A position with `anchor`, and as many of `others` in reach as can be, first to last."""
+        left = self._bits(self.lines_with[anchor])
+        for term in others:
+            left = left & self._reach(term) or left
+        return (left & -left).bit_length() - 1
+
+    def _reach(self, term: str) -> int:
+        """A bit for each position that has the term in a neighbouring line."""
         if term not in self._around:
-            positions = self.lines_with.get(term, ())
-            self._around[term] = set().union(*(self._neighbours[at] for at in positions))
+            reached = self._bits(self.lines_with.get(term, ()))
+            for _ in range(REACH):
+                reached |= (reached << 1) & self._follows | (reached & self._follows) >> 1
+            self._around[term] = reached
         return self._around[term]
 
     @cached_property
-    def _neighbours(self) -> list[list[int]]:
-        return list(map(self._within_reach, range(len(self.added))))
+    def _follows(self) -> int:
+        """A bit for each position that comes soon after the one before, in the same file."""
+        return self._bits(
+            position
+            for position, (one, other) in enumerate(pairwise(self.added), 1)
+            if one.path == other.path and abs(other.line - one.line) <= REACH + 1
+        )
+
+    def _bits(self, positions: Iterable[int]) -> int:
+        bits = bytearray(len(self.added) // 8 + 1)
+        for position in positions:
+            bits[position >> 3] |= 1 << (position & 7)
+        return int.from_bytes(bits, "little")
 
     def _is_own(self, package: Package) -> bool:
         """Python imports a project's own modules just as it does others'."""

@@ -1,6 +1,7 @@
 """Which rulings a change revives: by a package that it brings in, code quoted, or words used."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -33,6 +34,8 @@ _HOUSEHOLD = 5  # A word in more alternatives and reasons than this is the proje
 _UNSEEN_RULINGS = 20  # Keeps a word that two of three rulings share from looking common.
 _LITTLE, _MOST = 0.25, 0.8  # How much of an alternative strong and weak evidence must cover.
 _WEAK = 0.45  # Keeps what may be chance under the threshold.
+_MANY = 4  # Words that are seldom side by side by chance, however common each is.
+_MAY_QUOTE = re.compile(r"[`_(]|--|[a-z]{2}[A-Z.][a-z]")
 _LONGEST_QUOTATION = 160
 
 _Weights = dict[Word, float]
@@ -110,16 +113,17 @@ class _Scorer:
         }
         keys = {term for term in self._new - EVERYDAY if self._is_rare(term)}
         keys |= {*names, *map(stem, names)}
-        present = self._change.lines_with.keys() | FILLER
-        share = self._parameters.coverage * min(floor / THRESHOLD, 1)
+        present = self._change.lines_with.keys() - FILLER
         for ruling in self._book.rulings:
-            said = ruling.terms.split()
+            said = set(ruling.terms.split())
             if not keys.isdisjoint(said):
                 yield ruling
-            elif not self._new.isdisjoint(said):
-                quotes = any(map(ruling.alternative.__contains__, ("`", "--", "_")))
-                if quotes or len(present.intersection(said)) > share * len(said):
-                    yield ruling
+            elif self._new.isdisjoint(said):
+                continue
+            elif floor <= _WEAK or _MAY_QUOTE.search(ruling.alternative):
+                yield ruling
+            elif len(found := said & present) >= _MANY and self._change.meet(found):
+                yield ruling  # Common words count only where all of them stand together.
 
     def evidence(self, alternative: str) -> list[_Evidence]:
         if not (wanted := wanted_by(alternative)) or not wanted.words:
@@ -176,8 +180,8 @@ class _Scorer:
         if not (new := [word for word in weights if word.term in self._new]):
             return
         anchor = max(new, key=weights.__getitem__)
-        positions = self._change.lines_with[anchor.term]
-        position = max(positions, key=lambda at: _share(self._said_at(at, weights), weights))
+        heaviest_first = sorted(weights, key=weights.__getitem__, reverse=True)
+        position = self._change.meeting_place(anchor.term, (word.term for word in heaviest_first))
         said = self._said_at(position, weights)
         score = _scaled(_share(said, weights), self._parameters.coverage)
         if not self._is_beyond_chance(anchor, said, wanted):
@@ -193,7 +197,7 @@ class _Scorer:
             return anchor.term in wanted.subject or len(said) >= min(len(wanted.words), 3)
         # Code names the things that an action is done to, whichever way it treats them.
         is_thing = anchor.term in wanted.subject and self._is_rare(anchor.term)
-        needed = min(len(wanted.words), 3) if is_thing else max(len(wanted.words), 4)
+        needed = min(len(wanted.words), 3) if is_thing else max(len(wanted.words), _MANY)
         return len(said) >= needed
 
     def _is_product(self, term: str, wanted: Wanted) -> bool:
@@ -201,9 +205,9 @@ class _Scorer:
         return is_central and term in wanted.names and self._is_rare(term)
 
     def _said_at(self, position: int, wanted: _Weights) -> list[Word]:
-        around = self._change.around
+        is_near = self._change.is_near
         in_path = self._terms_of_path(self._change.added[position].path)
-        return [word for word in wanted if position in around(word.term) or word.term in in_path]
+        return [word for word in wanted if is_near(word.term, position) or word.term in in_path]
 
     def _weight(self, word: Word, wanted: Wanted) -> float:
         total = self._book.size + _UNSEEN_RULINGS
