@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from lorepipe.cli.memory import indexing_bar
 from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.tool import Parser, Tool, describe
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.history.index import Index
@@ -26,7 +26,7 @@ def run(args: Namespace, out: Output) -> None:
         memory = Memory(index, tips)
         commits, records = memory.commit_count, memory.count_records()
     if index.fault:
-        raise LorepipeError(f"cannot write the index in {index.folder}: {index.fault}")
+        raise LorepipeError(f"cannot write the index in {index.folder}: {describe(index.fault)}")
     out.write_all(memory.gaps)
     out.write(Notice("indexed", f"{records:,} records in {commits:,} commits are indexed"))
     out.count(commits=commits, records=records)

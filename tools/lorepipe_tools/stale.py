@@ -13,8 +13,8 @@ def run(args: Namespace, out: Output) -> None:
     memory = open_memory(Repository(), args, out)
     records = memory.unsettled()
     out.write_all(stale_records(records))
-    # In a shallow clone a reference may lead to what was cut off, which the gap has said.
-    if not memory.repo.is_shallow:
+    # A reference may lead to what this clone cannot see, which the gap has said.
+    if not any(gap.reason in ("shallow-clone", "notes-unfetched") for gap in memory.gaps):
         out.write_all(dangling_references(records, memory.refs()))
     out.count(commits=memory.commit_count, records=memory.count_records())
 

@@ -147,3 +147,14 @@ def test_text_in_a_pipe_has_no_colour_and_gaps_go_to_stderr(guard):
     assert "Ruled out: Redis for sessions" in result.stdout
     assert "fetch more" in result.stderr
     assert "fetch more" not in result.stdout
+
+
+def test_a_flag_may_stand_between_paths(repo):
+    repo.record("r-first01", "a")
+    repo.record("r-second1", "b")
+    assert repo.run("cl-context", "a", "--all", "b").refs == ["r-second1", "r-first01"]
+
+
+def test_a_closed_stdout_is_one_sentence(repo):
+    result = repo.sh("cl-context >&-")
+    assert (result.status, result.stderr.count("\n")) == (2, 1)

@@ -3,6 +3,7 @@
 import argparse
 import gc
 import os
+import sqlite3
 import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
@@ -20,6 +21,15 @@ _ALLOCATIONS_PER_COLLECTION = 200_000  # Records hold no cycles, so collecting f
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise LorepipeError(f"{message} (see {self.prog} --help)")
+
+    def read(self, argv: Sequence[str], defaults: argparse.Namespace) -> argparse.Namespace:
+        """Like `parse_args`, but a flag may stand between paths, as it may with git."""
+        args, rest = self.parse_known_args(argv, argparse.Namespace(**vars(defaults)))
+        if not rest:
+            return args
+        if self._subparsers or any(word.startswith("-") for word in rest):
+            self.error(f"unrecognized arguments: {' '.join(rest)}")
+        return self.parse_intermixed_args(argv, defaults)
 
 
 class _Formatter(argparse.RawDescriptionHelpFormatter):
@@ -44,11 +54,14 @@ class Tool(Struct, kw_only=True):
         # Imported modules live until exit: scanning them is a fifth of a short run.
         gc.freeze()
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        if sys.stdout is None:
+            print(f"{self.name}: cannot write the output: stdout is closed", file=sys.stderr)
+            return FAILED
         argv = sys.argv[1:] if argv is None else argv
         name = f"commitlore {verb}" if verb else self.name
         as_text = bool(verb) or os.isatty(1)
         try:
-            args = self.parser(name).parse_args(argv, argparse.Namespace(front_door=bool(verb)))
+            args = self.parser(name).read(argv, argparse.Namespace(front_door=bool(verb)))
         except LorepipeError as error:
             as_text = "--text" in argv or (as_text and "--json" not in argv)
             return _guarded(Output(self.name, as_text=as_text), _failing(error))
@@ -115,7 +128,7 @@ def _guarded(out: Output, work: Callable[[Output], None]) -> int:
 
 def describe(error: Exception) -> str:
     """One sentence for any exception."""
-    if isinstance(error, LorepipeError):
+    if isinstance(error, LorepipeError | sqlite3.OperationalError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror

@@ -11,6 +11,7 @@ from lorepipe.protocol.escapes import NEWLINE, unescape
 from lorepipe.protocol.grammar import Entry, readable_rows
 from lorepipe.protocol.messages import read_message, read_note, trailer_blocks
 from lorepipe.protocol.spelling import intended_key
+from lorepipe.protocol.tripwires import Tripwire
 from lorepipe.protocol.value_rules import find_fault
 from lorepipe.protocol.vocabulary import KEYS, SINGLE_KEYS, is_ours, split_ruling
 from lorepipe.wire import Caution, Problem, Violation
@@ -139,6 +140,9 @@ def _check_value(entry: Entry, rules: Rules) -> Iterator[Problem]:
         split = f'alternative "{alternative}", reason "{reason}"'
         fix = f'The first "|" splits this into {split}. If that is wrong, reword the alternative.'
         yield problem(Caution, entry, "ambiguous-split", got=split, want='one "|"', fix=fix)
+    elif entry.key == "X-Forbid" and not Tripwire.parse(entry.value):
+        fix = f'This can never trip. Name the files too, as in "X-Forbid: ** | {entry.value}".'
+        yield problem(Caution, entry, "format", want="glob | literal text", fix=fix)
     if NEWLINE in entry.value and len(unescape([(0, f"{entry.key}: {entry.value}")])) > 1:
         fix = "A typed \\n does not start a line. Write each trailer on a line of its own."
         yield problem(Caution, entry, "typed-newline", want="a real line break", fix=fix)
