@@ -124,7 +124,7 @@ class Approval(Line):
 
 
 class Context(Line):
-    """The budgeted text that an agent reads."""
+    """The budgeted text that an agent reads. `omitted` and `withheld` count records."""
 
     text: str
     record_ids: list[str]
@@ -153,6 +153,25 @@ class Rejection(Line):
 
     reason: str
     detail: str
+
+
+class Change(Line):
+    """An edit to a file or setting: `create`, `update` or `delete`. A dry run applies none."""
+
+    path: str
+    action: str
+    detail: str
+    diff: str = ""
+    applied: bool = False
+
+
+class Check(Line):
+    """One link of the set-up, tried. `fix` is the command that mends it. A failure exits 1."""
+
+    name: str
+    status: Literal["pass", "warn", "fail", "skip"]
+    detail: str
+    fix: str = ""
 
 
 class Notice(Line):
@@ -196,6 +215,8 @@ LINE_TYPES: tuple[type[Line], ...] = (
     Context,
     Draft,
     Rejection,
+    Change,
+    Check,
     Notice,
     Gap,
     Error,

@@ -6,7 +6,6 @@ branch's commits since trunk, HEAD.
 """
 
 import argparse
-import os
 from collections.abc import Sequence
 
 from lorepipe.cli import numbers
@@ -20,9 +19,11 @@ from lorepipe.git.repository import Repository
 from lorepipe.guard import proposal as proposals
 from lorepipe.guard.hit import THRESHOLD
 from lorepipe.guard.proposal import Proposal
-from lorepipe.guard.selection import choose_rulebook, count_left_out
+from lorepipe.guard.selection import choose_rulebook
 from lorepipe.guard.verdict import Verdict
-from lorepipe.history.locate import relative_path
+from lorepipe.history.locate import relative_paths
+from lorepipe.history.piped_records import count_left_out
+from lorepipe.printable import counted
 from lorepipe.wire import Line, Notice
 
 _STDIN_NAMES = ("-", "/dev/stdin")
@@ -68,10 +69,10 @@ def run(args: argparse.Namespace, out: Output) -> None:
     assert proposal is not None
     out.write_all(proposal.gaps)
 
-    book = choose_rulebook(piped, _paths(args.path, repo), memory)
+    book = choose_rulebook(piped, relative_paths(repo, args.path), memory)
     lines = _findings(Verdict(proposal, book, memory), args, repo)
     rulings = len(book.rulings)
-    against = f"{rulings:,} recorded ruling{'' if rulings == 1 else 's'}"
+    against = counted(rulings, "recorded ruling")
     out.write(Notice("checked", f"checked {proposal.description} against {against}"))
     if memory and piped is not None:
         _report_left_out(count_left_out(piped, memory), out)
@@ -102,13 +103,6 @@ def _report_left_out(count: int, out: Output) -> None:
     out.count(left_out=count)
     held = f"left out {count:,} of" if count else "held all of"
     out.write(Notice("left-out", f"stdin {held} the repository's active records"))
-
-
-def _paths(arguments: list[str], repo: Repository | None) -> list[str]:
-    if repo:
-        return [relative_path(repo, argument) for argument in arguments]
-    names = [os.path.normpath(argument) for argument in arguments]
-    return [] if os.curdir in names else names
 
 
 def _proposal_takes_stdin(args: argparse.Namespace) -> bool:

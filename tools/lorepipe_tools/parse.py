@@ -4,9 +4,8 @@ import argparse
 import time
 from functools import partial
 
-from lorepipe.cli.memory import open_memory
-
 from lorepipe.cli.files import display_name, read_chunks
+from lorepipe.cli.memory import open_memory
 from lorepipe.cli.output import Output
 from lorepipe.cli.tool import Parser, Tool
 from lorepipe.git.log_text.formats import Log, recognise

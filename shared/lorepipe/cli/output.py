@@ -8,6 +8,7 @@ from typing import BinaryIO
 import msgspec
 
 from lorepipe import wire
+from lorepipe.printable import one_line
 
 CLEAN, FINDING, FAILED, PARTIAL = 0, 1, 2, 3
 _BEST_TO_WORST = (CLEAN, PARTIAL, FINDING, FAILED)
@@ -42,7 +43,8 @@ class Output:
             if line in self._asides:
                 return
             self._asides.append(line)
-        status = _STATUS_OF.get(type(line))
+        has_failed = isinstance(line, wire.Check) and line.status == "fail"
+        status = FINDING if has_failed else _STATUS_OF.get(type(line))
         if status and not (status == FINDING and self._is_query):
             self.worsen(status)
         if not self.as_text:
@@ -63,8 +65,6 @@ class Output:
 
     def fail(self, message: str) -> None:
         """Report an error of this tool's own: on the stream, and always on stderr."""
-        from lorepipe.render.terminal import one_line
-
         error = wire.Error(one_line(message))
         self.write(error)
         if not self.as_text:

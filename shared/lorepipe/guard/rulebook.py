@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 
 from lorepipe.history.memory import Memory
+from lorepipe.history.piped_records import regrade
 from lorepipe.protocol.lifecycle import in_force
 from lorepipe.protocol.rulings import Ruling, rulings_in
 from lorepipe.protocol.vocabulary import split_ruling
@@ -50,8 +51,7 @@ class Rulebook:
                 rulings += rulings_in(record.ref, record.trailers)
 
         def fetch(refs: Collection[str]) -> list[Record]:
-            found = [record for record in records if record.ref in refs]
-            return memory.regrade(found) if memory else found
+            return regrade([record for record in records if record.ref in refs], memory)
 
         return cls(
             rulings,

@@ -28,6 +28,14 @@ def relative_path(repo: Repository, argument: str, base: str = ".") -> str:
     return _names(repo, argument, base)[0]
 
 
+def relative_paths(repo: Repository | None, arguments: Sequence[str]) -> list[str]:
+    """Without a repository, paths are taken to start at the root, and `.` narrows nothing."""
+    if repo:
+        return [relative_path(repo, argument) for argument in arguments]
+    names = [os.path.normpath(argument) for argument in arguments]
+    return [] if os.curdir in names else names
+
+
 def _owners(path: str, here: str | None) -> list[str | None]:
     """The work tree that `path` leads into, and ours if it is our link or submodule that does."""
     target = _work_tree(os.path.realpath(path))

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.history import gaps
@@ -134,17 +132,6 @@ class Memory:
         if self.ask(lambda view: view.renames.ever_held(path)):
             return [path]
         return sorted(self.ask(lambda view: view.renames.spelled_as(path))) or [path]
-
-    def regrade(self, piped: Sequence[Record]) -> list[Record]:
-        """Stdin can be forged: a directive stays one only if the repository says the same."""
-        ours = self.by_refs(record.ref for record in piped if record.trust == "directive")
-        genuine = {(r.ref, r.sha): r.trailers for r in ours if r.trust == "directive"}
-        return [
-            replace(r, trust="claim")
-            if r.trust == "directive" and genuine.get((r.ref, r.sha)) != r.trailers
-            else r
-            for r in piped
-        ]
 
     def ask(self, question: Callable[[View], Answer]) -> Answer:
         """Answer from one consistent state of the index, healing it if need be."""

@@ -1,11 +1,10 @@
 """Each line type as text for a terminal."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from lorepipe import wire
-from lorepipe.render.terminal import Style, paint, plain
-
-Brush = Callable[[str, Style | None], str]
+from lorepipe.render import setup
+from lorepipe.render.terminal import Brush, Style, paint, plain
 
 _KEY_STYLES: dict[str, Style] = {"Ruled-out": "red", "Warn": "yellow", "Limit": "cyan"}
 _PATHS_SHOWN = 5
@@ -27,6 +26,12 @@ def _rows(line: wire.Line, brush: Brush) -> Iterator[str]:
         case wire.Approval():
             yield _heading(line.record_id, line.sha, line.subject, brush)
             yield "  " + brush(f"needs approval: {', '.join(line.triggered_by)}", "red")
+        case wire.Context():
+            yield from map(plain, line.text.splitlines())
+        case wire.Change():
+            yield from setup.change(line, brush)
+        case wire.Check():
+            yield from setup.check(line, brush)
         case wire.Notice():
             yield brush(line.detail, "dim")
         case wire.Gap():

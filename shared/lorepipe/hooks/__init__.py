@@ -1,0 +1,1 @@
+"""What we do when git or an agent host calls."""

@@ -1,0 +1,1 @@
+"""The agent hosts: their hook payloads, replies and settings."""

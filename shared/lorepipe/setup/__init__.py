@@ -1,0 +1,1 @@
+"""Setting a repository up, taking it down again, and proving that it works."""

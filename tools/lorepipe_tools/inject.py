@@ -1,0 +1,67 @@
+"""Render what is in force as the budgeted text that an agent reads.
+
+Records come from stdin if it is piped, and otherwise from the repository.
+"""
+
+from argparse import Namespace
+
+from lorepipe.cli import numbers
+from lorepipe.cli.memory import add_memory_flags, open_memory
+from lorepipe.cli.output import PARTIAL, Output
+from lorepipe.cli.stream import add_stdin_flags, piped_records
+from lorepipe.cli.tool import Parser, Tool
+from lorepipe.delivery.briefing import DEFAULT_BUDGET, brief
+from lorepipe.git.repository import Repository
+from lorepipe.history.locate import locate, relative_paths
+from lorepipe.history.piped_records import narrow, regrade
+from lorepipe.protocol.scope import ROOT
+from lorepipe.wire import Record
+
+
+def add_arguments(parser: Parser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="*", metavar="PATH", help="a file or folder (default: every record)")
+    add("--path", action="append", default=[], help="the same, as CommitLore spells it")
+    add(
+        "--budget",
+        type=numbers.count,
+        default=DEFAULT_BUDGET,
+        metavar="TOKENS",
+        help="the most to print, at four characters a token (default: %(default)s)",
+    )
+    add_stdin_flags(parser)
+    add_memory_flags(parser)
+
+
+def run(args: Namespace, out: Output) -> None:
+    args.paths = [*args.paths, *args.path]
+    piped = piped_records(args, out, empty_means_repository=bool(args.paths))
+    records, paths = _from_repository(args, out) if piped is None else _from_pipe(piped, args, out)
+    context = brief(records, paths, budget=args.budget, partial=out.status == PARTIAL).context
+    out.write(context)
+    out.count(records=len(context.record_ids))
+
+
+def _from_repository(args: Namespace, out: Output) -> tuple[list[Record], list[str]]:
+    records, asked = [], []
+    for repo, paths in locate(args.paths) or [(Repository(), [ROOT])]:
+        records += open_memory(repo, args, out).for_paths(paths)
+        asked += paths
+    return records, asked
+
+
+def _from_pipe(piped: list[Record], args: Namespace, out: Output) -> tuple[list[Record], list[str]]:
+    has_questions = args.paths or any(record.trust == "directive" for record in piped)
+    repo = Repository.find() if has_questions else None
+    memory = open_memory(repo, args, out, report_gaps=False) if repo else None
+    paths = relative_paths(repo, args.paths)
+    return regrade(narrow(piped, paths, memory), memory), paths
+
+
+tool = Tool(
+    name="cl-inject",
+    about=__doc__,
+    example="cl-inject src/auth/session.py --budget 400 --text",
+    add_arguments=add_arguments,
+    run=run,
+)
