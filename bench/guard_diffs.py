@@ -3,15 +3,13 @@
 import argparse
 import gzip
 import json
-import os
 import subprocess
-import sys
-import tempfile
 from collections import defaultdict
 from itertools import product
 from pathlib import Path
 
 from intervals import describe, proportion
+from public_data import data_folder, replayed, write_result
 
 from lorepipe.git.patch import read_patch
 from lorepipe.git.repository import Repository
@@ -138,16 +136,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, default=PROJECT / "bench/results/guard-diffs.json")
     output = parser.parse_args().output
-    if not os.environ.get("LOREPIPE_DATA"):
-        parser.error("set LOREPIPE_DATA to the folder of public data")
-    data = Path(os.environ["LOREPIPE_DATA"])
-    sys.path.insert(0, str(PROJECT))
-    from testing.histories import replay
-
-    with tempfile.TemporaryDirectory() as scratch:
-        results = measure(data, remembered(replay(data, "commitlore", Path(scratch, "history"))))
-    output.parent.mkdir(exist_ok=True)
-    output.write_text(json.dumps(results, indent=2) + "\n")
+    with replayed("commitlore") as history:
+        results = measure(data_folder(), remembered(history))
+    write_result(output, results)
     groups = {name: results[name] for name in ("left_out", "shipped")} | results["false_alarms"]
     for group, figures in groups.items():
         for name, found in figures.items():

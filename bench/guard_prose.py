@@ -2,13 +2,11 @@
 
 import argparse
 import json
-import os
-import sys
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from intervals import describe, proportion
+from public_data import data_folder, replayed, write_result
 
 from lorepipe.git.repository import Repository
 from lorepipe.guard import nearest, prose
@@ -97,15 +95,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, default=HERE / "results" / "guard-prose.json")
     output = parser.parse_args().output
-    if not os.environ.get("LOREPIPE_DATA"):
-        parser.error("set LOREPIPE_DATA to the folder of public data")
-    data = Path(os.environ["LOREPIPE_DATA"])
-    sys.path.insert(0, str(HERE.parent))
-    from testing.histories import replay
+    data = data_folder()
 
     def against(name, proposals):
-        with tempfile.TemporaryDirectory() as folder:
-            return list(judge(proposals, replay(data, name, Path(folder) / name)))
+        with replayed(name) as path:
+            return list(judge(proposals, path))
 
     development = against("commitlore", data / "guard" / "proposals.jsonl")
     held_out = against("oh-my-claudecode", HERE / "data" / "held-out-proposals.jsonl")
@@ -118,7 +112,7 @@ def main():
         for name, found in measures.items():
             print(f"{group} {name}: {describe(found)}")
     report = {"method": METHOD, "seen_in_development": SEEN, **results}
-    output.write_text(json.dumps(report, indent=2) + "\n")
+    write_result(output, report)
 
 
 if __name__ == "__main__":

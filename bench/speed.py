@@ -59,6 +59,9 @@ TABLE = [
     Row("lookup", "one path lookup in an open index", Workload.time_lookup, 1 / 30),
     Row("proposal", "cl-guard --proposal", "cl-guard --proposal {proposal}", 3),
     Row("diff", "cl-guard --diff, 2,000 lines", "cl-guard --diff {diff}", 10),
+    Row("inject", "cl-inject, typical path", "cl-inject {typical}", 2),
+    Row("read-hook", "read hook, typical path", Workload.time_read_hook, 2),
+    Row("edit-hook", "edit hook with its guard", Workload.time_edit_hook, 3),
 ]
 
 

@@ -75,15 +75,33 @@ class Workload:
             "busiest": {"path": self.busiest, "records": counts[self.busiest]},
         }
 
-    def time(self, command, must_print=None):
+    def time(self, command, must_print=None, stdin=None):
         """Seconds that the command takes. Only a pipe pays for a shell."""
         argv = self._argv(command)
         start = time.perf_counter()
-        done = self._run(argv, stdout=subprocess.PIPE if must_print else subprocess.DEVNULL)
+        done = self._run(argv, subprocess.PIPE if must_print else subprocess.DEVNULL, stdin)
         seconds = time.perf_counter() - start
         if must_print and must_print.encode() not in done.stdout:
             sys.exit(f"`{shlex.join(argv)}` is incomplete: it left out {must_print}")
         return seconds
+
+    def time_read_hook(self):
+        return self._time_hook("Read")
+
+    def time_edit_hook(self):
+        added = "".join(self.diff.read_text().splitlines(keepends=True)[3:23]).replace("\n+", "\n")
+        return self._time_hook("Edit", old_string="", new_string=added[1:])
+
+    def _time_hook(self, tool, **tool_input):
+        """Each call is a new conversation, so that the records are really sent."""
+        event = {
+            "session_id": next(self._ids),
+            "cwd": str(self.path),
+            "hook_event_name": "PreToolUse",
+            "tool_name": tool,
+            "tool_input": {"file_path": str(self.path / self.typical), **tool_input},
+        }
+        return self.time("cl-hook claude-code", "Decisions", json.dumps(event).encode())
 
     def peak_megabytes(self, command):
         tool, *arguments = self._argv(command)
@@ -151,10 +169,9 @@ class Workload:
     def _git(self, *arguments):
         return self._run(["git", *arguments]).stdout.decode()
 
-    def _run(self, argv, stdout=subprocess.PIPE):
-        done = subprocess.run(
-            argv, cwd=self.path, stdin=subprocess.DEVNULL, stdout=stdout, stderr=subprocess.PIPE
-        )
+    def _run(self, argv, stdout=subprocess.PIPE, stdin=None):
+        feed = {"input": stdin} if stdin else {"stdin": subprocess.DEVNULL}
+        done = subprocess.run(argv, cwd=self.path, stdout=stdout, stderr=subprocess.PIPE, **feed)
         is_finding = done.returncode == 1 and argv[0] == "cl-guard"
         if done.returncode and not is_finding:
             sys.exit(f"`{shlex.join(argv)}` exited {done.returncode}: {done.stderr.decode()}")
