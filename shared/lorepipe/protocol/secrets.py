@@ -1,0 +1,158 @@
+"""Credentials in text: found on the way into git, and masked on every way out."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
+_SHOWN = 4
+
+_PLACEHOLDER = (
+    r"(?i)example|placeholder|redacted|change[_-]?me|dummy|your[_-]|not[_-]?a?[_-]?real|[_-]here$"
+    r"|(?<![a-z0-9])fake|x{6}|^x+$|0{12}|\*\*\*|\.\.\.|\u2026|^<.*>$|\$[{(]|\{\{|^\{.*\}$"
+    r"|^(?-i:[$%][A-Z_][A-Z0-9_]*%?|\$[a-z_]+|%s|%\(.*)$"
+)
+_STAND_INS = ("password", "pass", "passwd", "pwd", "pw", "secret", "token", "x-oauth-basic")
+_CODE = r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]+(?:\.\w+)+|[A-Z]+\d*(?:_[A-Z]+\d*)+|(?:[~.]*/|\w+://).*"
+# A token may follow a typed `\n` or a percent-encoded character, but is no part of a longer word.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt])|(?<=%[0-9A-F]{2})|(?<=[\[;\d]\dm)|(?<=\[m))"
+_ASSIGNED = r"""["']?[ \t]{0,8}(?P<sign>:=|=>|[:=])[ \t]{0,8}(?P<quote>["'`]?)"""
+
+
+class Secret(NamedTuple):
+    kind: str
+    line: int
+    masked: str
+    """Enough to find it by, and safe to show."""
+
+
+def _is_token(found: re.Match[str]) -> bool:
+    """`sk-` also starts names such as `sk-learn-compatible-estimators`."""
+    return not re.fullmatch(r"(?:[a-z]{1,14}+\d?(?:[-_]|$))++", found["secret"])
+
+
+def _is_password(found: re.Match[str]) -> bool:
+    return found["secret"].lower() not in (*_STAND_INS, found["user"].lower())
+
+
+def _is_credential(found: re.Match[str]) -> bool:
+    """Prose and code assign to `token` too, so the value must look like neither."""
+    value = found["secret"].rstrip(".)]}")
+    if re.fullmatch(_CODE, value) or value.lower() in _STAND_INS:
+        return False
+    is_password = found["name"].lower().startswith("p")
+    mixes = len(re.findall(r"[A-Za-z]\d|\d[A-Za-z]", value))
+    if found["quote"] in ("'", '"') and is_password and found["sign"] != ":":
+        return True
+    if re.fullmatch(r"(?:[a-z]++\d{0,3}+[-_/])++[a-z]++\d{0,3}", value):
+        return False  # Words, as in `base64-encoded`.
+    if is_password or found["quote"] in ("'", '"'):
+        return mixes >= 1
+    return len(value) >= 12 and mixes >= (2 if found["sign"] == ":" else 1)
+
+
+class _Kind(NamedTuple):
+    name: str
+    cues: tuple[str, ...]
+    """One of these is in the lower-cased text, or the pattern is not even compiled."""
+    pattern: str
+    is_real: Callable[[re.Match[str]], bool] = bool
+
+
+_KINDS = (
+    _Kind(
+        "private-key-block",
+        ("private key",),
+        r"(?m)(?P<secret>-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+        r"(?:(?:(?!-----)[\s\S])*+-----END [A-Z0-9 ]{1,40}-----"
+        r"|(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,}+)++|(?=[ \t\r]*+$)))",
+    ),
+    _Kind(
+        "aws-access-key-id",
+        ("akia", "asia"),
+        _START + r"(?P<secret>A[KS]IA[A-Z0-9]{16})(?![A-Z0-9])",
+    ),
+    _Kind(
+        "aws-secret-access-key",
+        ("aws", "secretaccess", "secret_access"),
+        r"(?i)(?:aws[_ -]?secret(?:[_ -]?access)?(?:[_ -]?key)?|secret_?access_?key)"
+        r"""(?: is)?[ \t"'`:=>]{1,12}(?P<secret>[A-Z0-9/+]{40,}+)""",
+    ),
+    _Kind(
+        "github-token",
+        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"),
+        r"(?P<secret>gh[pousr]_[A-Za-z0-9]{30,}+)",
+    ),
+    _Kind(
+        "github-fine-grained-pat", ("github_pat_",), r"(?P<secret>github_pat_\w{22,}+)", _is_token
+    ),
+    _Kind("anthropic-api-key", ("sk-ant-",), _START + r"(?P<secret>sk-ant-[\w-]{20,}+)", _is_token),
+    _Kind(
+        "openai-api-key",
+        ("sk-",),
+        _START + r"(?P<secret>sk-(?!ant-|ssh-|ecdsa-)[\w-]{20,}+)",
+        _is_token,
+    ),
+    _Kind(
+        "slack-token", ("xox", "xapp-"), r"(?P<secret>(?:xox[abeoprs]|xapp)-\d[A-Za-z0-9-]{9,}+)"
+    ),
+    _Kind(
+        "url-embedded-credentials",
+        ("://",),
+        r"""://(?P<user>[^\s:/?#\["]{0,256}+):(?P<secret>[^\s/"]{1,512})@(?=[\w\[])""",
+        _is_password,
+    ),
+    _Kind(
+        "generic-credential-assignment",
+        ("pass", "secret", "token", "key"),
+        r"(?ai)(?P<name>pass(?:word|wd|phrase)|secret|token|(?:api|access|auth|secret)[_ -]?key)"
+        + _ASSIGNED
+        + r"""(?P<secret>[^\s"'`,;=:][^\s"'`,;]{7,}+)""",
+        _is_credential,
+    ),
+)
+_CUES = tuple((cue, kind) for kind in _KINDS for cue in kind.cues)
+
+
+def find_secrets(text: str) -> list[Secret]:
+    """In order of appearance. Placeholders and bare hashes are not secrets."""
+    secrets, line, position = [], 1, 0
+    for kind, found in _locate(text):
+        line += text.count("\n", position, found.start())
+        position = found.start()
+        secrets.append(Secret(kind, line, found[0][:_SHOWN] + ELLIPSIS))
+    return secrets
+
+
+def mask(text: str) -> str:
+    """A token keeps its first four characters, which name its issuer. A password keeps none."""
+    pieces, position = [], 0
+    for _, found in _locate(text):
+        start, end = found.span("secret")
+        shown = _SHOWN if start == found.start() else 0
+        if end > position:
+            pieces += text[position : start + shown], ELLIPSIS
+            position = end
+    return "".join([*pieces, text[position:]]) if pieces else text
+
+
+def _locate(text: str) -> list[tuple[str, re.Match[str]]]:
+    """Where two kinds claim the same characters, the wider and then the more specific wins."""
+    located: list[tuple[str, re.Match[str]]] = []
+    for kind, found in sorted(_candidates(text), key=_extent):
+        if not located or found.end("secret") > located[-1][1].end("secret"):
+            located.append((kind, found))
+    return located
+
+
+def _extent(candidate: tuple[str, re.Match[str]]) -> tuple[int, int]:
+    start, end = candidate[1].span("secret")
+    return start, -end
+
+
+def _candidates(text: str) -> Iterator[tuple[str, re.Match[str]]]:
+    lowered = text.lower()
+    for kind in dict.fromkeys([kind for cue, kind in _CUES if cue in lowered]):
+        for found in re.finditer(kind.pattern, text):
+            if not re.search(_PLACEHOLDER, found["secret"]) and kind.is_real(found):
+                yield kind.name, found
