@@ -1,7 +1,6 @@
 """Say what is in force for files and folders, under every name that they have had."""
 
 from argparse import Namespace
-from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -11,9 +10,8 @@ from lorepipe.cli.output import Output
 from lorepipe.cli.tool import Parser, Tool
 from lorepipe.git.repository import Repository
 from lorepipe.history.chains import attach_chains
-from lorepipe.history.gaps import PARTIAL, SHALLOW
 from lorepipe.history.locate import locate
-from lorepipe.history.memory import Memory
+from lorepipe.history.path_notices import path_notices
 from lorepipe.protocol.scope import ROOT
 from lorepipe.protocol.vocabulary import KEYS
 from lorepipe.wire import Notice, Record
@@ -46,17 +44,6 @@ def run(args: Namespace, out: Output) -> None:
 
 def only(keys: set[str], record: Record) -> Record:
     return replace(record, trailers=[t for t in record.trailers if t.key.lower() in keys])
-
-
-def path_notices(memory: Memory, paths: list[str]) -> Iterator[Notice]:
-    for path in paths:
-        if not memory.ever_held(path):
-            detail = f"this history never held {path}"
-            if any(gap in memory.gaps for gap in (SHALLOW, PARTIAL)):
-                detail = f"{path} is not in the part of history that this clone can see"
-            yield Notice("unknown-path", detail)
-        elif names := memory.successors(path):
-            yield Notice("renamed-path", f"{path} was renamed to {', '.join(names)}")
 
 
 def explain_silence(args: Namespace, out: Output, keys: set[str]) -> None:

@@ -6,16 +6,14 @@ from lorepipe.cli.memory import add_memory_flags, open_memory
 from lorepipe.cli.output import Output
 from lorepipe.cli.tool import Tool
 from lorepipe.git.repository import Repository
-from lorepipe.history.stale import dangling_references, stale_records
+from lorepipe.history.stale import stale_records, sure_dangling_references
 
 
 def run(args: Namespace, out: Output) -> None:
     memory = open_memory(Repository(), args, out)
     records = memory.unsettled()
     out.write_all(stale_records(records))
-    # A reference may lead to what this clone cannot see, which the gap has said.
-    if not any(gap.reason in ("shallow-clone", "notes-unfetched") for gap in memory.gaps):
-        out.write_all(dangling_references(records, memory.refs()))
+    out.write_all(sure_dangling_references(records, memory))
     out.count(commits=memory.commit_count, records=memory.count_records())
 
 

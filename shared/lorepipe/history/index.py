@@ -41,7 +41,7 @@ class Index:
         """`budget` is how many seconds a refresh may take before it stops short."""
         self.repo = repo
         self.folder = os.path.join(repo.common_dir, "lorepipe")
-        self.path = os.path.join(self.folder, f"index-{_code_fingerprint()}.sqlite")
+        self.path = os.path.join(self.folder, f"index-{code_fingerprint()}.sqlite")
         self.fault: Exception | None = None
         """Why the shared cache is not in use, if it should be."""
         self._progress = progress
@@ -191,7 +191,7 @@ def _history_shape(repo: Repository) -> str:
 
 
 @functools.cache
-def _code_fingerprint() -> str:
+def code_fingerprint() -> str:
     """Names the index after the code that fills it, so no version number can be forgotten."""
     checksum = zlib.crc32(lorepipe.__version__.encode())
     for package in ("git", "history", "protocol"):

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from lorepipe.history.memory import Memory
 from lorepipe.protocol.vocabulary import ENUMS, REFERENCE_KEYS
 from lorepipe.wire import Record, Violation
 
+_HIDING_GAPS = ("shallow-clone", "notes-unfetched", "index-unfinished")
 _LEAST_CERTAIN_FIRST = {value: rank for rank, value in enumerate(reversed(ENUMS["Certainty"]))}
 
 
@@ -12,6 +14,12 @@ def stale_records(records: Sequence[Record]) -> list[Record]:
     """Retired and flagged records, guesses first. `recovered` says nothing of whether one holds."""
     stale = (r for r in records if r.lifecycle != "active" or r.flags not in ([], ["recovered"]))
     return sorted(stale, key=_certainty)
+
+
+def sure_dangling_references(records: Sequence[Record], memory: Memory) -> Iterator[Violation]:
+    """None, if a reference may lead to what this clone cannot see, which a gap has said."""
+    if not any(gap.reason in _HIDING_GAPS for gap in memory.gaps):
+        yield from dangling_references(records, memory.refs())
 
 
 def dangling_references(records: Sequence[Record], refs: set[str]) -> Iterator[Violation]:
