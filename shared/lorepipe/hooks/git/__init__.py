@@ -1,0 +1,45 @@
+"""What our git hooks do. A fault of our own never stands in git's way."""
+
+import importlib
+import os
+import sys
+
+REFUSAL_VARIABLE = "LOREPIPE_REFUSAL_STATUS"
+"""Our hook scripts name the exit code for a refusal, to tell it from Python failing to start."""
+
+_HANDLERS = {"commit-msg": "commit_msg"}
+"""Modules beside this one. Each has `allows(arguments) -> bool`."""
+
+
+def run(event: str, arguments: list[str]) -> int:
+    """0 lets git go on."""
+    if event not in _HANDLERS:
+        tell(f"lorepipe: warning: no git hook is named {event!r}; try {', '.join(_HANDLERS)}")
+        return 0
+    try:
+        if importlib.import_module(f"{__name__}.{_HANDLERS[event]}").allows(arguments):
+            return 0
+    except Exception as error:
+        if os.environ.get("LOREPIPE_DEBUG"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        tell(f"lorepipe: warning: the {event} hook was skipped: {cause_of(error)}")
+        return 0
+    named = os.environ.get(REFUSAL_VARIABLE, "")
+    return int(named) if named.isdecimal() else 1
+
+
+def cause_of(error: Exception) -> str:
+    from lorepipe.cli.tool import describe
+    from lorepipe.printable import one_line
+    from lorepipe.protocol.secrets import mask
+
+    return one_line(mask(describe(error)))
+
+
+def tell(text: str) -> None:
+    """Write to stderr, in UTF-8. A closed one must not turn a refusal into a crash."""
+    try:
+        with open(2, "wb", closefd=False) as stderr:
+            stderr.write(f"{text}\n".encode(errors="replace"))
+    except OSError:
+        return

@@ -1,0 +1,89 @@
+"""The commit-msg hook: refuse a wrong record or a secret, and nothing else."""
+
+import os
+from typing import TYPE_CHECKING
+
+from lorepipe.cli.files import read_text
+from lorepipe.errors import DIFF_LIMIT, LorepipeError
+from lorepipe.git.config import Config
+from lorepipe.git.repository import Repository
+from lorepipe.history import review
+from lorepipe.hooks.git import cause_of, tell
+from lorepipe.printable import one_line
+from lorepipe.wire import Gap, Line, Problem, Violation
+
+if TYPE_CHECKING:
+    from lorepipe.history.memory import Memory
+
+_INDEX_SECONDS = 3.0  # A cold index is resumed by the next call. Until then, ids are a gap.
+_PROBLEMS_SHOWN = 20
+
+
+def allows(arguments: list[str]) -> bool:
+    if not arguments:
+        raise LorepipeError("it needs the message file, as in `cl-hook git commit-msg FILE`")
+    # Under `git commit --verbose` the file holds the whole diff too.
+    content = read_text(arguments[0], DIFF_LIMIT)
+    repo = Repository.find()
+    result = _review(content, repo)
+    problems = [each for each in result.problems if not (repo and _is_amended_id(each, repo))]
+    violations = [each for each in problems if isinstance(each, Violation)]
+    if violations:
+        has_secret = any(each.rule == "secret" for each in violations)
+        tell(f"lorepipe: refused: the message holds a {'secret' if has_secret else 'wrong record'}")
+    warnings = [each for each in problems if not isinstance(each, Violation)]
+    _show([*violations, *warnings, *result.gaps], prefix="" if violations else "lorepipe: ")
+    if violations:
+        tell(_way_back(arguments[0], content))
+    return not violations
+
+
+def _review(content: str, repo: Repository | None) -> review.Review:
+    rules = review.rules_of(repo)
+    if repo is None:
+        return review.review_message_file(content, Config(b""), rules, None)
+    try:
+        return review.review_message_file(content, repo.config, rules, lambda: _memory(repo))
+    except Exception as error:
+        # History that cannot be read is no reason to let a secret through.
+        alone = review.review_message_file(content, repo.config, rules, None)
+        return alone._replace(gaps=[Gap("unreadable", f"ids were not checked: {cause_of(error)}")])
+
+
+def _memory(repo: Repository) -> "Memory":
+    from lorepipe.history.memory import Memory
+
+    return Memory.open(repo, tips=review.next_parents(repo), budget=_INDEX_SECONDS)
+
+
+def _is_amended_id(problem: Problem, repo: Repository) -> bool:
+    """An amend keeps its record's id. Git's only sign of one is that the author date is HEAD's."""
+    if problem.rule != "redeclared-id" or repo.head is None:
+        return False
+    head = repo.text("log", "-1", "--date=raw", "--format=@%ad%n%B", repo.head, "--")
+    date, _, message = head.partition("\n")
+    return date == os.environ.get("GIT_AUTHOR_DATE") and problem.value in message.split()
+
+
+def _show(lines: list[Line], prefix: str) -> None:
+    if not lines:
+        return
+    from lorepipe.render.lines import render
+
+    colour = os.isatty(2) and not os.environ.get("NO_COLOR")
+    for line in lines[:_PROBLEMS_SHOWN]:
+        tell(prefix + render(line, colour=colour))
+    if len(lines) > _PROBLEMS_SHOWN:
+        tell(f"and {len(lines) - _PROBLEMS_SHOWN} more; cl-validate --message-file lists them all")
+
+
+def _way_back(path: str, content: str) -> str:
+    from shlex import quote
+
+    # Without --verbose, git would store the diff that lies under the scissors.
+    verbose = " --verbose" if " >8 ---" in content else ""
+    return (
+        "Nothing was committed, and your message is kept. To mend it, run this with your other"
+        " options (such as -a or --amend):\n"
+        f"  git commit{verbose} --edit --file {one_line(quote(os.path.abspath(path)))}"
+    )
