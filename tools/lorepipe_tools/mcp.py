@@ -1,0 +1,39 @@
+"""Serve the repository's decisions over MCP, on stdin and stdout.
+
+The repository is the one at -C, else at $CLAUDE_PROJECT_DIR, else here.
+Stdout carries only the protocol, so --json and --text change nothing.
+"""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+
+from lorepipe.cli.output import Output
+from lorepipe.cli.tool import Tool
+from lorepipe.wire import Notice
+
+
+class ProtocolTool(Tool):
+    """In text mode a tool prints no `begin` or `end`, and its errors go to stderr alone."""
+
+    def __call__(self, argv: Sequence[str] | None = None, *, verb: str | None = None) -> int:
+        return super().__call__([*(sys.argv[1:] if argv is None else argv), "--text"], verb=verb)
+
+
+def run(args: Namespace, out: Output) -> None:
+    from lorepipe.server.app import serve
+
+    if os.isatty(0):
+        out.write(Notice("terminal", "waiting for an MCP client on stdin; Ctrl-D ends it"))
+    project = None if any(args.chdir) else os.environ.get("CLAUDE_PROJECT_DIR")
+    serve(os.path.abspath(project or os.curdir))
+
+
+tool = ProtocolTool(
+    name="cl-mcp",
+    about=__doc__,
+    example="cl-mcp -C ~/src/shop",
+    add_arguments=lambda parser: None,
+    run=run,
+)
