@@ -11,7 +11,7 @@ from lorepipe.git.repository import NoRepositoryError, Repository
 def locate(arguments: Sequence[str], base: str = ".") -> list[tuple[Repository, list[str]]]:
     """Group paths by the repository that owns each, which may be a submodule or another tree."""
     found: dict[str | None, tuple[Repository, list[str]]] = {}
-    here = _work_tree(os.path.realpath(base))
+    here = work_tree(os.path.realpath(base))
     for argument in arguments:
         if not argument:
             raise LorepipeError("a path is empty; write . for the current folder")
@@ -38,9 +38,9 @@ def relative_paths(repo: Repository | None, arguments: Sequence[str]) -> list[st
 
 def _owners(path: str, here: str | None) -> list[str | None]:
     """The work tree that `path` leads into, and ours if it is our link or submodule that does."""
-    target = _work_tree(os.path.realpath(path))
+    target = work_tree(os.path.realpath(path))
     folder, name = os.path.split(path)
-    holder = _work_tree(os.path.realpath(folder))
+    holder = work_tree(os.path.realpath(folder))
     if name in ("", os.curdir, os.pardir) or holder in (None, target):
         return [target]
     if target is None:
@@ -56,7 +56,7 @@ def _open(tree: str | None, here: str | None, base: str, argument: str) -> Repos
     return Repository(tree, inherit_location=False)
 
 
-def _work_tree(path: str) -> str | None:
+def work_tree(path: str) -> str | None:
     while not os.path.lexists(os.path.join(path, ".git")):
         if path == (path := os.path.dirname(path)):
             return None

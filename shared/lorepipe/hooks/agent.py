@@ -1,0 +1,55 @@
+"""One event of an agent host, from stdin to stdout."""
+
+import os
+import sys
+from collections.abc import Callable
+
+from lorepipe.errors import DIFF_LIMIT, LorepipeError
+from lorepipe.hooks.budgets import Budgets
+from lorepipe.hooks.failure import complain, send
+from lorepipe.hosts.events import HOSTS, Event, Host, Kind, Reply
+from lorepipe.hosts.payloads import read_event
+from lorepipe.hosts.replies import encode_reply
+
+_NESTED = "LOREPIPE_NESTED"  # `commands.NESTED`, whose module takes longer to import than we run.
+_PAYLOAD_LIMIT = DIFF_LIMIT._replace(kind="a hook's event")
+
+
+def serve(host: str, budgets: Budgets) -> None:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise LorepipeError(f"{host} runs this with an event on stdin (see cl-hook --help)")
+    raw = sys.stdin.buffer.read(_PAYLOAD_LIMIT.size + 1)
+    _PAYLOAD_LIMIT.check(len(raw), "stdin")
+    if os.environ.get(_NESTED) or not (event := read_event(host, raw)):
+        return
+    reply = _HANDLERS[event.kind](HOSTS[host], event, budgets)
+    if reply.problem:
+        reply.problem = complain(reply.problem)
+    send(encode_reply(host, event.name, reply))
+
+
+def _use_tool(host: Host, event: Event, budgets: Budgets) -> Reply:
+    # Most shell commands touch no file, and should not pay for importing the index.
+    if not event.files:
+        return Reply()
+    from lorepipe.hooks.tool_use import answer_tool_use
+
+    return answer_tool_use(host, event, budgets)
+
+
+def _start_afresh(host: Host, event: Event, budgets: Budgets) -> Reply:
+    if event.conversation and not event.is_resumed:
+        from lorepipe.hooks.ledger import forget
+        from lorepipe.hooks.places import ledger_keepers
+
+        for repo in ledger_keepers(event.cwd):
+            forget(repo, event)
+    return Reply()
+
+
+_HANDLERS: dict[Kind, Callable[[Host, Event, Budgets], Reply]] = {
+    "before-tool": _use_tool,
+    "after-tool": _use_tool,
+    "compaction": _start_afresh,
+    "session-start": _start_afresh,
+}

@@ -1,0 +1,116 @@
+"""The agent hosts, the events that we ask of each, and the one form that all of them take."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+Kind = Literal["before-tool", "after-tool", "compaction", "session-start"]
+
+
+class Subscription(Struct, frozen=True):
+    """An event under the host's name for it. A `matcher` of None stands for every tool."""
+
+    event: str
+    matcher: str | None = None
+
+
+class Host(Struct, kw_only=True):
+    events: Mapping[Subscription, Kind]
+    listens: Kind
+    """The tool event at which context reaches the model."""
+    most_tokens: int = 2400
+    """Claude Code cuts at 10,000 characters and Codex near 2,500 tokens."""
+
+
+HOSTS = {
+    "claude-code": Host(
+        events={
+            Subscription(
+                "PreToolUse", "Read|Edit|MultiEdit|Write|NotebookEdit|Bash"
+            ): "before-tool",
+            Subscription("PreCompact"): "compaction",
+            Subscription("SessionStart"): "session-start",
+        },
+        listens="before-tool",
+    ),
+    "codex": Host(
+        events={
+            Subscription("PreToolUse", "Bash|apply_patch|Edit|Write"): "before-tool",
+            Subscription("PreCompact"): "compaction",
+            Subscription("SessionStart"): "session-start",
+        },
+        listens="before-tool",
+        most_tokens=2000,  # It counts real tokens, and code has fewer than four characters to one.
+    ),
+    "gemini": Host(
+        events={
+            Subscription("BeforeTool", "write_file|replace|run_shell_command"): "before-tool",
+            Subscription(
+                "AfterTool", "read_file|read_many_files|write_file|replace|run_shell_command"
+            ): "after-tool",
+            Subscription("PreCompress"): "compaction",
+            Subscription("SessionStart"): "session-start",
+        },
+        listens="after-tool",
+    ),
+    "cursor": Host(
+        events={
+            Subscription("preToolUse", "Write|Shell"): "before-tool",
+            Subscription("postToolUse", "Read|Write|Delete|Shell"): "after-tool",
+            Subscription("preCompact"): "compaction",
+        },
+        listens="after-tool",
+    ),
+}
+
+SUBSCRIPTIONS = {name: list(host.events) for name, host in HOSTS.items()}
+
+
+class Replacement(Struct):
+    """With no `old` text, `new` is appended."""
+
+    old: str
+    new: str
+    everywhere: bool = False
+
+
+class Touch(Struct):
+    """What a tool call does to one file. With nothing to write, it reads or deletes it."""
+
+    path: str
+    """Absolute."""
+    content: str | None = None
+    """All that the file will hold."""
+    replacements: list[Replacement] = []
+    moved_from: str | None = None
+    lines: tuple[int, int | None] | None = None
+    """The first and last line that are read, from 1. A last of None is the end of the file."""
+
+    @property
+    def writes(self) -> bool:
+        return self.content is not None or bool(self.replacements)
+
+
+class Event(Struct, kw_only=True):
+    kind: Kind
+    name: str
+    """As the host spells it."""
+    cwd: str
+    conversation: str | None = None
+    subagent: str | None = None
+    transcript: str | None = None
+    call: str | None = None
+    """The host's id for the tool call."""
+    is_resumed: bool = False
+    """Whether a session starts with its earlier context."""
+    files: list[Touch] = []
+
+
+class Reply(Struct, kw_only=True):
+    context: str = ""
+    """For the model."""
+    denial: str = ""
+    """Why the tool may not run."""
+    problem: str = ""
+    """For the user."""
