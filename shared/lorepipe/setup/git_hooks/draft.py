@@ -1,6 +1,7 @@
 """Edits to hook files, each planned against the files as the edits before it leave them."""
 
 import os
+import shutil
 from typing import NamedTuple
 
 from lorepipe.setup.plan import Edit, FileEdit
@@ -22,7 +23,7 @@ class Move(NamedTuple):
 
     def apply(self) -> None:
         os.makedirs(os.path.dirname(self.target), exist_ok=True)
-        os.replace(self.source, self.target)
+        shutil.move(self.source, self.target)  # A work tree may be on another disk.
 
 
 class WriteScript(NamedTuple):
@@ -48,8 +49,6 @@ class Delete(NamedTuple):
         return Change(self.path, "delete", self.detail)
 
     def apply(self) -> None:
-        import shutil
-
         if os.path.isdir(self.path) and not os.path.islink(self.path):
             shutil.rmtree(self.path)
         else:

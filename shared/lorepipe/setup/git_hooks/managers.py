@@ -29,11 +29,14 @@ def join_hook(repo: Repository, place: Place, hook: Hook, draft: Draft) -> None:
         return
     by_hand = f"add the line `{scripts.call(hook)}` to a shell script at {path}"
     if place.owner == "others":
-        own = quote(os.path.join(repo.common_dir, "hooks"))
+        own = os.path.join(repo.common_dir, "hooks")
+        leave = (
+            f"rm {quote(own)}" if os.path.islink(own) else f"git config core.hooksPath {quote(own)}"
+        )
         raise LorepipeError(
-            f"git takes its hooks from {place.folder} (core.hooksPath), which other repositories"
-            f" may share; either {by_hand}, which does nothing for them, or stop using that folder"
-            f" here with `git config core.hooksPath {own}`, then try again"
+            f"git takes its hooks from {place.folder}, which other repositories may share; either"
+            f" stop using that folder here with `{leave}`, or {by_hand}, which does nothing for"
+            " the others, then try again"
         )
     if draft.exists(path) and (obstacle := _obstacle(path, content, place)):
         raise LorepipeError(f"the project's {hook.name} hook {obstacle}; {by_hand}, then try again")

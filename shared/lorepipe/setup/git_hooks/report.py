@@ -20,7 +20,7 @@ def status(repo: Repository, hooks: Iterable[Hook] = HOOKS) -> list[Check]:
     """A check for each hook, named after it."""
     place = Place.of(repo)
     checks = [_check(repo, place, hook) for hook in hooks]
-    if left := predecessor.installed(place, Draft()):
+    if place.owner != "others" and (left := predecessor.installed(place, Draft())):
         detail = f"still installed: {', '.join(left)}"
         checks.append(Check("CommitLore's hooks", "warn", detail, INSTALL))
     return checks

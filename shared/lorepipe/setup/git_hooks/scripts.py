@@ -19,14 +19,20 @@ _REFUSED = 77  # Not 1, with which Python also reports a broken installation.
 # it runs under its own name, in a folder at the same depth that links to all its neighbours.
 _RUN_THEIRS = f"""\
 run_theirs() (
-  LOREPIPE_CHAINING=$name && export LOREPIPE_CHAINING
+  LOREPIPE_CHAINING="$name $PWD" && export LOREPIPE_CHAINING
   mirror=$hooks{CHAINED}
   [ -d "$mirror" ] || mkdir "$mirror" 2>/dev/null || exec "$hooks/$name{CHAINED}" "$@"
   for file in "$hooks"/* "$hooks"/.[!.]*; do
     case $file in *.sample) continue ;; esac
     [ -e "$file" ] && [ ! -e "$file{CHAINED}" ] || continue
     link=${{file##*/}} && link=$mirror/${{link%{CHAINED}}}
-    [ "$link" -ef "$file" ] || {{ rm -rf "$link" && ln -s "$file" "$link"; }}
+    [ "$link" -ef "$file" ] && continue
+    rm -rf "$link"
+    # A hook itself gets no symbolic link, which an interpreter would resolve to the longer name.
+    case $file in
+      *{CHAINED}) {{ [ ! -L "$file" ] && ln "$file" "$link"; }} || cp -Pp "$file" "$link" ;;
+      *) ln -s "$file" "$link" ;;
+    esac
   done 2>/dev/null
   [ -x "$mirror/$name" ] || exec "$hooks/$name{CHAINED}" "$@"
   "$mirror/$name" "$@"
@@ -54,14 +60,14 @@ tool={quote(tool.replace(os.sep, "/"))}
 
 {_RUN_THEIRS}
 
-# A hook manager that we are running calls us too. Once is enough.
-[ "${{LOREPIPE_CHAINING-}}" = "$name" ] && exit 0
 {keep}case $0 in */*) hooks=${{0%/*}} ;; *) hooks=$(dirname -- "$0") ;; esac
 if [ -x "$hooks/$name{CHAINED}" ]; then
   hooks=$(CDPATH='' cd -- "$hooks" && pwd -P)
   {feed}run_theirs "$@" || exit
 fi
 
+# A hook manager that we are running may call us too. Once is enough.
+[ "${{LOREPIPE_CHAINING-}}" = "$name $PWD" ] && exit 0
 {hook.idle_when} && exit 0
 for tool in "$tool" "$(command -v cl-hook || command -v cl-hook.cmd)"; do
   [ -x "$tool" ] || continue
@@ -97,11 +103,8 @@ def call_sharing_stdin(hook: Hook) -> str:
     """As `call`, for the top of a script whose own lines may read stdin too."""
     if not hook.reads_stdin:
         return call(hook)
-    replay = "<<LOREPIPE\n$lorepipe_input\nLOREPIPE"
-    return (
-        f'lorepipe_input=$(cat)\nif [ -n "$lorepipe_input" ]; then exec {replay}\nfi\n'
-        f'{call(hook)}\nif [ -n "$lorepipe_input" ]; then exec {replay}\nfi'
-    )
+    rewind = '[ -z "$lorepipe_input" ] || exec <<LOREPIPE\n$lorepipe_input\nLOREPIPE'
+    return "\n".join(["lorepipe_input=$(cat)", rewind, call(hook), rewind])
 
 
 def is_called_by(content: bytes, hook: Hook) -> bool:

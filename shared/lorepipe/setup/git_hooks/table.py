@@ -15,7 +15,7 @@ class Hook(NamedTuple):
 # A record needs a colon, and a secret an assignment, a long token or a key's armour. Only grep's
 # "no match" is believed, so a missing grep or file leaves the decision to Python.
 _PLAIN_MESSAGE = """{
-  LC_ALL=C grep -Eq '[:=]|-----|[A-Za-z0-9_./+-]{14}|[^ -~]' -- "$1" 2>/dev/null
+  LC_ALL=C grep -Eq -e '[:=]|-----|[A-Za-z0-9_./+-]{14}|[^ -~]' -- "$1" 2>/dev/null
   [ $? = 1 ]
 }"""
 
