@@ -9,6 +9,7 @@ from lorepipe_tools.commitlore import VERBS
 from testing.shell import run
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+HOOK = "cl-hook"  # Hosts read exit code 2 as a block.
 
 pytestmark = pytest.mark.parametrize("tool", PROJECT["scripts"])
 
@@ -23,13 +24,14 @@ def test_help_has_an_example_and_the_exit_codes(tool):
     example, _, codes = result.stdout.partition("\nexample:\n")[2].partition("\nexit codes:\n")
     assert result.status == 0
     assert tool in example
-    assert set(re.findall(r"^  (\d)  \w", codes, re.MULTILINE)) >= {"0", "2", "3"}
+    listed = set(re.findall(r"^  (\d)  \w", codes, re.MULTILINE))
+    assert listed == {"0", "1"} if tool == HOOK else listed >= {"0", "2", "3"}
 
 
 def test_an_unknown_flag_gets_one_sentence(tool):
     result = run(tool, "--no-such-flag")
     [sentence] = result.stderr.splitlines()
-    assert result.status == 2
+    assert result.status == (0 if tool == HOOK else 2)
     assert sentence.startswith(f"{tool}: ")
     assert f"{tool} --help" in sentence
 

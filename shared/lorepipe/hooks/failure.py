@@ -27,10 +27,9 @@ def report(error: Exception, words: Sequence[str]) -> None:
 
 def complain(sentence: str) -> str:
     """Say it on stderr, and return it as it was said."""
-    from lorepipe.protocol.screening import screen_text
+    from lorepipe.protocol.screening import shown
 
-    shown = screen_text(sentence) or "failed, for a reason whose text is withheld"
-    line = f"cl-hook: {one_line(shown[:_LONGEST])}"
+    line = f"cl-hook: {one_line(shown(sentence)[:_LONGEST])}"
     send(f"{line}\n".encode(), descriptor=2)
     return line
 

@@ -9,6 +9,7 @@ from lorepipe.guard.rulebook import Rulebook
 from lorepipe.guard.verdict import Verdict
 from lorepipe.history.gaps import UNFINISHED
 from lorepipe.history.memory import Memory
+from lorepipe.protocol.screening import shown
 from lorepipe.wire import Match
 
 _MOST_WEIGHED = MIB  # More would outlast a host's patience, and is no one's hand-written code.
@@ -37,7 +38,7 @@ def _denies(match: Match, files: Sequence[FilePatch]) -> bool:
     """A line that already held the forbidden text may still be edited."""
     if match.basis != "tripwire" or match.trust != "directive":
         return False
-    own = [file for file in files if file.path == match.path]
+    own = [file for file in files if shown(file.path) == match.path]
     added = sum(line.text.count(match.alternative) for file in own for line in file.added)
     removed = sum(line.text.count(match.alternative) for file in own for line in file.removed)
     return added > removed

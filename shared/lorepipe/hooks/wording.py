@@ -44,8 +44,5 @@ def _shortened(text: str) -> str:
 
 def _place(path: str | None) -> str:
     """A file name is anyone's text, so only a plain one is repeated."""
-    if not path or len(path) > _LONGEST_PATH or not re.fullmatch(r"[\w./+@-]+", path):
-        return ""
-    from lorepipe.protocol.screening import screen_text
-
-    return f" in {path}" if screen_text(path) == path else ""
+    is_plain = path and len(path) <= _LONGEST_PATH and re.fullmatch(r"[\w./+@-]+", path)
+    return f" in {path}" if is_plain else ""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from itertools import dropwhile, islice
+from itertools import dropwhile, islice, pairwise
 
 from lorepipe.hosts.events import Replacement, Touch
 from lorepipe.hosts.shell_syntax import Command, commands_in
@@ -39,7 +39,7 @@ def files_of_script(script: str, cwd: str, depth: int = 0) -> list[Touch]:
         if command.target:
             touches.append(_written(_resolved(command.target, cwd), printed, command.appends))
         piped = printed if command.is_piped else None
-    return touches
+    return [touch for touch in touches if touch.path != "/dev/null"]
 
 
 def existing_files(names: Iterable[str], cwd: str) -> Iterator[str]:
@@ -89,7 +89,7 @@ def _written(path: str, text: str | None, appends: bool) -> Touch:
 
 
 def _inner_script(words: list[str], stdin: str | None) -> str:
-    for flag, script in zip(words, words[1:], strict=False):
+    for flag, script in pairwise(words):
         if flag.startswith("-") and not flag.startswith("--") and flag.endswith("c"):
             return script
     return stdin or ""
