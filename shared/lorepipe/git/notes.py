@@ -1,5 +1,6 @@
 """The notes refs: ours, and each remote's as it was last fetched."""
 
+import os
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -28,6 +29,11 @@ def tracking_ref(remote: str) -> str:
 def fetch_refspec(remote: str) -> str:
     # Without the glob, a fetch fails on a remote that has no notes.
     return f"+{NOTES_REF}*:{tracking_ref(remote)}*"
+
+
+def refspec_stamp(repo: Repository) -> str:
+    """A file as old as the refspec that set-up added. Earlier fetches did not ask for notes."""
+    return os.path.join(repo.common_dir, "lorepipe", "notes-refspec")
 
 
 def notes_tips(repo: Repository) -> list[str]:

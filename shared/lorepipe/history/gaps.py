@@ -3,7 +3,7 @@
 import os
 
 from lorepipe.errors import MESSAGE_LIMIT
-from lorepipe.git.notes import fetch_refspec, notes_tips
+from lorepipe.git.notes import fetch_refspec, notes_tips, refspec_stamp
 from lorepipe.git.repository import Repository
 from lorepipe.wire import Gap, Source
 
@@ -39,7 +39,9 @@ def unfetched_notes(repo: Repository) -> Gap | None:
 
     remote = "origin" if "origin" in remotes else remotes[0]
     setting = f"{quote(f'remote.{remote}.fetch')} {quote(fetch_refspec(remote))}"
-    mend = f"git config --add {setting} && git fetch {quote(remote)}"
+    mend = f"git fetch {quote(remote)}"
+    if fetch_refspec(remote) not in repo.config.all(f"remote.{remote}.fetch"):
+        mend = f"git config --add {setting} && {mend}"
     return Gap("notes-unfetched", f"records in {remote}'s notes were never fetched; run {mend}")
 
 
@@ -51,4 +53,6 @@ def _was_asked(repo: Repository, remote: str) -> bool:
     if not any(source.startswith(("refs/notes/", "refs/*")) for source in sources):
         return False
     fetch_heads = (os.path.join(folder, "FETCH_HEAD") for folder in (repo.git_dir, repo.common_dir))
-    return any(os.path.exists(path) and os.path.getsize(path) for path in fetch_heads)
+    since = os.path.getmtime(stamp) if os.path.exists(stamp := refspec_stamp(repo)) else 0
+    fetches = (os.stat(path) for path in fetch_heads if os.path.exists(path))
+    return any(fetch.st_size and fetch.st_mtime >= since for fetch in fetches)
