@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import signal
+import subprocess
 
 import jsonschema
 import pytest
@@ -95,6 +97,23 @@ def test_m4_an_upgrade_is_reported_and_its_index_left_alone(repo, tmp_path):
     assert (len(answer["active_decisions"]), len(answer["possible_revival_matches"])) == (2, 1)
     assert [notice["reason"] for notice in answer["notices"]] == ["version-skew"]
     assert newer.read_bytes() == before
+
+
+@pytest.mark.parametrize("ending", ["interrupt", "leave"])
+def test_it_ends_quietly(ending):
+    ping = b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n'
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(["cl-mcp"], bufsize=0, **pipes) as server:
+        server.stdin.write(ping)
+        assert json.loads(server.stdout.readline())["id"] == 1
+        if ending == "interrupt":
+            server.send_signal(signal.SIGINT)
+        else:
+            server.stdout.close()
+            server.stdin.write(ping)
+            server.stdin.close()
+        assert server.wait(60) == (-signal.SIGINT if ending == "interrupt" else 0)
+        assert server.stderr.read() == b""
 
 
 @pytest.mark.parametrize("arguments", [["--no-such-flag"], ["-C", "missing"]])

@@ -4,6 +4,8 @@ The SDK's high-level server ignores unknown arguments and coerces mistyped ones,
 the low-level one, and msgspec checks the arguments.
 """
 
+import signal
+import sys
 from collections.abc import Callable
 
 import anyio
@@ -22,12 +24,20 @@ _READ_ONLY = types.ToolAnnotations(
 
 def serve(directory: str) -> None:
     """Answer on stdin and stdout until stdin ends."""
+    if sys.stdin is None:
+        raise LorepipeError("stdin is closed, and an MCP client must write its requests there")
+    # Python would wait for the thread that reads stdin. Nothing here needs cleaning up.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     service = Service(directory)
 
     async def run() -> None:
         await serve_stdio(_Handlers(service).server())
 
-    anyio.run(run)
+    # A client that leaves before its answer is no error. suppress() sees into groups from 3.12.
+    try:
+        anyio.run(run)
+    except* BrokenPipeError:
+        pass
 
 
 class _Handlers:

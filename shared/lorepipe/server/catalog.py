@@ -39,7 +39,13 @@ class Operation(NamedTuple, Generic[Given]):
         """Flat, since some hosts cannot follow a `$ref`."""
         _, components = msgspec.json.schema_components([self.arguments])
         schema: Json = components[self.arguments.__name__]
-        return {key: value for key, value in schema.items() if key not in ("title", "description")}
+        required, fields = schema["required"], schema["properties"]
+        return {
+            "type": "object",
+            "properties": {name: fields[name] for name in (*required, *fields)},
+            "required": required,
+            "additionalProperties": False,
+        }
 
     def read(self, given: Mapping[str, Any]) -> Given:
         try:
