@@ -49,7 +49,6 @@ def run(args: Namespace, out: Output) -> None:
     changes = [line for line in preview if isinstance(line, Change)]
     if args.dry_run or not changes:
         out.write_all(preview)
-        out.count(changes=len(changes))
     elif args.yes or is_agreed(changes, out):
         change(steps, choices, out)
     else:
@@ -76,9 +75,7 @@ def is_agreed(changes: list[Change], out: Output) -> bool:
 def change(steps: Steps, choices: Choices, out: Output) -> None:
     # Planned afresh: files may have changed while we waited for an answer or for the lock.
     with exclusive(Repository()):
-        for line in perform(steps, Repository(), choices, dry_run=False):
-            out.write(line)
-            out.count(changes=isinstance(line, Change))
+        out.write_all(perform(steps, Repository(), choices, dry_run=False))
 
 
 def build_index(args: Namespace, out: Output) -> None:

@@ -1,6 +1,7 @@
 """What set-up keeps under the git directory."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from glob import escape, glob
@@ -32,7 +33,7 @@ class _Clearing(NamedTuple):
     def describe(self) -> Change | None:
         if not self._index() and not os.path.exists(receipt_path(self.repo.common_dir)):
             return None
-        return Change(_folder(self.repo), "delete", "the index, and the receipt of set-up")
+        return Change(_folder(self.repo), "delete", "the index, and what set-up and hooks keep")
 
     def apply(self) -> None:
         repo = self.repo
@@ -48,6 +49,7 @@ class _Clearing(NamedTuple):
         for path in [*self._index(), refspec_stamp(repo), _lock(repo)]:
             with suppress(OSError):
                 os.unlink(path)
+        shutil.rmtree(os.path.join(_folder(repo), "sent"), ignore_errors=True)
         # Anything else in there is not set-up's to delete.
         for git_dir in (repo.git_dir, repo.common_dir):
             with suppress(OSError):

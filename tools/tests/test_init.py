@@ -1,0 +1,255 @@
+import json
+import os
+import pty
+import shlex
+import subprocess
+import tomllib
+
+import pytest
+
+from lorepipe.git.notes import fetch_refspec
+from lorepipe.hosts.events import SUBSCRIPTIONS
+from testing.repo import Repo
+
+ALL = [f"--host={name}" for name in SUBSCRIPTIONS]
+LOCAL = ".claude/settings.local.json"
+HOOK_FILES = {
+    "claude-code": LOCAL,
+    "codex": ".codex/hooks.json",
+    "gemini": ".gemini/settings.json",
+    "cursor": ".cursor/hooks.json",
+}
+THEIRS = {"type": "command", "command": "lint --fast"}
+COMMITLORE = {"type": "command", "command": "commitlore inject --hook-input # commitlore-inject"}
+
+
+def init(repo, *flags, status=0):
+    result = repo.run("cl-init", *flags)
+    assert result.status == status, result.stdout
+    return result
+
+
+def snapshot(repo):
+    paths = (p for p in repo.path.rglob("*") if p != repo.path / ".git/index")
+    return {str(p.relative_to(repo.path)): p.is_file() and p.read_bytes() for p in paths}
+
+
+def load(repo, name):
+    return json.loads((repo.path / name).read_bytes())
+
+
+def hooks_of(*handlers, matcher="Read"):
+    return {"hooks": {"PreToolUse": [{"matcher": matcher, "hooks": list(handlers)}]}}
+
+
+def commands(repo, name, event="PreToolUse"):
+    return [h["command"] for group in load(repo, name)["hooks"][event] for h in group["hooks"]]
+
+
+@pytest.fixture
+def lived_in(repo):
+    """Settings as people save them."""
+    repo.write(LOCAL, "\ufeff" + json.dumps(hooks_of(THEIRS), indent="\t").replace("\n", "\r\n"))
+    repo.write(".mcp.json", '{"mcpServers":{"db":{"command":"db","env":{"N":"é"}}}}')
+    repo.write(".gemini/settings.json", '{\n    // Dark.\n    "theme": "dark" // Yes.\n}\n')
+    repo.write(".codex/config.toml", '# Mine.\nmodel = "m"\n\n[mcp_servers.db]\ncommand = "db"\n')
+    repo.write(".cursor/mcp.json", "")
+    repo.write("AGENTS.md", "# Rules\r\n\r\nBe brief.")
+    return repo
+
+
+def test_after_init_a_read_brings_the_records_and_a_wrong_record_is_refused(repo):
+    repo.record("r-small1", "a.py", says="Limit: stays small\nProvenance: authored")
+    init(repo, "--host", "claude-code")
+    event = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(repo.path)}
+    event |= {"tool_name": "Read", "tool_input": {"file_path": str(repo.path / "a.py")}}
+    [command] = commands(repo, LOCAL)
+    reply = repo.sh(command, stdin=json.dumps(event), env=os.environ | {"PATH": os.defpath})
+    assert "stays small" in reply.stdout
+    assert repo.run("cl-context", "a.py").of("record")[0]["trust"] == "directive"
+    assert repo.run("git", "commit", "--allow-empty", "-m", "Try\n\nBlast: huge").status == 1
+    init(repo, "--remove")
+    assert not (repo.path / ".git/lorepipe").exists()
+
+
+@pytest.mark.parametrize("start", ["repo", "lived_in"])
+def test_it_is_repeatable_and_removal_restores_every_byte(request, start):
+    repo = request.getfixturevalue(start)
+    repo.git("remote", "add", "origin", "../elsewhere")
+    before = snapshot(repo)
+    planned = init(repo, *ALL, "--agents-md", "--dry-run").of("change")
+    assert snapshot(repo) == before
+    made = init(repo, *ALL, "--agents-md").of("change")
+    assert made == [change | {"applied": True} for change in planned]
+    assert not init(repo, *ALL, "--agents-md").of("change")
+    init(repo, "--remove")
+    assert snapshot(repo) == before
+    assert not init(repo, "--remove").of("change")
+    assert snapshot(repo) == before
+
+
+def test_no_file_that_could_be_committed_names_this_machine(repo):
+    init(repo, *ALL, "--agents-md")
+    names = repo.git("ls-files", "--others", "--exclude-standard").split()
+    assert LOCAL not in names
+    assert len(names) == 7
+    assert not any(b"/cl-" in (repo.path / name).read_bytes() for name in names)
+    for host, name in HOOK_FILES.items():
+        assert set(load(repo, name)["hooks"]) == {s.event for s in SUBSCRIPTIONS[host]}
+    [command] = commands(repo, ".gemini/settings.json", "BeforeTool")
+    assert repo.run("/bin/sh", "-c", command, env={"PATH": "/nowhere"}).status == 0
+
+
+@pytest.mark.parametrize("files", [{LOCAL: "{}"}, {".gitignore": f"!{LOCAL}\n"}])
+def test_local_settings_that_git_does_not_ignore_get_the_bare_command(repo, files):
+    repo.commit("Share settings", files=files)
+    init(repo, "--host=claude-code")
+    assert commands(repo, LOCAL) == ["cl-hook claude-code || exit 0"]
+
+
+def test_h5_other_entries_and_their_formatting_stay(lived_in):
+    init(lived_in, *ALL)
+    assert commands(lived_in, LOCAL)[0] == THEIRS["command"]
+    assert b"\n" not in (lived_in.path / LOCAL).read_bytes().replace(b"\r\n", b"")
+    gemini = (lived_in.path / ".gemini/settings.json").read_text()
+    assert gemini.startswith('{\n    // Dark.\n    "theme": "dark", // Yes.\n    "hooks": {\n')
+    toml = (lived_in.path / ".codex/config.toml").read_text()
+    assert toml.startswith("# Mine.\n")
+    assert list(tomllib.loads(toml)["mcp_servers"]) == ["db", "commitlore"]
+
+
+def test_after_the_user_edits_only_our_entries_go(repo):
+    init(repo, *ALL, "--agents-md")
+    settings = load(repo, LOCAL) | {"model": "m"}
+    settings["hooks"]["PreToolUse"][0]["hooks"].append(THEIRS)
+    repo.write(LOCAL, json.dumps(settings))
+    repo.write(".cursor/hooks.json", json.dumps(load(repo, ".cursor/hooks.json")))
+    repo.write("AGENTS.md", "Mine.\n\n" + (repo.path / "AGENTS.md").read_text())
+    repo.write(".codex/config.toml", "# Mine.\n" + (repo.path / ".codex/config.toml").read_text())
+    init(repo, "--remove")
+    matcher = SUBSCRIPTIONS["claude-code"][0].matcher
+    assert load(repo, LOCAL) == hooks_of(THEIRS, matcher=matcher) | {"model": "m"}
+    assert (repo.path / "AGENTS.md").read_text() == "Mine.\n"
+    assert (repo.path / ".codex/config.toml").read_text().strip() == "# Mine."
+    assert not (repo.path / ".cursor").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        (LOCAL, '{"hooks": {,}}'),
+        (LOCAL, '{"hooks": {"PreToolUse": 3}}'),
+        (".mcp.json", "[]"),
+        (".codex/config.toml", "mcp_servers = 1"),
+        (".codex/config.toml", "[a"),
+        ("AGENTS.md", "<!-- commitlore:begin -->\nMine.\n"),
+    ],
+)
+def test_h5_an_invalid_file_is_left_alone_and_named(repo, name, content):
+    repo.write(name, content)
+    result = init(repo, *ALL, "--agents-md", status=1)
+    assert [check["name"] for check in result.of("check")] == [name]
+    assert (repo.path / name).read_text() == content
+    assert (repo.path / ".cursor/hooks.json").exists()
+
+
+def test_a_link_is_followed_only_within_the_project(repo, tmp_path):
+    repo.write("CLAUDE.md", "Mine.\n")
+    (repo.path / "AGENTS.md").symlink_to("CLAUDE.md")
+    (tmp_path / "outside").mkdir()
+    (repo.path / ".gemini").symlink_to(tmp_path / "outside")
+    init(repo, "--host=gemini", "--agents-md", status=1)
+    assert (repo.path / "AGENTS.md").is_symlink()
+    assert "commitlore:begin" in (repo.path / "CLAUDE.md").read_text()
+    assert not list((tmp_path / "outside").iterdir())
+
+
+def test_h5_a_hook_from_our_plugin_is_not_doubled(repo, home):
+    init(repo, "--host=claude-code")
+    Repo(home).write(".claude/settings.json", '{"enabledPlugins": {"lorepipe@lorepipe": true}}')
+    init(repo, "--host=claude-code")
+    assert load(repo, LOCAL) == {}
+
+
+def test_commitlore_is_replaced_and_comes_back(repo):
+    repo.write(".claude/settings.json", json.dumps(hooks_of(THEIRS, COMMITLORE)))
+    server = {"command": "node", "args": ["/opt/dist/commitlore.mjs", "mcp"]}
+    repo.write(".mcp.json", json.dumps({"mcpServers": {"commitlore": server}}))
+    repo.git("remote", "add", "origin", "../elsewhere")
+    repo.git("config", "--add", "remote.origin.fetch", "refs/notes/*:refs/notes/*")
+    repo.git("config", "commitlore.trustedAuthor", "ada@example.com")
+    before = snapshot(repo)
+    init(repo, "--host=claude-code")
+    assert commands(repo, ".claude/settings.json")[1:] == ["cl-hook claude-code || exit 0"]
+    assert load(repo, ".mcp.json") == {"mcpServers": {"commitlore": {"command": "cl-mcp"}}}
+    refspecs = repo.git("config", "--get-all", "remote.origin.fetch").split()
+    assert refspecs[1:] == [fetch_refspec("origin")]
+    init(repo, "--remove")
+    assert snapshot(repo) == before
+
+
+def test_w1_an_old_hook_follows_the_installation_and_keeps_its_flags(repo, tmp_path):
+    old = {"type": "command", "command": "'/gone venv/bin/cl-hook' claude-code --budget 99"}
+    repo.write(LOCAL, json.dumps(hooks_of(old)))
+    folder = tmp_path / "my 100% \\ 'tools'"
+    folder.mkdir()
+    for name in ("cl-init", "cl-hook"):
+        (folder / name).symlink_to(repo.sh(f"command -v {name}").stdout.strip())
+    for _ in range(2):
+        assert repo.run(folder / "cl-init", "--host=claude-code").status == 0
+        [command] = commands(repo, LOCAL)
+        assert shlex.split(command) == [str(folder / "cl-hook"), "claude-code", "--budget", "99"]
+
+
+def test_entries_that_came_with_a_clone_stay(repo, tmp_path):
+    init(repo, "--host=codex")
+    repo.commit("Share the hooks")
+    clone = repo.clone(tmp_path / "clone")
+    init(clone, "--host=codex")
+    init(clone, "--remove")
+    assert clone.git("status", "--porcelain") == ""
+
+
+def test_one_host_can_be_removed_from_a_linked_work_tree(repo, tmp_path):
+    repo.commit("Start")
+    repo.git("worktree", "add", str(tmp_path / "linked"))
+    linked = Repo(tmp_path / "linked")
+    init(linked, "--host=claude-code", "--host=cursor")
+    init(linked, "--remove", "--host=cursor")
+    assert linked.git("status", "--porcelain") == "?? .mcp.json"
+    assert linked.git("config", "commitlore.trustedAuthor") == "ada@example.com"
+
+
+def test_hosts_are_detected_in_the_project_and_the_home(repo, home):
+    repo.write("GEMINI.md", "")
+    (home / ".codex").mkdir()
+    result = init(repo)
+    assert (repo.path / ".gemini/settings.json").exists()
+    assert any("/hooks" in notice["detail"] for notice in result.of("notice"))
+
+
+def test_n3_a_fetch_from_before_init_does_not_pass_for_one_of_notes(repo, tmp_path):
+    repo.record("r-small1", "a.py")
+    clone = repo.clone(tmp_path / "clone")
+    clone.git("fetch")
+    init(clone, "--no-hosts")
+    assert clone.run("cl-context").gaps == ["notes-unfetched"]
+    clone.git("fetch")
+    assert clone.run("cl-context").gaps == []
+
+
+def test_a_dry_run_does_not_print_a_key_from_a_line_that_changes(repo):
+    key = "ghp_" + "a1B2" * 9
+    repo.write(".mcp.json", json.dumps({"mcpServers": {"x": {"env": {"TOKEN": key}}}}))
+    assert key not in init(repo, "--host=claude-code", "--dry-run").stdout
+
+
+@pytest.mark.parametrize(("answer", "agreed"), [(b"n\n", False), (b"\x04", False), (b"y\n", True)])
+def test_a_terminal_is_asked(repo, answer, agreed):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, answer)
+    streams = {"stdin": terminal, "stderr": terminal, "stdout": subprocess.DEVNULL}
+    subprocess.run(["cl-init", "--no-hosts"], cwd=repo.path, timeout=60, check=True, **streams)
+    os.close(keyboard)
+    os.close(terminal)
+    assert (repo.path / ".git/hooks/commit-msg").exists() == agreed
