@@ -109,6 +109,14 @@ def test_k1_a_secret_is_refused_and_not_echoed(repo, text):
     assert text[-9:] not in result.stderr
 
 
+def test_k1_an_oversized_message_is_refused_only_for_a_secret(repo):
+    log = "Paste\n\n" + "step: fine\n" * 100_000
+    result = commit(repo, log)
+    assert result.status == 0
+    assert "1 MiB" in result.stderr
+    assert "line 100003" in commit(repo, log + TOKEN).stderr
+
+
 def test_s2_an_amend_keeps_its_id_in_silence_but_a_new_commit_is_warned(repo):
     commit(repo, RIGHT, GIT_AUTHOR_DATE="1767225600 +0100")
     result = commit(repo, RIGHT.replace("one", "a single"), "--amend")

@@ -4,12 +4,16 @@ import os
 from typing import TYPE_CHECKING
 
 from lorepipe.cli.files import read_text
-from lorepipe.errors import DIFF_LIMIT, LorepipeError
+from lorepipe.errors import DIFF_LIMIT, MESSAGE_LIMIT, LorepipeError
 from lorepipe.git.config import Config
+from lorepipe.git.message_file import Stored, stored_message
 from lorepipe.git.repository import Repository
 from lorepipe.history import review
 from lorepipe.hooks.git import cause_of, tell
 from lorepipe.printable import one_line
+from lorepipe.protocol.grammar import Entry
+from lorepipe.protocol.secrets import find_secrets
+from lorepipe.protocol.validation import problem
 from lorepipe.wire import Gap, Line, Problem, Violation
 
 if TYPE_CHECKING:
@@ -39,15 +43,36 @@ def allows(arguments: list[str]) -> bool:
 
 
 def _review(content: str, repo: Repository | None) -> review.Review:
-    rules = review.rules_of(repo)
+    rules, config = review.rules_of(repo), repo.config if repo else Config(b"")
+    if len(content.encode()) > MESSAGE_LIMIT.size:
+        stored = stored_message(content, config)
+        if len(stored.text.encode()) > MESSAGE_LIMIT.size:
+            return _review_oversized(stored)
     if repo is None:
-        return review.review_message_file(content, Config(b""), rules, None)
+        return review.review_message_file(content, config, rules, None)
     try:
-        return review.review_message_file(content, repo.config, rules, lambda: _memory(repo))
+        return review.review_message_file(content, config, rules, lambda: _memory(repo))
     except Exception as error:
         # History that cannot be read is no reason to let a secret through.
-        alone = review.review_message_file(content, repo.config, rules, None)
+        alone = review.review_message_file(content, config, rules, None)
         return alone._replace(gaps=[Gap("unreadable", f"ids were not checked: {cause_of(error)}")])
+
+
+def _review_oversized(stored: Stored) -> review.Review:
+    """No reader will look for records in it, but a pasted log is a likely place for a secret."""
+    fix = "Remove it. If it was ever committed or shared, revoke it."
+    secrets = [
+        problem(
+            Violation,
+            Entry(stored.lines[line - 1], kind, masked),
+            "secret",
+            want="no credential",
+            fix=fix,
+        )
+        for kind, line, masked in find_secrets(stored.text)
+    ]
+    gap = Gap("oversized", f"its records will not be read: the message is over {MESSAGE_LIMIT}")
+    return review.Review(secrets, [gap], records=0)
 
 
 def _memory(repo: Repository) -> "Memory":
@@ -56,13 +81,13 @@ def _memory(repo: Repository) -> "Memory":
     return Memory.open(repo, tips=review.next_parents(repo), budget=_INDEX_SECONDS)
 
 
-def _is_amended_id(problem: Problem, repo: Repository) -> bool:
+def _is_amended_id(found: Problem, repo: Repository) -> bool:
     """An amend keeps its record's id. Git's only sign of one is that the author date is HEAD's."""
-    if problem.rule != "redeclared-id" or repo.head is None:
+    if found.rule != "redeclared-id" or repo.head is None:
         return False
     head = repo.text("log", "-1", "--date=raw", "--format=@%ad%n%B", repo.head, "--")
     date, _, message = head.partition("\n")
-    return date == os.environ.get("GIT_AUTHOR_DATE") and problem.value in message.split()
+    return date == os.environ.get("GIT_AUTHOR_DATE") and found.value in message.split()
 
 
 def _show(lines: list[Line], prefix: str) -> None:

@@ -80,9 +80,14 @@ class Draft:
 
     def write(self, path: str, content: bytes, detail: str, mode: int | None = None) -> None:
         before = self.read(path) if self.exists(path) else None
-        if before != content:
-            self._planned[path] = content
-            self.edits.append(FileEdit(path, before, content, detail, mode))
+        if before == content:
+            return
+        self._planned[path] = content
+        for at, earlier in enumerate(self.edits):
+            if isinstance(earlier, FileEdit) and earlier.path == path:
+                self.edits[at] = earlier._replace(after=content)
+                return
+        self.edits.append(FileEdit(path, before, content, detail, mode))
 
     def write_script(self, path: str, content: bytes, detail: str) -> None:
         before = self.read(path) if self.exists(path) else None

@@ -16,14 +16,23 @@ _SHELL = rb"#![^\n]*[/ ](?:ba|da|k|z|a)?sh\b"
 _LEFTHOOK_LOCAL = "lefthook-local"
 
 
+class UnreachableError(LorepipeError):
+    """Git would not run our hook until the user acts. `command` is one way for them to."""
+
+    def __init__(self, message: str, command: str) -> None:
+        super().__init__(f"{message}, then try again")
+        self.command = command
+
+
 def join_hook(repo: Repository, place: Place, hook: Hook, draft: Draft) -> None:
     """Have the hook that git runs call our script."""
     path = place.entry(hook.name, draft)
     content = draft.read(path)
     if place.owner == "husky" and not os.path.isdir(place.folder):
-        raise LorepipeError(
+        raise UnreachableError(
             f"git runs no hooks in this work tree, since husky's {place.folder} is missing;"
-            " run `npx husky`, then try again"
+            " run `npx husky`",
+            "npx husky",
         )
     if scripts.is_called_by(content, hook):
         return
@@ -33,13 +42,15 @@ def join_hook(repo: Repository, place: Place, hook: Hook, draft: Draft) -> None:
         leave = (
             f"rm {quote(own)}" if os.path.islink(own) else f"git config core.hooksPath {quote(own)}"
         )
-        raise LorepipeError(
+        raise UnreachableError(
             f"git takes its hooks from {place.folder}, which other repositories may share; either"
             f" stop using that folder here with `{leave}`, or {by_hand}, which does nothing for"
-            " the others, then try again"
+            " the others",
+            leave,
         )
     if draft.exists(path) and (obstacle := _obstacle(path, content, place)):
-        raise LorepipeError(f"the project's {hook.name} hook {obstacle}; {by_hand}, then try again")
+        edit = f"${{EDITOR:-vi}} {quote(path)}"
+        raise UnreachableError(f"the project's {hook.name} hook {obstacle}; {by_hand}", edit)
     Sections(draft, place.private).add(
         path,
         scripts.call_sharing_stdin(hook),

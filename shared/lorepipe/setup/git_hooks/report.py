@@ -4,11 +4,9 @@ import os
 from collections.abc import Iterable
 from shlex import quote
 
-from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.setup.git_hooks import managers, predecessor, scripts
 from lorepipe.setup.git_hooks.draft import Draft
-from lorepipe.setup.git_hooks.installation import install
 from lorepipe.setup.git_hooks.places import Place
 from lorepipe.setup.git_hooks.table import HOOKS, Hook
 from lorepipe.wire import Check
@@ -28,10 +26,10 @@ def status(repo: Repository, hooks: Iterable[Hook] = HOOKS) -> list[Check]:
 
 def _check(repo: Repository, place: Place, hook: Hook) -> Check:
     try:
-        install(repo, [hook])
-    except LorepipeError as error:
-        cause, _, mend = str(error).partition("; ")
-        return Check(hook.name, "fail", cause, mend)
+        if place.owner != "clone":
+            managers.join_hook(repo, place, hook, Draft())
+    except managers.UnreachableError as error:
+        return Check(hook.name, "fail", str(error), f"{error.command} && {INSTALL}")
     files = Draft()
     run_by_git, entry = os.path.join(place.folder, hook.name), place.entry(hook.name, files)
     if managers.is_lefthooks(files.read(entry)):
@@ -52,6 +50,6 @@ def _check(repo: Repository, place: Place, hook: Hook) -> Check:
     if content != scripts.script(hook, tool):
         return Check(hook.name, "warn", f"{path} was edited, or is another version's", INSTALL)
     detail = f"called from {entry}" if is_called else f"installed at {path}"
-    if os.access(run_by_git + scripts.CHAINED, os.X_OK):
+    if not is_called and os.access(run_by_git + scripts.CHAINED, os.X_OK):
         detail += f", and runs {hook.name}{scripts.CHAINED} first"
     return Check(hook.name, "pass", detail)
