@@ -1,0 +1,33 @@
+"""Prove each link of the set-up by running it, and give the command that mends each fault."""
+
+from argparse import Namespace
+
+from lorepipe.cli.output import Output
+from lorepipe.cli.tool import Parser, Tool
+from lorepipe.git.repository import Repository
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "--fix",
+        action="store_true",
+        help="apply the mends that neither widen trust nor use the network",
+    )
+
+
+def run(args: Namespace, out: Output) -> None:
+    from lorepipe.setup.doctor.checkup import checkup
+
+    for line in checkup(Repository(), fix=args.fix):
+        out.write(line)
+        out.flush()
+
+
+tool = Tool(
+    name="cl-doctor",
+    about=__doc__,
+    example="cl-doctor --fix",
+    add_arguments=add_arguments,
+    run=run,
+    finding="a check failed",
+)
