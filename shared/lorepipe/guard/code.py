@@ -21,7 +21,7 @@ _NOT_CODE = re.compile(
 )
 _GENERATED = re.compile(r"@generated|DO NOT EDIT|\b[Aa]uto-?generated (?:by|file)")
 _HEADER_LINES = 5
-_READS_OPTIONS = re.compile(r"(?i:add_argument|option\(|flag|argv|\bcase |args\.includes)")
+_READS_OPTIONS = r"(?i:add_argument|option\(|flag|argv|\bcase |args\.includes)"
 _INTRODUCING = ("def", "class", "function", "func", "fn", "struct", "enum", "type", "raise", "new")
 _COMMENT_LINE = re.compile(r"\s*+(?:\*(?:[\s/]|$)|--\s|;|#(?!include|define|if|\[))")
 _PIECE = re.compile(
@@ -50,7 +50,7 @@ def is_generated(file: FilePatch) -> bool:
 def introduces(code: str, quote: str) -> bool:
     """Whether a line defines, sets or raises what is quoted, and does not just refer to it."""
     if quote.startswith("--"):
-        return "-" in quote[2:] or bool(_READS_OPTIONS.search(code))
+        return "-" in quote[2:] or bool(re.search(_READS_OPTIONS, code))
     if ":" in quote or "=" in quote or "->" in quote:
         return True
     before, _, after = code.partition(quote.partition("(")[0] or quote)

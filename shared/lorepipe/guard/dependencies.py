@@ -36,7 +36,7 @@ _MANIFESTS = {
     r"(?:[\w-]+\.)?(?:Docker|Container)file[\w.-]*|[\w.-]+\.ya?ml": _IMAGE,
 }
 _ANY_MANIFEST = re.compile("(?:^|/)(?:" + "|".join(f"({name})" for name in _MANIFESTS) + ")$")
-_LIST = re.compile(r"\b(?:dependencies|requires|install_requires|dev)\s*+=\s*+\[")
+_LIST = r"\b(?:dependencies|requires|install_requires|dev)\s*+=\s*+\["
 _NO_PACKAGE = frozenset({"version", "node", "npm", "php", "python", "edition", "resolver", "sdk"})
 _IMPORT = re.compile(
     r"""(?:\b(?:require|import|from)(?:\ |\(\ ?)|\#include\ )["'<]([^"'>\s]++)
@@ -46,12 +46,9 @@ _IMPORT = re.compile(
     | ^(?:import\ )?(?:\w++\ )?"([\w-]++\.[\w.-]++/[\w./-]++)"$  # Go.""",
     re.VERBOSE,
 )
-_OWN_OR_STANDARD = re.compile(
-    r"""[./~#$]|@/|node:|(?:std|core|alloc|crate|self|super|javax?|kotlin|System|assert|buffer
-    |child_process|cluster|crypto|events|fs|https?|net|os|path|readline|stream|url|util|zlib
-    |worker_threads)(?:$|[./])""",
-    re.VERBOSE,
-)
+_OWN_OR_STANDARD = r"""(?x)[./~#$]|@/|node:|(?:std|core|alloc|crate|self|super|javax?|kotlin
+    |System|assert|buffer|child_process|cluster|crypto|events|fs|https?|net|os|path|readline
+    |stream|url|util|zlib|worker_threads)(?:$|[./])"""
 _PREFIXES = ("python", "node", "lib", "aio", "io", "py", "go")
 _SUFFIXES = ("client", "lib", "sdk", "js", "py", "rs", "db", "ql")
 _PACKAGING = frozenset({*_PREFIXES, *_SUFFIXES, "types", "core", "com", "org", "github", "ts"})
@@ -70,7 +67,7 @@ def declared_in(path: str, line: str) -> list[str]:
     pattern = list(_MANIFESTS.values())[(kind.lastindex or 1) - 1]
     line = line.partition(" #")[0].rstrip()
     names = ["".join(found.groups("")) for found in re.finditer(pattern, line)]
-    if _LIST.search(line):
+    if re.search(_LIST, line):
         names += re.findall(rf"""["']{_REQUIREMENT}["']""", line)
     return [name for name in names if name not in _NO_PACKAGE and not name.endswith("-version")]
 
@@ -83,7 +80,7 @@ def imported_by(path: str, code: str) -> str | None:
     if path.endswith((".py", ".pyi")):
         name = name.partition(".")[0]
         return None if name in sys.stdlib_module_names else name
-    if _OWN_OR_STANDARD.match(name):
+    if re.match(_OWN_OR_STANDARD, name):
         return None
     first, *rest = name.split("/")
     return "/".join([first, *rest[: 2 if "." in first else first.startswith("@")]])
