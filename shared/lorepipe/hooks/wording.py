@@ -32,7 +32,7 @@ def blind_spot(gap: Gap) -> str:
 
 
 def _entry(match: Match) -> str:
-    key = "X-Forbid" if match.basis == "tripwire" else "Ruled-out"
+    key = "Forbidden" if match.basis == "tripwire" else "Ruled-out"
     value = " | ".join(map(_shortened, filter(None, [match.alternative, match.reason])))
     return f"[{match.trust}] {one_line(match.record_id)}{_place(match.path)}\n {key}: {value}"
 
