@@ -96,6 +96,16 @@ def test_a_shallow_clone_is_named_with_its_mend(repo, tmp_path):
     assert examine(clone, "history")[0].status == "pass"
 
 
+def test_a_partial_clone_is_a_gap_and_no_fault_of_the_index(repo, tmp_path):
+    for name in "abc":
+        repo.record(f"r-part{name}{name}", f"{name}/file.py")
+    repo.git("config", "uploadpack.allowFilter", "true")
+    clone = repo.clone(tmp_path / "clone", "--filter=tree:0")
+    assert examine(clone, "history")[0].status == "warn"
+    clone.git("log", "--stat")  # Fetches the trees that the index was built without.
+    assert examine(clone, "index")[0].status == "pass"
+
+
 @pytest.mark.parametrize(
     ("line", "fault"),
     [("exit 0", "lets a wrong record through"), ("exit 1", "refuses an ordinary message")],

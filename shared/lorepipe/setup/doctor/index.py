@@ -71,10 +71,8 @@ def _sample(commits: list[str]) -> list[str]:
 
 def _differences(memory: Memory, shas: Sequence[str]) -> Iterator[str]:
     stored = memory.declared_by(shas)
-    scanned = _scan(memory.repo, shas)
-    # Notes that several clones have edited are merged, and then equal no one text.
-    sources = ("commit", "note") if len(notes_tips(memory.repo)) < 2 else ("commit",)
-    if unequal := _facts(stored, sources) ^ _facts(scanned, sources):
+    repo = memory.repo
+    if unequal := _facts(repo, stored) ^ _facts(repo, _scan(repo, shas)):
         yield f"it misreads the records of {min(str(fact[0]) for fact in unequal)[:12]}"
     rulings = {(ruling.ref, ruling.alternative) for ruling in memory.rulings()}
     for declared in stored:
@@ -110,9 +108,13 @@ def _scan(repo: Repository, shas: Sequence[str]) -> list[Declaration]:
     ]
 
 
-def _facts(declarations: Iterable[Declaration], sources: Sequence[str]) -> set[tuple[object, ...]]:
+def _facts(repo: Repository, declarations: Iterable[Declaration]) -> set[tuple[object, ...]]:
+    # Notes that several clones have edited are merged, and then equal no one text.
+    has_one_text = len(notes_tips(repo)) < 2
+    # What a partial clone can tell of paths depends on what it had fetched at the time.
+    has_paths = not repo.is_partial
     return {
-        (d.sha, d.source, *d.paths, *((trailer.key, trailer.value) for trailer in d.trailers))
+        (d.sha, d.source, *(d.paths if has_paths else ()), *((t.key, t.value) for t in d.trailers))
         for d in declarations
-        if d.source in sources
+        if has_one_text or d.source == "commit"
     }
