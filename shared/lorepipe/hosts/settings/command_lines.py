@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from itertools import pairwise
 
 HOOK, SERVER = "cl-hook", "cl-mcp"
 
@@ -28,7 +29,8 @@ def repointed(command: str, program: str) -> str:
 
 
 def is_our_hook(command: str) -> bool:
-    return _runs(_first_command(command), HOOK, "hook")
+    names = [_program(word) for word in _first_command(command)]
+    return HOOK in names or ("commitlore", "hook") in pairwise(names)
 
 
 def is_commitlore_hook(command: str) -> bool:
@@ -43,11 +45,6 @@ def is_our_server(words: Sequence[str]) -> bool:
 
 def is_commitlore_server(words: Sequence[str]) -> bool:
     return "mcp" in words and any(_program(word) == "commitlore" for word in words)
-
-
-def _runs(words: Sequence[str], tool: str, verb: str) -> bool:
-    names = [_program(word) for word in words]
-    return tool in names or ("commitlore", verb) in zip(names, words[1:], strict=False)
 
 
 def _first_command(command: str) -> list[str]:

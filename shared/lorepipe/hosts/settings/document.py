@@ -1,13 +1,12 @@
 """A settings file, opened so that it can be written back in the form that it came in."""
 
 import codecs
-from collections.abc import MutableMapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from lorepipe.errors import LorepipeError
 from lorepipe.hosts.settings.json_text import JsonText
 
-Table = MutableMapping[str, Any]
+Table = dict[str, Any]
 
 _MARKS = {
     codecs.BOM_UTF8: "utf-8",
@@ -41,45 +40,42 @@ class SavedText(NamedTuple):
         return self.mark + text.encode(_MARKS.get(self.mark, "utf-8"), "surrogateescape")
 
 
+class _Text(Protocol):
+    value: Any
+
+    def dumps(self) -> str: ...
+
+
 class Document:
     """JSON or TOML, by its name. Change `settings`, then take `content()`."""
 
     def __init__(self, name: str, raw: bytes | None, *, allow_comments: bool = False) -> None:
         self.is_toml = name.endswith(".toml")
-        self._saved = saved = SavedText.of(raw)
-        self.settings: Table
+        self._raw, self._saved = raw or b"", SavedText.of(raw)
         try:
-            if self.is_toml:
-                import tomlkit
-
-                toml = tomlkit.parse(saved.text)
-                self.settings, self._dumps = toml, toml.as_string
-            else:
-                json = JsonText(saved.text, newline=saved.newline, allow_comments=allow_comments)
-                self.settings, self._dumps = json.value, json.dumps
-        except Exception as error:  # Not all of tomlkit's complaints are ValueErrors.
+            self._text = self._parse(allow_comments)
+        except (ValueError, RecursionError) as error:
             kind = "TOML" if self.is_toml else "JSON"
             raise SettingsError(f"is not valid {kind} ({error})") from None
-        if not isinstance(self.settings, dict):
+        if not isinstance(self._text.value, dict):
             raise SettingsError("does not hold a JSON object")
-        self._raw, self._unchanged = raw or b"", self._dumps()
+        self.settings: Table = self._text.value
+        self._unchanged = self._text.dumps()
 
     def content(self) -> bytes:
-        text = self._dumps()
-        if text == self._unchanged:
-            return self._raw
-        return self._saved.encode(self._checked_toml(text) if self.is_toml else text)
-
-    def _checked_toml(self, text: str) -> str:
-        import tomllib
-
         try:
-            tomllib.loads(text)
+            text = self._text.dumps()
         except ValueError:
             raise SettingsError("is laid out in a way that we cannot edit") from None
-        if self._saved.newline == "\r\n":
-            return text.replace("\r\n", "\n").replace("\n", "\r\n")
-        return text
+        return self._raw if text == self._unchanged else self._saved.encode(text)
+
+    def _parse(self, allow_comments: bool) -> _Text:
+        text, _, newline = self._saved
+        if not self.is_toml:
+            return JsonText(text, newline=newline, allow_comments=allow_comments)
+        from lorepipe.hosts.settings.toml_text import TomlText
+
+        return TomlText(text, newline=newline)
 
 
 def table_in(settings: Table, key: str) -> Table:
@@ -87,6 +83,6 @@ def table_in(settings: Table, key: str) -> Table:
     table = settings.get(key)
     if table is None:
         return {}
-    if not isinstance(table, MutableMapping):
+    if not isinstance(table, dict):
         raise SettingsError(f"has a value for {key} that is not a table of names")
     return table

@@ -1,6 +1,6 @@
 """Our MCP server among the others in a host's settings."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from lorepipe.hosts.settings.command_lines import SERVER, is_commitlore_server, is_our_server
 from lorepipe.hosts.settings.document import Document, table_in
@@ -16,20 +16,9 @@ def our_servers(document: Document) -> dict[str, list[str]]:
 
 
 def add_server(document: Document, host: Host) -> None:
-    if our_servers(document):
-        return
-    entry = {"command": SERVER, **dict(host.server_fields)}
-    if document.settings.get(_key(document)) is None:
-        document.settings[_key(document)] = {NAME: entry}
-        return
-    servers = document.settings[_key(document)]
-    if document.is_toml:
-        import tomlkit
-
-        if isinstance(servers, tomlkit.items.InlineTable):
-            servers[NAME] = tomlkit.inline_table().add("command", SERVER)
-            return
-    servers[NAME] = entry
+    if not our_servers(document):
+        servers = document.settings[_key(document)] = table_in(document.settings, _key(document))
+        servers[NAME] = {"command": SERVER, **dict(host.server_fields)}
 
 
 def remove_server(document: Document) -> None:
@@ -43,8 +32,8 @@ def remove_commitlore_server(document: Document) -> None:
 def _drop(document: Document, is_unwanted: Callable[[list[str]], bool]) -> None:
     for name in [name for name, words in _commands(document).items() if is_unwanted(words)]:
         del document.settings[_key(document)][name]
-        if not document.settings.get(_key(document)):
-            document.settings.pop(_key(document), None)
+        if not document.settings[_key(document)]:
+            del document.settings[_key(document)]
 
 
 def _commands(document: Document) -> dict[str, list[str]]:
@@ -53,11 +42,11 @@ def _commands(document: Document) -> dict[str, list[str]]:
 
 
 def _words(entry: object) -> list[str]:
-    if not isinstance(entry, Mapping):
+    if not isinstance(entry, dict):
         return []
     arguments = entry.get("args")
     words = [entry.get("command"), *(arguments if isinstance(arguments, list) else ())]
-    return [str(word) for word in words if isinstance(word, str)]
+    return [word for word in words if isinstance(word, str)]
 
 
 def _key(document: Document) -> str:
