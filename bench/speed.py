@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from mcp_query import time_mcp_query
 from workload import Workload
 
 import lorepipe
@@ -62,6 +63,7 @@ TABLE = [
     Row("inject", "cl-inject, typical path", "cl-inject {typical}", 2),
     Row("read-hook", "read hook, typical path", Workload.time_read_hook, 2),
     Row("edit-hook", "edit hook with its guard", Workload.time_edit_hook, 3),
+    Row("mcp", "one MCP query, warm", time_mcp_query, 1 / 3),
 ]
 
 

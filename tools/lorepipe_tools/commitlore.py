@@ -20,6 +20,8 @@ class Verb(NamedTuple):
 
 
 VERBS = {
+    "init": Verb("init", "set this repository up, or with --remove undo that"),
+    "doctor": Verb("doctor", "prove that the set-up works"),
     "context": Verb("context", "show what is in force for files or folders"),
     "limits": Verb("context", "show only the constraints", ("--key", "Limit")),
     "ruled-out": Verb("context", "show only what was tried and dropped", ("--key", "Ruled-out")),
@@ -30,6 +32,10 @@ VERBS = {
     "validate": Verb("validate", "check the records of a message, commit or range"),
     "parse": Verb("parse", "read records from `git log` output or a message"),
     "index": Verb("index", "refresh or rebuild the cache"),
+    "inject": Verb("inject", "render records as the text that an agent reads"),
+    "hooks": Verb("hooks", "install, uninstall or list the git hooks"),
+    "hook": Verb("hook", "answer one event of git or an agent host"),
+    "mcp": Verb("mcp", "serve MCP on stdio"),
     "demo": Verb("demo", "watch the pipe work on a throwaway repository"),
 }
 
