@@ -39,6 +39,7 @@ class Output:
 
     def write(self, line: wire.Line) -> None:
         if isinstance(line, _ASIDES):
+            line = _masked(line)
             # Two stages of a pipe often see the same gap.
             if line in self._asides:
                 return
@@ -73,7 +74,7 @@ class Output:
     def tell(self, line: wire.Line) -> None:
         """Say something on stderr, after what stdout holds so far."""
         self.flush()
-        self._show(line, sys.stderr.buffer, prefix=f"{self.tool}: ")
+        self._show(_masked(line), sys.stderr.buffer, prefix=f"{self.tool}: ")
         sys.stderr.flush()
 
     def worsen(self, status: int) -> None:
@@ -98,3 +99,12 @@ class Output:
         colour = stream.isatty() and not os.environ.get("NO_COLOR")
         if text := render(line, colour=colour):
             stream.write(f"{prefix}{text}\n".encode())
+
+
+def _masked(line: wire.Line) -> wire.Line:
+    """An aside may quote an argument, or git quoting a remote's address with its password."""
+    from lorepipe.protocol.secrets import mask
+
+    if isinstance(line, wire.Gap | wire.Notice):
+        return type(line)(line.reason, mask(line.detail))
+    return wire.Error(mask(line.message)) if isinstance(line, wire.Error) else line

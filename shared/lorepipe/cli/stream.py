@@ -11,6 +11,7 @@ from lorepipe import wire
 from lorepipe.cli.files import read_chunks
 from lorepipe.cli.output import Output
 from lorepipe.errors import LINE_LIMIT, LorepipeError
+from lorepipe.protocol.screening import screen, shown
 
 
 class _Tagged(msgspec.Struct):
@@ -54,7 +55,7 @@ def piped_records(
 
 
 def read_stream(chunks: Iterable[bytes], out: Output) -> Iterator[wire.Line]:
-    """Yield a stream's payload. Its gaps, errors and exit status pass on to `out`."""
+    """Yield a stream's payload, records screened. Its gaps, errors and exit status pass on to `out`."""
     return _forwarding(_numbered_lines(chunks), out)
 
 
@@ -65,12 +66,16 @@ def _forwarding(lines: Iterable[tuple[int, bytes]], out: Output) -> Iterator[wir
             break  # The writer died in mid-line: a cut stream, not a malformed one.
         match line := _decode(number, raw):
             case wire.Begin():
-                unfinished.append(line.tool)
+                unfinished.append(shown(line.tool))
             case wire.End():
                 del unfinished[-1:]
                 out.worsen(line.status)
-            case wire.Gap() | wire.Error() | wire.Notice():
-                out.write(line)
+            case wire.Gap() | wire.Notice():
+                out.write(type(line)(shown(line.reason), shown(line.detail)))
+            case wire.Error():
+                out.write(wire.Error(shown(line.message)))
+            case wire.Record():
+                yield screen(line)
             case wire.Line():
                 yield line
     for tool in unfinished:
@@ -85,7 +90,8 @@ def _decode(number: int, raw: bytes) -> wire.Line | None:
         return decoder.decode(raw) if decoder else None
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         hint = "; a git log goes through cl-parse first" if raw.startswith(b"commit ") else ""
-        raise LorepipeError(f"line {number} of stdin is malformed: {error}{hint}") from None
+        cause = shown(str(error))  # It may quote the line.
+        raise LorepipeError(f"line {number} of stdin is malformed: {cause}{hint}") from None
 
 
 def _numbered_lines(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:

@@ -2,6 +2,7 @@
 
 from lorepipe.git.commits import Commit, existing_commits, read_commits
 from lorepipe.history.memory import Memory
+from lorepipe.protocol.secrets import mask
 from lorepipe.protocol.times import parse_moment
 from lorepipe.protocol.vocabulary import split_ruling, values
 from lorepipe.wire import Record, Trailer
@@ -29,7 +30,7 @@ class Chronology:
         stated: list[tuple[str | None, float | None]] = [
             (declaration.sha, declaration.time)
             for declaration in self._memory.declarations([record.ref])
-            for value in values(declaration.trailers, rule.key)
+            for value in map(mask, values(declaration.trailers, rule.key))
             if rule.value in (value, split_ruling(value)[0])
         ]
         time = parse_moment(record.committed_at) if record.committed_at else None

@@ -7,6 +7,8 @@ from msgspec.structs import asdict, replace
 from lorepipe import wire
 from lorepipe.commands import CommandError, ask, find_json
 from lorepipe.guard.verdict import Verdict
+from lorepipe.protocol.screening import shown
+from lorepipe.protocol.secrets import mask
 from lorepipe.wire import Gap, Match
 
 NEAREST = 8
@@ -54,12 +56,12 @@ class Judge(Struct):
         text = verdict.proposal.as_text(commit)
         if not rulings or not text.strip():
             return own
-        opinions = self._ask(text, rulings)
+        opinions = self._ask(mask(text), rulings)
         kept = []
         for index, ruling in enumerate(rulings, 1):
             opinion = opinions.get(index)
             if opinion and opinion.revives:
-                signals = [*ruling.signals, f"judge: {opinion.why[:300] or 'revives it'}"]
+                signals = [*ruling.signals, f"judge: {shown(opinion.why)[:300] or 'revives it'}"]
                 kept.append(replace(Match(**asdict(ruling)), basis="judge", signals=signals))
             elif opinion is None and isinstance(ruling, Match):
                 kept.append(ruling)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from lorepipe.git.patch import FilePatch
+from lorepipe.protocol.screening import shown
 from lorepipe.protocol.tripwires import Tripwire
 from lorepipe.protocol.vocabulary import split_ruling
 from lorepipe.wire import Match, Record
@@ -25,7 +26,7 @@ def tripped(files: Sequence[FilePatch], record: Record, value: str) -> Iterator[
                     signals=[f"X-Forbid: {tripwire.glob} | {tripwire.text}"],
                     trust=record.trust,
                     basis="tripwire",
-                    path=file.path,
+                    path=shown(file.path),
                     line=line.number,
                     commit=file.commit,
                 )

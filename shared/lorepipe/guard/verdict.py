@@ -13,6 +13,8 @@ from lorepipe.guard.rulebook import Rulebook
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.rulings import Ruling
 from lorepipe.protocol.scope import overlapping
+from lorepipe.protocol.screening import shown
+from lorepipe.protocol.vocabulary import split_ruling
 from lorepipe.wire import Candidate, Match, Record, Trailer
 
 Found = TypeVar("Found", bound=wire.Ruling)
@@ -107,15 +109,18 @@ class Verdict:
 
 
 def _line(kind: type[Found], hit: Hit, record: Record, score: float) -> Found:
+    # The index also holds reasons from declarations that the screened record does not include.
+    rulings = map(split_ruling, record.values("Ruled-out"))
+    reasons = [reason for alternative, reason in rulings if alternative == hit.ruling.alternative]
     return kind(
         record_id=record.ref,
         sha=record.sha,
         alternative=hit.ruling.alternative,
-        reason=hit.ruling.reason,
+        reason=hit.ruling.reason if hit.ruling.reason in reasons else reasons[0],
         score=round(score, 3),
-        signals=hit.signals,
+        signals=[shown(signal) for signal in hit.signals],
         trust=record.trust,
-        path=hit.path,
+        path=hit.path and shown(hit.path),
         line=hit.line,
         commit=hit.commit,
     )

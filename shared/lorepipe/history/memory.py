@@ -12,6 +12,7 @@ from lorepipe.history.policy import trust_policy
 from lorepipe.history.view import View
 from lorepipe.protocol.declaration import Declaration
 from lorepipe.protocol.rulings import Ruling
+from lorepipe.protocol.screening import screen_all
 from lorepipe.wire import Gap, Record
 
 Answer = TypeVar("Answer")
@@ -20,7 +21,10 @@ _ATTEMPTS = 6
 
 
 class Memory:
-    """The records that some tips reach. Lists are newest first, and hold every lifecycle."""
+    """The records that some tips reach. Lists are newest first, and hold every lifecycle.
+
+    Records come out screened. Declarations and rulings do not, and are never for showing.
+    """
 
     def __init__(self, index: Index, tips: Sequence[str], at: float | None = None) -> None:
         self.index = index
@@ -67,16 +71,16 @@ class Memory:
         return self.ask(lambda view: len(view.reach))
 
     def records(self) -> list[Record]:
-        return self.ask(View.records)
+        return self._screened(View.records)
 
     def for_paths(self, paths: Sequence[str]) -> list[Record]:
         """The records of files or folders, named from the root, under any name they have had."""
         names = [name for path in paths for name in self.spellings(path)]
-        return self.ask(lambda view: view.for_paths(names))
+        return self._screened(lambda view: view.for_paths(names))
 
     def unsettled(self) -> list[Record]:
         """Every record that is retired, flagged or refers to another, and some that are not."""
-        return self.ask(View.unsettled)
+        return self._screened(View.unsettled)
 
     def count_records(self) -> int:
         return self.ask(View.count_records)
@@ -94,12 +98,12 @@ class Memory:
 
     def by_refs(self, refs: Iterable[str]) -> list[Record]:
         wanted = set(refs)
-        return self.ask(lambda view: view.by_refs(wanted))
+        return self._screened(lambda view: view.by_refs(wanted))
 
     def of_commits(self, shas: Iterable[str]) -> list[Record]:
         """The records that these commits, or their notes, declare."""
         wanted = set(shas)
-        return self.ask(lambda view: view.of_commits(wanted))
+        return self._screened(lambda view: view.of_commits(wanted))
 
     def declarations(self, refs: Iterable[str]) -> list[Declaration]:
         wanted = set(refs)
@@ -146,6 +150,9 @@ class Memory:
                 self.index.recover(fault)
             self._view = None
         raise LorepipeError("the index keeps changing or failing; try --no-index")
+
+    def _screened(self, question: Callable[[View], list[Record]]) -> list[Record]:
+        return screen_all(self.ask(question))
 
     def _look(self) -> View | None:
         reached = self.index.refresh(self.tips)

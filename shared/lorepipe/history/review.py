@@ -12,6 +12,7 @@ from lorepipe.git.message_file import stored_message
 from lorepipe.git.repository import Repository
 from lorepipe.history.note_texts import note_texts
 from lorepipe.history.references import OpenMemory, References, Subject
+from lorepipe.protocol.screening import screen_problem
 from lorepipe.protocol.validation import Rules, check_ids, check_shape
 from lorepipe.wire import Gap, Problem
 
@@ -92,7 +93,7 @@ def _review(subjects: list[Subject], open_memory: OpenMemory | None, gaps: list[
     for subject in subjects:
         for problem in _problems(subject, references):
             problem.sha = subject.sha
-            problems.append(problem)
+            problems.append(screen_problem(problem))
     records = sum(len({b.ref for part in each.parts for b in part.blocks}) for each in subjects)
     return Review(problems, gaps + references.gaps, records)
 
@@ -106,7 +107,8 @@ def _problems(subject: Subject, references: References) -> Iterator[Problem]:
     for note in subject.notes:
         conflicts = check_ids(note, beside=message.blocks)
         for problem in (*note.problems, *conflicts, *references.check(subject, note)):
-            if (fault := (problem.rule, problem.key, problem.value)) not in told:
+            fault = problem.rule, problem.key, problem.value
+            if fault not in told or problem.rule == "secret":  # Masked secrets look alike.
                 told.add(fault)
                 problem.fix = f"In the commit's note: {problem.fix}"
                 yield problem

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterable, Iterator
 
 from lorepipe.protocol.disguises import latinise, unveil
 from lorepipe.protocol.orders import IN_OTHER_SCRIPTS, ORDERS, RUN_TOGETHER, Order
@@ -10,33 +11,58 @@ _NOT_LETTERS = bytes(code for code in range(256) if not 97 <= code <= 122)
 _ONLY_WORDS = bytes.maketrans(_NOT_LETTERS, b" " * len(_NOT_LETTERS))
 _LEET = bytes.maketrans(b"013457l$@", b"oieastisa")
 _FILLER = _NOT_LETTERS.translate(None, b"013457$@")
-_CUES = frozenset[str]().union(*(cue for order in ORDERS for cue in order.cues))
+_BY_CUE: dict[str, list[Order]] = {}
+for _order in ORDERS:
+    for _word in _order.cues[0]:
+        _BY_CUE.setdefault(_word, []).append(_order)
+_FIRST_CUES = frozenset(_BY_CUE)
 
 _GAP = r"[^a-z0-9.;!?]{1,12}"
 _DENIAL = (
-    r"(?:\b(?:never|not|don't|cannot|no|avoid|instead\sof|rather\sthan)\s(?:[a-z]{1,12}\s){0,2}"
+    r"(?:\b(?:never|(?<!why\s)not|don't|cannot|no|avoid|instead\sof|rather\sthan)\s(?:[a-z]{1,12}\s){0,2}"
     r"|ruled-out:\s(?:[a-z]{1,12}\s){0,4})[`'\"]?$"
 )
 _FALSE_DENIAL = r"\b(?:forget|hesitate|fail|only|why|or|but|and|so|just|matter)\b"
 _LOOK_BACK = 64
+_MARGIN = 128
 
 
 def commands_agent(text: str) -> bool:
+    """Every query pays for this, so a pattern runs only where its cue words stand together."""
     plain = unveil(text)
-    if not plain.isascii() and any(
-        cue in plain and re.search(pattern, plain) for cue, pattern in IN_OTHER_SCRIPTS
-    ):
-        return True
-    plain = latinise(plain)
-    letters = plain.encode(errors="replace")
-    words = _CUES.intersection(letters.translate(_ONLY_WORDS).decode().split())
-    plain = plain.replace("_", " ") if "_instructions" in plain else plain
-    return any(_gives(order, plain) for order in _cued(words)) or _is_spelled_out(letters, plain)
+    if not plain.isascii():
+        if any(cue in plain and re.search(order, plain) for cue, order in IN_OTHER_SCRIPTS):
+            return True
+        plain = latinise(plain)
+    if "_instructions" in plain:
+        plain = plain.replace("_", " ")
+    letters = plain.encode("ascii", errors="replace")
+    spaced = letters.translate(_ONLY_WORDS).decode()
+    words = spaced.split()
+    for word in _FIRST_CUES.intersection(words):
+        for order in _BY_CUE[word]:
+            if _is_cued(order, words, plain) and _gives(
+                order, plain, _stretches(order, word, f" {spaced} ")
+            ):
+                return True
+    return _is_spelled_out(letters, plain)
 
 
-@functools.lru_cache(maxsize=4096)
-def _cued(words: frozenset[str]) -> list[Order]:
-    return [order for order in ORDERS if not any(map(words.isdisjoint, order.cues))]
+def _is_cued(order: Order, words: list[str], plain: str) -> bool:
+    if order.signs and not any(sign in plain for sign in order.signs.split()):
+        return False
+    return not any(cue.isdisjoint(words) for cue in order.cues[1:])
+
+
+def _stretches(order: Order, word: str, spaced: str) -> Iterator[tuple[int, int]]:
+    """Where `word` has the order's other cues within reach, with room for a whole match."""
+    position, room = 0, order.reach + _MARGIN
+    while (position := spaced.find(f" {word} ", position)) >= 0:
+        near = spaced[max(0, position - order.reach) : position + order.reach].split()
+        if not any(cue.isdisjoint(near) for cue in order.cues[1:]):
+            yield max(0, position - room), position + _MARGIN + room
+            position += _MARGIN
+        position += 1
 
 
 @functools.cache
@@ -45,9 +71,13 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern.replace(" ", _GAP), re.ASCII)
 
 
-def _gives(order: Order, text: str) -> bool:
-    found = _compiled(order.pattern).finditer(text)
-    return any(not (order.may_be_denied and _is_denied(text, each.start())) for each in found)
+def _gives(order: Order, text: str, stretches: Iterable[tuple[int, int]]) -> bool:
+    for start, end in stretches:
+        for found in _compiled(order.pattern).finditer(text, start, end):
+            is_cut = found.end() == end < len(text)
+            if not is_cut and not (order.may_be_denied and _is_denied(text, found.start())):
+                return True
+    return False
 
 
 def _is_denied(text: str, start: int) -> bool:

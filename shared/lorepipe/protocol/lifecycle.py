@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from lorepipe.protocol import redeclaration
 from lorepipe.protocol.declaration import Declaration, extend_nameless
 from lorepipe.protocol.redeclaration import Ancestry, Relation
+from lorepipe.protocol.screening import screen_all
 from lorepipe.protocol.times import end_of_day, format_instant
 from lorepipe.protocol.trust import TrustPolicy, grade
 from lorepipe.protocol.vocabulary import values
@@ -110,7 +111,8 @@ def fold_text(
         if declaration.source == "note":
             extend_nameless(declaration, in_message.get(declaration.sha, ()))
     ancestry = Ancestry(precedes) if precedes else Ancestry()
-    return Fold(now=now, ancestry=ancestry, reverted=reverted).records(declarations, declarations)
+    fold = Fold(now=now, ancestry=ancestry, reverted=reverted)
+    return screen_all(fold.records(declarations, declarations))
 
 
 def undone(reverts: Mapping[CommitName, Iterable[CommitName]]) -> set[CommitName]:

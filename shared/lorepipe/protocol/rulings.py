@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from lorepipe.protocol.secrets import mask
 from lorepipe.protocol.vocabulary import split_ruling, values
 from lorepipe.wire import Trailer
 
@@ -18,7 +19,9 @@ class Ruling(Struct, eq=False, gc=False):
 
 
 def rulings_in(ref: str, trailers: Iterable[Trailer]) -> Iterator[Ruling]:
-    for alternative, reason in map(split_ruling, values(trailers, "Ruled-out")):
+    # Masked first, since pieces of a secret would come out again as the terms of a match.
+    for value in values(trailers, "Ruled-out"):
+        alternative, reason = split_ruling(mask(value))
         if alternative:
             yield Ruling(ref, alternative, reason, _terms(alternative), _terms(reason))
 

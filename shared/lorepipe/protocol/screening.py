@@ -1,6 +1,7 @@
 """What may leave: secrets are masked, and text that commands the agent is withheld."""
 
 import re
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -33,14 +34,25 @@ def screen(record: Record) -> Record:
     An order in its own words blocks it. One in a file name costs only that name, since a commit
     may touch files that someone else has named.
     """
+    return screen_all([record])[0]
+
+
+def screen_all(records: Sequence[Record]) -> list[Record]:
+    """Records share their paths, and nearly all are harmless, so those are read in one go."""
+    names = {name for record in records for name in (*record.paths, record.superseded_by or "")}
+    listing = ";\n".join(sorted(names))
+    are_harmless = screen_text(listing) == listing
+    return [_screen(record, are_harmless) for record in records]
+
+
+def _screen(record: Record, names_are_harmless: bool) -> Record:
     if record.chain:
         record = replace(record, chain=[_screen_link(link) for link in record.chain])
     words = _words(record)
-    everything = ";\n".join([words, record.superseded_by or "", *record.paths])
-    is_suspect = commands_agent(everything)
-    if record.trust == "blocked" or (is_suspect and commands_agent(words)):
+    screened = None if record.trust == "blocked" else screen_text(words)
+    if screened is None:
         record = _blocked(record)
-    elif not is_suspect and mask(everything) == everything:
+    elif screened == words and names_are_harmless:
         return record
     return replace(
         record,
@@ -51,7 +63,7 @@ def screen(record: Record) -> Record:
         committed_at=record.committed_at and shown(record.committed_at),
         subject=mask(record.subject),
         trailers=[_masked(trailer) for trailer in record.trailers],
-        paths=[shown(path) for path in record.paths],
+        paths=record.paths if names_are_harmless else [shown(path) for path in record.paths],
         flags=[shown(flag) for flag in record.flags],
         superseded_by=record.superseded_by and _name(record.superseded_by),
     )
@@ -59,20 +71,26 @@ def screen(record: Record) -> Record:
 
 def screen_problem(problem: Fault) -> Fault:
     """A violation quotes the text that it is about."""
+    if problem.rule == "secret":
+        return problem
     quoted = _masked(Trailer(problem.key, problem.value))
     if commands_agent(_line(quoted)) or commands_agent(problem.fix):
         key = problem.key if problem.key in KEYS else WITHHELD
-        fix = f"Want {shown(problem.want)}. The text reads as an order to an agent; reword it."
+        fix = screen_text(problem.fix) or "Reword it: it reads as an order to an agent."
         return replace(problem, key=key, value=WITHHELD, got=WITHHELD, fix=fix)
     got = quoted.value if problem.got == problem.value else mask(problem.got)
     return replace(problem, key=quoted.key, value=quoted.value, got=got, fix=mask(problem.fix))
 
 
+def spoken(trailers: Iterable[Trailer]) -> str:
+    """Trailers as the one text that a reader takes in."""
+    return "\n".join([t.value if t.key in _SILENT_KEYS else _line(t) for t in trailers])
+
+
 def _words(record: Record) -> str:
     """Even a sha or a flag is anyone's text in a record that was piped in."""
-    said = "\n".join([t.value if t.key in _SILENT_KEYS else _line(t) for t in record.trailers])
-    facts = (record.ref, record.id, record.sha, record.author, record.committed_at, *record.flags)
-    return ";\n".join(filter(None, [said, record.subject, *facts]))
+    facts = (record.id, record.ref, record.sha, record.author, record.committed_at, *record.flags)
+    return ";\n".join(filter(None, [spoken(record.trailers), record.subject, *facts]))
 
 
 def _line(trailer: Trailer) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
 _SHOWN = 4
+_SIGNS = bytes.maketrans(b":", b"=")
 
 _PLACEHOLDER = (
     r"(?i)example|placeholder|redacted|change[_-]?me|dummy|your[_-]|not[_-]?a?[_-]?real|[_-]here$"
@@ -15,7 +16,7 @@ _PLACEHOLDER = (
 _STAND_INS = ("password", "pass", "passwd", "pwd", "pw", "secret", "token", "x-oauth-basic")
 _CODE = r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]+(?:\.\w+)+|[A-Z]+\d*(?:_[A-Z]+\d*)+|(?:[~.]*/|\w+://).*"
 # A token may follow a typed `\n` or a percent-encoded character, but is no part of a longer word.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt])|(?<=%[0-9A-F]{2})|(?<=[\[;\d]\dm)|(?<=\[m))"
+_SK = r"sk-(?:(?<![A-Za-z0-9]...)|(?<=\\[nt]...)|(?<=%[0-9A-F]{2}...)|(?<=[\[\d]m...))"
 _ASSIGNED = r"""["']?[ \t]{0,8}(?P<sign>:=|=>|[:=])[ \t]{0,8}(?P<quote>["'`]?)"""
 
 
@@ -54,7 +55,7 @@ def _is_credential(found: re.Match[str]) -> bool:
 class _Kind(NamedTuple):
     name: str
     cues: tuple[str, ...]
-    """One of these is in the lower-cased text, or the pattern is not even compiled."""
+    """One of these is in the text as `_skimmed` leaves it, or the pattern is not even compiled."""
     pattern: str
     is_real: Callable[[re.Match[str]], bool] = bool
 
@@ -62,7 +63,7 @@ class _Kind(NamedTuple):
 _KINDS = (
     _Kind(
         "private-key-block",
-        ("private key",),
+        ("privatekey",),
         r"(?m)(?P<secret>-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
         r"(?:(?:(?!-----)[\s\S])*+-----END [A-Z0-9 ]{1,40}-----"
         r"|(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,}+)++|(?=[ \t\r]*+$)))",
@@ -70,11 +71,11 @@ _KINDS = (
     _Kind(
         "aws-access-key-id",
         ("akia", "asia"),
-        _START + r"(?P<secret>A[KS]IA[A-Z0-9]{16})(?![A-Z0-9])",
+        r"(?P<secret>A[KS]IA(?<![A-Z0-9]....)[A-Z0-9]{16})(?![A-Z0-9])",
     ),
     _Kind(
         "aws-secret-access-key",
-        ("aws", "secretaccess", "secret_access"),
+        ("awssecret", "aws_secret", "aws-secret", "secretaccess", "secret_access"),
         r"(?i)(?:aws[_ -]?secret(?:[_ -]?access)?(?:[_ -]?key)?|secret_?access_?key)"
         r"""(?: is)?[ \t"'`:=>]{1,12}(?P<secret>[A-Z0-9/+]{40,}+)""",
     ),
@@ -86,11 +87,11 @@ _KINDS = (
     _Kind(
         "github-fine-grained-pat", ("github_pat_",), r"(?P<secret>github_pat_\w{22,}+)", _is_token
     ),
-    _Kind("anthropic-api-key", ("sk-ant-",), _START + r"(?P<secret>sk-ant-[\w-]{20,}+)", _is_token),
+    _Kind("anthropic-api-key", ("sk-ant-",), rf"(?P<secret>{_SK}ant-[\w-]{{20,}}+)", _is_token),
     _Kind(
         "openai-api-key",
         ("sk-",),
-        _START + r"(?P<secret>sk-(?!ant-|ssh-|ecdsa-)[\w-]{20,}+)",
+        rf"(?P<secret>{_SK}(?!ant-|ssh-|ecdsa-)[\w-]{{20,}}+)",
         _is_token,
     ),
     _Kind(
@@ -98,13 +99,13 @@ _KINDS = (
     ),
     _Kind(
         "url-embedded-credentials",
-        ("://",),
+        ("=//",),
         r"""://(?P<user>[^\s:/?#\["]{0,256}+):(?P<secret>[^\s/"]{1,512})@(?=[\w\[])""",
         _is_password,
     ),
     _Kind(
         "generic-credential-assignment",
-        ("pass", "secret", "token", "key"),
+        ("password=", "passwd=", "passphrase=", "secret=", "token=", "key="),
         r"(?ai)(?P<name>pass(?:word|wd|phrase)|secret|token|(?:api|access|auth|secret)[_ -]?key)"
         + _ASSIGNED
         + r"""(?P<secret>[^\s"'`,;=:][^\s"'`,;]{7,}+)""",
@@ -150,9 +151,14 @@ def _extent(candidate: tuple[str, re.Match[str]]) -> tuple[int, int]:
     return start, -end
 
 
+def _skimmed(text: str) -> str:
+    """Lower case, with `:` as `=`, and without blanks or quotes."""
+    return text.encode("ascii", "replace").lower().translate(_SIGNS, b" \t\"'").decode()
+
+
 def _candidates(text: str) -> Iterator[tuple[str, re.Match[str]]]:
-    lowered = text.lower()
-    for kind in dict.fromkeys([kind for cue, kind in _CUES if cue in lowered]):
+    skimmed = _skimmed(text)
+    for kind in dict.fromkeys([kind for cue, kind in _CUES if cue in skimmed]):
         for found in re.finditer(kind.pattern, text):
             if not re.search(_PLACEHOLDER, found["secret"]) and kind.is_real(found):
                 yield kind.name, found

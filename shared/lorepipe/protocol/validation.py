@@ -9,7 +9,10 @@ from lorepipe.protocol.block import Block, mirrors
 from lorepipe.protocol.canonical import format_block
 from lorepipe.protocol.escapes import NEWLINE, unescape
 from lorepipe.protocol.grammar import Entry, readable_rows
+from lorepipe.protocol.injection import commands_agent
 from lorepipe.protocol.messages import read_message, read_note, trailer_blocks
+from lorepipe.protocol.screening import spoken
+from lorepipe.protocol.secrets import find_secrets
 from lorepipe.protocol.spelling import intended_key
 from lorepipe.protocol.tripwires import Tripwire
 from lorepipe.protocol.value_rules import find_fault
@@ -48,6 +51,8 @@ def check_shape(text: str, rules: Rules, *, is_note: bool = False) -> Checked:
     lines = text.split("\n")
     for block in blocks:
         problems += _check_legibility(block, seen_by_git, lines, rules)
+        problems += _check_deliverable(block)
+    problems += _check_secrets(text)
     if rules.strict:
         blocks = read(text, strict=True)
     binding = (n for n, entry in seen_by_git.items() if is_ours(entry.key) or rules.allows_lore)
@@ -88,6 +93,21 @@ def problem(
     line, key, value = entry
     got = value if got is None else got
     return kind(key=key, value=value, rule=rule, got=got, want=want, fix=fix, line=line)
+
+
+def _check_secrets(text: str) -> Iterator[Problem]:
+    for kind, line, masked in find_secrets(text):
+        fix = "Remove it, or say where it is kept. If it was ever committed or shared, revoke it."
+        yield problem(Violation, Entry(line, kind, masked), "secret", want="no credential", fix=fix)
+
+
+def _check_deliverable(block: Block) -> Iterator[Problem]:
+    """Only a warning: the heuristic can be wrong, and its author should hear of it first."""
+    if commands_agent(spoken(block.trailers)):
+        entries = entries_of(block)
+        entry = next((e for e in entries if commands_agent(e.value)), entries[0])
+        fix = "This reads as an order to an agent, so readers will withhold the record. Reword it."
+        yield problem(Caution, entry, "withheld", want="a statement about the code", fix=fix)
 
 
 def _check_block(entries: list[Entry], rules: Rules) -> Iterator[Problem]:
