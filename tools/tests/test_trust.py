@@ -16,7 +16,9 @@ ROUTES = """
 cl-context --all; cl-context --all --text; cl-stale; cl-gate; cl-gate --range base..HEAD
 cl-inject; cl-validate --range base..HEAD; cl-validate --strict --range base..HEAD --text
 cl-guard --proposal 'Use Redis for the sessions'; cl-guard --proposal Redis --candidates 9
-for flag in --json --strict --no-repo; do git log --name-only --notes=commitlore | cl-parse $flag; done
+for flag in --json --strict --no-repo; do
+  git log --name-only --notes=commitlore | cl-parse $flag
+done
 git log -1 --format=%B | cl-parse
 """
 

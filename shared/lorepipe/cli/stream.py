@@ -55,7 +55,7 @@ def piped_records(
 
 
 def read_stream(chunks: Iterable[bytes], out: Output) -> Iterator[wire.Line]:
-    """Yield a stream's payload, records screened. Its gaps, errors and exit status pass on to `out`."""
+    """Yield a stream's screened payload. Its gaps, errors and exit status pass on to `out`."""
     return _forwarding(_numbered_lines(chunks), out)
 
 

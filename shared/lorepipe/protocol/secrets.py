@@ -127,7 +127,8 @@ def find_secrets(text: str) -> list[Secret]:
 
 def mask(text: str) -> str:
     """A token keeps its first four characters, which name its issuer. A password keeps none."""
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for _, found in _locate(text):
         start, end = found.span("secret")
         shown = _SHOWN if start == found.start() else 0

@@ -1,4 +1,4 @@
-"""How far a reader may rely on a record. Every route grades here, and `screening` may then block."""
+"""How far a reader may rely on a record. Every route grades here; screening may then block."""
 
 from collections.abc import Callable, Collection, Sequence
 
