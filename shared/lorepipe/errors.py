@@ -26,3 +26,4 @@ class Limit(NamedTuple):
 MESSAGE_LIMIT = Limit("a message or note", MIB)
 LINE_LIMIT = Limit("a stream line", 16 * MIB)
 DIFF_LIMIT = Limit("a diff", 256 * MIB)
+TRANSCRIPT_LIMIT = Limit("a transcript", 1024 * MIB)

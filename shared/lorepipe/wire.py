@@ -142,10 +142,38 @@ class Evidence(Struct):
 
 
 class Draft(Line):
-    """A record that is not yet in git."""
+    """A record that is not yet in git. `commit` names the past commit that it is for, if any."""
 
     trailers: list[Trailer]
     evidence: list[Evidence]
+    commit: str | None = None
+
+
+class Prompt(Line):
+    """What to ask a model, so that it drafts. `commit` is as for a draft."""
+
+    text: str
+    commit: str | None = None
+
+
+class Capture(Line, kw_only=True):
+    """Drafts on their way into git. `commit` is the one that they were drafted for, once made."""
+
+    id: str
+    phase: str
+    drafts: list[Draft] = []
+    commit: str | None = None
+    created_at: str | None = None
+    expires_at: str | None = None
+    detail: str = ""
+
+
+class Setting(Line):
+    """A value in force, and the file or default that it comes from."""
+
+    key: str
+    value: str | int | bool
+    source: str
 
 
 class Rejection(Line):
@@ -153,6 +181,8 @@ class Rejection(Line):
 
     reason: str
     detail: str
+    trailers: list[Trailer] = []
+    commit: str | None = None
 
 
 class Change(Line):
@@ -214,6 +244,9 @@ LINE_TYPES: tuple[type[Line], ...] = (
     Approval,
     Context,
     Draft,
+    Prompt,
+    Capture,
+    Setting,
     Rejection,
     Change,
     Check,

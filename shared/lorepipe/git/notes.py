@@ -22,6 +22,11 @@ class Versions(NamedTuple):
     """For each remote that changed the note since we parted: what it was, and what it is."""
 
 
+class Stored(NamedTuple):
+    path: str
+    blob: str
+
+
 def tracking_ref(remote: str) -> str:
     return f"{_TRACKING}{remote}/commitlore"
 
@@ -45,9 +50,13 @@ def notes_tips(repo: Repository) -> list[str]:
 
 def list_notes(git: Git, tip: str | None) -> dict[str, str]:
     """The blob of each annotated commit."""
+    return {sha: note.blob for sha, note in note_paths(git, tip).items()}
+
+
+def note_paths(git: Git, tip: str | None) -> dict[str, Stored]:
     listing = git.text("ls-tree", "-r", "--full-tree", tip) if tip else ""
     entries = (line.split(maxsplit=3) for line in listing.splitlines())
-    return {sha: blob for _, _, blob, path in entries if (sha := _annotated(path))}
+    return {sha: Stored(path, blob) for _, _, blob, path in entries if (sha := _annotated(path))}
 
 
 def note_versions(git: Git, tips: Sequence[str]) -> dict[str, Versions]:

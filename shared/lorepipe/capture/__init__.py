@@ -1,0 +1,1 @@
+"""From what was said while working, to records in git."""

@@ -1,0 +1,1 @@
+"""Conversations between people and coding agents, as each host stores them."""
