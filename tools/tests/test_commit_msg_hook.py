@@ -109,6 +109,27 @@ def test_k1_a_secret_is_refused_and_not_echoed(repo, text):
     assert text[-9:] not in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("options", "verbose", "is_stored"),
+    [
+        ([], "false", True),
+        (["--edit"], "false", True),
+        ([], "true", False),
+        (["--edit", "--verbose"], "false", False),
+        (["--edit", "--cleanup=scissors"], "false", False),
+    ],
+)
+def test_k1_text_under_scissors_is_checked_if_git_stores_it(repo, options, verbose, is_stored):
+    repo.git("config", "commit.verbose", verbose)
+    repo.write("a.py", "changed\n")
+    message = f"Connect\n\n# {'-' * 24} >8 {'-' * 24}\n{TOKEN}\n"
+    result = commit(repo, message, "--all", *options, GIT_EDITOR="true")
+    assert result.status == int(is_stored)
+    assert ("line 4" in result.stderr) == is_stored
+    commit(repo, message, "--all", "--no-verify", *options, GIT_EDITOR="true")
+    assert (TOKEN in repo.git("log", "--format=%B")) == is_stored
+
+
 def test_k1_an_oversized_message_is_refused_only_for_a_secret(repo):
     log = "Paste\n\n" + "step: fine\n" * 100_000
     result = commit(repo, log)

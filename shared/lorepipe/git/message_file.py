@@ -17,11 +17,12 @@ class Stored(NamedTuple):
 
 
 def stored_message(content: str, config: Config) -> Stored:
-    """The message once git has cut it at the scissors and applied `commit.cleanup`."""
+    """The message once git has applied `commit.cleanup`, and any cut at the scissors."""
     mark = comment_mark(content, config)
     mode = _cleanup_mode(config)
+    text = _above_scissors(content, mark) if is_cut(content, config) else content
     kept: list[tuple[int, str]] = []
-    for number, line in enumerate(_above_scissors(content, mark).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if mode == "verbatim":
             kept.append((number, line))
         elif not (mode == "strip" and line.startswith(mark)):
@@ -29,6 +30,22 @@ def stored_message(content: str, config: Config) -> Stored:
             if trimmed or (kept and kept[-1][1]):
                 kept.append((number, trimmed))
     return Stored("\n".join(line for _, line in kept), [number for number, _ in kept])
+
+
+def is_cut(content: str, config: Config) -> bool:
+    """Whether git drops text at a scissors line, as only `--verbose` and `scissors` cleanup do.
+
+    A hook is not told git's flags, so this goes by the config and by what git wrote in the file.
+    """
+    mark = comment_mark(content, config)
+    _, scissors, below = f"\n{content}".rpartition(f"\n{mark}{_CUT}")
+    if not scissors or config.flag("commit.verbose"):
+        return bool(scissors)
+    if _is_unedited():
+        return False
+    # Git's comments follow the author's text. Under scissors of git's own, they precede the diff.
+    comments = [line.startswith(mark) for line in below.split("\n") if line.strip(_SPACE)]
+    return all(comments) or not comments[-1]
 
 
 def insert_trailers(content: str, block: str, config: Config, *, joins_last: bool = False) -> str:
@@ -76,5 +93,9 @@ def _cleanup_mode(config: Config) -> str:
     mode = config.get("commit.cleanup") or "default"
     if mode != "default":
         return mode
-    # This is how git tells a hook that no editor ran, in which case comments are stored.
-    return "whitespace" if os.environ.get("GIT_EDITOR") == ":" else "strip"
+    return "whitespace" if _is_unedited() else "strip"
+
+
+def _is_unedited() -> bool:
+    """This is how git tells a hook that no editor ran, as with `-m` or `-F`."""
+    return os.environ.get("GIT_EDITOR") == ":"

@@ -52,7 +52,7 @@ def check_shape(text: str, rules: Rules, *, is_note: bool = False) -> Checked:
     for block in blocks:
         problems += _check_legibility(block, seen_by_git, lines, rules)
         problems += _check_deliverable(block)
-    problems += _check_secrets(text)
+    problems += check_secrets(text)
     if rules.strict:
         blocks = read(text, strict=True)
     binding = (n for n, entry in seen_by_git.items() if is_ours(entry.key) or rules.allows_lore)
@@ -95,7 +95,7 @@ def problem(
     return kind(key=key, value=value, rule=rule, got=got, want=want, fix=fix, line=line)
 
 
-def _check_secrets(text: str) -> Iterator[Problem]:
+def check_secrets(text: str) -> Iterator[Problem]:
     for kind, line, masked in find_secrets(text):
         fix = "Remove it, or say where it is kept. If it was ever committed or shared, revoke it."
         yield problem(Violation, Entry(line, kind, masked), "secret", want="no credential", fix=fix)

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING
 from lorepipe.cli.files import read_text
 from lorepipe.errors import DIFF_LIMIT, MESSAGE_LIMIT, LorepipeError
 from lorepipe.git.config import Config
-from lorepipe.git.message_file import Stored, stored_message
+from lorepipe.git.message_file import Stored, is_cut, stored_message
 from lorepipe.git.repository import Repository
 from lorepipe.history import review
 from lorepipe.hooks.git import cause_of, tell
 from lorepipe.printable import one_line
-from lorepipe.protocol.grammar import Entry
-from lorepipe.protocol.secrets import find_secrets
-from lorepipe.protocol.validation import problem
+from lorepipe.protocol.validation import check_secrets
 from lorepipe.wire import Gap, Line, Problem, Violation
 
 if TYPE_CHECKING:
@@ -29,7 +27,8 @@ def allows(arguments: list[str]) -> bool:
     # Under `git commit --verbose` the file holds the whole diff too.
     content = read_text(arguments[0], DIFF_LIMIT)
     repo = Repository.find()
-    result = _review(content, repo)
+    config = repo.config if repo else Config(b"")
+    result = _review(content, repo, config)
     problems = [each for each in result.problems if not (repo and _is_amended_id(each, repo))]
     violations = [each for each in problems if isinstance(each, Violation)]
     if violations:
@@ -38,12 +37,12 @@ def allows(arguments: list[str]) -> bool:
     warnings = [each for each in problems if not isinstance(each, Violation)]
     _show([*violations, *warnings, *result.gaps], prefix="" if violations else "lorepipe: ")
     if violations:
-        tell(_way_back(arguments[0], content))
+        tell(_way_back(arguments[0], is_cut(content, config)))
     return not violations
 
 
-def _review(content: str, repo: Repository | None) -> review.Review:
-    rules, config = review.rules_of(repo), repo.config if repo else Config(b"")
+def _review(content: str, repo: Repository | None, config: Config) -> review.Review:
+    rules = review.rules_of(repo)
     if len(content.encode()) > MESSAGE_LIMIT.size:
         stored = stored_message(content, config)
         if len(stored.text.encode()) > MESSAGE_LIMIT.size:
@@ -60,17 +59,9 @@ def _review(content: str, repo: Repository | None) -> review.Review:
 
 def _review_oversized(stored: Stored) -> review.Review:
     """No reader will look for records in it, but a pasted log is a likely place for a secret."""
-    fix = "Remove it. If it was ever committed or shared, revoke it."
-    secrets = [
-        problem(
-            Violation,
-            Entry(stored.lines[line - 1], kind, masked),
-            "secret",
-            want="no credential",
-            fix=fix,
-        )
-        for kind, line, masked in find_secrets(stored.text)
-    ]
+    secrets = list(check_secrets(stored.text))
+    for secret in secrets:
+        secret.line = secret.line and stored.lines[secret.line - 1]
     gap = Gap("oversized", f"its records will not be read: the message is over {MESSAGE_LIMIT}")
     return review.Review(secrets, [gap], records=0)
 
@@ -102,11 +93,11 @@ def _show(lines: list[Line], prefix: str) -> None:
         tell(f"and {len(lines) - _PROBLEMS_SHOWN} more; cl-validate --message-file lists them all")
 
 
-def _way_back(path: str, content: str) -> str:
+def _way_back(path: str, has_diff: bool) -> str:
     from shlex import quote
 
     # Without --verbose, git would store the diff that lies under the scissors.
-    verbose = " --verbose" if " >8 ---" in content else ""
+    verbose = " --verbose" if has_diff else ""
     return (
         "Nothing was committed, and your message is kept. To mend it, run this with your other"
         " options (such as -a or --amend):\n"
