@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from lorepipe.printable import one_line
+from lorepipe.delivery.framing import quoted
 from lorepipe.wire import Gap, Match
 
 _REVIVES = "This edit may revive what was ruled out (directive: trusted author; claim: unverified)"
@@ -19,7 +19,7 @@ def warning(matches: Sequence[Match], room: int) -> str:
         rest = [f"({len(matches) - shown} more: commitlore guard)"] if matches[shown:] else []
         if len(text := "\n".join([_REVIVES, *map(_entry, matches[:shown]), *rest])) <= room:
             return text
-    brief = f"This edit may revive a ruling of {one_line(matches[0].record_id)}" if matches else ""
+    brief = f"This edit may revive a ruling of {quoted(matches[0].record_id)}" if matches else ""
     return brief if len(brief) <= room else ""
 
 
@@ -28,17 +28,17 @@ def denial(matches: Sequence[Match]) -> str:
 
 
 def blind_spot(gap: Gap) -> str:
-    return f"(Recorded decisions may be missing: {one_line(gap.detail)})"
+    return f"(Recorded decisions may be missing: {quoted(gap.detail)})"
 
 
 def _entry(match: Match) -> str:
     key = "Forbidden" if match.basis == "tripwire" else "Ruled-out"
     value = " | ".join(map(_shortened, filter(None, [match.alternative, match.reason])))
-    return f"[{match.trust}] {one_line(match.record_id)}{_place(match.path)}\n {key}: {value}"
+    return f"[{match.trust}] {quoted(match.record_id)}{_place(match.path)}\n {key}: {value}"
 
 
 def _shortened(text: str) -> str:
-    text = one_line(text)
+    text = quoted(text)
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
 
 
