@@ -20,6 +20,10 @@ class ProtocolTool(Tool):
     def __call__(self, argv: Sequence[str] | None = None, *, verb: str | None = None) -> int:
         return super().__call__([*(sys.argv[1:] if argv is None else argv), "--text"], verb=verb)
 
+    def exit_codes(self) -> dict[int, str]:
+        """A gap belongs to one answer, and goes to the client."""
+        return {0: "the client has left", 2: "could not run"}
+
 
 def run(args: Namespace, out: Output) -> None:
     from lorepipe.server.app import serve

@@ -10,6 +10,7 @@ from testing.shell import run
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
 HOOK = "cl-hook"  # Hosts read exit code 2 as a block.
+OWN_EXIT_CODES = {HOOK: {"0", "1"}, "cl-mcp": {"0", "2"}}
 
 pytestmark = pytest.mark.parametrize("tool", PROJECT["scripts"])
 
@@ -25,7 +26,7 @@ def test_help_has_an_example_and_the_exit_codes(tool):
     assert result.status == 0
     assert tool in example
     listed = set(re.findall(r"^  (\d)  \w", codes, re.MULTILINE))
-    assert listed == {"0", "1"} if tool == HOOK else listed >= {"0", "2", "3"}
+    assert listed == OWN_EXIT_CODES[tool] if tool in OWN_EXIT_CODES else listed >= {"0", "2", "3"}
 
 
 def test_an_unknown_flag_gets_one_sentence(tool):

@@ -85,14 +85,13 @@ class Tool(Struct, kw_only=True):
         add("--version", action="version", version=f"{self.name} (lorepipe) {__version__}")
         return parser
 
+    def exit_codes(self) -> dict[int, str]:
+        ran = {0: "nothing to report", 1: self.finding} if self.finding else {0: "answered"}
+        return ran | {2: "could not run", 3: "answered without seeing everything"}
+
     def _epilog(self) -> str:
-        finding = f"  1  {self.finding}\n" if self.finding else ""
-        return (
-            f"example:\n  {self.example}\n\nexit codes:\n"
-            f"  0  {'nothing to report' if self.finding else 'answered'}\n{finding}"
-            "  2  could not run\n"
-            "  3  answered without seeing everything"
-        )
+        codes = "".join(f"\n  {code}  {meaning}" for code, meaning in self.exit_codes().items())
+        return f"example:\n  {self.example}\n\nexit codes:{codes}"
 
     def _run_in_directory(self, args: argparse.Namespace, out: Output) -> None:
         for directory in filter(None, args.chdir):
