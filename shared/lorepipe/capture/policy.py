@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import asdict
@@ -21,7 +22,12 @@ from lorepipe.git.repository import Repository
 DEFAULT = "default"
 
 # CommitLore hashed its defaults before `unattended` was a key.
-_NO_FILE_TEXT = b'{"mode":"auto","max_records_per_commit":1,"require_verified_evidence":true}'
+_DEFAULTS_TEXT = b'{"mode":"auto","max_records_per_commit":1,"require_verified_evidence":true}'
+
+
+class NoConsent(NamedTuple):
+    cause: str
+    fix: str
 
 
 class Policy(Rules, frozen=True, kw_only=True):
@@ -47,15 +53,21 @@ class Policy(Rules, frozen=True, kw_only=True):
         """CommitLore's hash, which binds a capture to the policy that it was prepared under."""
         from hashlib import sha256
 
-        if self.local and not self.error:
-            return sha256(file_text(self.values)).hexdigest()
-        text = b"".join(file.raw for file in self.files) if self.files else _NO_FILE_TEXT
+        if self.error or not self.files:
+            text = _DEFAULTS_TEXT
+        else:
+            text = file_text(self.values) if self.local else self.files[0].raw
         return sha256(text).hexdigest()
 
     def source(self, key: str) -> str:
-        """The name of the file whose value is in force."""
-        names = (file.name for file in reversed(self.files) if key in file.values)
-        return DEFAULT if self.error else next(names, DEFAULT)
+        """The name of the file that decides the value in force."""
+        if self.error:
+            return DEFAULT
+        file = next((file for file in reversed(self.files) if key in file.values), None)
+        if file is None:
+            return DEFAULT
+        # Only another mode overrules a value that wins its key.
+        return file.name if file.values[key] == self.values[key] else self.source("mode")
 
 
 def load_policy(repo: Repository) -> Policy:
@@ -64,21 +76,35 @@ def load_policy(repo: Repository) -> Policy:
         return Policy()
     shared, local = read_policy_file(repo.root, SHARED), read_policy_file(repo.root, LOCAL)
     files = [file for file in (shared, local) if file]
-    if error := _error(files):
+    if fault := first_fault(files):
+        error = f"{fault}; the defaults apply until you mend or delete it"
         return Policy(shared=shared, local=local, error=error)
-    rules = _merged(files)
-    consents = bool(local and local.values.get("unattended")) and is_local_file_private(repo)
-    return Policy(**asdict(rules), shared=shared, local=local, has_local_consent=consents)
+    consents = bool(local and local.values.get("unattended")) and not why_no_consent(repo)
+    return Policy(**asdict(_merged(files)), shared=shared, local=local, has_local_consent=consents)
 
 
-def is_local_file_private(repo: Repository) -> bool:
-    """Whether nothing but this clone's user can have put the local file's words there."""
-    return not os.path.islink(os.path.join(repo.directory, LOCAL)) and not is_tracked(repo, LOCAL)
+def first_fault(files: Sequence[PolicyFile]) -> str | None:
+    """What is wrong with these files, each laid over the one before."""
+    mode: Value = "auto"
+    for file in files:
+        mode = file.values.get("mode", mode)
+        fault = file.fault
+        if file.values.get("unattended") and mode != "auto":
+            fault = f'unattended needs the mode "auto", and the mode is "{mode}"'
+        if fault:
+            return f"{file.name} is invalid: {fault}"
+    return None
 
 
-def is_tracked(repo: Repository, name: str) -> bool:
-    """In any letter case, since the file system may ignore it."""
-    return bool(repo.text("--no-literal-pathspecs", "ls-files", "--", f":(icase,literal){name}"))
+def why_no_consent(repo: Repository) -> NoConsent | None:
+    """Why the local file's words may be someone else's than this clone's user's."""
+    # In any letter case, since the file system may ignore it.
+    pathspec = f":(icase,literal){LOCAL}"
+    if repo.text("--no-literal-pathspecs", "ls-files", "--", pathspec):
+        return NoConsent(f"{LOCAL} is tracked by git", f"git rm --cached {LOCAL}")
+    if os.path.islink(os.path.join(repo.directory, LOCAL)):
+        return NoConsent(f"{LOCAL} is a symbolic link", f"rm {LOCAL}")
+    return None
 
 
 def _merged(files: Sequence[PolicyFile]) -> Rules:
@@ -87,15 +113,3 @@ def _merged(files: Sequence[PolicyFile]) -> Rules:
     if values.get("mode", "auto") != "auto":
         values["unattended"] = False
     return msgspec.convert(values, Rules)
-
-
-def _error(files: Sequence[PolicyFile]) -> str | None:
-    mode: Value = "auto"
-    for file in files:
-        mode = file.values.get("mode", mode)
-        fault = file.fault
-        if file.values.get("unattended") and mode != "auto":
-            fault = f'unattended needs the mode "auto", and the mode is "{mode}"'
-        if fault:
-            return f"{file.name} is invalid: {fault}; the defaults apply until you mend it"
-    return None
