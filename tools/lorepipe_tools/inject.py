@@ -3,7 +3,10 @@
 Records come from stdin if it is piped, and otherwise from the repository.
 """
 
+import os
+import sys
 from argparse import Namespace
+from collections.abc import Sequence
 
 from lorepipe.cli import numbers
 from lorepipe.cli.memory import add_memory_flags, open_memory
@@ -17,6 +20,8 @@ from lorepipe.history.piped_records import narrow, regrade
 from lorepipe.protocol.scope import ROOT
 from lorepipe.wire import Record
 
+_HOOK_FLAG, _HOOK_HOST = "--hook-input", "claude-code"
+
 
 def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
@@ -29,6 +34,7 @@ def add_arguments(parser: Parser) -> None:
         metavar="TOKENS",
         help="the most to print, at four characters a token (default: %(default)s)",
     )
+    add(_HOOK_FLAG, action="store_true", help=f"act as `cl-hook {_HOOK_HOST}`, and exit 0")
     add_stdin_flags(parser)
     add_memory_flags(parser)
 
@@ -58,7 +64,28 @@ def _from_pipe(piped: list[Record], args: Namespace, out: Output) -> tuple[list[
     return regrade(narrow(piped, paths, memory), memory), paths
 
 
-tool = Tool(
+class InjectTool(Tool):
+    """Settings that CommitLore wrote run this as a hook, where exit code 2 blocks the agent."""
+
+    def __call__(self, argv: Sequence[str] | None = None, *, verb: str | None = None) -> int:
+        words = sys.argv[1:] if argv is None else argv
+        if _HOOK_FLAG not in words:
+            return super().__call__(words, verb=verb)
+        from lorepipe.hooks.agent import serve
+        from lorepipe.hooks.budgets import Budgets
+        from lorepipe.hooks.failure import report
+
+        try:
+            args = self.parser(self.name).read(words, Namespace(budget=None))
+            for directory in filter(None, args.chdir):
+                os.chdir(directory)
+            serve(_HOOK_HOST, Budgets(args.budget))
+        except Exception as error:
+            report(error, [_HOOK_HOST])
+        return 0
+
+
+tool = InjectTool(
     name="cl-inject",
     about=__doc__,
     example="cl-inject src/auth/session.py --budget 400 --text",

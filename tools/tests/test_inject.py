@@ -92,3 +92,14 @@ def test_briefings_keep_to_the_budget_and_between_them_tell_each_entry_once(size
     entries = {f" {t.key}: {t.value}" for each in records for t in each.trailers}
     assert len(told) == len(set(told))
     assert set(told) == entries if budget >= 60 else set(told) <= entries
+
+
+def test_h6_commitlores_hook_command_still_delivers_and_never_blocks(repo):
+    repo.record("r-small01", "a.py")
+    event = json.dumps({"tool_name": "Read", "tool_input": {"file_path": "a.py"}})
+    command = ("commitlore", "inject", "--hook-input")
+    [reply] = repo.run(*command, stdin=event).lines
+    assert "stays small" in reply["hookSpecificOutput"]["additionalContext"]
+    for failed in (repo.run(*command, stdin="{"), repo.run(*command, "--what", stdin=event)):
+        assert failed.status == 0
+        assert "systemMessage" in failed.lines[0]
