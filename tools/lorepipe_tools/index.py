@@ -9,6 +9,7 @@ from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.history.index import Index
 from lorepipe.history.memory import Memory
+from lorepipe.printable import counted
 from lorepipe.wire import Notice
 
 
@@ -28,7 +29,9 @@ def run(args: Namespace, out: Output) -> None:
     if index.fault:
         raise LorepipeError(f"cannot write the index in {index.folder}: {describe(index.fault)}")
     out.write_all(memory.gaps)
-    out.write(Notice("indexed", f"{records:,} records in {commits:,} commits are indexed"))
+    out.write(
+        Notice("indexed", f"indexed {counted(records, 'record')} in {counted(commits, 'commit')}")
+    )
     out.count(commits=commits, records=records)
 
 

@@ -10,6 +10,7 @@ from lorepipe.cli.tool import Parser, Tool, describe
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.hosts.settings.places import HOSTS
+from lorepipe.printable import counted
 from lorepipe.setup.host_files import chosen_hosts
 from lorepipe.setup.receipt import read_receipt
 from lorepipe.setup.state import exclusive
@@ -84,7 +85,11 @@ def build_index(args: Namespace, out: Output) -> None:
     if fault := memory.index.fault:
         out.write(Check("index", "fail", f"cannot be written: {describe(fault)}", "cl-index"))
     else:
-        out.write(Notice("indexed", f"{records:,} records in {commits:,} commits are indexed"))
+        out.write(
+            Notice(
+                "indexed", f"indexed {counted(records, 'record')} in {counted(commits, 'commit')}"
+            )
+        )
     # Set-up succeeded, whatever this clone has yet to fetch.
     out.write_all(Notice(gap.reason, gap.detail) for gap in memory.gaps)
     out.count(commits=commits, records=records)
