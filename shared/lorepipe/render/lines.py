@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lorepipe import wire
-from lorepipe.render import setup
+from lorepipe.render import capture, setup
 from lorepipe.render.terminal import Brush, Style, paint, plain
 
 _KEY_STYLES: dict[str, Style] = {"Ruled-out": "red", "Warn": "yellow", "Limit": "cyan"}
@@ -28,6 +28,16 @@ def _rows(line: wire.Line, brush: Brush) -> Iterator[str]:
             yield "  " + brush(f"needs approval: {', '.join(line.triggered_by)}", "red")
         case wire.Context():
             yield from map(plain, line.text.splitlines())
+        case wire.Draft():
+            yield from capture.draft(line, brush)
+        case wire.Rejection():
+            yield from capture.rejection(line, brush)
+        case wire.Prompt():
+            yield from capture.prompt(line)
+        case wire.Capture():
+            yield from capture.capture(line, brush)
+        case wire.Setting():
+            yield from capture.setting(line, brush)
         case wire.Change():
             yield from setup.change(line, brush)
         case wire.Check():

@@ -1,0 +1,27 @@
+"""Reading drafts from a file or a pipe on a tool's behalf."""
+
+import os
+
+from lorepipe.capture import shape
+from lorepipe.capture.drafts import is_stream, read_drafts, rescreened
+from lorepipe.cli.files import read_text
+from lorepipe.cli.output import Output
+from lorepipe.cli.stream import read_stream
+from lorepipe.errors import MIB, Limit, LorepipeError
+from lorepipe.wire import Draft, Rejection
+
+_DRAFTS_LIMIT = Limit("drafts", 64 * MIB)
+
+
+def load_drafts(name: str, out: Output) -> list[Draft | Rejection]:
+    """Checked for shape. A stream's gaps, errors and exit status pass on to `out`."""
+    if name == "-" and os.isatty(0):
+        raise LorepipeError("pipe a draft in, or name its file with --draft")
+    text = read_text(name, _DRAFTS_LIMIT)
+    if not is_stream(text):
+        return read_drafts(text)
+    return [
+        shape.check(line) if isinstance(line, Draft) else rescreened(line)
+        for line in read_stream([text.encode()], out)
+        if isinstance(line, Draft | Rejection)
+    ]
