@@ -3,8 +3,15 @@
 import os
 import stat
 from contextlib import suppress
+from zlib import adler32, crc32
 
 PRIVATE = 0o600
+
+
+def digest(text: str) -> str:
+    """A file name for anyone's text. Importing hashlib would cost more than a hook's work does."""
+    raw = text.encode(errors="replace")
+    return f"{crc32(raw):08x}{adler32(raw):08x}"
 
 
 def read_if_present(path: str) -> bytes | None:

@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 
+from lorepipe.capture.observation import control, switch
 from lorepipe.cli.memory import open_memory
 from lorepipe.cli.output import Output
 from lorepipe.cli.tool import Parser, Tool, describe
@@ -16,6 +17,11 @@ from lorepipe.setup.receipt import read_receipt
 from lorepipe.setup.state import exclusive
 from lorepipe.setup.steps import SETUP, Choices, Steps, perform, removal_steps
 from lorepipe.wire import Change, Check, Notice
+
+_CONSENT = """\
+Records can be drafted from your conversations with agents. Your prompts and their replies would
+be kept under the git directory, with secrets masked, until a commit uses them.
+Observe conversations? [y/N] """
 
 
 def add_arguments(parser: Parser) -> None:
@@ -30,7 +36,7 @@ def add_arguments(parser: Parser) -> None:
     )
     hosts("--no-hosts", action="store_true", help="leave agent hosts alone")
     add("--agents-md", action="store_true", help="write a marked section in AGENTS.md")
-    add("-y", "--yes", action="store_true", help="do not ask, even on a terminal")
+    add("-y", "--yes", action="store_true", help="do not ask; observation stays off")
     add("-n", "--dry-run", action="store_true", help="show the changes and make none")
     add(
         "--remove",
@@ -57,20 +63,47 @@ def run(args: Namespace, out: Output) -> None:
         return
     if not changes:
         out.write(Notice("unchanged", "nothing to remove" if args.remove else "nothing to change"))
+    if args.remove and not (args.dry_run or args.host or args.agents_md):
+        end_observation(repo, out)
     if not (args.remove or args.dry_run):
+        if changes and not args.no_hosts:
+            offer_observation(repo, args, out)
         build_index(args, out)
         out.write_all(next_steps(repo, choices) if changes else ())
 
 
 def is_agreed(changes: list[Change], out: Output) -> bool:
     """Off a terminal there is nobody to ask, and running the command was the answer."""
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+    if not can_ask():
         return True
     for line in changes:
         out.tell(Change(line.path, line.action, line.detail))
     print("Go ahead? [Y/n] ", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.buffer.readline()
     return bool(answer) and answer.strip().lower() in (b"", b"y", b"yes")
+
+
+def can_ask() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def offer_observation(repo: Repository, args: Namespace, out: Output) -> None:
+    """Prompts are private, so only a yes that is typed to this question consents."""
+    if switch.is_on(repo.common_dir):
+        return
+    if can_ask() and not args.yes:
+        print(_CONSENT, end="", file=sys.stderr, flush=True)
+        if sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes"):
+            out.write(control.start(repo))
+            return
+    detail = "observation is off; commitlore start drafts records from agents' conversations"
+    out.write(Notice("not-observing", detail))
+
+
+def end_observation(repo: Repository, out: Output) -> None:
+    """Or a later set-up would observe without having asked."""
+    if switch.is_on(repo.common_dir):
+        out.write(control.stop(repo, keep=True))
 
 
 def change(steps: Steps, choices: Choices, out: Output) -> None:

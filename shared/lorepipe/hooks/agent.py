@@ -7,6 +7,7 @@ from collections.abc import Callable
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.hooks.budgets import Budgets
 from lorepipe.hooks.failure import complain, send
+from lorepipe.hooks.observing import observe
 from lorepipe.hosts.events import HOSTS, Event, Host, Kind, Reply
 from lorepipe.hosts.payloads import read_event
 from lorepipe.hosts.replies import encode_reply
@@ -23,6 +24,7 @@ def serve(host: str, budgets: Budgets) -> None:
     if os.environ.get(_NESTED) or not (event := read_event(host, raw)):
         return
     reply = _HANDLERS[event.kind](HOSTS[host], event, budgets)
+    observe(HOSTS[host], event, reply)
     if reply.problem:
         reply.problem = complain(reply.problem)
     send(encode_reply(host, event.name, reply))
@@ -30,7 +32,7 @@ def serve(host: str, budgets: Budgets) -> None:
 
 def _use_tool(host: Host, event: Event, budgets: Budgets) -> Reply:
     # Most shell commands touch no file, and should not pay for importing the index.
-    if not event.files:
+    if not event.files or event.kind not in ("before-tool", host.listens):
         return Reply()
     from lorepipe.hooks.tool_use import answer_tool_use
 
@@ -47,9 +49,15 @@ def _start_afresh(host: Host, event: Event, budgets: Budgets) -> Reply:
     return Reply()
 
 
+def _say_nothing(host: Host, event: Event, budgets: Budgets) -> Reply:
+    return Reply()
+
+
 _HANDLERS: dict[Kind, Callable[[Host, Event, Budgets], Reply]] = {
     "before-tool": _use_tool,
     "after-tool": _use_tool,
     "compaction": _start_afresh,
     "session-start": _start_afresh,
+    "prompt": _say_nothing,
+    "stop": _say_nothing,
 }

@@ -8,7 +8,6 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from zlib import adler32, crc32
 
 import msgspec
 from msgspec import Struct
@@ -16,7 +15,7 @@ from msgspec import Struct
 from lorepipe.git.repository import Repository
 from lorepipe.hosts.events import Event
 from lorepipe.locking import LockBusyError, locked
-from lorepipe.storage import read_if_present, write_whole
+from lorepipe.storage import digest, read_if_present, write_whole
 
 _VERSION = 1
 _SUFFIX = ".json"
@@ -61,12 +60,6 @@ def forget(repo: Repository, event: Event) -> None:
             if name.startswith(prefix):
                 with suppress(FileNotFoundError):
                     os.remove(os.path.join(folder, name))
-
-
-def digest(text: str) -> str:
-    """A file name for anyone's text. Importing hashlib would cost more than the ledger does."""
-    raw = text.encode(errors="replace")
-    return f"{crc32(raw):08x}{adler32(raw):08x}"
 
 
 def _folder(repo: Repository) -> str:

@@ -12,9 +12,10 @@ from lorepipe.history.locate import relative_path
 from lorepipe.history.memory import Memory
 from lorepipe.hooks import wording
 from lorepipe.hooks.budgets import Budgets
-from lorepipe.hooks.ledger import digest, open_ledger
+from lorepipe.hooks.ledger import open_ledger
 from lorepipe.hooks.places import Place, ledger_keeper, places_of
 from lorepipe.hosts.events import Event, Host, Reply
+from lorepipe.storage import digest
 from lorepipe.wire import Gap, Match, Record
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Kind = Literal["before-tool", "after-tool", "compaction", "session-start"]
+Kind = Literal["before-tool", "after-tool", "compaction", "session-start", "prompt", "stop"]
 
 
 class Subscription(Struct, frozen=True):
@@ -19,6 +19,7 @@ class Host(Struct, kw_only=True):
     events: Mapping[Subscription, Kind]
     listens: Kind
     """The tool event at which context reaches the model."""
+    listens_at_prompt: bool = True
     most_tokens: int = 2400
     """Claude Code cuts at 10,000 characters and Codex near 2,500 tokens."""
 
@@ -29,6 +30,9 @@ HOSTS = {
             Subscription(
                 "PreToolUse", "Read|Edit|MultiEdit|Write|NotebookEdit|Bash"
             ): "before-tool",
+            Subscription("PostToolUse", "Edit|MultiEdit|Write|NotebookEdit|Bash"): "after-tool",
+            Subscription("UserPromptSubmit"): "prompt",
+            Subscription("Stop"): "stop",
             Subscription("PreCompact"): "compaction",
             Subscription("SessionStart"): "session-start",
         },
@@ -37,6 +41,9 @@ HOSTS = {
     "codex": Host(
         events={
             Subscription("PreToolUse", "Bash|apply_patch|Edit|Write"): "before-tool",
+            Subscription("PostToolUse", "Bash|apply_patch|Edit|Write"): "after-tool",
+            Subscription("UserPromptSubmit"): "prompt",
+            Subscription("Stop"): "stop",
             Subscription("PreCompact"): "compaction",
             Subscription("SessionStart"): "session-start",
         },
@@ -49,6 +56,8 @@ HOSTS = {
             Subscription(
                 "AfterTool", "read_file|read_many_files|write_file|replace|run_shell_command"
             ): "after-tool",
+            Subscription("BeforeAgent"): "prompt",
+            Subscription("AfterAgent"): "stop",
             Subscription("PreCompress"): "compaction",
             Subscription("SessionStart"): "session-start",
         },
@@ -58,9 +67,12 @@ HOSTS = {
         events={
             Subscription("preToolUse", "Write|Shell"): "before-tool",
             Subscription("postToolUse", "Read|Write|Delete|Shell"): "after-tool",
+            Subscription("beforeSubmitPrompt"): "prompt",
+            Subscription("afterAgentResponse"): "stop",
             Subscription("preCompact"): "compaction",
         },
         listens="after-tool",
+        listens_at_prompt=False,
     ),
 }
 
@@ -76,7 +88,7 @@ class Replacement(Struct):
 
 
 class Touch(Struct):
-    """What a tool call does to one file. With nothing to write, it reads or deletes it."""
+    """What a tool call does to one file. Unless it writes or alters it, it reads it."""
 
     path: str
     """Absolute."""
@@ -86,6 +98,8 @@ class Touch(Struct):
     moved_from: str | None = None
     lines: tuple[int, int | None] | None = None
     """The first and last line that are read, from 1. A last of None is the end of the file."""
+    alters: bool = False
+    """Whether it changes or deletes the file, even if the call does not show how."""
 
     @property
     def writes(self) -> bool:
@@ -105,6 +119,8 @@ class Event(Struct, kw_only=True):
     is_resumed: bool = False
     """Whether a session starts with its earlier context."""
     files: list[Touch] = []
+    words: str = ""
+    """The person's prompt, or at a stop the agent's last message."""
 
 
 class Reply(Struct, kw_only=True):

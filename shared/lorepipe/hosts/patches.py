@@ -30,8 +30,8 @@ def _touch(header: str, body: list[str], cwd: str) -> Touch:
         return Touch(path, "".join(f"{line[1:]}\n" for line in body if line.startswith("+")))
     replacements = list(_hunks(body))
     if body and body[0].startswith(_MOVE):
-        return Touch(_path(body[0], cwd), replacements=replacements, moved_from=path)
-    return Touch(path, replacements=replacements)
+        return Touch(_path(body[0], cwd), replacements=replacements, moved_from=path, alters=True)
+    return Touch(path, replacements=replacements, alters=True)
 
 
 def _path(header: str, cwd: str) -> str:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from lorepipe.decoding import decode_document
 from lorepipe.errors import LorepipeError
-from lorepipe.hosts.events import HOSTS, Event
+from lorepipe.hosts.events import HOSTS, Event, Kind
 from lorepipe.hosts.tool_calls import files_of
 
 _KEEPS_CONTEXT = ("resume", "fork")
@@ -29,6 +29,10 @@ class _Payload(Struct):
     tool_name: str | None = None
     tool_input: Any = None
     tool_use_id: str | None = None
+    prompt: Any = None
+    last_assistant_message: Any = None
+    prompt_response: Any = None
+    text: Any = None
 
 
 def read_event(host: str, raw: bytes) -> Event | None:
@@ -74,4 +78,11 @@ def _event(host: str, payload: _Payload) -> Event | None:
         call=payload.tool_use_id,
         is_resumed=payload.source in _KEEPS_CONTEXT,
         files=files_of(payload.tool_name or "", payload.tool_input, cwd),
+        words=_words(kinds[name], payload),
     )
+
+
+def _words(kind: Kind, payload: _Payload) -> str:
+    answer = payload.last_assistant_message or payload.prompt_response or payload.text
+    words = {"prompt": payload.prompt, "stop": answer}.get(kind)
+    return words.strip() if isinstance(words, str) else ""

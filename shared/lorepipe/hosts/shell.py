@@ -1,4 +1,4 @@
-"""The files that plain shell commands read, and the text that they write out in full."""
+"""The files that plain shell commands read or change, and the text that they write out in full."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -11,6 +11,7 @@ _VIEWERS = ("cat", "head", "tail", "nl", "less", "more", "bat", "tac", "Get-Cont
 _SEARCHERS = ("sed", "awk", "grep", "egrep", "fgrep", "rg")  # Their first operand is no file.
 _SHELLS = ("sh", "bash", "zsh", "dash")
 _PREFIXES = ("env", "command", "time", "sudo", "{", "!", "if", "then", "else", "do")
+_IN_PLACE = ("-i", "-pi", "-Ei", "-ri", "-0pi", "--in-place")
 _MOST_MATCHES = 32
 _DEEPEST_SHELL = 4
 
@@ -34,6 +35,9 @@ def files_of_script(script: str, cwd: str, depth: int = 0) -> list[Touch]:
         elif program == "tee":
             appends = "-a" in words or "--append" in words
             touches += (_written(_resolved(name, cwd), stdin, appends) for name in _operands(words))
+        elif names := _altered(program, words):
+            paths = [*existing_files(names, cwd)] or [_resolved(names[-1], cwd)]
+            touches += (Touch(path, alters=True) for path in paths)
         elif program in _VIEWERS or program in _SEARCHERS:
             touches += _read(program, words, command, cwd)
         if command.target:
@@ -63,6 +67,16 @@ def _read(program: str, words: list[str], command: Command, cwd: str) -> list[To
     return [Touch(path, lines=lines) for path in existing_files(names, cwd)]
 
 
+def _altered(program: str, words: list[str]) -> list[str]:
+    """The files that a command changes without showing how."""
+    names = _operands(words)
+    if program == "git" and names[:1] in (["rm"], ["mv"]):
+        return names[1:]
+    if program in ("sed", "perl") and any(word.startswith(_IN_PLACE) for word in words):
+        return names[1:]
+    return {"rm": names, "mv": names, "cp": names[-1:]}.get(program, [])
+
+
 def _sed_range(script: str) -> tuple[int, int | None] | None:
     first, _, last = script.removesuffix("p").partition(",")
     try:
@@ -85,7 +99,7 @@ def _printed(program: str, words: list[str], stdin: str | None) -> str | None:
 def _written(path: str, text: str | None, appends: bool) -> Touch:
     if text is not None and appends:
         return Touch(path, replacements=[Replacement("", text)])
-    return Touch(path, text)
+    return Touch(path, text, alters=text is None)
 
 
 def _inner_script(words: list[str], stdin: str | None) -> str:

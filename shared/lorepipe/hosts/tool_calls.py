@@ -65,6 +65,10 @@ def _read(call: _Input, cwd: str) -> list[Touch]:
     return [Touch(call.file(cwd), lines=(first, last) if is_range else None)]
 
 
+def _delete(call: _Input, cwd: str) -> list[Touch]:
+    return [Touch(call.file(cwd), alters=True)]
+
+
 def _read_many(call: _Input, cwd: str) -> list[Touch]:
     from lorepipe.hosts.shell import existing_files
 
@@ -80,7 +84,7 @@ def _edit(call: _Input, cwd: str) -> list[Touch]:
         if edit.new_string is not None
     ]
     content = call.contents if call.content is None else call.content
-    return [Touch(call.file(cwd), content, replacements)]
+    return [Touch(call.file(cwd), content, replacements, alters=True)]
 
 
 def _edit_cell(call: _Input, cwd: str) -> list[Touch]:
@@ -88,7 +92,7 @@ def _edit_cell(call: _Input, cwd: str) -> list[Touch]:
 
     path = call.file(cwd)
     if call.edit_mode == "delete":
-        return [Touch(path)]
+        return [Touch(path, alters=True)]
     old = "" if call.edit_mode == "insert" else cell_source(path, call.cell_id)
     return [Touch(path, replacements=[Replacement(old, call.new_source or "")])]
 
@@ -113,9 +117,10 @@ def _shell(call: _Input, cwd: str) -> list[Touch]:
 
 
 _READERS: dict[str, Callable[[_Input, str], list[Touch]]] = {
-    **dict.fromkeys(("Read", "read_file", "Delete"), _read),
+    **dict.fromkeys(("Read", "read_file"), _read),
     **dict.fromkeys(("Edit", "MultiEdit", "Write", "StrReplace", "replace", "write_file"), _edit),
     **dict.fromkeys(("Bash", "Shell", "shell", "exec_command", "run_shell_command"), _shell),
+    "Delete": _delete,
     "read_many_files": _read_many,
     "NotebookEdit": _edit_cell,
     "apply_patch": _patch,

@@ -22,11 +22,15 @@ _PATIENCE = 5.0
 
 
 class Entry(Struct, omit_defaults=True):
-    kind: Literal["prompt", "reply", "edit", "compaction"]
+    kind: Literal["prompt", "reply", "edit", "compaction", "drafted"]
     text: str = ""
     paths: list[str] = []
     """From the root of the work tree."""
     transcript: str | None = None
+    mark: str = ""
+    """In place of words that a commit has used: a digest of the prompt, or of a drafted value."""
+    is_told: bool = False
+    """Whether the decision that it may hold has been recorded, or asked for."""
 
 
 class Summary(Struct):
@@ -35,7 +39,7 @@ class Summary(Struct):
 
 
 class Spool(Struct):
-    """Conversations go by a name that is fit for a file."""
+    """Conversations go by the digest of their id."""
 
     git_dir: str
 
@@ -51,9 +55,8 @@ class Spool(Struct):
         return list(_entries(read_if_present(self._path(name)) or b""))
 
     def summary(self) -> Summary:
-        held = [self.read(name) for name in self.names()]
-        spoken = sum(entry.kind in ("prompt", "reply") for entries in held for entry in entries)
-        return Summary(len(held), spoken)
+        held = [[e for e in self.read(name) if e.text or e.paths] for name in self.names()]
+        return Summary(sum(map(bool, held)), sum(bool(e.text) for each in held for e in each))
 
     def append(self, name: str, entry: Entry) -> None:
         row = _rows([msgspec.structs.replace(entry, text=fit_to_keep(entry.text))])
@@ -142,7 +145,7 @@ def _lightened(entries: list[Entry]) -> list[Entry]:
     """Half of the limit, so that trimming is rare. The oldest go, the agent's words first."""
     excess = len(_rows(entries)) - LARGEST_FILE // 2
     dropped = set()
-    ranks = {"compaction": 0, "reply": 0, "prompt": 1, "edit": 2}
+    ranks = {"compaction": 0, "reply": 0, "prompt": 1, "edit": 2, "drafted": 3}
     newest = len(entries) - 1
     for at in sorted(range(newest), key=lambda at: ranks[entries[at].kind]):
         if excess > 0:

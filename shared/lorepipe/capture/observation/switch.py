@@ -16,10 +16,16 @@ class Tree(Struct, frozen=True):
 
     root: str
     git_dir: str
+    common_dir: str
 
 
 def is_on(common_dir: str) -> bool:
-    return os.path.exists(_switch(common_dir))
+    """In a shared checkout, one user's yes is not another's."""
+    try:
+        owner = os.stat(_switch(common_dir)).st_uid
+    except OSError:
+        return False
+    return not hasattr(os, "getuid") or owner == os.getuid()
 
 
 def turn_on(common_dir: str) -> None:
@@ -39,7 +45,7 @@ def observed_tree(path: str) -> Tree | None:
     if os.path.isfile(git_dir):
         git_dir = _follow(git_dir, b"gitdir:") or git_dir
     common_dir = _follow(os.path.join(git_dir, "commondir")) or git_dir
-    return Tree(path, git_dir) if is_on(common_dir) and _is_ours(common_dir) else None
+    return Tree(path, git_dir, common_dir) if is_on(common_dir) else None
 
 
 def git_dirs(common_dir: str) -> list[str]:
@@ -52,11 +58,6 @@ def git_dirs(common_dir: str) -> list[str]:
 def _follow(pointer: str, prefix: bytes = b"") -> str | None:
     target = os.fsdecode((read_if_present(pointer) or b"").removeprefix(prefix).strip())
     return os.path.realpath(os.path.join(os.path.dirname(pointer), target)) if target else None
-
-
-def _is_ours(common_dir: str) -> bool:
-    """In a shared checkout, one user's yes is not another's."""
-    return not hasattr(os, "getuid") or os.stat(_switch(common_dir)).st_uid == os.getuid()
 
 
 def _switch(common_dir: str) -> str:
