@@ -29,9 +29,8 @@ def run(args: Namespace, out: Output) -> None:
     if index.fault:
         raise LorepipeError(f"cannot write the index in {index.folder}: {describe(index.fault)}")
     out.write_all(memory.gaps)
-    out.write(
-        Notice("indexed", f"indexed {counted(records, 'record')} in {counted(commits, 'commit')}")
-    )
+    amount = f"{counted(records, 'record')} in {counted(commits, 'commit')}"
+    out.write(Notice("indexed", f"indexed {amount}"))
     out.count(commits=commits, records=records)
 
 

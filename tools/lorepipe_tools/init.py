@@ -118,11 +118,8 @@ def build_index(args: Namespace, out: Output) -> None:
     if fault := memory.index.fault:
         out.write(Check("index", "fail", f"cannot be written: {describe(fault)}", "cl-index"))
     else:
-        out.write(
-            Notice(
-                "indexed", f"indexed {counted(records, 'record')} in {counted(commits, 'commit')}"
-            )
-        )
+        amount = f"{counted(records, 'record')} in {counted(commits, 'commit')}"
+        out.write(Notice("indexed", f"indexed {amount}"))
     # Set-up succeeded, whatever this clone has yet to fetch.
     out.write_all(Notice(gap.reason, gap.detail) for gap in memory.gaps)
     out.count(commits=commits, records=records)
