@@ -71,7 +71,7 @@ def run(args: argparse.Namespace, out: Output) -> None:
 
     book = choose_rulebook(piped, relative_paths(repo, args.path), memory)
     lines = _findings(Verdict(proposal, book, memory), args, repo)
-    rulings = len(book.rulings)
+    rulings = book.count
     against = counted(rulings, "recorded ruling")
     out.write(Notice("checked", f"checked {proposal.description} against {against}"))
     if memory and piped is not None:

@@ -1,7 +1,6 @@
 """Which rulings a change revives: by a package that it brings in, code quoted, or words used."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -11,11 +10,12 @@ from lorepipe.git.patch import FilePatch
 from lorepipe.guard.additions import Addition, Change
 from lorepipe.guard.code import introduces
 from lorepipe.guard.hit import THRESHOLD, Hit
-from lorepipe.guard.lexicon import EVERYDAY, FILLER
+from lorepipe.guard.lexicon import FILLER
 from lorepipe.guard.rulebook import Rulebook
+from lorepipe.guard.shortlist import HOUSEHOLD, MANY, WEAK, Shortlist
 from lorepipe.guard.wanted import Quote, Wanted, is_distinctive, wanted_by
 from lorepipe.protocol.rulings import Ruling
-from lorepipe.protocol.words import Word, stem, terms
+from lorepipe.protocol.words import Word, terms
 
 
 class Parameters(NamedTuple):
@@ -30,12 +30,8 @@ class Parameters(NamedTuple):
 SHIPPED = Parameters()
 _EVERYDAY_WEIGHT = 0.4
 _DISTANT = 0.6  # What is left of a score where the record is about other files.
-_HOUSEHOLD = 5  # A word in more alternatives and reasons than this is the project's own.
 _UNSEEN_RULINGS = 20  # Keeps a word that two of three rulings share from looking common.
 _LITTLE, _MOST = 0.25, 0.8  # How much of an alternative strong and weak evidence must cover.
-_WEAK = 0.45  # Keeps what may be chance under the threshold.
-_MANY = 4  # Words that are seldom side by side by chance, however common each is.
-_MAY_QUOTE = re.compile(r"[`_(]|--|[a-z]{2}[A-Z.][a-z]")
 _LONGEST_QUOTATION = 160
 
 _Weights = dict[Word, float]
@@ -55,9 +51,8 @@ def hits(
     for commit, change in _changes(files):
         if not change.added and not change.packages:
             continue
-        scorer = _Scorer(change, book, parameters)
-        weigh = cache(scorer.evidence)
-        for ruling in scorer.survivors(floor):
+        weigh = cache(_Scorer(change, book, parameters).evidence)
+        for ruling in Shortlist(change, book).rulings(floor):
             found = [each for each in weigh(ruling.alternative) if each.score >= floor]
             if found:
                 yield _as_hit(ruling, found, commit)
@@ -105,26 +100,6 @@ class _Scorer:
         self._new = change.lines_with.keys() - change.old_terms - FILLER
         self._terms_of_path = cache(terms)
 
-    def survivors(self, floor: float) -> Iterator[Ruling]:
-        """Those worth reading closely, judged by the terms of the whole change."""
-        names = {name + end for name in self._change.packages for end in ("", "db", "ql", "js")}
-        names |= {
-            term for found in self._change.packages.values() for term in terms(found[0][0].name)
-        }
-        keys = {term for term in self._new - EVERYDAY if self._is_rare(term)}
-        keys |= {*names, *map(stem, names)}
-        present = self._change.lines_with.keys() - FILLER
-        for ruling in self._book.rulings:
-            said = set(ruling.terms.split())
-            if not keys.isdisjoint(said):
-                yield ruling
-            elif self._new.isdisjoint(said):
-                continue
-            elif floor <= _WEAK or _MAY_QUOTE.search(ruling.alternative):
-                yield ruling
-            elif len(found := said & present) >= _MANY and self._change.meet(found):
-                yield ruling  # Common words count only where all of them stand together.
-
     def evidence(self, alternative: str) -> list[_Evidence]:
         if not (wanted := wanted_by(alternative)) or not wanted.words:
             return []
@@ -168,7 +143,7 @@ class _Scorer:
             share = _share(self._said_at(position, others), others)
             # A name that is only used may have been in the project all along.
             if not (quote.is_subject and introduces(place.code, quote.text)):
-                score = _scaled(share, _MOST) * (1 if quote.is_compound or others else _WEAK)
+                score = _scaled(share, _MOST) * (1 if quote.is_compound or others else WEAK)
             elif is_telling or (is_flag and self._is_rare(quote.words[0].term)):
                 score = _scaled(_MOST + (1 - _MOST) * share, THRESHOLD)
             else:
@@ -185,7 +160,7 @@ class _Scorer:
         said = self._said_at(position, weights)
         score = _scaled(_share(said, weights), self._parameters.coverage)
         if not self._is_beyond_chance(anchor, said, wanted):
-            score *= _WEAK
+            score *= WEAK
         signal = "words: " + ", ".join(word.text for word in said)
         yield _Evidence(score, self._change.added[position], signal)
 
@@ -197,7 +172,7 @@ class _Scorer:
             return anchor.term in wanted.subject or len(said) >= min(len(wanted.words), 3)
         # Code names the things that an action is done to, whichever way it treats them.
         is_thing = anchor.term in wanted.subject and self._is_rare(anchor.term)
-        needed = min(len(wanted.words), 3) if is_thing else max(len(wanted.words), _MANY)
+        needed = min(len(wanted.words), 3) if is_thing else max(len(wanted.words), MANY)
         return len(said) >= needed
 
     def _is_product(self, term: str, wanted: Wanted) -> bool:
@@ -211,10 +186,10 @@ class _Scorer:
 
     def _weight(self, word: Word, wanted: Wanted) -> float:
         total = self._book.size + _UNSEEN_RULINGS
-        rarity = math.log(total / max(self._book.frequency[word.term], 1), total)
+        rarity = math.log(total / max(self._book.frequency(word.term).alternatives, 1), total)
         if self._is_product(word.term, wanted):
             return rarity * self._parameters.name_weight
         return rarity * (1 if is_distinctive(word) else _EVERYDAY_WEIGHT)
 
     def _is_rare(self, term: str) -> bool:
-        return self._book.frequency[term] + self._book.reason_frequency[term] <= _HOUSEHOLD
+        return sum(self._book.frequency(term)) <= HOUSEHOLD

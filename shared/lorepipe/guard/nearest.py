@@ -17,8 +17,8 @@ def ranked(text: str, book: Rulebook) -> list[tuple[Ruling, float, list[str]]]:
     """Every ruling, best first, with a score from 0 to 1 and the words in common."""
     spelling, weights = _query(text, book)
     count = book.size or 1
-    usual = book.frequency.total() / count or 1
-    usual_reason = book.reason_frequency.total() / count or 1
+    usual = _count_terms([ruling.terms for ruling in book.corpus]) / count or 1
+    usual_reason = _count_terms([ruling.reason_terms for ruling in book.corpus]) / count or 1
     named = set(text.translate(str.maketrans(".,;:()[]`'\"?!", " " * 13)).split())
     asked = set(weights)
     found = []
@@ -48,10 +48,13 @@ def _query(text: str, book: Rulebook) -> tuple[dict[str, str], dict[str, float]]
     spelling = {term: written for term, written in (alike | said).items() if term not in FILLER}
     total = 2 * book.size + 2  # A ruling has two fields.
     weights = {}
-    for term in spelling:
-        count = book.frequency[term] + book.reason_frequency[term]
-        weights[term] = log(total / (count or 1), total)
+    for term, frequency in book.frequencies(spelling).items():
+        weights[term] = log(total / (sum(frequency) or 1), total)
     return spelling, weights
+
+
+def _count_terms(fields: list[str]) -> int:
+    return sum([field.count(" ") + 1 for field in fields if field])
 
 
 def _length(count: int, usual: float) -> float:

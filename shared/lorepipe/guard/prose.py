@@ -13,20 +13,18 @@ from lorepipe.guard.stance import Said
 from lorepipe.guard.weights import Weights
 from lorepipe.protocol.rulings import Ruling
 
-_WORTH_AN_INDEX = 4  # For fewer sentences, a pass over the rulings is quicker than `by_term`.
-
 
 def hits(text: str, path: str | None, book: Rulebook, floor: float) -> Iterator[Hit]:
     """Every hit that scores at least `floor`. A ruling may be hit by several sentences."""
-    weights, readings = Weights(book), list(_readings(text))
-    refs = {ruling.ref for ruling in book.rulings}
-    for said, number in readings:
+    weights = Weights(book)
+    holding = cache(lambda term: book.holding([term]))
+    for said, number in _readings(text):
         claim, line = Claim(said, weights), number if path else None
-        named = _named(claim, refs, book)
+        named = _named(claim, book)
         for ruling in named:
             signals = [f"names the record {ruling.ref}"]
             yield Hit(ruling=ruling, score=1.0, signals=signals, path=path, line=line)
-        for ruling in _sharing_a_term(claim, book, len(readings) >= _WORTH_AN_INDEX):
+        for ruling in {ruling: None for term in claim.by_term for ruling in holding(term)}:
             if claim.could_reach(ruling, floor) and ruling not in named:
                 score, shared = claim.agreement(ruling)
                 if shared and score >= floor:
@@ -41,18 +39,8 @@ def _readings(text: str) -> Iterator[tuple[list[Said], int]]:
             yield stance.read(sentence.text, following.text if following else ""), sentence.line
 
 
-def _named(claim: Claim, refs: set[str], book: Rulebook) -> list[Ruling]:
+def _named(claim: Claim, book: Rulebook) -> list[Ruling]:
     """The rulings of records cited by id, unless they are cited in order to follow them."""
-    cited = {one.token for one in claim.said if not one.refused and not one.topic} & refs
-    named = [ruling for ruling in book.rulings if ruling.ref in cited] if cited else []
+    named = book.of_refs({one.token for one in claim.said if not one.refused and not one.topic})
     followed = {ruling.ref for ruling in named if claim.agreement(ruling)[0] < 0}
     return [ruling for ruling in named if ruling.ref not in followed]
-
-
-def _sharing_a_term(claim: Claim, book: Rulebook, indexed: bool) -> list[Ruling]:
-    if indexed:
-        return list(
-            {ruling: None for term in claim.by_term for ruling in book.by_term.get(term, ())}
-        )
-    terms = set(claim.by_term)
-    return [ruling for ruling in book.rulings if not terms.isdisjoint(ruling.terms.split())]

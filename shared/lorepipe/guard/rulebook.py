@@ -3,13 +3,22 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
+from lorepipe.history.concordance import Concordance, may_quote
 from lorepipe.history.memory import Memory
 from lorepipe.history.piped_records import regrade
 from lorepipe.protocol.lifecycle import in_force
 from lorepipe.protocol.rulings import Ruling, rulings_in
 from lorepipe.protocol.vocabulary import split_ruling
 from lorepipe.wire import Record
+
+
+class Frequency(NamedTuple):
+    """How many of a rulebook's alternatives hold a term, and how many of its reasons."""
+
+    alternatives: int
+    reasons: int
 
 
 class Rulebook:
@@ -24,10 +33,8 @@ class Rulebook:
         forbidding: Collection[str] = (),
     ) -> None:
         """`background` rulings cannot be hit, but count towards how common a word is."""
-        own = {(ruling.ref, ruling.alternative): ruling for ruling in rulings}
-        self.rulings = list(own.values())
-        self._corpus = ({(r.ref, r.alternative): r for r in background} | own).values()
-        self.size = len(self._corpus)
+        self._own = {(ruling.ref, ruling.alternative): ruling for ruling in rulings}
+        self._background = {(ruling.ref, ruling.alternative): ruling for ruling in background}
         self.withheld: set[str] = set()
         """The refs of blocked records that were asked for."""
         self._fetch = fetch
@@ -35,7 +42,7 @@ class Rulebook:
 
     @classmethod
     def of_memory(cls, memory: Memory) -> "Rulebook":
-        return cls(memory.rulings(), memory.by_refs, forbidding=memory.refs_with("X-Forbid"))
+        return _IndexedRulebook(memory)
 
     @classmethod
     def of_records(cls, records: Sequence[Record], memory: Memory | None = None) -> "Rulebook":
@@ -61,21 +68,43 @@ class Rulebook:
         )
 
     @cached_property
-    def frequency(self) -> Counter[str]:
-        """How many of the `size` alternatives hold each term."""
-        return Counter(" ".join([ruling.terms for ruling in self._corpus]).split())
+    def rulings(self) -> list[Ruling]:
+        """All that can be hit. Reading them is slow in a long history, so ask for fewer."""
+        return list(self._own.values())
 
     @cached_property
-    def reason_frequency(self) -> Counter[str]:
-        return Counter(" ".join([ruling.reason_terms for ruling in self._corpus]).split())
+    def count(self) -> int:
+        """Of the rulings that can be hit."""
+        return len(self._own)
 
     @cached_property
-    def by_term(self) -> dict[str, list[Ruling]]:
-        found = defaultdict(list)
-        for ruling in self.rulings:
-            for term in ruling.terms.split():
-                found[term].append(ruling)
-        return dict(found)
+    def corpus(self) -> list[Ruling]:
+        """The rulings that tell how common a word is."""
+        return list((self._background | self._own).values())
+
+    @cached_property
+    def size(self) -> int:
+        """Of the corpus."""
+        return len(self.corpus)
+
+    def frequency(self, term: str) -> Frequency:
+        alternatives, reasons = self._counts
+        return Frequency(alternatives[term], reasons[term])
+
+    def frequencies(self, terms: Collection[str]) -> dict[str, Frequency]:
+        return {term: self.frequency(term) for term in terms}
+
+    def of_refs(self, refs: Collection[str]) -> list[Ruling]:
+        return [ruling for ruling in self.rulings if ruling.ref in refs]
+
+    def holding(self, terms: Collection[str], at_least: int = 1) -> list[Ruling]:
+        """Those whose alternatives hold so many of `terms`."""
+        held = Counter(ruling for term in terms for ruling in self._by_term.get(term, ()))
+        return [ruling for ruling, count in held.items() if count >= at_least]
+
+    def quoting(self, terms: Collection[str]) -> list[Ruling]:
+        """Those whose alternatives hold one of `terms` and may quote code."""
+        return [ruling for ruling in self.holding(terms) if may_quote(ruling.alternative)]
 
     def records(self, rulings: Collection[Ruling]) -> dict[Ruling, Record]:
         """The record of each ruling that is in force and may be quoted."""
@@ -89,7 +118,62 @@ class Rulebook:
         """The records in force that set tripwires."""
         return self._quotable(self._forbidding)
 
+    @cached_property
+    def _counts(self) -> tuple[Counter[str], Counter[str]]:
+        alternatives = " ".join([ruling.terms for ruling in self.corpus])
+        reasons = " ".join([ruling.reason_terms for ruling in self.corpus])
+        return Counter(alternatives.split()), Counter(reasons.split())
+
+    @cached_property
+    def _by_term(self) -> dict[str, list[Ruling]]:
+        found = defaultdict(list)
+        for ruling in self.rulings:
+            for term in ruling.terms.split():
+                found[term].append(ruling)
+        return dict(found)
+
     def _quotable(self, refs: Collection[str]) -> list[Record]:
         records = list(filter(in_force, self._fetch(refs))) if refs else []
         self.withheld |= {r.ref for r in records if r.trust == "blocked" or "collision" in r.flags}
         return [record for record in records if record.ref not in self.withheld]
+
+
+class _IndexedRulebook(Rulebook):
+    """All of a memory's rulings, left in the index until they are asked for."""
+
+    def __init__(self, memory: Memory) -> None:
+        super().__init__([], memory.by_refs, forbidding=memory.refs_with("X-Forbid"))
+        self._memory = memory
+        self._frequencies: dict[str, Frequency] = {}
+        self.size = self.count = memory.ask(lambda view: view.concordance.count())
+
+    @cached_property
+    def rulings(self) -> list[Ruling]:
+        return self._read(Concordance.rulings)
+
+    @cached_property
+    def corpus(self) -> list[Ruling]:
+        return self.rulings
+
+    def frequency(self, term: str) -> Frequency:
+        return self._frequencies.get(term) or self.frequencies([term])[term]
+
+    def frequencies(self, terms: Collection[str]) -> dict[str, Frequency]:
+        if new := [term for term in terms if term not in self._frequencies]:
+            counted = self._memory.ask(lambda view: view.concordance.frequencies(new))
+            self._frequencies |= {term: Frequency(*counts) for term, counts in counted.items()}
+        return {term: self._frequencies[term] for term in terms}
+
+    def of_refs(self, refs: Collection[str]) -> list[Ruling]:
+        return self._read(lambda index: index.of_refs(refs))
+
+    def holding(self, terms: Collection[str], at_least: int = 1) -> list[Ruling]:
+        return self._read(lambda index: index.holding(terms, at_least))
+
+    def quoting(self, terms: Collection[str]) -> list[Ruling]:
+        return self._read(lambda index: index.quoting(terms))
+
+    def _read(self, question: Callable[[Concordance], list[Ruling]]) -> list[Ruling]:
+        """Rulings are compared by identity, so one that is read again must be the same object."""
+        found = self._memory.ask(lambda view: question(view.concordance))
+        return [self._own.setdefault((one.ref, one.alternative), one) for one in found]

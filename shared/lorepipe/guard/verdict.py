@@ -32,7 +32,7 @@ class Verdict:
 
     def matches(self, threshold: float = THRESHOLD) -> list[Match]:
         """Tripwires, then the best first. A ruling matches once a commit, where it is strongest."""
-        hits = list(self._hits(threshold)) if self._book.rulings else []
+        hits = list(self._hits(threshold)) if self._book.count else []
         records = self._book.records({hit.ruling for hit in hits})
         best: dict[tuple[Ruling, str | None], Match] = {}
         for hit in hits:

@@ -1,6 +1,7 @@
 """What an alternative would put into the code: its words, the names among them, and its quotes."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 from lorepipe.guard.lexicon import EVERYDAY, FILLER
@@ -77,12 +78,7 @@ class Wanted(NamedTuple):
 
 def wanted_by(alternative: str) -> Wanted | None:
     """None if adding code cannot revive the alternative: it is a removal, or upkeep."""
-    text = alternative[:_LONGEST_ALTERNATIVE]
-    if swap := _SWAP.match(text):
-        text = text[swap.end() :]
-    masked = _QUOTE.sub(lambda quote: "`" * len(quote[0]), text)
-    if aside := _ASIDE.search(masked):
-        text = text[: aside.start()]
+    text, masked = _proposed(alternative)
     said = [word for word in words(text) if word.text.lower() not in ("just", "simply")]
     if not said:
         return None
@@ -108,6 +104,14 @@ def wanted_by(alternative: str) -> Wanted | None:
     )
 
 
+def quoted_terms(alternative: str) -> set[str]:
+    """The first term of each quote: far cheaper to find than all that is wanted."""
+    if not _QUOTE.search(alternative):
+        return set()
+    quotes = (found[1] or found[2] for found in _QUOTE.finditer(_proposed(alternative)[0]))
+    return {word.term for quote in quotes for word in islice(words(quote), 1)}
+
+
 def spaced(code: str) -> str:
     """Code with one space around each token, so that layout and quotation marks do not matter."""
     return f" {' '.join(_TOKEN.findall(code))} "
@@ -116,6 +120,17 @@ def spaced(code: str) -> str:
 def is_distinctive(word: Word) -> bool:
     is_fragment = word.term.isascii() and (len(word.term) < 2 or word.term[0].isdigit())
     return word.term not in EVERYDAY and word.term not in FILLER and not is_fragment
+
+
+def _proposed(alternative: str) -> tuple[str, str]:
+    """Without what is given up; and the same from its start on, with its quotes masked."""
+    text = alternative[:_LONGEST_ALTERNATIVE]
+    if swap := _SWAP.match(text):
+        text = text[swap.end() :]
+    masked = _QUOTE.sub(lambda quote: "`" * len(quote[0]), text)
+    if aside := _ASIDE.search(masked):
+        text = text[: aside.start()]
+    return text, masked
 
 
 def _is_action(text: str) -> bool:

@@ -22,7 +22,7 @@ class Weights(dict[str, float]):
         self._everyday = _EVERYDAY_WEIGHT + (1 - _EVERYDAY_WEIGHT) * known
 
     def __missing__(self, term: str) -> float:
-        rarity = log(self._total / (self._frequency[term] or 1), self._total)
+        rarity = log(self._total / (self._frequency(term).alternatives or 1), self._total)
         kind = 0 if term in FILLER else 1 if is_distinctive(term) else self._everyday
         self[term] = rarity * kind
         return self[term]

@@ -41,6 +41,11 @@ class Reach:
     def spans(self) -> list[Span]:
         return list(zip(self._bounds[0::2], self._bounds[1::2], strict=True))
 
+    @property
+    def holes(self) -> list[Span]:
+        """The spans of every other number."""
+        return list(zip([0, *self._bounds[1::2]], [*self._bounds[0::2], 1 << 62], strict=True))
+
     def __contains__(self, number: int) -> bool:
         return bisect_right(self._bounds, number) % 2 == 1
 
@@ -51,10 +56,9 @@ class Reach:
         return len(Reach(self.spans + other.spans)) < len(self) + len(other)
 
     def without(self, other: "Reach") -> Iterator[int]:
-        holes = zip([0, *other._bounds[1::2]], [*other._bounds[0::2], 1 << 62], strict=True)
         return chain.from_iterable(
             range(max(start, low), min(stop, high))
-            for low, high in holes
+            for low, high in other.holes
             for start, stop in self.spans
         )
 

@@ -94,7 +94,7 @@ class Memory:
 
     def rulings(self) -> list[Ruling]:
         """Every ruling that was ever declared, in no order, whether or not it is in force."""
-        return self.ask(View.rulings)
+        return self.ask(lambda view: view.concordance.rulings())
 
     def by_refs(self, refs: Iterable[str]) -> list[Record]:
         wanted = set(refs)

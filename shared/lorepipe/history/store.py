@@ -25,10 +25,17 @@ CREATE TABLE handles (
     kind TEXT, name TEXT, declaration INTEGER, PRIMARY KEY (kind, name, declaration)
 ) WITHOUT ROWID;
 
+-- Ids are never reused, so a reader's set of them stays true while notes change.
 CREATE TABLE rulings (
-    declaration INTEGER, number INTEGER, time INTEGER,
-    ref TEXT, alternative TEXT, reason TEXT, terms TEXT, reason_terms TEXT,
-    PRIMARY KEY (declaration, alternative)
+    id INTEGER PRIMARY KEY AUTOINCREMENT, declaration INTEGER, number INTEGER, time INTEGER,
+    ref TEXT, alternative TEXT, reason TEXT, terms TEXT, reason_terms TEXT, restates INTEGER,
+    UNIQUE (ref, alternative, declaration)
+);
+CREATE INDEX rulings_by_commit ON rulings (number);
+CREATE INDEX restatements ON rulings (ref, alternative) WHERE restates;
+-- The rulings that hold a term. See concordance.py.
+CREATE TABLE terms (
+    field INTEGER, term TEXT, page INTEGER, bits BLOB, PRIMARY KEY (field, term, page)
 ) WITHOUT ROWID;
 
 -- A path was gained, lost or moved to `target`. A folder's path ends with a slash.

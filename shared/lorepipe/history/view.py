@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 
+from lorepipe.history.concordance import Concordance
 from lorepipe.history.facts import read_declaration
 from lorepipe.history.gaps import PARTIAL
 from lorepipe.history.graph import Graph
@@ -11,7 +13,6 @@ from lorepipe.history.store import Row, Store
 from lorepipe.protocol.declaration import Declaration
 from lorepipe.protocol.lifecycle import Fold, undone
 from lorepipe.protocol.redeclaration import Ancestry
-from lorepipe.protocol.rulings import Ruling
 from lorepipe.protocol.scope import ROOT, overlapping, with_folders
 from lorepipe.protocol.trust import TrustPolicy
 from lorepipe.wire import Gap, Record
@@ -54,9 +55,9 @@ class View:
     def refs_with(self, key: str) -> set[str]:
         return self._refs(self.store.run(f"{_REFS} {_BY_HANDLE.format('TRUE')}", key))
 
-    def rulings(self) -> list[Ruling]:
-        query = "SELECT number, time, ref, alternative, reason, terms, reason_terms FROM rulings"
-        return [Ruling(*row[2:]) for row in self.store.run(query) if self._sees(row[0], row[1])]
+    @cached_property
+    def concordance(self) -> Concordance:
+        return Concordance(self.store, self.reach, self._at)
 
     def unsettled(self) -> list[Record]:
         """The records that may be retired or flagged, or refer to another. Most can be neither."""
