@@ -1,0 +1,100 @@
+"""The rules applied to one turn."""
+
+from collections.abc import Iterator
+from string import punctuation
+
+from msgspec import Struct
+
+from lorepipe.capture.distiller import alternatives, constraints, cues
+from lorepipe.capture.distiller.finding import Finding, Rule, Sentence
+from lorepipe.capture.distiller.phrases import has, is_action, is_common, readable
+from lorepipe.capture.distiller.statements import Passage, Statement, passages
+from lorepipe.transcripts.turns import Turn
+from lorepipe.wire import Evidence, Trailer
+
+_RULES = (*alternatives.RULES, *constraints.RULES)
+_TRIGGERS = frozenset().union(*(rule.triggers for rule in _RULES))
+_LISTED = Rule(alternatives.listed, frozenset(), 3)
+_SEPARATORS = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
+_LONGEST_VALUE = 330
+_LOOK_AHEAD = 2
+
+
+class Candidate(Struct):
+    trailer: Trailer
+    evidence: Evidence
+    subject: str
+    """As for a finding."""
+    is_person: bool
+    strength: int
+    edited: set[str] = set()
+    """The files written between the prompts on either side of it."""
+
+
+def candidates(turn: Turn) -> Iterator[Candidate]:
+    for passage in passages(turn):
+        is_listed = bool(passage.heading) and has(cues.REJECTION_HEADINGS, passage.heading)
+        if is_listed or not _TRIGGERS.isdisjoint(_words(passage.text)):
+            yield from _in_passage(passage, turn, is_listed)
+
+
+def _words(text: str) -> list[str]:
+    return text.encode("ascii", "replace").lower().translate(_SEPARATORS).decode().split()
+
+
+def _in_passage(passage: Passage, turn: Turn, is_listed: bool) -> Iterator[Candidate]:
+    statements = passage.statements()
+    texts = [statement.text for statement in statements]
+    for place, text in enumerate(texts):
+        triggers = _TRIGGERS.intersection(_words(text))
+        rules = [rule for rule in _RULES if not triggers.isdisjoint(rule.triggers)]
+        sentence = Sentence(
+            text,
+            texts[place - 1] if place else "",
+            tuple(texts[place + 1 : place + 1 + _LOOK_AHEAD]),
+            passage.heading,
+            turn.speaker == "person",
+        )
+        for rule in [*rules, _LISTED] if is_listed else rules:
+            if (finding := rule.read(sentence)) is None:
+                continue
+            first, last = sorted((place, place + finding.reach))
+            grounds = statements[first : last + 1]
+            if _is_settled(finding, grounds) and (trailer := _trailer(finding)):
+                evidence = _evidence(finding.key, grounds, turn)
+                subject = readable(finding.subject)
+                yield Candidate(trailer, evidence, subject, sentence.is_person, rule.strength)
+                break
+
+
+def _is_settled(finding: Finding, grounds: list[Statement]) -> bool:
+    """Not a question, a guess, a fault that is now mended, or a matter of this sitting alone."""
+    said = " ".join(statement.text for statement in grounds)
+    return not (
+        said.endswith(("?", ":"))
+        or has(f"{cues.DOUBT}|{cues.OLD_BEHAVIOUR}", said)
+        or has(cues.SESSION, f"{finding.subject} {finding.reason}")
+        or has("for now|just yet", said if finding.key == "Limit" else "")
+    )
+
+
+def _trailer(finding: Finding) -> Trailer | None:
+    value = readable(finding.subject)
+    opening = value.partition(" ")[0]
+    if opening.isalpha() and opening.islower() and (is_common(opening) or is_action(opening)):
+        value = value[0].upper() + value[1:]
+    if finding.reason:
+        if "|" in value:
+            return None
+        value = f"{value} | {readable(finding.reason)}"
+    is_whole = value.count("`") % 2 == 0 and value.count("(") == value.count(")")
+    return Trailer(finding.key, value) if is_whole and len(value) <= _LONGEST_VALUE else None
+
+
+def _evidence(key: str, grounds: list[Statement], turn: Turn) -> Evidence:
+    quote = "".join(statement.raw for statement in grounds).strip()
+    first = last = turn.line
+    if turn.last_line is not None:
+        first += grounds[0].line
+        last = first + quote.count("\n")
+    return Evidence(key, "transcript", quote, f"L{first}-L{last}")
