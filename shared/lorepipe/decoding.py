@@ -11,12 +11,13 @@ def _read_as_windows_text(error: UnicodeError) -> tuple[str, int]:
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
-codecs.register_error("lorepipe-cp1252", _read_as_windows_text)
+STRAY_BYTES = "lorepipe-cp1252"
+codecs.register_error(STRAY_BYTES, _read_as_windows_text)
 
 
 def decode(raw: bytes) -> str:
     """UTF-8. Stray bytes are read as cp1252, which covers Latin-1 too."""
-    return raw.decode("utf-8", "lorepipe-cp1252")
+    return raw.decode("utf-8", STRAY_BYTES)
 
 
 def decode_document(raw: bytes) -> str:

@@ -1,0 +1,129 @@
+"""Codex's rollouts."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+
+from lorepipe.transcripts.content import Recent, action, as_dict, result, text_of, texts, typed
+from lorepipe.transcripts.rows import Row, Rows, parse
+from lorepipe.transcripts.turns import Turn
+
+_ROW_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
+_SHELLS = ("exec_command", "shell", "shell_command", "container.exec")
+_HOST_OPENINGS = ("# AGENTS.md instructions", "<image", "</image>", "Warning: apply_patch was")
+_REQUEST = "## My request for Codex:"
+_EXITED = re.compile(r"(?m)^(?:Process exited with code|Exit code:) (-?\d+)$")
+_RUNNING = re.compile(r"(?m)^Process running with session ID (\d+)$")
+
+
+def recognises(row: Row) -> bool:
+    """The earliest rollouts have their items bare, with no `payload`."""
+    is_bare = "record_type" in row or (row.get("type") == "message" and "role" in row)
+    return is_bare or row.get("type") in _ROW_TYPES
+
+
+def read(rows: Rows) -> Iterator[Turn]:
+    rollout = _Rollout()
+    for line, row in rows:
+        yield from rollout.turns(line, row)
+
+
+class _Rollout:
+    def __init__(self) -> None:
+        self._commands: Recent[str | None] = Recent()
+        self._running: Recent[str | None] = Recent()
+        self._last_said: tuple[bool, str] | None = None
+        self._is_subagent = False
+
+    def turns(self, line: int, row: Row) -> Iterator[Turn]:
+        item = as_dict(row.get("payload", row))
+        is_event = row.get("type") == "event_msg"
+        for turn in self._event(line, item) if is_event else self._item(line, row, item):
+            if turn.kind == "speech" and turn.text:
+                # What is said is usually written twice: as an item, and as an event.
+                is_repeat = self._last_said == (not is_event, turn.text.strip())
+                self._last_said = None if is_repeat else (is_event, turn.text.strip())
+                if is_repeat:
+                    continue
+            yield turn
+
+    def _event(self, line: int, event: Row) -> Iterator[Turn]:
+        match event:
+            case {"type": "user_message", "message": str(text)}:
+                yield from self._prompt(line, text)
+            case {"type": "agent_message", "message": str(text)}:
+                yield Turn(speaker="agent", text=text, line=line)
+            case {"type": "exec_command_end", "exit_code": int(code), "process_id": process}:
+                if command := self._running.get(process):
+                    yield result(line, text_of(event.get("aggregated_output")), command, code == 0)
+
+    def _item(self, line: int, row: Row, item: Row) -> Iterator[Turn]:
+        match item:
+            case {"type": "message", "role": "user", "content": content}:
+                for text in texts(content):
+                    yield from self._prompt(line, text)
+            case {"type": "message", "role": "assistant", "content": content}:
+                yield Turn(speaker="agent", text=text_of(content), line=line)
+            case {"type": "reasoning"}:
+                text = "\n".join([*texts(item.get("summary")), *texts(item.get("content"))])
+                yield Turn(speaker="agent", kind="thinking", text=text, line=line)
+            case {"type": "function_call" | "custom_tool_call" | "local_shell_call"}:
+                yield self._call(line, item)
+            case {"type": str(kind), "output": output} if kind.endswith("_output"):
+                yield self._result(line, output, self._commands.take(item.get("call_id")))
+            case {"message": str(text)} if row.get("type") == "compacted":
+                yield Turn(speaker="agent", kind="summary", text=text, line=line)
+            case {"source": {"subagent": _}} if row.get("type") == "session_meta":
+                self._is_subagent = True
+
+    def _prompt(self, line: int, text: str) -> Iterator[Turn]:
+        if self._is_subagent:
+            yield action(line, text)
+            return
+        if _REQUEST in text and text.lstrip().startswith("#"):
+            context, _, text = text.rpartition(_REQUEST)
+            yield result(line, context)
+        yield from typed(line, text, _HOST_OPENINGS)
+
+    def _call(self, line: int, item: Row) -> Turn:
+        given = _unwrapped(item.get("arguments") or item.get("input") or item.get("action"))
+        fields, command = as_dict(given), None
+        if item.get("name") in _SHELLS or item["type"] == "local_shell_call":
+            command = _command_line(fields.get("cmd") or fields.get("command"))
+        turn = action(line, given, command=command)
+        # A slow command is polled by later calls, and one of those gets its exit code.
+        polled = self._running.get(fields.get("session_id"))
+        self._commands.put(item.get("call_id"), turn.command or polled)
+        return turn
+
+    def _result(self, line: int, output: object, command: str | None) -> Turn:
+        match _unwrapped(output):
+            case {"output": str(text), "metadata": {"exit_code": int(code)}}:
+                return result(line, text, command, code == 0)
+            case {"content": str(text)}:
+                pass
+            case _:
+                text = text_of(output)
+        header = text[:512].partition("Output:")[0]
+        if running := _RUNNING.search(header):
+            self._running.put(running[1], command)
+        exited = _EXITED.search(header)
+        return result(line, text, command, exited[1] == "0" if exited else None)
+
+
+def _unwrapped(value: object) -> object:
+    """Arguments and some outputs are JSON within a string."""
+    if isinstance(value, str) and value.startswith("{"):
+        with suppress(ValueError):
+            return parse(value.encode())
+    return value
+
+
+def _command_line(command: object) -> object:
+    match command:
+        case [_, "-c" | "-lc" | "-Command", script]:
+            return script
+        case list(words):
+            return shlex.join(map(str, words))
+    return command

@@ -1,0 +1,126 @@
+"""Gemini CLI's chats: a log in which later rows rewrite earlier ones, or one object."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+
+from lorepipe.transcripts.content import (
+    action,
+    as_dict,
+    as_list,
+    result,
+    strings_in,
+    text_of,
+    typed,
+)
+from lorepipe.transcripts.rows import Row, Rows
+from lorepipe.transcripts.scanning import MessageList, Span
+from lorepipe.transcripts.turns import Turn
+
+_HOST_OPENINGS = ("System: ", "I ran the following shell command:", "This is the Gemini CLI.")
+_REFERENCED_FILES = "--- Content from referenced files ---"
+_SET = re.compile(rb'\s*+\{\s*+"\$set"')
+_UNFINISHED = ("Command was cancelled", "Command was automatically", "Command moved to background")
+_FAILURE = re.compile(r"(?m)^(?:Exit Code|Signal): (?!0$)(?!\(none\)$)|^Exit Code: \(none\)$")
+
+
+def recognises(row: Row) -> bool:
+    match row:
+        case {"projectHash": _} | {"$set": _} | {"$rewindTo": _} | {"type": "gemini"}:
+            return True
+        case {"type": "user", "content": _}:
+            return "message" not in row
+    return False
+
+
+def read(rows: Rows) -> Iterator[Turn]:
+    for span in _surviving(rows):
+        yield from turns(span.line, rows.decode(span))
+
+
+def _surviving(rows: Rows) -> Iterator[Span]:
+    """Where each message was last written, in order, less those that were taken back."""
+    # A database with no name spills to disk, so a million messages take no more memory than ten.
+    with closing(sqlite3.connect("")) as places:
+        places.execute("CREATE TABLE message (id UNIQUE, line, start, end)")
+
+        def keep(span: Span, row: Row) -> None:
+            if "type" in row:
+                places.execute(
+                    "INSERT INTO message VALUES (?1, ?2, ?3, ?4)"
+                    " ON CONFLICT (id) DO UPDATE SET line = ?2, start = ?3, end = ?4",
+                    (str(row["id"]) if row.get("id") else None, *span),
+                )
+
+        for span in rows.lines():
+            if replacement := _replacement(rows, span):
+                places.execute("DELETE FROM message")
+                for message in replacement:
+                    keep(message, rows.decode(message))
+            elif "$rewindTo" in (row := rows.decode(span)):
+                places.execute(
+                    "DELETE FROM message WHERE rowid >= (SELECT rowid FROM message WHERE id = ?)",
+                    (str(row["$rewindTo"]),),
+                )
+            else:
+                keep(span, row)
+        in_order = places.execute("SELECT line, start, end FROM message ORDER BY rowid")
+        yield from map(Span._make, in_order)
+
+
+def _replacement(rows: Rows, span: Span) -> MessageList | None:
+    """The messages that a `$set` row puts in the place of all others. A torn row replaces none."""
+    if not _SET.match(rows.source.read(span.start, span.start + 32)):
+        return None
+    trial = MessageList(rows.source, span, depth=2)
+    if not trial.is_found:
+        return None
+    for _ in trial:
+        pass
+    return MessageList(rows.source, span, depth=2) if trial.is_whole else None
+
+
+def turns(line: int, message: Row) -> Iterator[Turn]:
+    if message.get("type") == "user":
+        yield from _prompt(line, message)
+    elif message.get("type") == "gemini":
+        for thought in map(as_dict, as_list(message.get("thoughts"))):
+            text = text_of(thought.get("description") or thought.get("subject"))
+            yield Turn(speaker="agent", kind="thinking", text=text, line=line)
+        parts = as_list(message.get("content"))
+        thinking = text_of([part for part in parts if as_dict(part).get("thought")])
+        speech = text_of([part for part in parts if not as_dict(part).get("thought")])
+        yield Turn(speaker="agent", kind="thinking", text=thinking, line=line)
+        yield Turn(speaker="agent", text=speech, line=line)
+        for call in map(as_dict, as_list(message.get("toolCalls"))):
+            yield from _call(line, call)
+
+
+def _prompt(line: int, message: Row) -> Iterator[Turn]:
+    content = message.get("content")
+    text, shown = text_of(content), text_of(message.get("displayContent"))
+    words, _, added = (shown, "", text) if shown else text.partition(_REFERENCED_FILES)
+    yield from typed(line, words, _HOST_OPENINGS)
+    yield result(line, "" if added == words else added)
+    yield result(line, _responses(content))
+
+
+def _call(line: int, call: Row) -> Iterator[Turn]:
+    tool, given = call.get("name"), as_dict(call.get("args"))
+    command = given.get("command") if tool == "run_shell_command" else None
+    path = given.get("file_path") if tool in ("write_file", "replace") else None
+    yield (turn := action(line, given, command=command, path=path))
+    text = _responses(call.get("result")) or text_of(call.get("result"))
+    succeeded = None
+    # The status is the tool's: a shell that ran a failing command is still a `success`.
+    if call.get("status") in ("error", "cancelled") or (command and _FAILURE.search(text)):
+        succeeded = False
+    elif call.get("status") == "success":
+        succeeded = None if given.get("is_background") or text.startswith(_UNFINISHED) else True
+    yield result(line, text or text_of(call.get("resultDisplay")), turn.command, succeeded)
+
+
+def _responses(parts: object) -> str:
+    responses = (as_dict(as_dict(part).get("functionResponse")) for part in as_list(parts))
+    return strings_in([response.get("response") for response in responses])

@@ -1,0 +1,113 @@
+"""Opening a transcript of any host, which is told from its content."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from lorepipe.errors import LorepipeError
+from lorepipe.transcripts import claude, codex, gemini, plain
+from lorepipe.transcripts.content import result, strings_in
+from lorepipe.transcripts.rows import Rows
+from lorepipe.transcripts.scanning import MessageList, Span
+from lorepipe.transcripts.source import Source, open_source, source_of
+from lorepipe.transcripts.turns import Conversation, Turn
+from lorepipe.wire import Gap
+
+Reader = Callable[[Rows], Iterator[Turn]]
+
+_SNIFFED = 8000
+_JSON_START = re.compile(rb'\s*+(?:\[\s*+)?\{\s*+"')
+
+
+def open_transcript(path: str) -> Conversation:
+    """`-` is stdin."""
+    return _Transcript(open_source(path))
+
+
+def transcript_of(text: str) -> Conversation:
+    return _Transcript(source_of(text))
+
+
+class _Transcript:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._read = _detect(source)
+        self.gaps: list[Gap] = []
+
+    def __iter__(self) -> Iterator[Turn]:
+        rows = Rows(self._source)
+        for turn in self._read(rows):
+            # A command may succeed in silence.
+            if turn.command or (turn.text and not turn.text.isspace()):
+                yield from rows.restored(turn)
+        self.gaps = rows.gaps
+
+
+def _detect(source: Source) -> Reader:
+    head = source.read(source.start, _SNIFFED)
+    if head.count(b"\0") > len(head) // 20:
+        raise LorepipeError(f"{source.name} is not text; name a transcript in JSON or plain text")
+    starts_as_json = _JSON_START.match(head)
+    if starts_as_json and _messages(source).is_found:
+        return _read_document
+    rows = Rows(source)
+    has_objects = False
+    for span in rows.lines():
+        row = rows.decode(span)
+        for host in (codex, gemini, claude):
+            if host.recognises(row):
+                read: Reader = host.read
+                return read
+        has_objects = has_objects or bool(row)
+        if not row and not _is_torn_row(source, span):
+            is_one_value = starts_as_json and _ends_as_json(source)
+            return _read_unknown_document if is_one_value else _read_text
+    return _read_unknown_rows if has_objects or starts_as_json else _read_text
+
+
+def _is_torn_row(source: Source, span: Span) -> bool:
+    """`tail -c` leaves half of a row at the start."""
+    is_tail = span.line == 1 and source.read(max(span.end - 3, 0), span.end).rstrip()[-1:] == b"}"
+    return is_tail or source.read(span.start, span.start + 2) == b'{"'
+
+
+def _ends_as_json(source: Source) -> bool:
+    return source.read(max(source.end - 16, 0), source.end).rstrip().endswith((b"}", b"]"))
+
+
+def _messages(source: Source) -> MessageList:
+    is_array = source.read(source.start, _SNIFFED).lstrip().startswith(b"[")
+    return MessageList(source, Span(1, source.start, source.end), depth=0 if is_array else 1)
+
+
+def _read_text(rows: Rows) -> Iterator[Turn]:
+    return plain.read(rows.source)
+
+
+def _read_document(rows: Rows) -> Iterator[Turn]:
+    """One value that holds all messages: Gemini's older chats, or a list of roles and contents."""
+    messages, session, line = _messages(rows.source), claude.Session(), 1
+    has_rows = is_known = False
+    for span in messages:
+        line, row, has_rows = span.line, rows.decode(span), True
+        if gemini.recognises(row):
+            is_known = True
+            yield from gemini.turns(line, row)
+        elif claude.recognises(row):
+            is_known = True
+            yield from session.turns(line, row)
+    if has_rows and not is_known:
+        yield from _read_unknown_document(rows)
+    if not messages.is_whole:
+        rows.lose("transcript-cut", line)
+
+
+def _read_unknown_rows(rows: Rows) -> Iterator[Turn]:
+    """Who spoke is unknown, so it all counts as a tool's output, which is trusted least."""
+    for line, row in rows:
+        rows.lose("unknown-format", line)
+        yield result(line, strings_in(row))
+
+
+def _read_unknown_document(rows: Rows) -> Iterator[Turn]:
+    rows.lose("unknown-format", 1)
+    return plain.read(rows.source, unlabelled="tool")
