@@ -142,11 +142,15 @@ class Evidence(Struct):
 
 
 class Draft(Line):
-    """A record that is not yet in git. `commit` names the past commit that it is for, if any."""
+    """A record that is not yet in git. `commit` names the past commit that it is for, if any.
+
+    `transcript` is the file that its evidence is from, so that a later stage can check it again.
+    """
 
     trailers: list[Trailer]
     evidence: list[Evidence]
     commit: str | None = None
+    transcript: str | None = None
 
 
 class Prompt(Line):
