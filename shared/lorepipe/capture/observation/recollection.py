@@ -22,22 +22,24 @@ _MOST_READ = 16 * MIB  # A commit waits for us, and its reasons are near the end
 _MARKED_CHARACTERS = 200
 
 
-def recollect(exchanges: list[Exchange], transcript: str | None) -> dict[Exchange, list[Turn]]:
-    passages = _passages(transcript) if transcript else []
+def written_in(transcript: str, exchanges: list[Exchange]) -> dict[Exchange, list[Turn]]:
+    """What the transcript adds to each exchange that is found in it."""
+    prompts = {each.prompt.mark or mark_of(each.prompt.text) for each in exchanges if each.prompt}
+    passages = _passages(transcript, prompts)
     marks = [mark_of(passage[0].text) for passage in passages]
-    end = len(passages)
-    turns = {}
+    written = {}
     # Backwards, since "yes" and "go on" are said many times.
     for exchange in reversed(exchanges):
-        prompt, written = exchange.prompt, []
-        mark = prompt and (prompt.mark or mark_of(prompt.text))
-        if (at := next((n for n in reversed(range(end)) if marks[n] == mark), None)) is not None:
-            written, end = passages[at][bool(prompt and prompt.text) :], at
-        elif prompt and passages and exchange is exchanges[-1]:
-            # The host wrote the prompt differently, as it does a slash command.
-            written = [turn for turn in passages[-1] if turn.speaker == "agent"]
-        turns[exchange] = list(_turns(exchange, written))
-    return turns
+        if not (prompt := exchange.prompt):
+            continue
+        if (mark := prompt.mark or mark_of(prompt.text)) in marks:
+            at = len(marks) - 1 - marks[::-1].index(mark)
+            written[exchange] = passages[at][1:] if prompt.text else passages[at]
+            del marks[at:]
+        elif passages and exchange is exchanges[-1] and prompt.text.startswith("/"):
+            # The host writes a slash command in its own way.
+            written[exchange] = [turn for turn in passages[-1] if turn.speaker == "agent"]
+    return written
 
 
 def transcript_named(entries: Iterable[Entry]) -> str | None:
@@ -53,7 +55,7 @@ def numbered(turns: Iterable[Turn]) -> list[Turn]:
     return [replace(turn, line=line, last_line=None) for line, turn in enumerate(turns, 1)]
 
 
-def _turns(exchange: Exchange, written: list[Turn]) -> Iterator[Turn]:
+def turns_of(exchange: Exchange, written: list[Turn]) -> Iterator[Turn]:
     if exchange.prompt and exchange.prompt.text:
         yield Turn(speaker="person", text=exchange.prompt.text, line=0)
     yield from written
@@ -65,18 +67,25 @@ def _turns(exchange: Exchange, written: list[Turn]) -> Iterator[Turn]:
             yield Turn(speaker="agent", text=reply, line=0)
 
 
-def _passages(transcript: str) -> list[list[Turn]]:
-    """Each turn of the person's, with the agent's words that follow it."""
+def _passages(transcript: str, prompts: set[str]) -> list[list[Turn]]:
+    """Each prompt, with the words that follow it.
+
+    The person also speaks in mid-turn, by refusing a tool or answering the agent's question.
+    """
     passages: list[list[Turn]] = []
+    is_in_call = False
     # The spool stands without the transcript, which is the host's to move or reshape.
     with suppress(OSError, LorepipeError):
         for turn in _ending(transcript):
             if turn.speaker == "tool" or turn.kind not in ("speech", "thinking"):
+                is_in_call = turn.kind in ("action", "result")
                 continue
-            if turn.speaker == "person":
+            turn = replace(turn, text=fit_to_keep(turn.text))
+            if turn.speaker == "person" and (mark_of(turn.text) in prompts or not is_in_call):
                 passages.append([])
             if passages:
-                passages[-1].append(replace(turn, text=fit_to_keep(turn.text)))
+                passages[-1].append(turn)
+            is_in_call = is_in_call and turn.speaker == "person"
     return passages
 
 
