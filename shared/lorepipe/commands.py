@@ -48,13 +48,14 @@ def ask(command: str, question: bytes, *, timeout: float) -> str:
 
 def find_json(answer: str, kind: type[Answer]) -> Answer:
     """The first value of this type in an answer. Models wrap theirs in fences and remarks."""
-    for value in _json_values(answer):
+    for value in json_values(answer):
         with suppress(msgspec.ValidationError):
             return msgspec.convert(value, kind)
     raise CommandError("did not answer with the JSON that it was asked for")
 
 
-def _json_values(text: str) -> Iterator[object]:
+def json_values(text: str) -> Iterator[object]:
+    """The objects and arrays that stand in a text, in order."""
     import json
     import re
 

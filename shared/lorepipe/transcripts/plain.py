@@ -45,12 +45,6 @@ def read(source: Source, unlabelled: Speaker = "person") -> Iterator[Turn]:
         line += block.count("\n", position)
 
 
-def without_label(text: str) -> str:
-    """Turns leave their labels out, but a quote copied from the file may start with one."""
-    label = re.match(f"(?i){_LABEL}", text)
-    return text[label.end() :] if label else text
-
-
 def _decoded(source: Source) -> Iterator[str]:
     texts = codecs.iterdecode(source.chunks(), "utf-8", STRAY_BYTES)
     return (text.replace("\r\n", "\n").removesuffix("\r") for text in texts)
