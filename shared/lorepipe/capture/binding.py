@@ -35,6 +35,10 @@ def committed_files(repo: Repository, commit: str) -> Files:
     return _files(repo.run(*_COMMITTED, *_RAW, commit, "--"))
 
 
+def files_between(repo: Repository, base: str, tree: str) -> Files:
+    return _files(repo.run("diff-tree", "-r", *_RAW, base, tree, "--"))
+
+
 def staged_diff(repo: Repository) -> bytes:
     return _bounded(repo.stream(*_CACHED, *_PATCH, _base(repo), "--"))
 

@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 
 from lorepipe.capture.binding import Binding
+from lorepipe.capture.pending_marker import FOLDER, MARKER
 from lorepipe.errors import LorepipeError
 from lorepipe.locking import locked
 from lorepipe.protocol.block import Block
@@ -20,7 +21,7 @@ VERSION = 1
 SHORT_ID = 8
 
 Phase = Literal["prepared", "empty", "verified", "staged", "applied", "suggested", "consumed"]
-Origin = Literal["capture", "observation", "endorsement"]
+Origin = Literal["capture", "observation", "endorsement", "commitlore"]
 
 _LIFETIMES: dict[Phase, int] = {"staged": 5 * 60, "suggested": 30 * DAY}
 _PATIENCE = 10
@@ -73,7 +74,7 @@ class Pending(msgspec.Struct, kw_only=True):
 
     def enter(self, phase: Phase, detail: str = "") -> "Pending":
         # An endorsement is bound to no change, so it can wait as long as a suggestion does.
-        waits = phase == "staged" and self.origin == "endorsement"
+        waits = phase in ("staged", "applied") and self.origin == "endorsement"
         lifetime = _LIFETIMES.get("suggested" if waits else phase, DAY)
         self.phase, self.detail, self.awaits = phase, detail, None
         self.changed_ns = time.time_ns()
@@ -95,12 +96,13 @@ class Pending(msgspec.Struct, kw_only=True):
 class Store:
     """Every capture of one work tree, newest first. Open it with `open_store`."""
 
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
+    def __init__(self, git_dir: str) -> None:
+        self.folder = pending_folder(git_dir)
+        self.marker = os.path.join(git_dir, MARKER)
         self.captures: list[Pending] = []
         self.gaps: dict[str, Gap] = {}
         """By the id of each file that could not be read."""
-        for name in sorted(os.listdir(folder)):
+        for name in sorted(os.listdir(self.folder)):
             if name.endswith(".json"):
                 self._load(name.removesuffix(".json"))
         self.captures.sort(key=lambda pending: pending.changed_ns, reverse=True)
@@ -110,8 +112,8 @@ class Store:
 
     def save(self, pending: Pending) -> Pending:
         # The marker comes first: after a kill, hooks may run for nothing but never miss a capture.
-        if _needs_hooks(pending) and not os.path.exists(marker := _marker(self.folder)):
-            write_whole(marker, b"", mode=PRIVATE, durable=False)
+        if _needs_hooks(pending) and not os.path.exists(self.marker):
+            write_whole(self.marker, b"", mode=PRIVATE, durable=False)
         write_whole(self.path(pending.id), msgspec.json.encode(pending) + b"\n", mode=PRIVATE)
         if all(held is not pending for held in self.captures):
             self.captures = [pending, *(held for held in self.captures if held.id != pending.id)]
@@ -150,20 +152,15 @@ def open_store(git_dir: str) -> Iterator[Store]:
     with suppress(FileExistsError):
         os.close(os.open(lock, os.O_CREAT | os.O_EXCL, PRIVATE))
     with locked(lock, timeout=_PATIENCE):
-        store = Store(folder)
+        store = Store(git_dir)
         yield store
         if not any(map(_needs_hooks, store.captures)):
             with suppress(FileNotFoundError):
-                os.unlink(_marker(folder))
+                os.unlink(store.marker)
 
 
 def pending_folder(git_dir: str) -> str:
-    return os.path.join(git_dir, "lorepipe", "pending")
-
-
-def is_armed(git_dir: str) -> bool:
-    """Whether a commit has anything to do here. The hook scripts test the same file."""
-    return os.path.exists(_marker(pending_folder(git_dir)))
+    return os.path.join(git_dir, FOLDER)
 
 
 def find(captures: list[Pending], name: str) -> Pending:
@@ -190,7 +187,3 @@ def announcement(pending: Pending) -> str:
 
 def _needs_hooks(pending: Pending) -> bool:
     return pending.is_staged or (pending.phase == "suggested" and not pending.announced)
-
-
-def _marker(folder: str) -> str:
-    return os.path.join(folder, "armed")

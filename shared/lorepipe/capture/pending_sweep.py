@@ -47,7 +47,7 @@ def reconcile(repo: Repository, store: Store) -> None:
             store.save(pending.enter("consumed", "attached to the commit's message"))
         elif pending.origin != "endorsement" and pending.binding.base != repo.head:
             store.save(pending.enter("suggested", pending.detail or _missed(pending)))
-        elif pending.has_expired and not pending.awaits:
+        elif pending.has_expired:
             store.save(pending.enter("suggested", "it expired"))
 
 

@@ -31,6 +31,7 @@ class Output:
         self.as_text = as_text
         self.status = CLEAN
         self._is_query = is_query
+        self._statuses = {CLEAN}
         self._counts: dict[str, int] = {}
         self._asides: list[wire.Line] = []
         self._encode = msgspec.json.Encoder().encode
@@ -78,8 +79,13 @@ class Output:
         sys.stderr.flush()
 
     def worsen(self, status: int) -> None:
-        known = status if status in _BEST_TO_WORST else FAILED
-        self.status = max(self.status, known, key=_BEST_TO_WORST.index)
+        self._statuses.add(status if status in _BEST_TO_WORST else FAILED)
+        self.status = max(self._statuses, key=_BEST_TO_WORST.index)
+
+    def forgive_findings(self) -> None:
+        """Let the findings so far leave the exit code alone. Gaps and errors still count."""
+        self._statuses.discard(FINDING)
+        self.worsen(CLEAN)
 
     def count(self, **counts: int) -> None:
         """Add to the counts of the `end` line."""

@@ -3,11 +3,17 @@
 import importlib
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 REFUSAL_VARIABLE = "LOREPIPE_REFUSAL_STATUS"
 """Our hook scripts name the exit code for a refusal, to tell it from Python failing to start."""
 
-_HANDLERS = {"commit-msg": "commit_msg"}
+_HANDLERS = {
+    "prepare-commit-msg": "prepare_commit_msg",
+    "commit-msg": "commit_msg",
+    "post-commit": "post_commit",
+}
 """Modules beside this one. Each has `allows(arguments) -> bool`."""
 
 
@@ -16,16 +22,22 @@ def run(event: str, arguments: list[str]) -> int:
     if event not in _HANDLERS:
         tell(f"lorepipe: warning: no git hook is named {event!r}; try {', '.join(_HANDLERS)}")
         return 0
+    with contained(f"the {event} hook was skipped"):
+        if not importlib.import_module(f"{__name__}.{_HANDLERS[event]}").allows(arguments):
+            named = os.environ.get(REFUSAL_VARIABLE, "")
+            return int(named) if named.isdecimal() else 1
+    return 0
+
+
+@contextmanager
+def contained(consequence: str) -> Iterator[None]:
+    """Turn a failure into one line, so that what follows still runs."""
     try:
-        if importlib.import_module(f"{__name__}.{_HANDLERS[event]}").allows(arguments):
-            return 0
+        yield
     except Exception as error:
         if os.environ.get("LOREPIPE_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
-        tell(f"lorepipe: warning: the {event} hook was skipped: {cause_of(error)}")
-        return 0
-    named = os.environ.get(REFUSAL_VARIABLE, "")
-    return int(named) if named.isdecimal() else 1
+        tell(f"lorepipe: warning: {consequence}: {cause_of(error)}")
 
 
 def cause_of(error: Exception) -> str:

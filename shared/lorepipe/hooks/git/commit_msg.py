@@ -3,13 +3,14 @@
 import os
 from typing import TYPE_CHECKING
 
+from lorepipe.capture.pending_marker import is_armed
 from lorepipe.cli.files import read_text
 from lorepipe.errors import DIFF_LIMIT, MESSAGE_LIMIT, LorepipeError
 from lorepipe.git.config import Config
 from lorepipe.git.message_file import Stored, is_cut, stored_message
 from lorepipe.git.repository import Repository
 from lorepipe.history import review
-from lorepipe.hooks.git import cause_of, tell
+from lorepipe.hooks.git import cause_of, contained, tell
 from lorepipe.printable import one_line
 from lorepipe.protocol.validation import check_secrets
 from lorepipe.wire import Gap, Line, Problem, Violation
@@ -24,9 +25,11 @@ _PROBLEMS_SHOWN = 20
 def allows(arguments: list[str]) -> bool:
     if not arguments:
         raise LorepipeError("it needs the message file, as in `cl-hook git commit-msg FILE`")
+    repo = Repository.find()
+    if repo and is_armed(repo.git_dir):
+        _attach_awaiting(repo, arguments[0])
     # Under `git commit --verbose` the file holds the whole diff too.
     content = read_text(arguments[0], DIFF_LIMIT)
-    repo = Repository.find()
     config = repo.config if repo else Config(b"")
     result = _review(content, repo, config)
     problems = [each for each in result.problems if not (repo and _is_amended_id(each, repo))]
@@ -39,6 +42,13 @@ def allows(arguments: list[str]) -> bool:
     if violations:
         tell(_way_back(arguments[0], is_cut(content, config)))
     return not violations
+
+
+def _attach_awaiting(repo: Repository, path: str) -> None:
+    from lorepipe.capture.attaching import attach_awaiting
+
+    with contained("no capture was attached"):
+        attach_awaiting(repo, path)
 
 
 def _review(content: str, repo: Repository | None, config: Config) -> review.Review:

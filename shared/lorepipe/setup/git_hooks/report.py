@@ -9,7 +9,7 @@ from lorepipe.setup.git_hooks import managers, predecessor, scripts
 from lorepipe.setup.git_hooks.draft import Draft
 from lorepipe.setup.git_hooks.places import Place
 from lorepipe.setup.git_hooks.table import HOOKS, Hook
-from lorepipe.wire import Check
+from lorepipe.wire import Check, Notice
 
 INSTALL = "commitlore hooks install"
 
@@ -22,6 +22,16 @@ def status(repo: Repository, hooks: Iterable[Hook] = HOOKS) -> list[Check]:
         detail = f"still installed: {', '.join(left)}"
         checks.append(Check("CommitLore's hooks", "warn", detail, INSTALL))
     return checks
+
+
+def missing_for_capture(repo: Repository) -> list[Notice]:
+    """A staged record waits in vain where git would not run the hook that attaches it."""
+    attaching = [hook for hook in HOOKS if hook.name == "prepare-commit-msg"]
+    return [
+        Notice("no-hook", f"no commit will take the record until you run: {check.fix}")
+        for check in status(repo, attaching)
+        if check.status == "fail"
+    ]
 
 
 def _check(repo: Repository, place: Place, hook: Hook) -> Check:

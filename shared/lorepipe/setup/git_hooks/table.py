@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from lorepipe.capture.pending_marker import MARKER
+
 
 class Hook(NamedTuple):
     name: str
@@ -14,11 +16,24 @@ class Hook(NamedTuple):
 
 # A record needs a colon, and a secret an assignment, a long token or a key's armour. Only grep's
 # "no match" is believed, so a missing grep or file leaves the decision to Python.
-_PLAIN_MESSAGE = """{
-  LC_ALL=C grep -Eq -e '[:=]|-----|[A-Za-z0-9_./+-]{14}|[^ -~]' -- "$1" 2>/dev/null
+# The message file lies in the git directory, beside the mark of a capture that may be waiting.
+_PLAIN_MESSAGE = f"""[ ! -e "${{1%/*}}/{MARKER}" ] && {{
+  LC_ALL=C grep -Eq -e '[:=]|-----|[A-Za-z0-9_./+-]{{14}}|[^ -~]' -- "$1" 2>/dev/null
   [ $? = 1 ]
-}"""
+}}"""
+
+_NOTHING_TO_CAPTURE = f"""nothing_to_capture() {{
+  git_dir=$(git rev-parse --git-dir) || return 1
+  [ -d "$git_dir/rebase-merge" ] || [ -d "$git_dir/rebase-apply" ] && return 0
+  for file in "$git_dir/{MARKER}" "$git_dir"/lorepipe/spool/*; do
+    [ -e "$file" ] && return 1
+  done
+  return 0
+}}
+nothing_to_capture"""
 
 HOOKS = (
+    Hook("prepare-commit-msg", "attach captured records", idle_when=_NOTHING_TO_CAPTURE),
     Hook("commit-msg", "refuse wrong records and secrets", may_veto=True, idle_when=_PLAIN_MESSAGE),
+    Hook("post-commit", "settle captured records", idle_when=_NOTHING_TO_CAPTURE),
 )

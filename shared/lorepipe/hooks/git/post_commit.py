@@ -1,0 +1,22 @@
+"""The post-commit hook: consume what the commit took, and say what is left waiting."""
+
+from lorepipe.capture import observation
+from lorepipe.capture.binding import is_replaying
+from lorepipe.capture.pending_marker import is_armed
+from lorepipe.git.repository import Repository
+from lorepipe.hooks.git import contained, tell
+
+
+def allows(arguments: list[str]) -> bool:
+    repo = Repository()
+    if is_replaying(repo):
+        return True
+    if is_armed(repo.git_dir):
+        from lorepipe.capture.attaching import consume
+
+        with contained("the pending captures were not settled"):
+            for line in consume(repo):
+                tell(line)
+    for line in observation.after_commit(repo):
+        tell(line)
+    return True
