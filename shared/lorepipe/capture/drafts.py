@@ -45,6 +45,19 @@ def drafts_of(document: object) -> list[Outcome]:
     raise LorepipeError(f"the draft holds no list of records; {_FORM}")
 
 
+def commits_named(text: str) -> list[str]:
+    """The commits that backfill's form answers for, those with no records among them."""
+    try:
+        document = msgspec.json.decode(_unfenced(text))
+    except _UNREADABLE:
+        return []
+    match document:
+        case list(entries) | {"commits": list(entries)}:
+            named = (entry.get("sha") for entry in entries if isinstance(entry, dict))
+            return [sha for sha in named if isinstance(sha, str)]
+    return []
+
+
 def is_stream(text: str) -> bool:
     """Whether the first line is a whole line of our stream."""
     try:
@@ -90,14 +103,14 @@ def _of_stream(text: str) -> Iterator[Outcome]:
                 # The stream may gain fields, so those that we do not know are no fault here.
                 yield _of_record({k: v for k, v in line.items() if k in Draft.__struct_fields__})
             case {"type": "rejection", "reason": str(), "detail": str()}:
-                yield rescreened(_converted(line, Rejection, f"line {number} of the draft"))
+                yield rescreened(_rejection(line, f"line {number} of the draft"))
             case {"type": "error", "message": str(message)}:
                 raise LorepipeError(f"the tool that wrote the draft failed: {shown(message)}")
 
 
-def _converted(value: object, kind: type[Rejection], name: str) -> Rejection:
+def _rejection(value: object, name: str) -> Rejection:
     try:
-        return msgspec.convert(value, kind)
+        return msgspec.convert(value, Rejection)
     except msgspec.ValidationError as error:
         raise LorepipeError(f"{name} is malformed: {shown(str(error))}") from None
 

@@ -141,7 +141,7 @@ def _lines_of(text: str, start: int, end: int) -> tuple[int, int]:
 
 
 def _sections(diff: str) -> Iterator[tuple[str, int, int]]:
-    """Each hunk under its header, and what stands between hunks under the line that it starts on."""
+    """Each hunk under its header, and the text between hunks under its first line's number."""
     heading, start, line = "L1-L1", 0, 1
     for found in re.finditer(_HUNK, diff):
         yield heading, start, found.start()

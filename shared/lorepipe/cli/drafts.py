@@ -15,9 +15,19 @@ _DRAFTS_LIMIT = Limit("drafts", 64 * MIB)
 
 def load_drafts(name: str, out: Output) -> list[Draft | Rejection]:
     """Checked for shape. A stream's gaps, errors and exit status pass on to `out`."""
+    return drafts_in(draft_text(name), out)
+
+
+def draft_text(name: str) -> str:
     if name == "-" and os.isatty(0):
         raise LorepipeError("pipe a draft in, or name its file with --draft")
     text = read_text(name, _DRAFTS_LIMIT)
+    if name != "-" and not text.strip():
+        raise LorepipeError(f'{name} is empty; a draft of no records is {{"records": []}}')
+    return text
+
+
+def drafts_in(text: str, out: Output) -> list[Draft | Rejection]:
     if not is_stream(text):
         return read_drafts(text)
     return [

@@ -3,27 +3,41 @@
 from collections.abc import Iterator
 
 from lorepipe.render.terminal import Brush, plain
-from lorepipe.wire import Capture, Draft, Prompt, Rejection, Setting, Trailer
+from lorepipe.wire import Capture, Draft, Line, Prompt, Rejection, Setting, Trailer
 
 
-def draft(line: Draft, brush: Brush) -> Iterator[str]:
+def rows(line: Line, brush: Brush) -> Iterator[str]:
+    match line:
+        case Draft():
+            yield from _draft(line, brush)
+        case Rejection():
+            yield from _rejection(line, brush)
+        case Prompt():
+            yield from _prompt(line)
+        case Capture():
+            yield from _capture(line, brush)
+        case Setting():
+            yield from _setting(line, brush)
+
+
+def _draft(line: Draft, brush: Brush) -> Iterator[str]:
     yield brush("draft", "green") + _for_commit(line.commit, brush)
     yield from _grounded(line, brush)
     yield ""
 
 
-def rejection(line: Rejection, brush: Brush) -> Iterator[str]:
+def _rejection(line: Rejection, brush: Brush) -> Iterator[str]:
     yield f"{brush('rejected', 'red')} {plain(f'[{line.reason}]')}{_for_commit(line.commit, brush)}"
     yield from (_trailer(trailer, brush) for trailer in line.trailers)
     yield "  " + brush(line.detail, "yellow")
     yield ""
 
 
-def prompt(line: Prompt) -> Iterator[str]:
+def _prompt(line: Prompt) -> Iterator[str]:
     yield from map(plain, line.text.removesuffix("\n").split("\n"))
 
 
-def capture(line: Capture, brush: Brush) -> Iterator[str]:
+def _capture(line: Capture, brush: Brush) -> Iterator[str]:
     expiry = brush(f"  until {line.expires_at}", "dim") if line.expires_at else ""
     heading = f"{brush(line.id, 'yellow')}  {brush(line.phase, 'bold')}"
     yield heading + _for_commit(line.commit, brush) + expiry
@@ -33,7 +47,7 @@ def capture(line: Capture, brush: Brush) -> Iterator[str]:
         yield "  " + plain(line.detail)
 
 
-def setting(line: Setting, brush: Brush) -> Iterator[str]:
+def _setting(line: Setting, brush: Brush) -> Iterator[str]:
     value = str(line.value).lower() if isinstance(line.value, bool) else str(line.value)
     yield f"{brush(line.key, 'bold')} = {plain(value)}  {brush(f'({line.source})', 'dim')}"
 

@@ -28,16 +28,6 @@ def _rows(line: wire.Line, brush: Brush) -> Iterator[str]:
             yield "  " + brush(f"needs approval: {', '.join(line.triggered_by)}", "red")
         case wire.Context():
             yield from map(plain, line.text.splitlines())
-        case wire.Draft():
-            yield from capture.draft(line, brush)
-        case wire.Rejection():
-            yield from capture.rejection(line, brush)
-        case wire.Prompt():
-            yield from capture.prompt(line)
-        case wire.Capture():
-            yield from capture.capture(line, brush)
-        case wire.Setting():
-            yield from capture.setting(line, brush)
         case wire.Change():
             yield from setup.change(line, brush)
         case wire.Check():
@@ -48,6 +38,8 @@ def _rows(line: wire.Line, brush: Brush) -> Iterator[str]:
             yield f"{brush('incomplete:', 'yellow')} {plain(line.detail)}"
         case wire.Error():
             yield brush(line.message, "red")
+        case _:
+            yield from capture.rows(line, brush)
 
 
 def _heading(ref: str, sha: str | None, subject: str, brush: Brush) -> str:

@@ -1,0 +1,1 @@
+"""Records for past commits, reconstructed from their own messages and diffs."""

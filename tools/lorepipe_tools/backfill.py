@@ -1,0 +1,135 @@
+"""Give past commits reconstructed records, as notes, from their own messages and diffs.
+
+History is never rewritten. Run it again to go on where it stopped.
+"""
+
+import argparse
+from collections.abc import Iterator
+
+from lorepipe.capture.backfill.answers import Answers, sort_answers
+from lorepipe.capture.backfill.ways import Backfill
+from lorepipe.capture.drafts import commits_named
+from lorepipe.cli import numbers
+from lorepipe.cli.drafts import draft_text, drafts_in
+from lorepipe.cli.memory import open_memory
+from lorepipe.cli.output import Output
+from lorepipe.cli.tool import Parser, Tool
+from lorepipe.errors import LorepipeError
+from lorepipe.git.ranges import resolve_range
+from lorepipe.git.repository import Repository
+from lorepipe.printable import counted
+from lorepipe.wire import Line, Notice
+
+_DEFAULT_LIMIT = 50
+
+
+def add_arguments(parser: Parser) -> None:
+    add = parser.add_argument
+    add("revisions", nargs="?", metavar="RANGE", help="A..B, or a tip to go back from (HEAD)")
+    add("--range", metavar="A..B", help="the same as RANGE")
+    add(
+        "--limit",
+        type=numbers.count,
+        metavar="N",
+        help=f"examine at most N commits (default: {_DEFAULT_LIMIT}, or all of a range or draft)",
+    )
+    add("--dry-run", action="store_true", help="show the records, and write nothing")
+    add("--again", action="store_true", help="also examine commits that gave nothing before")
+    way = parser.add_mutually_exclusive_group().add_argument
+    way("--prompt-only", action="store_true", help="print a prompt for each commit")
+    way("--draft", metavar="FILE", help="take the answers to those prompts from FILE, or - (stdin)")
+    way(
+        "--with",
+        dest="command",
+        metavar="CMD",
+        help="ask this model command (default: local commitlore.harvestWith, else the distiller)",
+    )
+    add(
+        "--timeout",
+        type=numbers.seconds,
+        default=120,
+        metavar="SECONDS",
+        help="how long the model may take for each commit (default: %(default)s)",
+    )
+
+
+def run(args: argparse.Namespace, out: Output) -> None:
+    if args.revisions is not None and args.range is not None:
+        raise LorepipeError("give the range once, with or without --range")
+    revisions = args.range if args.revisions is None else args.revisions
+    repo = Repository()
+    answers = None if args.draft is None else _answers(repo, args.draft, out)
+    if answers and revisions is None:
+        tips = shas = list(answers.by_commit)
+    else:
+        shas = _commits(repo, revisions, out)
+        tips = shas[:1]
+        shas = [sha for sha in shas if not answers or sha in answers.by_commit]
+    memory = open_memory(repo, args, out)
+    if beyond := sorted(set(tips) - memory.held(tips)):
+        memory = memory.seen_from([*memory.tips, *beyond])
+    limit = args.limit or (None if answers or ".." in (revisions or "") else _DEFAULT_LIMIT)
+    backfill = Backfill(memory, shas, limit=limit, dry_run=args.dry_run, again=args.again)
+    try:
+        for line in _lines(backfill, repo, args, answers):
+            out.write_all([line])
+    finally:
+        out.write_all(backfill.past.gaps)
+        out.count(commits=backfill.examined, records=backfill.writer.records)
+    if answers and not backfill.has_more and (left := len(answers.by_commit) - backfill.examined):
+        why = "already recorded, or outside the range"
+        out.write(Notice("skipped", f"skipped {counted(left, 'commit')} of the draft: {why}"))
+    out.write(_summary(backfill, args))
+
+
+def _answers(repo: Repository, name: str, out: Output) -> Answers:
+    text = draft_text(name)
+    answers = sort_answers(repo, drafts_in(text, out), commits_named(text))
+    out.write_all(answers.strays)
+    return answers
+
+
+def _commits(repo: Repository, revisions: str | None, out: Output) -> list[str]:
+    """Newest first."""
+    if revisions is not None and ".." in revisions:
+        _, commits, gaps = resolve_range(repo, revisions)
+        out.write_all(gaps)
+        return commits[::-1]
+    tip = repo.head if revisions is None else repo.commit(revisions)
+    return repo.text("rev-list", "--date-order", tip, "--").split() if tip else []
+
+
+def _lines(
+    backfill: Backfill, repo: Repository, args: argparse.Namespace, answers: Answers | None
+) -> Iterator[Line]:
+    if answers:
+        return backfill.from_answers(answers.by_commit)
+    if args.prompt_only:
+        return backfill.prompts()
+    command = repo.config.local("commitlore.harvestwith")
+    if command := command if args.command is None else args.command:
+        return backfill.by_model(command, args.timeout)
+    return backfill.by_distiller()
+
+
+def _summary(backfill: Backfill, args: argparse.Namespace) -> Notice:
+    detail = f"examined {counted(backfill.examined, 'commit')}"
+    if not args.prompt_only:
+        verb = "would write" if args.dry_run else "wrote"
+        detail += f" and {verb} {counted(backfill.writer.records, 'record')}"
+    if backfill.has_more:
+        moves_on = not (args.dry_run or args.prompt_only or args.again)
+        detail += f"; more remain, so {'run it again or ' if moves_on else ''}raise --limit"
+    elif not backfill.examined and args.draft is None:
+        detail += "; none lacks a record and is yet to be tried (--again retries)"
+    return Notice("backfill", detail)
+
+
+tool = Tool(
+    name="cl-backfill",
+    about=__doc__,
+    example="cl-backfill --dry-run --limit 200",
+    add_arguments=add_arguments,
+    run=run,
+    finding="a draft was rejected",
+)
