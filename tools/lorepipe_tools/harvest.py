@@ -64,6 +64,9 @@ def run(args: Namespace, out: Output) -> None:
     else:
         command = configured_command(repo) if args.command is None else args.command
         outcomes = draft_all(conversation, diff, command, args.timeout, allowed)
+        if args.transcript != "-" and os.path.isfile(args.transcript):
+            for draft in (each for each in outcomes if isinstance(each, Draft)):
+                draft.transcript = text_argument(os.path.realpath(args.transcript))
         _deliver(_at_most(allowed, outcomes, out), args, out)
     out.write_all(conversation.gaps)
 

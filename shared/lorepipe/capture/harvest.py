@@ -58,7 +58,7 @@ def ask_model(command: str, prompt: str, timeout: float) -> list[Outcome]:
             match value:  # A client asked for JSON may wrap the model's words in its own.
                 case {"result": str(words)} | {"response": str(words)}:
                     answer = words
-        documents = [value for value in json_values(answer) if _is_draft(value)]
+        documents = [value for value in json_values(answer) if _is_draft(value, answer)]
         if not documents and answer.strip().strip("`").removeprefix("json").strip() != "[]":
             raise CommandError("did not answer with the JSON that it was asked for")
     except CommandError as error:
@@ -69,8 +69,10 @@ def ask_model(command: str, prompt: str, timeout: float) -> list[Outcome]:
     return drafts_of(documents[-1]) if documents else []
 
 
-def _is_draft(value: object) -> bool:
+def _is_draft(value: object, answer: str) -> bool:
     match value:
-        case {"records": list()} | {"commits": list()} | {"trailers": _} | [{"trailers": _}, *_]:
+        case {"records": list()} | {"commits": list()}:
             return True
+        case {"trailers": _} | [{"trailers": _}, *_]:
+            return '"records"' not in answer  # Or it is a fragment of an answer that broke off.
     return False
