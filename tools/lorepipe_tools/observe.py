@@ -8,7 +8,7 @@ Stopping deletes what is kept. Pending suggestions stay.
 from argparse import SUPPRESS, Namespace
 from collections.abc import Iterator
 
-from lorepipe.capture.observation import control, spool_summary, switch
+from lorepipe.capture.observation import control, switch
 from lorepipe.capture.policy import load_policy
 from lorepipe.cli.output import Output
 from lorepipe.cli.tool import Parser, Tool
@@ -36,8 +36,6 @@ def run(args: Namespace, out: Output) -> None:
         out.write_all(next_steps(repo))
     if not out.as_text:
         out.write(Setting("observation", switch.is_on(repo.common_dir), "this clone"))
-    waiting = spool_summary(repo)
-    out.count(conversations=waiting.conversations, turns=waiting.turns)
 
 
 def next_steps(repo: Repository) -> Iterator[Notice]:

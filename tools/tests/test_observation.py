@@ -8,6 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from lorepipe.capture.observation import spool_summary
+from lorepipe.capture.observation.spool import Summary
+from lorepipe.git.repository import Repository
 from testing.hosts import Agent
 from testing.repo import Repo
 
@@ -288,8 +291,7 @@ def test_parallel_hooks_and_a_torn_row_lose_nothing(observed):
         file.write(b'{"kind":"prompt","text":"to\xc3')
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(agent.is_asked, [f"Prompt {number}." for number in range(6)]))
-    [end] = observed.run("commitlore", "start", "--json").of("end")
-    assert '"turns": 7' in json.dumps(end)
+    assert spool_summary(Repository(observed.path)) == Summary(conversations=1, turns=7)
 
 
 def test_a_spool_that_cannot_be_written_does_not_stop_delivery(observed):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from lorepipe.capture import binding
 from lorepipe.capture.distiller import distil
@@ -20,7 +19,7 @@ from lorepipe.capture.observation.recollection import (
 from lorepipe.capture.verifier import verify
 from lorepipe.git.repository import Repository
 from lorepipe.transcripts.turns import Said, Turn
-from lorepipe.wire import Draft
+from lorepipe.wire import Draft, Evidence, Trailer
 
 _INDEX_SECONDS = 2.0  # A commit waits for us, and the index only serves to find duplicates.
 
@@ -40,15 +39,11 @@ class Reading(Struct):
     def said(self, exchanges: Iterable[Exchange]) -> Said:
         return Said(numbered(turn for exchange in exchanges for turn in self.turns[exchange]))
 
-    def quoted(self, draft: Draft, key: str | None = None) -> set[Exchange]:
-        """The exchanges whose words the draft, or its trailers with this key, rest on."""
-        quotes = [_squeezed(each.quote) for each in draft.evidence if key in (None, each.key)]
-        return {
-            exchange
-            for exchange in self.share.used
-            for text in (_squeezed(turn.text) for turn in self.turns[exchange])
-            if any(quote in text for quote in quotes)
-        }
+    def quoted(self, evidence: Evidence) -> set[Exchange]:
+        """The used exchanges in which these words were said."""
+        quote = _squeezed(evidence.quote)
+        used = self.share.used
+        return {each for each in used for turn in self.turns[each] if quote in _squeezed(turn.text)}
 
 
 def draft_from(repo: Repository, involved: list[Involved], commit: str | None) -> list[Reading]:
@@ -82,13 +77,12 @@ def _pruned(draft: Draft, reading: Reading) -> Draft:
     given = {entry.mark for entry in reading.conversation.entries if entry.kind == "drafted"}
     abandoned = set(reading.share.abandoned)
 
-    def is_moot(key: str) -> bool:
-        sources = reading.quoted(draft, key) if abandoned and key != "Ruled-out" else set()
-        return bool(sources) and sources <= abandoned
+    def stands(trailer: Trailer, evidence: Evidence) -> bool:
+        sources = reading.quoted(evidence) if abandoned and trailer.key != "Ruled-out" else None
+        return mark_of(trailer.value) not in given and not (sources and sources <= abandoned)
 
-    trailers = [t for t in draft.trailers if mark_of(t.value) not in given and not is_moot(t.key)]
-    keys = {trailer.key for trailer in trailers}
-    return replace(draft, trailers=trailers, evidence=[e for e in draft.evidence if e.key in keys])
+    pairs = [pair for pair in zip(draft.trailers, draft.evidence, strict=True) if stands(*pair)]
+    return Draft([trailer for trailer, _ in pairs], [evidence for _, evidence in pairs])
 
 
 def _squeezed(text: str) -> str:

@@ -91,7 +91,8 @@ def _clear(repo: Repository, reading: Reading, given: list[str], has_signs: bool
 def _remains(reading: Reading, has_signs: bool) -> Iterator[Entry]:
     share = reading.share
     used, kept = set(share.used), set(share.kept)
-    kept |= set(share.afterwords).difference(*map(reading.quoted, reading.drafts))
+    quoted = (reading.quoted(each) for draft in reading.drafts for each in draft.evidence)
+    kept |= set(share.afterwords).difference(*quoted)
     for exchange in reading.exchanges:
         entries = _kept(exchange, reading) if exchange in kept else _bookmark(exchange, reading)
         for entry in entries:
