@@ -60,6 +60,8 @@ def settings(policy: Policy) -> Iterator[Setting]:
 def meaning(policy: Policy) -> str:
     if policy.mode == "off":
         return "capture is off: nothing is staged or attached"
+    if policy.mode == "suggest":
+        return "unattended capture is off: every record waits in commitlore pending until accepted"
     if policy.has_local_consent:
         return "unattended capture is on: verified records are attached without asking"
     if policy.unattended:
