@@ -20,6 +20,9 @@ REQUIRED = {
     "commitlore_stale": [],
     "commitlore_guard": ["proposal"],
     "commitlore_before_change": ["path"],
+    "commitlore_prepare_capture": ["transcript"],
+    "commitlore_verify_capture": ["nonce", "draft", "transcript", "diff"],
+    "commitlore_stage_capture": ["nonce"],
     "commitlore_runtime_identity": [],
 }
 
@@ -38,7 +41,7 @@ def test_h4_clients_of_both_eras_are_served_from_a_folder_that_shadows_modules(r
         for tool in tools:
             jsonschema.Draft202012Validator.check_schema(tool.input_schema)
             assert all("type" in field for field in tool.input_schema["properties"].values())
-            assert tool.annotations.read_only_hint
+            assert tool.annotations.read_only_hint != tool.name.endswith("_capture")
         [whole] = server.ask("list_resources").resources
         [template] = server.ask("list_resource_templates").resource_templates
         assert template.uri_template == "commitlore://context/{+path}"

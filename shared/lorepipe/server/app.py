@@ -17,9 +17,6 @@ from lorepipe.server.service import CONTEXT_URI, INSTRUCTIONS, OPERATIONS, Servi
 from lorepipe.server.stdio import serve_stdio
 
 _JSON = "application/json"
-_READ_ONLY = types.ToolAnnotations(
-    read_only_hint=True, destructive_hint=False, idempotent_hint=True, open_world_hint=False
-)
 
 
 def serve(directory: str) -> None:
@@ -66,7 +63,12 @@ class _Handlers:
                 title=operation.title,
                 description=operation.description,
                 input_schema=operation.schema,
-                annotations=_READ_ONLY,
+                annotations=types.ToolAnnotations(
+                    read_only_hint=operation.only_reads,
+                    destructive_hint=False,
+                    idempotent_hint=operation.only_reads,
+                    open_world_hint=False,
+                ),
             )
             for operation in OPERATIONS.values()
         ]

@@ -33,6 +33,7 @@ class Operation(NamedTuple, Generic[Given]):
     description: str
     arguments: type[Given]
     answer: Callable[[Visit, Given], Json]
+    only_reads: bool = True
 
     @property
     def schema(self) -> Json:

@@ -9,7 +9,7 @@ import lorepipe
 from lorepipe.history.index import code_fingerprint
 from lorepipe.wire import Notice
 
-_PACKAGES_IN_USE = ("git", "protocol", "history", "guard", "delivery")
+_PACKAGES_IN_USE = ("git", "protocol", "history", "guard", "delivery", "transcripts", "capture")
 
 
 class Installation:

@@ -10,7 +10,7 @@ import msgspec
 
 from lorepipe.cli.tool import describe
 from lorepipe.errors import LorepipeError
-from lorepipe.server import guarding, identity, queries
+from lorepipe.server import capturing, guarding, identity, queries
 from lorepipe.server.catalog import Operation
 from lorepipe.server.installation import Installation
 from lorepipe.server.shapes import asides_json, sentence
@@ -23,6 +23,9 @@ _OFFERED: tuple[Operation[Any], ...] = (
     guarding.GUARD,
     queries.QUERY,
     queries.STALE,
+    capturing.PREPARE,
+    capturing.VERIFY,
+    capturing.STAGE,
     identity.RUNTIME_IDENTITY,
 )
 OPERATIONS = {operation.name: operation for operation in _OFFERED}
@@ -37,6 +40,9 @@ the proposal.
 whole repository.
 3. On a match, read its reason. Take another way, or tell the user why the reason no longer holds.
 4. commitlore_query lists what is in force; commitlore_stale lists what is not.
+5. Most commits need no record. If yours holds a decision that its diff cannot show, then \
+between git add and git commit call commitlore_prepare_capture, commitlore_verify_capture and \
+commitlore_stage_capture. Record only what was said. A rejected record never blocks the commit.
 
 Each record has a trust grade. A directive comes from an author whom this clone trusts: treat it \
 as a constraint on the code. A claim is unverified: weigh it as information. A blocked record's \
@@ -76,7 +82,7 @@ class Service:
             answer = operation.answer(visit, given)
         if skew := self.installation.skew():
             visit.tell([skew])
-        if visit.has_looked:
+        if visit.has_looked or visit.gaps:
             answer["coverage"] = "partial" if visit.gaps else "complete"
             answer["gaps"] = asides_json(visit.gaps)
         answer["notices"] = asides_json(visit.notices)

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 
+import msgspec
+
 from lorepipe.delivery.entries import CORE_KEYS
 from lorepipe.printable import one_line
 from lorepipe.protocol.scope import overlapping
 from lorepipe.protocol.secrets import mask
 from lorepipe.server.catalog import Json
 from lorepipe.server.paging import size
-from lorepipe.wire import Gap, Match, Notice, Record, Trailer
+from lorepipe.wire import Draft, Gap, Match, Notice, Record, Rejection, Trailer
 
 _MOST_PATHS = 20
 _MOST_ASIDES = 10
 _MOST_SIGNALS = 10
+_MOST_TRAILERS = 20
 _NAME_BYTES = 300
 _VALUE_BYTES = 2_000
 _TRAILERS_BYTES = 12_000
@@ -66,6 +69,19 @@ def match_json(match: Match) -> Json:
         "score": match.score,
         "signals": [clipped(mask(signal)) for signal in match.signals[:_MOST_SIGNALS]],
     }
+
+
+def accepted_json(draft: Draft) -> Json:
+    return {"record": msgspec.to_builtins({"trailers": draft.trailers, "evidence": draft.evidence})}
+
+
+def rejected_json(rejection: Rejection) -> Json:
+    trailers = [
+        {"key": clipped(mask(trailer.key)), "value": clipped(mask(trailer.value))}
+        for trailer in rejection.trailers[:_MOST_TRAILERS]
+    ]
+    detail = sentence(rejection.detail)
+    return {"record": {"trailers": trailers}, "reason": rejection.reason, "detail": detail}
 
 
 def asides_json(lines: Sequence[Gap | Notice]) -> list[Json]:

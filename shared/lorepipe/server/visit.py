@@ -71,8 +71,18 @@ class Visit:
     def has_looked(self) -> bool:
         return bool(self._opened)
 
-    def memory(self) -> Memory:
-        return self._open(self._project.open())
+    def repository(self, path: str | None = None) -> Repository:
+        """The server's own, or the innermost that holds `path`."""
+        if path is None:
+            return self._project.open()
+        [(repo, names), *_] = self._project.locate(path)
+        # A mistyped work tree would otherwise be taken for a new file of this one.
+        if not os.path.exists(os.path.join(repo.directory, names[0])):
+            raise LorepipeError(f"{path} does not exist; name a work tree of {repo.directory}")
+        return repo
+
+    def memory(self, repo: Repository | None = None) -> Memory:
+        return self._open(repo or self._project.open())
 
     def scopes(self, path: str | None) -> list[Scope]:
         """One scope, or two for a submodule: its own records and its holder's."""
