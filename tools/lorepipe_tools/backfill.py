@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from lorepipe.capture.backfill.answers import Answers, sort_answers
 from lorepipe.capture.backfill.ways import Backfill
 from lorepipe.capture.drafts import commits_named
+from lorepipe.capture.harvest import TIMEOUT, configured_command
 from lorepipe.cli import numbers
 from lorepipe.cli.drafts import draft_text, drafts_in
 from lorepipe.cli.memory import open_memory
@@ -47,7 +48,7 @@ def add_arguments(parser: Parser) -> None:
     add(
         "--timeout",
         type=numbers.seconds,
-        default=120,
+        default=TIMEOUT,
         metavar="SECONDS",
         help="how long the model may take for each commit (default: %(default)s)",
     )
@@ -106,8 +107,7 @@ def _lines(
         return backfill.from_answers(answers.by_commit)
     if args.prompt_only:
         return backfill.prompts()
-    command = repo.config.local("commitlore.harvestwith")
-    if command := command if args.command is None else args.command:
+    if command := configured_command(repo) if args.command is None else args.command:
         return backfill.by_model(command, args.timeout)
     return backfill.by_distiller()
 

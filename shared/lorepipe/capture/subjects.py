@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from lorepipe.guard.lexicon import EVERYDAY, FILLER
-from lorepipe.protocol.words import terms, words
+from lorepipe.protocol.words import stem, terms, words
 
 _FEWEST_WORDS = 3
 _FEWEST_BYTES = 15
@@ -13,6 +13,15 @@ _CHATTER = terms(
     "always aren cannot couldn didn doesn don good great hmm isn like ll need never now ok okay "
     "please re really shouldn sound still sure thank thing think ve very want wasn won yeah yes"
 )
+# What the stemmer does not join: irregular verbs, and the short forms that people type.
+_FORMS = """
+show shown; lose lost; break broke broken; write wrote written; build built; send sent; run ran;
+keep kept; hide hidden; throw threw thrown; choose chose chosen; repository repo; directory dir;
+configuration config; environment env; database db; dependency dep; documentation doc
+"""
+_PLAIN_FORM = {
+    stem(form): stem(group.split()[0]) for group in _FORMS.split(";") for form in group.split()
+}
 _AMOUNT = r"(?<![\w.,])(\d[\d,_.]{0,20}+)[ -]?([^\W\d]++|%)"
 
 
@@ -48,11 +57,12 @@ def altered_amount(value: str, quotes: Iterable[str], passages: Iterable[str]) -
 
 def _shared(claimed: set[str], said: set[str]) -> set[str]:
     """A long word inside another counts, for the sake of typing slips and of other languages."""
+    said = {_PLAIN_FORM.get(term, term) for term in said}
     roots = [term for term in said if len(term) >= _SHORTEST_ROOT and term not in EVERYDAY]
     return {
         term
         for term in claimed
-        if term in said
+        if _PLAIN_FORM.get(term, term) in said
         or (len(term) >= _SHORTEST_ROOT and any(term in root or root in term for root in roots))
     }
 

@@ -7,6 +7,7 @@ from lorepipe.capture.backfill.ledger import ANY_MODEL, DISTILLER, one_model
 from lorepipe.capture.backfill.past import Past, is_bare_merge
 from lorepipe.capture.backfill.writer import Writer
 from lorepipe.capture.drafts import Outcome
+from lorepipe.capture.harvest import draft_all
 from lorepipe.capture.policy import load_policy
 from lorepipe.errors import LorepipeError
 from lorepipe.git.commits import Commit
@@ -43,14 +44,13 @@ class Backfill:
         from lorepipe.capture.distiller import distil
 
         for commit in self._due([DISTILLER]):
-            said, kept = self.past.said(commit), []
+            said, outcomes = self.past.said(commit), []
             # Few messages hold a decision, and a diff costs a call of git.
             if distil(said, ""):
                 diff = self.past.diff(commit)
-                outcomes = self.writer.judge(commit.sha, distil(said, diff), said, diff)
-                standing = (each for each in outcomes if isinstance(each, Draft))
-                kept = list(islice(standing, self._max_records))
-            if not kept:
+                drafts = distil(said, diff)
+                outcomes = self.writer.judge(commit.sha, drafts, said, diff, self._max_records)
+            if not any(isinstance(each, Draft) for each in outcomes):
                 self.writer.pass_over(commit.sha, DISTILLER)
             if self.examined % _COMMITS_PER_SAVE == 0:
                 yield from self.writer.save()
@@ -58,15 +58,11 @@ class Backfill:
 
     def by_model(self, command: str, timeout: float) -> Iterator[Line]:
         """Answers are dear, so each is saved at once. A failed commit stays due."""
-        from lorepipe.capture.harvest import harvest
-
         failures: list[LorepipeError] = []
         for commit in self._due([ANY_MODEL, one_model(command)]):
             said, diff = self.past.said(commit), self.past.diff(commit)
             try:
-                drafts = harvest(
-                    said, diff, command=command, timeout=timeout, max_records=self._max_records
-                )
+                drafts = draft_all(said, diff, command, timeout, self._max_records)
             except LorepipeError as error:
                 failures.append(error)
                 yield Gap("model-failed", f"{commit.sha[:12]} is left for the next run: {error}")
@@ -74,7 +70,7 @@ class Backfill:
                     break
                 continue
             failures.clear()
-            outcomes = list(self.writer.judge(commit.sha, drafts, said, diff))
+            outcomes = self.writer.judge(commit.sha, drafts, said, diff, self._max_records)
             if not any(isinstance(each, Draft) for each in outcomes):
                 # Where one model misquoted, another may do better.
                 self.writer.pass_over(commit.sha, one_model(command) if drafts else ANY_MODEL)

@@ -1,6 +1,6 @@
 """From drafts for past commits to notes, through the verifier."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -32,11 +32,21 @@ class Writer:
         self._barren: list[tuple[str, str]] = []
 
     def judge(
-        self, sha: str, drafts: Iterable[Outcome], said: Conversation, diff: str
-    ) -> Iterator[Outcome]:
-        """Each draft that the caller takes from here is finished, and is in the next `save`."""
+        self,
+        sha: str,
+        drafts: Iterable[Outcome],
+        said: Conversation,
+        diff: str,
+        most: int | None = None,
+    ) -> list[Outcome]:
+        """The first drafts that stand, up to `most`, are finished and wait for the next `save`."""
+        outcomes: list[Outcome] = []
+        full = None if most is None else len(self._accepted) + most
         for outcome in verify([replace(d, commit=sha) for d in drafts], said, diff, self._memory):
-            yield self._accept(outcome) if isinstance(outcome, Draft) else outcome
+            if len(self._accepted) == full:
+                break
+            outcomes.append(self._accept(outcome) if isinstance(outcome, Draft) else outcome)
+        return outcomes
 
     def pass_over(self, sha: str, drafter: str) -> None:
         self._barren.append((drafter, sha))
