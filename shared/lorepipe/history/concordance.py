@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import reduce
+from itertools import groupby
 from operator import or_
 
 from lorepipe.history.graph import Reach
@@ -33,19 +34,31 @@ def may_quote(alternative: str) -> bool:
 
 def toggle(store: Store, rows: Iterable[Row]) -> None:
     """Enter rulings that are new, or strike out those that are going. Rows hold `COLUMNS`."""
-    pages: dict[tuple[int, str, int], int] = defaultdict(int)
-    for row_id, _, alternative, _, terms, reason_terms in rows:
-        page, place = divmod(row_id, _PAGE)
-        traits = [_ANY, _QUOTING] if may_quote(alternative) else [_ANY]
-        fields = {_ALTERNATIVE: terms.split(), _REASON: reason_terms.split(), _TRAIT: traits}
-        for field, held in fields.items():
-            for term in held:
-                pages[field, term, page] |= 1 << place
-    for key, bits in pages.items():
-        if old := store.one("SELECT bits FROM terms WHERE (field, term, page) = (?, ?, ?)", *key):
-            bits ^= int.from_bytes(old[0], "little")
-        packed = bits.to_bytes((bits.bit_length() + 7) // 8, "little")
-        store.run("REPLACE INTO terms VALUES (?, ?, ?, ?)", *key, packed)
+    for page, on_page in groupby(rows, key=lambda row: row[0] // _PAGE):
+        alternatives, reasons, traits = (defaultdict[str, int](int) for _ in range(3))
+        for row_id, _, alternative, _, terms, reason_terms in on_page:
+            bit = 1 << row_id % _PAGE
+            for term in terms.split():
+                alternatives[term] |= bit
+            for term in reason_terms.split():
+                reasons[term] |= bit
+            traits[_ANY] |= bit
+            if may_quote(alternative):
+                traits[_QUOTING] |= bit
+        _flip(store, _ALTERNATIVE, page, alternatives)
+        _flip(store, _REASON, page, reasons)
+        _flip(store, _TRAIT, page, traits)
+
+
+def _flip(store: Store, field: int, page: int, sets: dict[str, int]) -> None:
+    query = "SELECT term, bits FROM terms WHERE field = ? AND page = ? AND term IN ({})"
+    for term, stored in store.among(query, list(sets), field, page):
+        sets[term] ^= int.from_bytes(stored, "little")
+    rows = (
+        (field, term, page, bits.to_bytes((bits.bit_length() + 7) // 8, "little"))
+        for term, bits in sets.items()
+    )
+    store.run_many("REPLACE INTO terms VALUES (?, ?, ?, ?)", rows)
 
 
 class Concordance:
