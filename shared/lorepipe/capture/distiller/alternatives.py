@@ -10,95 +10,84 @@ from lorepipe.capture.distiller.phrases import (
     cut,
     has,
     is_action,
+    is_name,
     last_clause,
     opens,
     pivot,
     stands_alone,
     unprefaced,
-    without_sequel,
 )
+from lorepipe.capture.distiller.rulings import BUT, DRAWBACK, claim_and_reason, objection_in, ruling
+from lorepipe.guard.lexicon import FILLER
+from lorepipe.protocol.words import terms
 
 _WE = r"(?:(?:i|we)(?:'ve|'m|'re|'ll|'d| have| had| am| are| will)? )"
 _ADVERB = r"(?:(?:first|also|initially|originally|already|briefly|deliberately|intentionally) )?"
-_BUT = rf",? but |(?:{BREAK})however,? "
-_DRAWBACK = f"{cues.HARM}|{cues.COST}|{cues.DENIAL}"
-_GAVE_UP = (
-    r"(?:(?:i|we) )?(?:decided against|rejected|dropped|abandoned|reverted|ruled|backed) "
-    rf"(?:it|that|this|them)(?: out)?(?:{BECAUSE}|{BREAK}|$)"
-)
 _FUTILE = (
     r"(?:won't|wouldn't|would not|will not|can't|cannot) (?:work|help|scale|suffice|be used)"
-    r"|(?:didn't|did not) (?:work|help)|(?:is|was|would be|are) (?:overkill|a non-starter|ruled out)"
+    r"|(?:didn't|did not) (?:work|help)"
+    r"|(?:is|was|would be|are) (?:overkill|a non-starter|ruled out)"
     r"|(?:is|was|are|were)(?: not|n't) (?:an option|viable|feasible|suitable|a good fit)"
     r"|(?:was|were) (?:rejected as an option|ruled out|abandoned|considered but rejected)"
 )
-_PLACE = r"(?: (?:here|first|at first|for this|for that|in this case|either|instead|though))+$"
 
 
-def _ruling(alternative: str, reason: str, reach: int = 0) -> Finding | None:
-    alternative = cut(_PLACE, alternative.strip(" ,"))[0]
-    alternative = after(r"(?:just|simply|to|use|using) ", alternative) or alternative
-    reason = without_sequel(unprefaced(reason))
-    reason = after("of ", reason) or reason
-    if not stands_alone(alternative) or len(alternative.split()) > 18 or len(reason.split()) < 3:
-        return None
-    if opens(r"(?:it|that|this) (?:didn't|did not|doesn't|does not) (?:work|help)$", reason):
-        return None
-    return Finding("Ruled-out", alternative, reason, reach)
-
-
-def _because(text: str) -> tuple[str, str]:
-    """A reason may also follow a dash, or a comma and a new subject."""
-    return cut(rf"{BECAUSE}|{BREAK}|, (?=(?:it|they|that|we|our|there)\b)", text)
-
-
-def _objection(text: str) -> str:
-    text = unprefaced(text)
-    return after(_GAVE_UP, text) or (text if has(_DRAWBACK, text) else "")
-
-
-@rule(3, "tried considered attempted experimented evaluated prototyped thought started")
+@rule(
+    3,
+    "tried considered attempted experimented evaluated prototyped thought started used went first",
+)
 def tried(sentence: Sentence) -> Finding | None:
     """I tried X, but it leaked."""
     verb = (
         r"(?:tried|considered|attempted|experimented with|evaluated|prototyped|thought (?:about|of)"
-        r"|started (?:out )?with|(?:my|our) first thought was) "
+        r"|started (?:out )?with|(?:my|our) first thought was"
+        r"|(?:(?<=initially )|(?<=originally )|(?<=first ))(?:used|went with)"
+        r"|(?:my|our|the) first (?:attempt|approach|try) (?:used|was(?: to)?)) "
     )
     rest = after(rf"{_WE}?{_ADVERB}{verb}", unprefaced(sentence.text))
-    errand = r"(?:to )?(?:re-?)?(?:run|running|open|read|fetch|install|find|check|verify|reproduce)"
-    if not rest or opens(rf"{errand}(?:ing)?|again|to (?!use)\w+", rest):
+    if not rest or opens(rf"(?:to )?(?:re-?)?(?:{cues.ERRANDS})(?:e|[a-z]?ing)?|again", rest):
         return None
-    alternative, reason = cut(rf"{_BUT}|{BREAK}|,? and (?=it |that |they )", rest)
+    alternative, reason = cut(rf"{BUT}|{BREAK}|,? and (?=it |that |they )", rest)
     if reason:
-        return _ruling(alternative, _objection(reason))
+        is_outcome = has("but", rest) and opens(r"(?:it|that|they) (?!worked)\w+ed", reason)
+        return ruling(alternative, reason if is_outcome else objection_in(reason))
     following = sentence.following[0] if sentence.following else ""
     if opens("but|however|it|that|they|unfortunately", following):
-        return _ruling(alternative, _objection(following), 1)
+        return ruling(alternative, objection_in(following), 1)
     return None
 
 
-@rule(3, "use using add introduce against avoid avoided ruled rejected reverted abandoned not")
+@rule(
+    3,
+    "use using add introduce against avoided ruled rejected reverted abandoned abandoning "
+    "not didn want",
+)
 def declined(sentence: Sentence) -> Finding | None:
     """We didn't use X, because it leaks."""
     take = r"(?:use|using|go with|rely on|depend on|switch to|pull in|introduce|add(?= an? ))"
     forms = (
         rf"{_WE}{_ADVERB}(?:didn't|did not|don't|do not|can't|cannot|won't|shouldn't|should not|not"
         rf"|don't want to) {_ADVERB}{take} ",
-        rf"{_WE}?{_ADVERB}(?:decided against|decided not to|chose not to|opted not to|ruled out) ",
-        rf"{_WE}{_ADVERB}(?:avoided|rejected|abandoned|reverted|backed out) ",
+        rf"{_WE}?{_ADVERB}(?:decided against|decided not to|chose not to|opted not to) ",
+        rf"{_WE}?{_ADVERB}(?:ruled out:?|rejected:) ",
+        rf"{_WE}{_ADVERB}(?:avoided|rejected|abandon(?:ed|ing)|reverted|backed out) ",
+        rf"{_WE}(?:deliberately|intentionally) (?:didn't|did not) ",
         r"(?:reverted|abandoned|backed out|(?:deliberately|intentionally) (?:did )?not) ",
     )
-    orders = (rf"(?:don't|dont|do not|never|let's not|lets not) {take} ", "avoid using ")
+    orders = (
+        rf"(?:don't|dont|do not|never|let's not|lets not) {take} ",
+        r"avoid using |(?:i|we) (?:don't|do not) want (?=an? |another |any )",
+    )
     text = unprefaced(sentence.text)
     rest = after("|".join(forms + orders if sentence.is_person else forms), text)
-    alternative, reason = _because(rest)
+    alternative, reason = claim_and_reason(rest)
     if opens(r"use|just|try|prefer|go|keep|instead", reason):
         return None
     if rest and not reason and sentence.following:
         following = sentence.following[0]
-        if opens("it|they|that", following) and has(_DRAWBACK, following):
-            return _ruling(alternative, following, 1)
-    return _ruling(alternative, reason)
+        if opens("it|they|that", following) and has(DRAWBACK, following):
+            return ruling(alternative, following, 1)
+    return ruling(alternative, reason)
 
 
 @rule(2, "instead rather over")
@@ -118,7 +107,19 @@ def chosen(sentence: Sentence) -> Finding | None:
     if opens("it|it's|they|they're|that", reason):
         # The pronoun may mean either side, so the reader needs to hear of both.
         reason = f"{taken} was chosen because {reason}" if stands_alone(taken) else ""
-    return _ruling(alternative, reason)
+    return ruling(alternative, reason)
+
+
+@rule(2, "switched moved replaced swapped")
+def replaced(sentence: Sentence) -> Finding | None:
+    """I switched from X to Y, because X leaks. Only a fault of X's own rules it out."""
+    text = unprefaced(sentence.text)
+    change, reason = cut(BECAUSE, text)
+    old, new = cut(" to ", after(rf"{_WE}?(?:switched|moved) (?:away )?from ", change))
+    if not new:
+        old, new = cut(" (?:with|for) ", after(rf"{_WE}?(?:replaced|swapped) ", change))
+    blames_old = (terms(old) - terms(new) - FILLER) & terms(" ".join(reason.split()[:3]))
+    return ruling(old, reason) if new and blames_old and has(DRAWBACK, reason) else None
 
 
 @rule(3, "work help scale suffice used overkill starter option viable feasible suitable fit ruled")
@@ -132,71 +133,27 @@ def futile(sentence: Sentence) -> Finding | None:
     if is_symptom and not has("approach|option|idea|trick|here", sentence.text):
         return None
     if lead and cut(SO, left)[1]:
-        return _ruling(alternative, last_clause(lead)[1])
-    return _ruling(alternative, _because(verdict)[1])
+        return ruling(alternative, last_clause(lead)[1])
+    return ruling(alternative, claim_and_reason(verdict)[1])
 
 
-@rule(2, "would wouldn")
-def counterfactual(sentence: Sentence) -> Finding | None:
-    """Doing X would leak. Bug reports have "would" too, so X must read as a choice."""
-    left, outcome = pivot("would|wouldn't", sentence.text)
-    lead, alternative = last_clause(left)
-    if not outcome or has(cues.BUG_HEADINGS, sentence.heading) or ", " in alternative:
-        return None
-    gist = after(r"would(?:,[^,]*+,)? (?:also |just |still |only |have )*", outcome) or outcome
-    is_declined = has(r"so (?:i|we)|not what (?:you|we) want|instead$", f"{outcome} {left}")
-    is_choice = is_declined or (is_action(alternative) and not has("if|when|without", left + lead))
-    concession, objection = cut(_BUT, outcome)
-    if objection and is_choice and has(f"{cues.BENEFIT}|work", concession):
-        return _ruling(alternative, _objection(objection))
-    harm = " ".join(gist.split()[:4])
-    if not is_choice or opens(cues.BENEFIT, gist) or has("if|when|which|that", alternative):
-        return None
-    if not has(cues.HARM, harm) and not opens(r"require|mean|force|add|cost", gist):
-        return None
-    return _ruling(alternative, "would " + (after(r"would,[^,]*+, ", outcome) or outcome[6:]))
-
-
-@rule(2, "could option alternative route approach way lever tempting alternatively")
-def weighed(sentence: Sentence) -> Finding | None:
-    """We could do X. But it leaks."""
-    kind = r"(?:option|alternative|route|approach|way|lever|fix)"
-    forms = (
-        r"(?:alternatively,? )?(?:i|we|you|one) could (?:also |instead |have )?(?!not\b)"
-        r"|it(?:'s| is| was) tempting to "
-        rf"|(?:[^,]{{1,30}}+, )?(?:the|an|one|another) (?:\S++ ){{0,3}}?{kind} (?:is|was|would be) "
-    )
-    rest = after(forms, unprefaced(sentence.text))
-    if not rest or has(
-        "best|right|correct|recommended|chosen|current", sentence.text[: -len(rest)]
-    ):
-        return None
-    alternative, objection = cut(_BUT, rest)
-    reach = 0
-    for distance, following in enumerate(sentence.following, 1):
-        if not objection and opens("but|however|the (?:problem|catch|downside) is", following):
-            objection, reach = following, distance
-    if not has(f"{cues.HARM}|{cues.COST}", objection) or has("worth it|fine|acceptable", objection):
-        return None
-    return _ruling(cut(BREAK, alternative)[0], objection, reach)
-
-
-@rule(3, "why")
-def why_not(sentence: Sentence) -> Finding | None:
-    """Why not X? It leaks. From the person, this is a suggestion."""
-    alternative, reason = cut(rf"\?$|{BREAK}", after("why not ", sentence.text))
-    if sentence.is_person or not alternative:
-        return None
-    if reason or not sentence.following:
-        return _ruling(alternative, _objection(reason))
-    return _ruling(alternative, _objection(sentence.following[0]), 1)
+@rule(2, "doesn does rejected")
+def dismissed(sentence: Sentence) -> Finding | None:
+    """Doing X doesn't work, or X was rejected. Said of a thing or a request, each is a symptom."""
+    left, verdict = pivot("(?:doesn't|does not) (?:work|help|scale)|was rejected", sentence.text)
+    alternative = last_clause(left)[1]
+    if opens("was", verdict):
+        is_approach = has("approach|option|idea|design", alternative) or is_name(alternative)
+    else:
+        is_approach = is_action(alternative) and not sentence.is_person
+    return ruling(alternative, cut(BECAUSE, verdict)[1]) if is_approach else None
 
 
 def listed(sentence: Sentence) -> Finding | None:
     """An item under a heading such as "Alternatives considered"."""
     if sentence.previous or has("chosen|selected|adopted", sentence.text):
         return None
-    return _ruling(*cut(rf"{BREAK}|{BECAUSE}| \| ", sentence.text))
+    return ruling(*cut(rf"{BREAK}|{BECAUSE}| \| ", sentence.text))
 
 
-RULES = (tried, declined, futile, why_not, chosen, weighed, counterfactual)
+RULES = (tried, declined, futile, dismissed, chosen, replaced)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from lorepipe.capture.distiller.phrases import BREAK, cut, has, opens, stands_alone, without_sequel
+
 
 class Sentence(NamedTuple):
     """A sentence among its neighbours."""
@@ -12,6 +14,8 @@ class Sentence(NamedTuple):
     following: tuple[str, ...]
     heading: str
     is_person: bool
+    is_in_document: bool
+    """A pasted plan or brief is full of demands that the change itself will meet."""
 
 
 class Finding(NamedTuple):
@@ -33,3 +37,16 @@ class Rule(NamedTuple):
 
 def rule(strength: int, triggers: str) -> Callable[[Callable[[Sentence], Finding | None]], Rule]:
     return lambda read: Rule(read, frozenset(triggers.split()), strength)
+
+
+def stated(key: str, text: str, sentence: Sentence) -> Finding | None:
+    """A text that points back is given the sentence that it points to."""
+    text = without_sequel(text)
+    if len(text.split()) < 4:
+        return None
+    if not opens("it|they|this|that|these|those", text) and not has("these|those", text):
+        return Finding(key, text)
+    previous = sentence.previous
+    if stands_alone(previous) and not previous.endswith("?") and not cut(BREAK, previous)[1]:
+        return Finding(key, f"{previous}. {text[0].upper()}{text[1:]}", reach=-1)
+    return None

@@ -63,7 +63,7 @@ def pivot(pattern: str, text: str) -> tuple[str, str]:
 
 def last_clause(text: str) -> tuple[str, str]:
     """What leads up to the last clause, and that clause."""
-    breaks = list(_compiled(rf"{BREAK}|,? so |, (?:but|and) | because ").finditer(text))
+    breaks = list(_compiled(rf"{BREAK}|,? so |,? but |, and | because ").finditer(text))
     if not breaks:
         return "", unprefaced(text)
     return text[: breaks[-1].start()], unprefaced(text[breaks[-1].end() :])
@@ -93,3 +93,9 @@ def stands_alone(phrase: str) -> bool:
 
 def is_common(word: str) -> bool:
     return stem(word) in EVERYDAY or stem(word) in FILLER
+
+
+def is_name(word: str) -> bool:
+    """A product's name is capitalised and, unlike the project's own symbols, not set as code."""
+    is_capitalised = word.isalnum() and not word.islower() and not word.isdigit()
+    return is_capitalised and not is_common(word)

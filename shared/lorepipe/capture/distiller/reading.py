@@ -1,22 +1,25 @@
 """The rules applied to one turn."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from string import punctuation
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from lorepipe.capture.distiller import alternatives, constraints, cues
+from lorepipe.capture.distiller import alternatives, cautions, constraints, cues, hypotheses
 from lorepipe.capture.distiller.finding import Finding, Rule, Sentence
-from lorepipe.capture.distiller.phrases import has, is_action, is_common, readable
+from lorepipe.capture.distiller.phrases import has, is_action, is_common, opens, readable
 from lorepipe.capture.distiller.statements import Passage, Statement, passages
 from lorepipe.transcripts.turns import Turn
 from lorepipe.wire import Evidence, Trailer
 
-_RULES = (*alternatives.RULES, *constraints.RULES)
+_RULES = (*alternatives.RULES, *hypotheses.RULES, *cautions.RULES, *constraints.RULES)
 _TRIGGERS = frozenset().union(*(rule.triggers for rule in _RULES))
 _LISTED = Rule(alternatives.listed, frozenset(), 3)
 _SEPARATORS = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
 _LONGEST_VALUE = 330
+_LONGEST_REMARK = 1500
 _LOOK_AHEAD = 2
 
 
@@ -31,40 +34,52 @@ class Candidate(Struct):
     """The files written between the prompts on either side of it."""
 
 
+class _Reading(NamedTuple):
+    trailer: Trailer
+    subject: str
+    strength: int
+    grounds: list[Statement]
+
+
 def candidates(turn: Turn) -> Iterator[Candidate]:
+    is_person = turn.speaker == "person"
+    is_document = len(turn.text) > _LONGEST_REMARK and turn.last_line is None
     for passage in passages(turn):
-        is_listed = bool(passage.heading) and has(cues.REJECTION_HEADINGS, passage.heading)
-        if is_listed or not _TRIGGERS.isdisjoint(_words(passage.text)):
-            yield from _in_passage(passage, turn, is_listed)
+        for trailer, subject, strength, grounds in _read(passage, is_person, is_document):
+            evidence = _evidence(trailer.key, grounds, turn)
+            yield Candidate(trailer, evidence, subject, is_person, strength)
 
 
-def _words(text: str) -> list[str]:
-    return text.encode("ascii", "replace").lower().translate(_SEPARATORS).decode().split()
-
-
-def _in_passage(passage: Passage, turn: Turn, is_listed: bool) -> Iterator[Candidate]:
-    statements = passage.statements()
+@lru_cache(maxsize=1024)  # Long conversations repeat their briefs and their summaries.
+def _read(passage: Passage, is_person: bool, is_document: bool) -> tuple[_Reading, ...]:
+    is_listed = passage.is_item and opens(f"(?:{cues.REJECTION_HEADINGS})$", passage.heading)
+    if not is_listed and _TRIGGERS.isdisjoint(_words(passage.text)):
+        return ()
+    statements, found = passage.statements(), []
     texts = [statement.text for statement in statements]
     for place, text in enumerate(texts):
-        triggers = _TRIGGERS.intersection(_words(text))
-        rules = [rule for rule in _RULES if not triggers.isdisjoint(rule.triggers)]
-        sentence = Sentence(
-            text,
-            texts[place - 1] if place else "",
-            tuple(texts[place + 1 : place + 1 + _LOOK_AHEAD]),
-            passage.heading,
-            turn.speaker == "person",
-        )
-        for rule in [*rules, _LISTED] if is_listed else rules:
+        previous = texts[place - 1] if place else ""
+        following = tuple(texts[place + 1 : place + 1 + _LOOK_AHEAD])
+        sentence = Sentence(text, previous, following, passage.heading, is_person, is_document)
+        for rule in _rules_for(text, is_listed):
             if (finding := rule.read(sentence)) is None:
                 continue
             first, last = sorted((place, place + finding.reach))
             grounds = statements[first : last + 1]
             if _is_settled(finding, grounds) and (trailer := _trailer(finding)):
-                evidence = _evidence(finding.key, grounds, turn)
-                subject = readable(finding.subject)
-                yield Candidate(trailer, evidence, subject, sentence.is_person, rule.strength)
+                found.append(_Reading(trailer, readable(finding.subject), rule.strength, grounds))
                 break
+    return tuple(found)
+
+
+def _rules_for(text: str, is_listed: bool) -> list[Rule]:
+    triggers = _TRIGGERS.intersection(_words(text))
+    rules = [rule for rule in _RULES if not triggers.isdisjoint(rule.triggers)] if triggers else []
+    return [*rules, _LISTED] if is_listed else rules
+
+
+def _words(text: str) -> list[str]:
+    return text.encode("ascii", "replace").lower().translate(_SEPARATORS).decode().split()
 
 
 def _is_settled(finding: Finding, grounds: list[Statement]) -> bool:

@@ -50,7 +50,8 @@ def distinct(ranked: list[Candidate]) -> list[Candidate]:
 
 
 def _ranked(held: dict[str, Candidate]) -> list[Candidate]:
-    return sorted(reversed(held.values()), key=lambda each: (-each.strength, not each.is_person))
+    latest_first = list(held.values())[::-1]
+    return sorted(latest_first, key=lambda each: (-each.strength, not each.is_person))
 
 
 def _asks_to_undo(turn: Turn) -> bool:

@@ -32,6 +32,7 @@ class Passage(NamedTuple):
     text: str
     line: int
     heading: str
+    is_item: bool
 
     def statements(self) -> list[Statement]:
         shape, found, start, line = shielded(self.text), [], 0, self.line
@@ -46,23 +47,24 @@ class Passage(NamedTuple):
 
 
 def passages(turn: Turn) -> Iterator[Passage]:
-    heading, held, first, size = "", list[str](), 0, 0
+    heading, held, first, size, is_item = "", list[str](), 0, 0, False
     for number, line in _prose_lines(turn.text):
         bare = line.strip()
         item = _ITEM.match(bare)
         is_heading = bare.startswith("#") or (bare.endswith((":", ":**")) and len(bare) < 50)
         starts_anew = not bare or item or is_heading or _LABELLED.match(bare)
         if held and (starts_anew or size > _LONGEST_BLOCK or _stands_alone(held[-1], bare)):
-            yield Passage("".join(held), first, heading)
+            yield Passage("".join(held), first, heading, is_item)
             held, size = [], 0
         if is_heading:
             heading = bare.strip("#*: ").lower()
         elif bare:
-            first = first if held else number
+            if not held:
+                first, is_item = number, bool(item)
             held.append(line.lstrip()[item.end() :] if item else line)
             size += len(line)
     if held:
-        yield Passage("".join(held), first, heading)
+        yield Passage("".join(held), first, heading, is_item)
 
 
 def _stands_alone(line: str, following: str) -> bool:
