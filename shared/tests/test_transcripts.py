@@ -253,6 +253,13 @@ def test_c5_torn_rows_are_gaps_and_unknown_rows_are_not():
     assert gaps(damaged) == ["unreadable-row", "transcript-cut"]
 
 
+def test_a_stray_line_does_not_turn_tool_output_into_the_persons_text():
+    text = jsonl(*claude_call("Read", "words"))
+    for stray in ("warning: slow disk\n", "    \n"):
+        assert (said(stray + text), said(stray + text, "tool")) == ([], ["words"])
+    assert said("User: what is this?\n" + text)[0].startswith("what is this?")
+
+
 def test_json_of_no_known_host_is_a_gap_and_nobodys_word():
     for text in (jsonl({"said": "words"}), json.dumps({"said": "words"}, indent=1)):
         assert (said(text), gaps(text)) == ([], ["unknown-format"])

@@ -45,6 +45,10 @@ def read(source: Source, unlabelled: Speaker = "person") -> Iterator[Turn]:
         line += block.count("\n", position)
 
 
+def is_labelled(line: str) -> bool:
+    return bool(re.match(f"(?i){_LABEL}", line))
+
+
 def _decoded(source: Source) -> Iterator[str]:
     texts = codecs.iterdecode(source.chunks(), "utf-8", STRAY_BYTES)
     return (text.replace("\r\n", "\n").removesuffix("\r") for text in texts)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from lorepipe.decoding import decode
 from lorepipe.errors import LorepipeError
 from lorepipe.transcripts import claude, codex, gemini, plain
 from lorepipe.transcripts.content import result, strings_in
@@ -58,16 +59,19 @@ def _detect(source: Source) -> Reader:
                 read: Reader = host.read
                 return read
         has_objects = has_objects or bool(row)
-        if not row and not _is_torn_row(source, span):
+        if not row and not _may_precede_rows(source, span):
             is_one_value = starts_as_json and _ends_as_json(source)
             return _read_unknown_document if is_one_value else _read_text
     return _read_unknown_rows if has_objects or starts_as_json else _read_text
 
 
-def _is_torn_row(source: Source, span: Span) -> bool:
-    """`tail -c` leaves half of a row at the start."""
-    is_tail = span.line == 1 and source.read(max(span.end - 3, 0), span.end).rstrip()[-1:] == b"}"
-    return is_tail or source.read(span.start, span.start + 2) == b'{"'
+def _may_precede_rows(source: Source, span: Span) -> bool:
+    """A blank line, a torn row, or a stray first line such as the half that `tail -c` leaves."""
+    line = source.read(span.start, min(span.end, span.start + _SNIFFED))
+    if line.isspace() or line.startswith(b'{"'):
+        return True
+    row_follows = source.read(span.end, span.end + 2) == b'{"'
+    return span.line == 1 and row_follows and not plain.is_labelled(decode(line))
 
 
 def _ends_as_json(source: Source) -> bool:
