@@ -119,6 +119,7 @@ def test_a_plain_decision_is_drafted(turn, trailer):
         agent("Maybe Firefox doesn't support the codec."),
         agent("Previously, saving a draft would lose its tags."),
         agent("Adding an index would fix the slow query."),
+        agent("Reading the exit code would have qualified the wrong thing."),
         agent("Forcing it through would break the build."),
         agent(f"```\n{TRIED}\n```\n> {TRIED}"),
         agent(f'The fixture says "{TRIED}"'),

@@ -36,6 +36,8 @@ def counterfactual(sentence: Sentence) -> Finding | None:
     harm = " ".join(gist.split()[:4])
     if not is_choice or opens(cues.BENEFIT, gist) or has("if|when|which|that", alternative):
         return None
+    if not is_declined and (opens("would have", outcome) or has("worse|wrong", harm)):
+        return None  # Hindsight and bare verdicts, which read poorly alone.
     if not has(cues.HARM, harm) and not opens(r"require|mean|force|add|cost", gist):
         return None
     return ruling(alternative, "would " + (after(r"would,[^,]*+, ", outcome) or outcome[6:]))
