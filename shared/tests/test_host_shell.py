@@ -51,7 +51,10 @@ def test_reads(touches, script, names):
         ('echo "a \\"b\\"" >> a.py', Touch("a.py", replacements=[Replacement("", 'a "b"\n')])),
         (f"cd src && apply_patch <<'EOF'\n{PATCH}EOF", Touch("src/n.py", "it's new\n")),
         (f"cat > notes <<EOF\n{PATCH}EOF", Touch("notes", PATCH)),
-        ("make > a.py", Touch("a.py")),
+        ("make > a.py", Touch("a.py", alters=True)),
+        ("sed -i s/x/y/ a.py", Touch("a.py", alters=True)),
+        ("git rm -q a.py", Touch("a.py", alters=True)),
+        ("cp /elsewhere/a.py .", Touch("a.py", alters=True)),
     ],
 )
 def test_ranges_and_writes(touches, script, touch):
@@ -62,7 +65,9 @@ def test_a_patchs_hunks_keep_their_context():
     patch = "*** Update File: a\r\n*** Move to: b\n@@ def f():\n *** Add File: c\n-x\n+y\n@@\n+z"
     context = "*** Add File: c\n"
     hunks = [Replacement(f"{context}x\n", f"{context}y\n"), Replacement("", "z\n")]
-    assert patched_files(patch, "/r") == [Touch("/r/b", replacements=hunks, moved_from="/r/a")]
+    assert patched_files(patch, "/r") == [
+        Touch("/r/b", replacements=hunks, moved_from="/r/a", alters=True)
+    ]
 
 
 WORDS = ["cat", "sed", "sh -c", "tee", "cd", "echo", "apply_patch", "<<", *"a*'\"\\\n\0 ;|<>#"]

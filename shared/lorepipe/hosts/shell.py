@@ -35,7 +35,7 @@ def files_of_script(script: str, cwd: str, depth: int = 0) -> list[Touch]:
         elif program == "tee":
             appends = "-a" in words or "--append" in words
             touches += (_written(_resolved(name, cwd), stdin, appends) for name in _operands(words))
-        elif names := _altered(program, words):
+        elif names := _altered(program, words, cwd):
             paths = [*existing_files(names, cwd)] or [_resolved(names[-1], cwd)]
             touches += (Touch(path, alters=True) for path in paths)
         elif program in _VIEWERS or program in _SEARCHERS:
@@ -67,14 +67,20 @@ def _read(program: str, words: list[str], command: Command, cwd: str) -> list[To
     return [Touch(path, lines=lines) for path in existing_files(names, cwd)]
 
 
-def _altered(program: str, words: list[str]) -> list[str]:
+def _altered(program: str, words: list[str], cwd: str) -> list[str]:
     """The files that a command changes without showing how."""
     names = _operands(words)
     if program == "git" and names[:1] in (["rm"], ["mv"]):
-        return names[1:]
+        program, *names = names
     if program in ("sed", "perl") and any(word.startswith(_IN_PLACE) for word in words):
         return names[1:]
-    return {"rm": names, "mv": names, "cp": names[-1:]}.get(program, [])
+    if program not in ("mv", "cp") or not names:
+        return names if program == "rm" else []
+    *sources, target = names
+    targets = [target]
+    if os.path.isdir(_resolved(target, cwd)):
+        targets = [os.path.join(target, os.path.basename(name)) for name in sources]
+    return sources + targets if program == "mv" else targets
 
 
 def _sed_range(script: str) -> tuple[int, int | None] | None:
