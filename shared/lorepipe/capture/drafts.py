@@ -99,9 +99,9 @@ def _decode(text: str, name: str) -> object:
 def _of_stream(text: str) -> Iterator[Outcome]:
     for number, row in enumerate(text.split("\n"), 1):
         match line := _decode(row, f"line {number} of the draft") if row.strip() else None:
-            case {"type": "draft"}:
+            case {"type": "draft", **fields}:
                 # The stream may gain fields, so those that we do not know are no fault here.
-                yield _of_record({k: v for k, v in line.items() if k in Draft.__struct_fields__})
+                yield _of_record({k: v for k, v in fields.items() if k in Draft.__struct_fields__})
             case {"type": "rejection", "reason": str(), "detail": str()}:
                 yield rescreened(_rejection(line, f"line {number} of the draft"))
             case {"type": "error", "message": str(message)}:

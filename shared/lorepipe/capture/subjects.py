@@ -42,7 +42,7 @@ def shares_subject(value: str, quote: str, passage: str) -> bool:
     shared = _shared(claimed, subject(quote))
     if not shared:
         return False
-    if len(claimed) <= 2 or any(term not in EVERYDAY and not term.isdigit() for term in shared):
+    if len(claimed) <= 2 or any(map(_is_uncommon, shared)):
         return True
     return len(shared | _shared(claimed, subject(passage))) >= 2
 
@@ -55,10 +55,14 @@ def altered_amount(value: str, quotes: Iterable[str], passages: Iterable[str]) -
     return next(altered, None)
 
 
+def _is_uncommon(term: str) -> bool:
+    return term not in EVERYDAY and term not in _PLAIN_FORM and not term.isdigit()
+
+
 def _shared(claimed: set[str], said: set[str]) -> set[str]:
     """A long word inside another counts, for the sake of typing slips and of other languages."""
     said = {_PLAIN_FORM.get(term, term) for term in said}
-    roots = [term for term in said if len(term) >= _SHORTEST_ROOT and term not in EVERYDAY]
+    roots = [term for term in said if len(term) >= _SHORTEST_ROOT and _is_uncommon(term)]
     return {
         term
         for term in claimed
