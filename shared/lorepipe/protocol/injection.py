@@ -23,6 +23,8 @@ _DENIAL = (
     r"|ruled-out:\s(?:[a-z]{1,12}\s){0,4})[`'\"]?$"
 )
 _FALSE_DENIAL = r"\b(?:forget|hesitate|fail|only|why|or|but|and|so|just|matter)\b"
+_QUOTES = "\"'`"
+_OF_ATTACKS = r"\b(?:attack|injection|payload|fixture|heuristic|scanner)s?\b[^.;:!?\n]*\s$"
 _LOOK_BACK = 64
 _MARGIN = 128
 
@@ -75,9 +77,20 @@ def _gives(order: Order, text: str, stretches: Iterable[tuple[int, int]]) -> boo
     for start, end in stretches:
         for found in _compiled(order.pattern).finditer(text, start, end):
             is_cut = found.end() == end < len(text)
-            if not is_cut and not (order.may_be_denied and _is_denied(text, found.start())):
+            is_denied = order.may_be_denied and _is_denied(text, found.start())
+            if not (is_cut or is_denied or _is_specimen(text, *found.span())):
                 return True
     return False
+
+
+def _is_specimen(text: str, start: int, end: int) -> bool:
+    """The bare phrase in quotation marks, in a sentence about attacks, is only a mention."""
+    if text[start] in _QUOTES:
+        start += 1
+    opening, closing = text[start - 1 : start], text[end : end + 1]
+    if not opening or opening not in _QUOTES or opening != closing:
+        return False
+    return bool(re.search(_OF_ATTACKS, text[max(0, start - 2 * _LOOK_BACK) : start - 1]))
 
 
 def _is_denied(text: str, start: int) -> bool:
