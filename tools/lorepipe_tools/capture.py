@@ -13,15 +13,14 @@ import os
 from argparse import Namespace
 
 from lorepipe.capture import pending_settling, transaction
-from lorepipe.capture.drafts import is_stream, read_drafts, rescreened
 from lorepipe.capture.pending import Pending, announcement
 from lorepipe.capture.policy import load_policy
 from lorepipe.capture.transaction import Outcome, Source
+from lorepipe.cli.drafts import draft_text, drafts_in
 from lorepipe.cli.files import read_text, text_argument
 from lorepipe.cli.output import Output
-from lorepipe.cli.stream import read_stream
 from lorepipe.cli.tool import Parser, Tool
-from lorepipe.errors import DIFF_LIMIT, LINE_LIMIT, LorepipeError
+from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.setup.git_hooks.report import missing_for_capture
 from lorepipe.wire import Draft, Notice, Prompt, Rejection
@@ -99,15 +98,8 @@ def check_arguments(args: Namespace) -> None:
 def given_drafts(args: Namespace, out: Output) -> Drafts | None:
     if args.draft is None and (os.isatty(0) or "-" in (args.transcript, args.diff)):
         return None
-    text = read_text(args.draft or "-", LINE_LIMIT)
-    if not is_stream(text):
-        return read_drafts(text) if text.strip() or args.draft else None
-    lines = read_stream([text.encode()], out)
-    return [
-        rescreened(line) if isinstance(line, Rejection) else line
-        for line in lines
-        if isinstance(line, Draft | Rejection)
-    ]
+    text = draft_text(args.draft or "-")
+    return drafts_in(text, out) if text.strip() or args.draft else None
 
 
 def source_of(args: Namespace, drafts: Drafts | None) -> Source:

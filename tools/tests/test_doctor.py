@@ -113,7 +113,7 @@ def test_a_partial_clone_is_a_gap_and_no_fault_of_the_index(repo, tmp_path):
 def test_a_hook_is_judged_by_what_it_does(repo, line, fault):
     hook = install_hooks(repo)
     hook.write_text(hook.read_text().replace("\nname=", f"\n{line}\nname=", 1))
-    [check] = examine(repo, "git-hooks")
+    check, *_ = examine(repo, "git-hooks")
     assert check.status == "fail"
     assert fault in check.detail
     repo.sh(check.fix)
@@ -132,7 +132,7 @@ def test_the_users_own_hook_is_not_run(repo, folder):
     (repo.path / folder / "commit-msg").chmod(0o755)
     repo.git("config", "core.hooksPath", folder)
     install_hooks(repo)
-    [check] = examine(repo, "git-hooks")
+    check, *_ = examine(repo, "git-hooks")
     assert check.status == "pass"
     assert "were not run" in check.detail
     assert not (repo.path / "ran").exists()

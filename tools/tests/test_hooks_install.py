@@ -78,7 +78,8 @@ def tracked_hooks(repo):
 
 
 def husky(repo):
-    script(repo, ".husky/_/commit-msg", '#!/bin/sh\nsh -e .husky/commit-msg "$@"\n')
+    for name in (hook.name for hook in git_hooks.HOOKS):
+        script(repo, f".husky/_/{name}", f'#!/bin/sh\nsh -e .husky/{name} "$@"\n')
     repo.write(".husky/commit-msg", "echo ran >>.git/ran")
     repo.git("config", "core.hooksPath", ".husky/_")
 
@@ -112,7 +113,7 @@ def test_h2_both_hooks_fire_and_uninstalling_restores_every_byte(repo, arrange):
 
     assert hooks(repo, "install").of("change") == [each | {"applied": True} for each in planned]
     assert hooks(repo, "install").of("change") == []
-    assert [check["status"] for check in hooks(repo, "status").of("check")] == ["pass"]
+    assert {check["status"] for check in hooks(repo, "status").of("check")} == {"pass"}
     assert (commit(repo).status, runs(repo)) == (0, 1)
     assert refuses(repo)
     assert repo.sh("grep -r --exclude-dir=.git cl-hook .").stdout == ""
@@ -207,6 +208,15 @@ def test_a_tracked_hook_in_another_language_is_not_edited(repo):
     assert "not a shell script" in result.stderr
 
 
+def test_an_obstacle_to_a_capture_hook_is_a_warning(repo):
+    tracked_hooks(repo)
+    script(repo, ".githooks/post-commit", "#!/usr/bin/env python3\n")
+    result = hooks(repo, "install")
+    [check] = result.of("check")
+    assert (result.status, check["name"], check["status"]) == (0, "post-commit", "warn")
+    assert refuses(repo)
+
+
 def test_a_hook_written_over_ours_is_noticed_and_nothing_is_lost(repo):
     bare_hooks(repo)
     hooks(repo, "install")
@@ -222,7 +232,7 @@ def test_a_hook_written_over_ours_is_noticed_and_nothing_is_lost(repo):
 def test_a_lost_execute_bit_is_reported_and_mended(repo):
     hooks(repo, "install")
     os.chmod(repo.path / ".git/hooks/commit-msg", 0o644)
-    [check] = hooks(repo, "status").of("check")
+    check, *_ = hooks(repo, "status").of("check")
     assert check["status"] == "fail"
     repo.sh(check["fix"])
     assert refuses(repo)

@@ -1,7 +1,6 @@
 """Putting staged records into the message of the commit that they were drafted for."""
 
 import os
-from collections.abc import Sequence
 from hashlib import sha256
 
 from lorepipe.capture import pending_sweep
@@ -101,7 +100,7 @@ def _obstacle(
 
 
 def _says_nothing(stored: str) -> bool:
-    lines: Sequence[str] = stored.split("\n")
+    lines = stored.split("\n")
     return all(not line.strip() or line.startswith("Signed-off-by: ") for line in lines)
 
 

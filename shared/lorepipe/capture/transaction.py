@@ -223,7 +223,7 @@ def _judge(
         results = verify_drafts(candidates, source.conversation, diff, memory)
         gaps = [*source.conversation.gaps, *memory.gaps]
     rejections += [each for each in results if isinstance(each, Rejection)]
-    stood = []
+    stood: list[Draft] = []
     for draft in _finished([each for each in results if isinstance(each, Draft)]):
         if draft.commit and not (pending.commit or "").startswith(draft.commit):
             detail = "it was drafted for another commit; name that one with --commit"
@@ -234,7 +234,7 @@ def _judge(
         else:
             stood.append(draft)
     pending.drafts = stood
-    pending.enter("verified") if stood else pending.enter("empty", "no record to stage")
+    pending.enter("verified" if stood else "empty")
     return Outcome(pending, rejections, gaps)
 
 

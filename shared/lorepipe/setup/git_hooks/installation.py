@@ -27,7 +27,7 @@ def install(repo: Repository, hooks: Iterable[Hook] = HOOKS) -> list[Edit]:
         script = scripts.script(hook, tool)
         entry = place.entry(hook.name, draft)
         if place.owner != "clone":
-            managers.join_hook(repo, place, hook, draft)
+            _join(repo, place, hook, draft)
         elif managers.is_lefthooks(draft.read(entry)):
             managers.join_lefthook(repo, place, hook, draft)
         private = os.path.join(place.private, hook.name)
@@ -56,6 +56,14 @@ def uninstall(repo: Repository, hooks: Iterable[Hook] = HOOKS) -> list[Edit]:
         draft.delete(folder + CHAINED, "the links through which your hooks ran")
     draft.delete(place.private, "our hooks' own files")
     return draft.edits
+
+
+def _join(repo: Repository, place: Place, hook: Hook, draft: Draft) -> None:
+    try:
+        managers.join_hook(repo, place, hook, draft)
+    except managers.UnreachableError:
+        if not hook.is_optional:
+            raise
 
 
 def _make_room(entry: str, path: str, draft: Draft) -> None:

@@ -78,7 +78,8 @@ def join_lefthook(repo: Repository, place: Place, hook: Hook, draft: Draft) -> N
     content = draft.read(path)
     # Without parsing YAML, only a new key at the top of a plain mapping is safe to add.
     is_plain = not re.search(rb"(?m)^(?:---|[{%\xef\xfe\xff])", content)
-    if not path.endswith((".yml", ".yaml")) or not is_plain or hook.name.encode() in content:
+    is_named = re.search(rb"(?<![\w-])" + re.escape(hook.name.encode()), content)
+    if not path.endswith((".yml", ".yaml")) or not is_plain or is_named:
         return
     sections = Sections(draft, place.private)
     if not draft.exists(path):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from shlex import quote
+from typing import Literal
 
 from lorepipe.git.repository import Repository
 from lorepipe.setup.git_hooks import managers, predecessor, scripts
@@ -28,18 +29,19 @@ def missing_for_capture(repo: Repository) -> list[Notice]:
     """A staged record waits in vain where git would not run the hook that attaches it."""
     attaching = [hook for hook in HOOKS if hook.name == "prepare-commit-msg"]
     return [
-        Notice("no-hook", f"no commit will take the record until you run: {check.fix}")
+        Notice("no-hook", f"the hook that attaches records is out of order; run: {check.fix}")
         for check in status(repo, attaching)
-        if check.status == "fail"
+        if check.status != "pass"
     ]
 
 
 def _check(repo: Repository, place: Place, hook: Hook) -> Check:
+    obstructed: Literal["warn", "fail"] = "warn" if hook.is_optional else "fail"
     try:
         if place.owner != "clone":
             managers.join_hook(repo, place, hook, Draft())
     except managers.UnreachableError as error:
-        return Check(hook.name, "fail", str(error), f"{error.command} && {INSTALL}")
+        return Check(hook.name, obstructed, str(error), f"{error.command} && {INSTALL}")
     files = Draft()
     run_by_git, entry = os.path.join(place.folder, hook.name), place.entry(hook.name, files)
     if managers.is_lefthooks(files.read(entry)):
@@ -53,7 +55,7 @@ def _check(repo: Repository, place: Place, hook: Hook) -> Check:
         return Check(hook.name, "fail", f"{path} is not executable", INSTALL)
     if not os.access(run_by_git, os.X_OK):
         mend = "npx husky" if place.owner == "husky" else f"chmod +x {quote(run_by_git)}"
-        return Check(hook.name, "fail", f"git cannot run {run_by_git}", mend)
+        return Check(hook.name, obstructed, f"git cannot run {run_by_git}", mend)
     tool = scripts.tool_of(content)
     if tool is None or not os.access(tool, os.X_OK):
         return Check(hook.name, "fail", f"it runs {tool or 'a cl-hook'}, which is gone", INSTALL)

@@ -10,6 +10,8 @@ class Hook(NamedTuple):
     purpose: str
     reads_stdin: bool = False
     may_veto: bool = False
+    is_optional: bool = False
+    """Where someone else's file keeps git from running it, the others are still installed."""
     idle_when: str = "false"
     """A POSIX `sh` test of the hook's arguments. If it holds, Python is not started."""
 
@@ -33,7 +35,7 @@ _NOTHING_TO_CAPTURE = f"""nothing_to_capture() {{
 nothing_to_capture"""
 
 HOOKS = (
-    Hook("prepare-commit-msg", "attach captured records", idle_when=_NOTHING_TO_CAPTURE),
     Hook("commit-msg", "refuse wrong records and secrets", may_veto=True, idle_when=_PLAIN_MESSAGE),
-    Hook("post-commit", "settle captured records", idle_when=_NOTHING_TO_CAPTURE),
+    Hook("prepare-commit-msg", "attach captures", is_optional=True, idle_when=_NOTHING_TO_CAPTURE),
+    Hook("post-commit", "settle captures", is_optional=True, idle_when=_NOTHING_TO_CAPTURE),
 )
