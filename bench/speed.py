@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from hook_costs import time_idle_hooks, time_observing_hook
 from mcp_query import time_mcp_query
 from workload import Workload
 
@@ -63,6 +64,8 @@ TABLE = [
     Row("inject", "cl-inject, typical path", "cl-inject {typical}", 2),
     Row("read-hook", "read hook, typical path", Workload.time_read_hook, 2),
     Row("edit-hook", "edit hook with its guard", Workload.time_edit_hook, 3),
+    Row("observe", "observing hook, a prompt", time_observing_hook, 2),
+    Row("idle-hooks", "git hooks, added to a commit", time_idle_hooks, 5),
     Row("mcp", "one MCP query, warm", time_mcp_query, 1 / 3),
 ]
 
