@@ -182,6 +182,44 @@ def test_what_the_author_wrote_stays_as_it_was(work, closing, records):
     assert len(work.run("cl-context").of("record")) == records
 
 
+def test_a_subject_that_looks_like_a_comment_stays_first(work):
+    work.capture()
+    work.git("commit", "-m", "#12 Cap retries")
+    assert work.message.startswith(f"#12 Cap retries\n\nLimit: {LIMIT}\n")
+
+
+def test_p2_a_linked_worktree_attaches_its_own_after_a_verbose_edit(work, tmp_path):
+    work.capture(text=draft(OTHER))
+    work.git("worktree", "add", "--quiet", "../linked")
+    linked = Work(tmp_path / "linked")
+    linked.stage("upload.py", "RETRIES = 3\n")
+    linked.capture()
+    assert linked.sh("GIT_EDITOR='sed -i.bak 1s/^/Subject/' git commit -v").status == 0
+    assert linked.message.startswith(f"Subject\n\nLimit: {LIMIT}\n")
+    assert work.phases() == ["staged"]
+
+
+def test_c3_two_records_under_one_id_do_not_replace_each_other(work):
+    work.policy(max_records_per_commit=2)
+    for value in (OTHER, LIMIT):
+        named = json.loads(draft(value))
+        named["records"][0]["trailers"].append({"key": "Record-Id", "value": "r-abc123"})
+        work.capture(text=json.dumps(named))
+    work.git("commit", "-m", "Cap retries")
+    assert (LIMIT in work.message, work.phases()) == (True, ["suggested"])
+    assert (work.pending("accept", "r-abc123").status, work.notes()) == (2, "")
+
+
+def test_an_endorsement_waits_for_a_branch_that_holds_the_original(work):
+    work.record("r-abc123")
+    work.run("commitlore", "endorse", "r-abc123")
+    work.git("switch", "--create", "older", "HEAD~")
+    work.git("commit", "--allow-empty", "-m", "Elsewhere")
+    work.git("switch", "main")
+    work.git("commit", "--allow-empty", "-m", "Endorse")
+    assert "Supersedes: r-abc123" in work.message
+
+
 def test_a_message_in_another_encoding_keeps_its_bytes(work):
     work.git("config", "i18n.commitEncoding", "latin1")
     work.capture()

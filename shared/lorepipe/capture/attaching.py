@@ -78,7 +78,8 @@ def _choose(repo: Repository, store: Store, declared: set[str], *, is_new: bool)
     for pending in staged:
         size = 0 if pending.accepted else len(pending.drafts)
         reason = _obstacle(repo, pending, now, policy, is_new=is_new)
-        if reason or size > room:
+        is_namesake = any(set(pending.record_ids) & set(each.record_ids) for each in chosen)
+        if reason or is_namesake or size > room:
             pending.detail, pending.awaits = reason or "the commit had its share of records", None
             store.save(pending)
         else:
@@ -95,8 +96,17 @@ def _obstacle(
     if not is_new and not pending.binding.files:
         return "the commit was an amend or a revert"
     if pending.origin == "endorsement":
-        return "it is already committed" if pending_sweep.landing(repo, pending) else None
+        return _obstacle_to_endorsing(repo, pending)
     return pending_sweep.drift(pending, now, policy)
+
+
+def _obstacle_to_endorsing(repo: Repository, pending: Pending) -> str | None:
+    """On a branch that lacks the original, commit-msg would refuse every commit."""
+    from lorepipe.capture.pending_settling import fault_in
+
+    if pending_sweep.landing(repo, pending):
+        return "it is already committed"
+    return fault_in(repo, pending.drafts, repo.head)
 
 
 def _says_nothing(stored: str) -> bool:

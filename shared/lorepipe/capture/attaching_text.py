@@ -28,6 +28,8 @@ def with_records(content: str, captures: Sequence[Pending], repo: Repository) ->
         return content
     blocks = _in_commit_encoding("\n".join(lacking), repo)
     start = _closing_trailers(stored)
+    if start is None and _is_all_marked(content, stored, repo):
+        return f"{content.rstrip()}\n\n{blocks}"
     if start is None:
         return insert_trailers(content, blocks, repo.config)
     # Sign-offs and co-authors count only in the last paragraph, so they stay in it.
@@ -52,6 +54,13 @@ def with_preview(content: str, captures: Sequence[Pending], repo: Repository) ->
     shown = insert_trailers(content, comment, repo.config)
     before, after = (stored_message(text, repo.config).text.strip() for text in (content, shown))
     return shown if before == after else content
+
+
+def _is_all_marked(content: str, stored: Stored, repo: Repository) -> bool:
+    """`-m "#12 Fix it"` is a subject, though it looks like a comment."""
+    mark = comment_mark(content, repo.config)
+    lines = [line for line in stored.text.split("\n") if line.strip()]
+    return bool(lines) and all(line.startswith(mark) for line in lines)
 
 
 def _closing_trailers(stored: Stored) -> int | None:

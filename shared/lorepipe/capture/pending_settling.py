@@ -11,6 +11,7 @@ from lorepipe.git.repository import Repository
 from lorepipe.history.annotating import annotate
 from lorepipe.history.memory import Memory
 from lorepipe.history.review import review_message, rules_of
+from lorepipe.protocol.block import mirrors
 from lorepipe.protocol.canonical import format_block
 from lorepipe.wire import Capture, Draft, Gap, Violation
 
@@ -37,6 +38,7 @@ def accept(repo: Repository, name: str, commit: str | None = None) -> Pending:
         is_inherited, pending.accepted = pending.origin == "commitlore", True
         if target := commit or target_of(repo, pending):
             check_records(repo, pending.drafts, target)
+            _check_no_collision(repo, pending, target)
             annotate(repo, {target: [draft.trailers for draft in pending.drafts]}, "Accept")
             pending.commit = target
             pending.enter("consumed", "written as a note")
@@ -73,14 +75,27 @@ def collect(repo: Repository) -> tuple[list[Capture], list[Gap]]:
 
 
 def check_records(repo: Repository, drafts: Sequence[Draft], tip: str | None) -> None:
-    """Raise unless commit-msg would take these records on top of `tip`."""
+    if fault := fault_in(repo, drafts, tip):
+        raise LorepipeError(f"the record cannot be written, since {fault}")
+
+
+def fault_in(repo: Repository, drafts: Sequence[Draft], tip: str | None) -> str | None:
+    """Why commit-msg would refuse these records on top of `tip`."""
     message = "\n".join(["Subject\n", *(format_block(draft.trailers) for draft in drafts)])
     tips = [tip] if tip else []
     review = review_message(message, rules_of(repo), lambda: Memory.open(repo, tips=tips))
-    for problem in review.problems:
-        if isinstance(problem, Violation):
+    wrong = next((each for each in review.problems if isinstance(each, Violation)), None)
+    return f"its {wrong.key} breaks the rule {wrong.rule}: want {wrong.want}" if wrong else None
+
+
+def _check_no_collision(repo: Repository, pending: Pending, commit: str) -> None:
+    """A note that says something else under an id of its commit would withhold both records."""
+    ours = dict(zip(pending.record_ids, pending.drafts, strict=True))
+    for held in Memory.open(repo, tips=[commit]).of_commits([commit]):
+        if held.ref in ours and not mirrors(held.trailers, ours[held.ref].trailers):
             raise LorepipeError(
-                f"the record's {problem.key} breaks the rule {problem.rule}: want {problem.want}"
+                f"{commit[:12]} has another record named {held.ref}; drop this capture and"
+                " draft it again without a Record-Id"
             )
 
 

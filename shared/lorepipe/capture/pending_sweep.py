@@ -42,7 +42,7 @@ def reconcile(repo: Repository, store: Store) -> None:
     for pending in store.captures:
         if not pending.is_staged:
             continue
-        if commit := landing(repo, pending):
+        if pending.phase == "applied" and (commit := landing(repo, pending)):
             pending.commit = commit
             store.save(pending.enter("consumed", "attached to the commit's message"))
         elif pending.origin != "endorsement" and pending.binding.base != repo.head:

@@ -138,9 +138,11 @@ def capture(
     policy = permitting_policy(repo, unattended=unattended)
     pending = _begin(repo, policy, commit, unattended=unattended)
     outcome = _judge(repo, pending, policy, drafts, source, diff)
-    if pending.drafts:
-        with open_store(repo.git_dir) as store:
-            _stage(repo, store, pending, policy)
+    if not pending.drafts:
+        pending.expires_at = ""
+        return outcome
+    with open_store(repo.git_dir) as store:
+        _stage(repo, store, pending, policy)
     return outcome
 
 
@@ -272,8 +274,10 @@ def _reason_to_ask(repo: Repository, pending: Pending, policy: Policy) -> str | 
 def _replacing(store: Store, pending: Pending) -> Pending:
     """Capturing the same records again renews them, and leaves no twin to settle."""
     store.save(pending)
+    records = [draft.trailers for draft in pending.drafts]
     for held in store.captures:
-        is_twin = held.record_ids == pending.record_ids and held.commit in (None, pending.commit)
+        is_same = [draft.trailers for draft in held.drafts] == records
+        is_twin = is_same and held.commit in (None, pending.commit)
         if is_twin and held is not pending and (held.is_staged or held.phase == "suggested"):
             store.remove(held.id)
     return pending
