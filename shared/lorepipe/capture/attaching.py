@@ -74,7 +74,7 @@ def _choose(repo: Repository, store: Store, declared: set[str], *, is_new: bool)
     # A retry's message may already hold a capture, which then keeps its place.
     staged.sort(key=lambda e: (declared.isdisjoint(e.record_ids), e.origin == "observation"))
     room = policy.max_records_per_commit
-    chosen = []
+    chosen: list[Pending] = []
     for pending in staged:
         size = 0 if pending.accepted else len(pending.drafts)
         reason = _obstacle(repo, pending, now, policy, is_new=is_new)

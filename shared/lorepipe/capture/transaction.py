@@ -3,50 +3,33 @@
 `commit` is always a full sha: the capture is then for that commit, and not for what is staged.
 """
 
-import os
 from collections.abc import Sequence
-from hashlib import file_digest, sha256
+from hashlib import sha256
 from typing import NamedTuple
 
 from lorepipe.capture import binding, pending_sweep
 from lorepipe.capture.binding import Binding
-from lorepipe.capture.drafts import finish
 from lorepipe.capture.pending import Pending, Store, find, open_store
 from lorepipe.capture.policy import Policy, load_policy
-from lorepipe.capture.verifier import verify as verify_drafts
+from lorepipe.capture.transaction_judging import Outcome, Source, finished, judge, mismatch
+from lorepipe.capture.transaction_staging import current_drift, replacing, stage_or_suggest
 from lorepipe.decoding import decode
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.history.annotating import annotate
-from lorepipe.history.memory import Memory
-from lorepipe.transcripts.turns import Conversation
-from lorepipe.wire import Draft, Gap, Rejection
+from lorepipe.wire import Draft, Rejection
 
-
-class Source(NamedTuple):
-    """A conversation, and how to know it again. A file may grow between two steps."""
-
-    conversation: Conversation
-    path: str | None = None
-    text: str | None = None
-
-    @classmethod
-    def of_file(cls, path: str) -> "Source":
-        from lorepipe.transcripts.reading import open_transcript
-
-        return cls(open_transcript(path), os.path.realpath(path) if os.path.isfile(path) else None)
-
-    @classmethod
-    def of_text(cls, text: str) -> "Source":
-        from lorepipe.transcripts.reading import transcript_of
-
-        return cls(transcript_of(text), text=text)
-
-    def hash(self) -> str | None:
-        if self.path is None:
-            return None if self.text is None else sha256(self.text.encode()).hexdigest()
-        with open(self.path, "rb") as file:
-            return file_digest(file, "sha256").hexdigest()
+__all__ = [
+    "Outcome",
+    "Prepared",
+    "Source",
+    "capture",
+    "permitting_policy",
+    "prepare",
+    "stage",
+    "stage_observed",
+    "suggest",
+    "verify",
+]
 
 
 class Prepared(NamedTuple):
@@ -56,14 +39,6 @@ class Prepared(NamedTuple):
     diff: str
     diff_hash: str
     tree: str
-
-
-class Outcome(NamedTuple):
-    """`pending.drafts` are the records that stood."""
-
-    pending: Pending
-    rejections: list[Rejection]
-    gaps: list[Gap]
 
 
 def prepare(
@@ -96,15 +71,15 @@ def verify(
     with open_store(repo.git_dir) as store:
         pending = _unverified(store, capture_id)
     policy = permitting_policy(repo, unattended=pending.unattended)
-    if drift := _drift(repo, pending, policy):
+    if drift := current_drift(repo, pending, policy):
         raise LorepipeError(f"{drift} since this capture was prepared; prepare it again")
     if source is None:
         if pending.transcript_path is None:
             raise LorepipeError("this capture's transcript was no file; give it with --transcript")
         source = Source.of_file(pending.transcript_path)
     if not _is_prepared_from(pending, source):
-        return _mismatch(pending, "the transcript is not the one that was prepared")
-    outcome = _judge(repo, pending, policy, drafts, source, diff)
+        return mismatch(pending, "the transcript is not the one that was prepared")
+    outcome = judge(repo, pending, policy, drafts, source, diff)
     with open_store(repo.git_dir) as store:
         _unverified(store, pending.id)  # Verifying is slow, so it is done without the lock.
         store.save(pending)
@@ -122,7 +97,9 @@ def stage(repo: Repository, capture_id: str) -> Pending:
         if pending.phase != "verified":
             pending_sweep.reconcile(repo, store)
             return pending
-        return _stage(repo, store, pending, permitting_policy(repo, unattended=pending.unattended))
+        return stage_or_suggest(
+            repo, store, pending, permitting_policy(repo, unattended=pending.unattended)
+        )
 
 
 def capture(
@@ -137,12 +114,12 @@ def capture(
     """The whole transaction. Nothing is stored unless a record stands."""
     policy = permitting_policy(repo, unattended=unattended)
     pending = _begin(repo, policy, commit, unattended=unattended)
-    outcome = _judge(repo, pending, policy, drafts, source, diff)
+    outcome = judge(repo, pending, policy, drafts, source, diff)
     if not pending.drafts:
         pending.expires_at = ""
         return outcome
     with open_store(repo.git_dir) as store:
-        _stage(repo, store, pending, policy)
+        stage_or_suggest(repo, store, pending, policy)
     return outcome
 
 
@@ -150,18 +127,18 @@ def stage_observed(repo: Repository, drafts: Sequence[Draft]) -> Pending:
     """Stage verified drafts for the commit being made. A deliberate capture goes before them."""
     policy = permitting_policy(repo)
     pending = _begin(repo, policy, None, unattended=True)
-    pending.origin, pending.drafts = "observation", _finished(drafts)
+    pending.origin, pending.drafts = "observation", finished(drafts)
     with open_store(repo.git_dir) as store:
-        return _stage(repo, store, pending, policy)
+        return stage_or_suggest(repo, store, pending, policy)
 
 
 def suggest(repo: Repository, drafts: Sequence[Draft], commit: str) -> Pending:
     """Keep verified drafts for a commit. The caller tells the user, with `announcement`."""
-    pending = Pending(binding=Binding(None, {}), commit=commit, drafts=_finished(drafts))
+    pending = Pending(binding=Binding(None, {}), commit=commit, drafts=finished(drafts))
     pending.origin, pending.announced = "observation", True
     with open_store(repo.git_dir) as store:
         pending_sweep.collect(store)
-        return _replacing(store, pending.enter("suggested"))
+        return replacing(store, pending.enter("suggested"))
 
 
 def permitting_policy(repo: Repository, *, unattended: bool = False) -> Policy:
@@ -198,86 +175,3 @@ def _is_prepared_from(pending: Pending, source: Source) -> bool:
     if source.path and source.path == pending.transcript_path:
         return True
     return pending.transcript_hash is None or source.hash() in (None, pending.transcript_hash)
-
-
-def _mismatch(pending: Pending, detail: str) -> Outcome:
-    return Outcome(pending.enter("empty", detail), [Rejection("source-mismatch", detail)], [])
-
-
-def _judge(
-    repo: Repository,
-    pending: Pending,
-    policy: Policy,
-    drafts: Sequence[Draft | Rejection],
-    source: Source,
-    given_diff: str | None,
-) -> Outcome:
-    diff = binding.diff_of(repo, pending.commit)
-    if given_diff and not binding.is_part_of(given_diff, diff):
-        change = "the commit's" if pending.commit else "what is staged"
-        return _mismatch(pending, f"the diff is not {change}")
-    rejections = [each for each in drafts if isinstance(each, Rejection)]
-    candidates = [each for each in drafts if isinstance(each, Draft)]
-    results: list[Draft | Rejection] = []
-    gaps: list[Gap] = []
-    if candidates:
-        memory = Memory.open(repo, tips=[pending.commit] if pending.commit else None)
-        results = verify_drafts(candidates, source.conversation, diff, memory)
-        gaps = [*source.conversation.gaps, *memory.gaps]
-    rejections += [each for each in results if isinstance(each, Rejection)]
-    stood: list[Draft] = []
-    for draft in _finished([each for each in results if isinstance(each, Draft)]):
-        if draft.commit and not (pending.commit or "").startswith(draft.commit):
-            detail = "it was drafted for another commit; name that one with --commit"
-            rejections.append(Rejection("source-mismatch", detail, draft.trailers))
-        elif len(stood) >= policy.max_records_per_commit:
-            detail = f"the policy's max_records_per_commit is {policy.max_records_per_commit}"
-            rejections.append(Rejection("too-many-records", detail, draft.trailers))
-        else:
-            stood.append(draft)
-    pending.drafts = stood
-    pending.enter("verified" if stood else "empty")
-    return Outcome(pending, rejections, gaps)
-
-
-def _finished(drafts: Sequence[Draft]) -> list[Draft]:
-    return [finish(draft, "drafted") for draft in drafts]
-
-
-def _drift(repo: Repository, pending: Pending, policy: Policy) -> str | None:
-    now = pending.binding if pending.commit else binding.staged_binding(repo)
-    return pending_sweep.drift(pending, now, policy)
-
-
-def _stage(repo: Repository, store: Store, pending: Pending, policy: Policy) -> Pending:
-    pending_sweep.collect(store)
-    if reason := _reason_to_ask(repo, pending, policy):
-        pending.announced = pending.commit is not None
-        return _replacing(store, pending.enter("suggested", reason))
-    if pending.commit is None:
-        return _replacing(store, pending.enter("staged"))
-    _replacing(store, pending.enter("suggested", "its note could not be written"))
-    annotate(repo, {pending.commit: [draft.trailers for draft in pending.drafts]}, "Capture")
-    return store.save(pending.enter("consumed", "written as a note"))
-
-
-def _reason_to_ask(repo: Repository, pending: Pending, policy: Policy) -> str | None:
-    if policy.mode == "suggest":
-        return "the policy's mode is suggest"
-    if pending.commit and not policy.has_local_consent:
-        return "its commit is already made"
-    if pending.commit is None and binding.is_replaying(repo):
-        return "a merge, rebase or cherry-pick is under way"
-    return _drift(repo, pending, policy)
-
-
-def _replacing(store: Store, pending: Pending) -> Pending:
-    """Capturing the same records again renews them, and leaves no twin to settle."""
-    store.save(pending)
-    records = [draft.trailers for draft in pending.drafts]
-    for held in store.captures:
-        is_same = [draft.trailers for draft in held.drafts] == records
-        is_twin = is_same and held.commit in (None, pending.commit)
-        if is_twin and held is not pending and (held.is_staged or held.phase == "suggested"):
-            store.remove(held.id)
-    return pending
