@@ -1,0 +1,1 @@
+"""Jobs that run in a forge's CI."""

@@ -1,0 +1,1 @@
+"""Findings as documents: for a pull request, a code scanner or a browser."""

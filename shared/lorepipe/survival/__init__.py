@@ -1,0 +1,1 @@
+"""Keeping records through squashes and rewrites, and across clones."""
