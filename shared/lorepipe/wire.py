@@ -12,6 +12,9 @@ SCHEMA_VERSION = 1
 Source = Literal["commit", "note"]
 Lifecycle = Literal["active", "superseded", "expired"]
 Trust = Literal["directive", "claim", "blocked"]
+SyncOutcome = Literal[
+    "in-sync", "fetched", "pushed", "merged", "nothing-to-do", "diverged", "failed"
+]
 
 
 class Trailer(Struct, frozen=True, gc=False):
@@ -208,6 +211,18 @@ class Check(Line):
     fix: str = ""
 
 
+class Sync(Line, kw_only=True):
+    """What a sync with a remote did, counted in notes. `withheld` ones stay in this clone."""
+
+    remote: str
+    outcome: SyncOutcome
+    fetched: int = 0
+    published: int = 0
+    withheld: int = 0
+    dry_run: bool = False
+    warnings: list[str] = []
+
+
 class Notice(Line):
     """Something the reader should know, such as what was examined. It changes no exit code."""
 
@@ -254,6 +269,7 @@ LINE_TYPES: tuple[type[Line], ...] = (
     Rejection,
     Change,
     Check,
+    Sync,
     Notice,
     Gap,
     Error,

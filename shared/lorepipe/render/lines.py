@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lorepipe import wire
-from lorepipe.render import capture, setup
+from lorepipe.render import capture, setup, sync
 from lorepipe.render.terminal import Brush, Style, paint, plain
 
 _KEY_STYLES: dict[str, Style] = {"Ruled-out": "red", "Warn": "yellow", "Limit": "cyan"}
@@ -32,6 +32,8 @@ def _rows(line: wire.Line, brush: Brush) -> Iterator[str]:
             yield from setup.change(line, brush)
         case wire.Check():
             yield from setup.check(line, brush)
+        case wire.Sync():
+            yield from sync.rows(line, brush)
         case wire.Notice():
             yield brush(line.detail, "dim")
         case wire.Gap():

@@ -34,8 +34,11 @@ _NOTHING_TO_CAPTURE = f"""nothing_to_capture() {{
 }}
 nothing_to_capture"""
 
+_NO_NOTES = "! git show-ref --verify --quiet refs/notes/commitlore"
+
 HOOKS = (
     Hook("commit-msg", "refuse wrong records and secrets", may_veto=True, idle_when=_PLAIN_MESSAGE),
     Hook("prepare-commit-msg", "attach captures", is_optional=True, idle_when=_NOTHING_TO_CAPTURE),
     Hook("post-commit", "settle captures", is_optional=True, idle_when=_NOTHING_TO_CAPTURE),
+    Hook("pre-push", "share notes", reads_stdin=True, is_optional=True, idle_when=_NO_NOTES),
 )

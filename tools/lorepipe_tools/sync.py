@@ -1,0 +1,63 @@
+"""Fetch, merge and push the records that are kept in notes.
+
+Notes are merged by record and never forced. Only those on commits that the
+remote has are published, so the notes of a private branch stay private.
+"""
+
+import os
+from argparse import Namespace
+
+from lorepipe.cli import numbers
+from lorepipe.cli.output import Output
+from lorepipe.cli.tool import Parser, Tool
+from lorepipe.errors import LorepipeError
+from lorepipe.git.repository import Repository
+from lorepipe.git.transport import Manner
+from lorepipe.survival.sync import DivergedError, sync, sync_remote
+from lorepipe.wire import Notice, Sync
+
+
+def add_arguments(parser: Parser) -> None:
+    add = parser.add_argument
+    add("remote", nargs="?", metavar="REMOTE", help="default: commitlore.syncRemote, or origin")
+    add("-n", "--dry-run", action="store_true", help="say what would happen, and move no ref")
+    add(
+        "--timeout",
+        type=numbers.seconds,
+        metavar="SECONDS",
+        help="how long to wait for each answer of the remote (default: 30, or at a terminal,"
+        " where git may ask for a password, no limit)",
+    )
+
+
+def run(args: Namespace, out: Output) -> None:
+    repo = Repository()
+    remote = sync_remote(repo) if args.remote is None else args.remote
+    if args.remote is None and not repo.config.subsections("remote", "url"):
+        out.write(Sync(remote=remote, outcome="nothing-to-do", dry_run=args.dry_run))
+        out.write(Notice("no-remote", "this repository has no remote to share notes with"))
+        return
+    try:
+        out.write(sync(repo, remote, dry_run=args.dry_run, manner=_manner(args.timeout)))
+    except LorepipeError as error:
+        failure = Sync(remote=remote, outcome="failed", dry_run=args.dry_run)
+        if isinstance(error, DivergedError):
+            failure.outcome = "diverged"
+        if not out.as_text:
+            out.write(failure)
+        raise
+
+
+def _manner(timeout: float | None) -> Manner:
+    if timeout is not None:
+        return Manner(timeout)
+    return Manner(None, terminal=True) if os.isatty(0) and os.isatty(2) else Manner()
+
+
+tool = Tool(
+    name="cl-sync",
+    about=__doc__,
+    example="cl-sync --dry-run origin",
+    add_arguments=add_arguments,
+    run=run,
+)
