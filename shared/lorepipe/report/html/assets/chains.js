@@ -1,0 +1,67 @@
+// Records joined by Supersedes and Follows, oldest first.
+
+const STEPS_SHOWN = 12;
+const absentSubjects = new Map(data.absent);
+
+/** Each ref's chain. A record that is only named stands in it too, so no link is hidden. */
+function findChains() {
+  const steps = new Map();
+  const stepOf = (ref, rankIfAbsent) => {
+    if (!steps.has(ref)) {
+      const record = byRef.get(ref);
+      steps.set(ref, { ref, record, rank: record?.rank ?? rankIfAbsent, after: new Map(), near: [] });
+    }
+    return steps.get(ref);
+  };
+  const join = (laterRef, verb, earlierRef) => {
+    if (laterRef === earlierRef) return;
+    const [later, earlier] = [stepOf(laterRef, -1), stepOf(earlierRef, records.length)];
+    later.after.set(earlierRef, verb);
+    later.near.push(earlier);
+    earlier.near.push(later);
+  };
+  for (const record of records) {
+    for (const ref of valuesOf(record, "Follows")) join(record.ref, "follows", ref);
+    for (const ref of valuesOf(record, "Supersedes")) join(record.ref, "supersedes", ref);
+  }
+  for (const { ref, heir } of records) if (heir) join(heir, "supersedes", ref);
+
+  const chains = new Map();
+  for (const first of steps.values()) {
+    if (chains.has(first.ref)) continue;
+    const members = new Set([first]);
+    for (const step of members) step.near.forEach((other) => members.add(other));
+    const chain = [...members].sort((a, b) => b.rank - a.rank);
+    for (const { ref } of chain) chains.set(ref, chain);
+  }
+  return chains;
+}
+
+const chainOf = findChains();
+const supersedes = (chain) => chain.some((step) => [...step.after.values()].includes("supersedes"));
+
+/** The chains that hold any of `found`: changes of mind first, then the newest. */
+function chainsWith(found) {
+  const chains = [...new Set(found.map((record) => chainOf.get(record.ref)))].filter(Boolean);
+  return [...chains.filter(supersedes), ...chains.filter((chain) => !supersedes(chain))];
+}
+
+function drawStep({ ref, record, after }, current) {
+  const relations = [...after].map(([other, verb]) => span(verb, `${verb} `, recordLink(other, "ref", other)));
+  const title = record
+    ? recordLink(ref, "title", titleOf(record))
+    : span("quiet", absentSubjects.get(ref), " (not in this report)");
+  const className = `step ${record?.lifecycle ?? "absent"}`;
+  const facts = [span("ref", ref), record?.day && span("", record.day), record && badges(record), relations];
+  return h("div", { className, ariaCurrent: ref === current }, title, h("div", { className: "facts" }, facts));
+}
+
+/** A long chain starts a little before the `current` record. */
+function drawChain(chain, current) {
+  const draw = (step) => drawStep(step, current);
+  const start = Math.max(0, chain.findIndex((step) => step.ref === current) - STEPS_SHOWN / 2);
+  const fromFirst = () => fill(element, paged(chain, STEPS_SHOWN, draw));
+  const earlier = start && button("more", fromFirst, `Start from the first (${figure(start)} earlier)`);
+  const element = h("div", { className: "chain" }, earlier, paged(chain, STEPS_SHOWN, draw, start));
+  return element;
+}

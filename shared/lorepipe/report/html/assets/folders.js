@@ -1,0 +1,77 @@
+// A treemap of one folder: each tile's area is its number of decisions.
+
+const MAX_TILES = 14;
+const MAX_PLACES = 1000;
+
+/** What is directly in `folder`, with the number of records on each. Folders end in a slash. */
+function placesIn(folder, shown) {
+  const start = folder ? folder.length + 1 : 0;
+  const placeOf = new Map();
+  for (const path of data.paths) {
+    if (path === folder || !isWithin(path, folder)) continue;
+    placeOf.set(path, path.slice(start, path.indexOf("/", start) + 1 || undefined));
+  }
+  // A scope may name a folder without its slash.
+  const names = new Set(placeOf.values());
+  for (const [path, name] of placeOf) if (names.has(`${name}/`)) placeOf.set(path, `${name}/`);
+  const everywhere = new Set(placeOf.values());
+  return tally(shown, ({ paths }) =>
+    paths.some((path) => isWithin(folder, path))
+      ? everywhere
+      : new Set(paths.map((path) => placeOf.get(path)).filter(Boolean)),
+  );
+}
+
+/** Boxes for `weights`, largest first, by halving the weight across the longer side. */
+function boxesFor(weights, box) {
+  if (weights.length <= 1) return weights.map(() => box);
+  const total = weights.reduce((sum, weight) => sum + weight);
+  let [cut, taken] = [1, weights[0]];
+  while (cut < weights.length - 1 && taken + weights[cut] / 2 < total / 2) taken += weights[cut++];
+  const [edge, size] = box.width > 1.8 * box.height ? ["left", "width"] : ["top", "height"];
+  const share = (box[size] * taken) / total;
+  return [
+    ...boxesFor(weights.slice(0, cut), { ...box, [size]: share }),
+    ...boxesFor(weights.slice(cut), { ...box, [edge]: box[edge] + share, [size]: box[size] - share }),
+  ];
+}
+
+function drawFolders(shown, { path }) {
+  const map = byId("map");
+  const hadFocus = map.contains(document.activeElement) || byId("crumbs").contains(document.activeElement);
+  const places = [...placesIn(path, shown)];
+  const pathOf = (name) => (path ? `${path}/` : "") + name.replace(/\/$/, "");
+  const tiles = places.slice(0, MAX_TILES);
+  const frame = { left: 0, top: 0, width: map.clientWidth || 1, height: map.clientHeight || 1 };
+  const boxes = boxesFor(tiles.map(([, count]) => count), frame);
+  const drawn = tiles.map(([name, count], index) => {
+    const kind = name.endsWith("/") ? "tile folder" : "tile";
+    const tile = button(kind, () => go({ path: pathOf(name) }), span("name", name), span("", figure(count)));
+    tile.title = tile.ariaLabel = `${name}: ${counted(count, "decision")}`;
+    tile.style.setProperty("--heat", count / tiles[0][1]);
+    for (const [side, whole] of Object.entries({ left: "width", width: "width", top: "height", height: "height" })) {
+      tile.style[side] = `${(100 * boxes[index][side]) / frame[whole]}%`;
+    }
+    return tile;
+  });
+  const nothing = path ? `${counted(shown.length, "decision")} on ${path}` : "No paths to show.";
+  fill(map, drawn.length ? drawn : span("quiet nothing", nothing));
+  drawCrumbs(path);
+  drawRest(places.slice(MAX_TILES), pathOf);
+  if (hadFocus) (drawn[0] ?? byId("crumbs").lastChild).focus();
+}
+
+function drawCrumbs(path) {
+  const names = path ? path.split("/") : [];
+  const crumbs = names.map((name, i) => [" / ", link("", { path: names.slice(0, i + 1).join("/") }, name)]);
+  fill(byId("crumbs"), link("", { path: "" }, "all"), crumbs);
+}
+
+/** Places too small for a tile. */
+function drawRest(places, pathOf) {
+  const options = places.slice(0, MAX_PLACES).map(([name, n]) => new Option(`${name} (${figure(n)})`, pathOf(name)));
+  fill(byId("places"), new Option(`${figure(places.length)} more`, ""), options);
+  byId("places").hidden = !places.length;
+}
+
+byId("places").onchange = ({ target }) => go({ path: target.value });
