@@ -1,7 +1,5 @@
 """Vouching for a record: a copy of one's own, which supersedes it."""
 
-import re
-
 from lorepipe.capture.binding import Binding
 from lorepipe.capture.pending import Pending, open_store
 from lorepipe.capture.pending_settling import check_records
@@ -12,7 +10,7 @@ from lorepipe.history.memory import Memory
 from lorepipe.history.policy import trust_policy
 from lorepipe.protocol.block import derived_id
 from lorepipe.protocol.declaration import Writer
-from lorepipe.protocol.scope import parse_scope
+from lorepipe.protocol.scope import format_scope, parse_scope
 from lorepipe.protocol.trust import TrustPolicy
 from lorepipe.protocol.vocabulary import is_ours
 from lorepipe.wire import Draft, Record, Trailer
@@ -62,12 +60,5 @@ def _scopes(record: Record) -> list[str]:
     for path, symbol in map(parse_scope, record.values("X-Scope")):
         symbols.setdefault(path, []).append(symbol)
     return [
-        (_quoted(path) or ".") + (f"#{_quoted(symbol)}" if symbol else "")
-        for path in record.paths
-        for symbol in symbols.get(path, [None])
+        format_scope(path, symbol) for path in record.paths for symbol in symbols.get(path, [None])
     ]
-
-
-def _quoted(name: str) -> str:
-    """A trailer's value loses the spaces at its ends, so those are encoded too."""
-    return re.sub(r"[%#\x00-\x1f\x7f]|^ | $", lambda found: f"%{ord(found[0]):02X}", name)

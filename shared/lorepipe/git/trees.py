@@ -56,6 +56,12 @@ def with_renames(git: Git, commits: Sequence[Commit], *, exact: bool = False) ->
     )
 
 
+def renames_between(git: Git, old: str, new: str, *, exact: bool = False) -> list[Change]:
+    """As `with_renames`, for the whole way from one commit to another."""
+    detect = ("-M100%" if exact else "-M", "-l5000")
+    return Changes(_diff_tree(git, [f"{new} {old}"], "-t", *detect)).of(new)
+
+
 def covered_paths(
     git: Git, commits: Sequence[Commit], known: Changes | None = None
 ) -> dict[str, list[str]]:

@@ -37,6 +37,15 @@ def find_events(
     return {sha: list(_events(its_changes)) for sha, its_changes in listed.items()}, unsure
 
 
+def events_between(repo: Repository, old: str, new: str) -> list[Event]:
+    try:
+        return list(_events(trees.renames_between(repo, old, new)))
+    except GitError:
+        if not repo.is_partial:
+            raise
+        return list(_events(trees.renames_between(repo, old, new, exact=True)))
+
+
 def _may_rename(changes: Sequence[Change]) -> bool:
     statuses = {change.status for change in changes if not change.is_folder}
     return {"A", "D"} <= statuses or any(status.startswith("AA") for status in statuses)

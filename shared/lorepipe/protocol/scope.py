@@ -1,5 +1,6 @@
 """Which files and folders a record is about."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 
 ROOT = ""
@@ -32,6 +33,16 @@ def parse_scope(value: str) -> tuple[str, str | None]:
     path, _, symbol = value.partition("#")
     parts = (part for part in _unquote(path).split("/") if part not in ("", "."))
     return "/".join(parts), _unquote(symbol) or None
+
+
+def format_scope(path: str, symbol: str | None = None) -> str:
+    """The `X-Scope` value that `parse_scope` reads back."""
+    return (_quote(path) or ".") + (f"#{_quote(symbol)}" if symbol else "")
+
+
+def _quote(name: str) -> str:
+    """A trailer's value loses the spaces at its ends, so those are encoded too."""
+    return re.sub(r"[%#\x00-\x1f\x7f]|^ | $", lambda found: f"%{ord(found[0]):02X}", name)
 
 
 def _unquote(text: str) -> str:
