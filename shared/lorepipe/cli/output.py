@@ -38,6 +38,11 @@ class Output:
         self._stdout = open(1, "wb", buffering=1 << 16, closefd=False)  # noqa: SIM115
         self.write(wire.Begin(tool))
 
+    @property
+    def asides(self) -> list[wire.Line]:
+        """The notices, gaps and errors so far, a piped stream's included."""
+        return list(self._asides)
+
     def write(self, line: wire.Line) -> None:
         if isinstance(line, _ASIDES):
             line = _masked(line)
@@ -60,6 +65,14 @@ class Output:
         for line in lines:
             self.write(line)
         self.flush()
+
+    def include(self, lines: Iterable[wire.Line]) -> None:
+        """Write lines that a document will show: in text mode, they only set the exit code."""
+        for line in lines:
+            if not self.as_text or isinstance(line, _ASIDES):
+                self.write(line)
+            else:
+                self.worsen(_STATUS_OF.get(type(line), CLEAN))
 
     def print(self, text: str) -> None:
         """Write a document that is the tool's whole answer in text mode."""

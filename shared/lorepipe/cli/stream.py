@@ -44,6 +44,14 @@ def piped_records(
     args: argparse.Namespace, out: Output, *, empty_means_repository: bool = True
 ) -> list[wire.Record] | None:
     """The records on stdin, or None when the repository is to supply them."""
+    lines = piped_lines(args, out, empty_means_repository=empty_means_repository)
+    return None if lines is None else [line for line in lines if isinstance(line, wire.Record)]
+
+
+def piped_lines(
+    args: argparse.Namespace, out: Output, *, empty_means_repository: bool = True
+) -> Iterator[wire.Line] | None:
+    """The payload on stdin, of any type, or None when the repository is to be read."""
     if not wants_stdin(args):
         return None
     lines = list(_numbered_lines(read_chunks("-")))
@@ -51,7 +59,7 @@ def piped_records(
         # CI runners attach an empty pipe to every step.
         out.write(wire.Notice("empty-stdin", "stdin was empty, so the repository was read"))
         return None
-    return [line for line in _forwarding(lines, out) if isinstance(line, wire.Record)]
+    return _forwarding(lines, out)
 
 
 def read_stream(chunks: Iterable[bytes], out: Output) -> Iterator[wire.Line]:

@@ -48,6 +48,8 @@ class Tool(Struct, kw_only=True):
     run: Callable[[argparse.Namespace, Output], None]
     finding: str | None = None
     """What exit code 1 means. Query tools have none."""
+    writes_document: bool = False
+    """Whether its text is the answer even in a pipe or a file."""
 
     def __call__(self, argv: Sequence[str] | None = None, *, verb: str | None = None) -> int:
         """`verb` is set by the front door, which prints text and never reads records from stdin."""
@@ -59,7 +61,7 @@ class Tool(Struct, kw_only=True):
             return FAILED
         argv = sys.argv[1:] if argv is None else argv
         name = f"commitlore {verb}" if verb else self.name
-        as_text = bool(verb) or os.isatty(1)
+        as_text = bool(verb) or self.writes_document or os.isatty(1)
         try:
             args = self.parser(name).read(argv, argparse.Namespace(front_door=bool(verb)))
         except LorepipeError as error:

@@ -12,6 +12,7 @@ from lorepipe.history.chains import attach_chains
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.screening import screen_problem, shown
 from lorepipe.report.inspection import Inspection, OpenMemory
+from lorepipe.report.spots import Spot
 
 
 class Findings(Struct, kw_only=True):
@@ -33,6 +34,8 @@ class Findings(Struct, kw_only=True):
     """The files that the range changed."""
     declared: set[str] = set()
     """The refs of the records that the range itself declares."""
+    at_tip: dict[Spot, Spot] = {}
+    """Where the line of a match has moved by the end of the range, if it has."""
 
     @property
     def is_empty(self) -> bool:
@@ -85,6 +88,7 @@ def of_range(
         declared={record.ref for record in inspection.declared},
     )
     findings.add(inspection.lines())
+    findings.at_tip = inspection.follow(findings.matches)
     return findings
 
 

@@ -16,6 +16,7 @@ from lorepipe.history.memory import Memory
 from lorepipe.history.piped_records import narrow
 from lorepipe.protocol.approval import approvals
 from lorepipe.protocol.lifecycle import in_force
+from lorepipe.report.spots import Spot, follow
 
 OpenMemory = Callable[[Sequence[str]], Memory]
 """Opens the memory of some tips."""
@@ -68,6 +69,9 @@ class Inspection:
         yield from approvals(self.declared, memory.declared_by(commits))
         yield from self._guard()
         yield from self._records()
+
+    def follow(self, matches: Sequence[wire.Match]) -> dict[Spot, Spot]:
+        return follow(self._memory, self._span.tip, map(Spot.of, matches))
 
     def _guard(self) -> Iterator[wire.Line]:
         proposal = proposals.of_range(self._repo, self._text)

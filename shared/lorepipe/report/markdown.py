@@ -69,9 +69,10 @@ def _section(
 
 
 def _summary(findings: Findings, sections: Sequence[Section]) -> str:
+    matches = len(findings.matches)
     tallies = [
         counted(len(findings.violations), "violation"),
-        counted(len(findings.matches), "guard match").replace("matchs", "matches"),
+        f"{matches:,} guard {'match' if matches == 1 else 'matches'}",
         f"{counted(len(findings.approvals), 'approval')} needed",
     ]
     sentences = []
@@ -84,7 +85,8 @@ def _summary(findings: Findings, sections: Sequence[Section]) -> str:
     # Only a range is checked here. A stream may hold records and nothing else.
     if findings.range is not None:
         return "No violations, guard matches or approvals needed."
-    return f"{counted(len(findings.records), 'record')}."
+    records, warnings = len(findings.records), len(findings.warnings)
+    return f"{counted(records, 'record') if records else counted(warnings, 'warning')}."
 
 
 def _footer(findings: Findings) -> list[str]:

@@ -7,6 +7,7 @@ from lorepipe import wire
 from lorepipe.report.escaping import shorten
 from lorepipe.report.findings import Findings
 from lorepipe.report.selection import Places, shelve, standing_of, statements
+from lorepipe.report.spots import Spot
 
 Level = Literal["error", "warning", "notice"]
 
@@ -36,7 +37,9 @@ def remarks(findings: Findings) -> Iterator[Remark]:
     places = Places(findings.paths)
     anchors = {record.ref: places.anchor(record) for record in findings.records}
     yield from map(_problem, findings.violations)
-    yield from map(_match, findings.matches)
+    for match in findings.matches:
+        spot = Spot.of(match)
+        yield _match(match, findings.at_tip.get(spot, spot))
     yield from (_approval(line, anchors.get(line.record_id)) for line in findings.approvals)
     yield from map(_problem, findings.warnings)
     standing, declared, retired = shelve(findings)
@@ -57,7 +60,7 @@ def _problem(line: wire.Problem) -> Remark:
     return Remark(level, line.rule, title, rows, (line.key, line.value), commit=line.sha)
 
 
-def _match(line: wire.Match) -> Remark:
+def _match(line: wire.Match, spot: Spot) -> Remark:
     is_forbidden = line.basis == "tripwire"
     title = f"{'Forbidden' if is_forbidden else 'Ruled out'} by {line.record_id}"
     rows = [
@@ -72,8 +75,8 @@ def _match(line: wire.Match) -> Remark:
         title,
         rows,
         (line.record_id, line.alternative),
-        line.path,
-        line.line if line.line and line.line > 0 else None,
+        spot.path,
+        spot.line if spot.line and spot.line > 0 else None,
         line.commit,
     )
 

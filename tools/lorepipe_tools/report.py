@@ -1,0 +1,106 @@
+"""Write findings as a pull request's comment, annotations, SARIF or a page to browse.
+
+It reports on the stream piped to it, on --range, or else on every record of the
+repository. The document goes to stdout, even in a pipe. With --json, stdout
+has the findings as a stream instead.
+"""
+
+import os
+from argparse import Namespace
+from importlib import import_module
+
+from lorepipe.cli.memory import add_memory_flags, open_memory
+from lorepipe.cli.output import FAILED, Output
+from lorepipe.cli.stream import add_stdin_flags, piped_lines
+from lorepipe.cli.tool import Parser, Tool
+from lorepipe.errors import LorepipeError
+from lorepipe.git.repository import Repository
+from lorepipe.history.piped_records import regrade
+from lorepipe.report.findings import Findings, of_lines, of_memory, of_range
+from lorepipe.report.piped import unshown
+from lorepipe.storage import write_whole
+from lorepipe.wire import Error, Line, Notice, Record
+
+_MODULES = {"markdown": "markdown", "github": "annotations", "sarif": "sarif", "html": "html"}
+_STDOUT_NAMES = (None, "-", "/dev/stdout")
+
+
+def add_arguments(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--range", metavar="A..B", help="check these commits, and list the records on their files")
+    add("--format", choices=_MODULES, type=str.lower, help="what to write (default: markdown)")
+    add("--out", metavar="FILE", help="write the document to FILE")
+    add_stdin_flags(parser)
+    add_memory_flags(parser)
+
+
+def run(args: Namespace, out: Output) -> None:
+    to_file = args.out not in _STDOUT_NAMES
+    if args.out == "":
+        raise LorepipeError("--out is empty; name a file")
+    if not out.as_text and not to_file and (args.format or args.out):
+        raise LorepipeError("stdout cannot hold both --json and the document; give --out FILE")
+    findings = _gather(args, out)
+    if out.status == FAILED and not any(isinstance(line, Error) for line in out.asides):
+        out.fail("a tool before this one failed; see its message")
+    findings.add(out.asides)
+    out.include(findings.lines())
+    out.count(records=len(findings.records))
+    if findings.range is not None:
+        out.count(commits=len(findings.commits))
+    if out.as_text or to_file:
+        writer = import_module(f"lorepipe.report.{_MODULES[args.format or 'markdown']}")
+        document = writer.render(findings)
+        if to_file:
+            _save(args.out, document.encode())
+        else:
+            out.print(document)
+
+
+def _gather(args: Namespace, out: Output) -> Findings:
+    stream = piped_lines(args, out, empty_means_repository=args.range is not None)
+    if stream is None and args.range is None:
+        return of_memory(open_memory(Repository(), args, out))
+    lines = list(stream or ())
+    out.write_all(unshown(lines))
+    records = _regraded(lines, args, out)
+    piped = of_lines(line for line in lines if not isinstance(line, Record))
+    if args.range is None:
+        piped.add(records)
+        if not lines and not out.asides and args.format == "html":
+            out.tell(Notice("no-lines", "stdin held nothing; --no-stdin reads the repository"))
+        return piped
+    repo = Repository()
+    findings = of_range(
+        repo,
+        args.range,
+        piped=records or None,
+        open_memory=lambda tips: open_memory(repo, args, out, tips=tips, report_gaps=False),
+    )
+    findings.add(piped.lines())
+    return findings
+
+
+def _regraded(lines: list[Line], args: Namespace, out: Output) -> list[Record]:
+    records = [line for line in lines if isinstance(line, Record)]
+    repo = Repository.find() if any(record.trust == "directive" for record in records) else None
+    return regrade(records, open_memory(repo, args, out, report_gaps=False) if repo else None)
+
+
+def _save(path: str, content: bytes) -> None:
+    if os.path.exists(path) and not os.path.isfile(path):
+        with open(path, "wb") as file:  # A pipe or a device must not be replaced.
+            file.write(content)
+    else:
+        write_whole(path, content)
+
+
+tool = Tool(
+    name="cl-report",
+    about=__doc__,
+    example="cl-report --range origin/main..HEAD --format markdown",
+    finding="a violation, a guard match or a record that needs approval",
+    writes_document=True,
+    add_arguments=add_arguments,
+    run=run,
+)
