@@ -97,6 +97,19 @@ def _commit_snapshot(session, folder):
 
 
 @nox.session(default=False)
+def browser(session):
+    """Try the HTML report in the chromium on PATH. As root on Debian, install it if need be."""
+    if not shutil.which("chromium"):
+        if not shutil.which("apt-get") or os.geteuid() != 0:
+            session.skip("chromium is not installed")
+        install = ("install", "--yes", "--no-install-recommends", "chromium")
+        session.run("apt-get", "update", external=True, silent=True)
+        session.run("apt-get", *install, external=True, silent=True)
+    session.install("-e", ".[test]", "playwright")
+    session.run("pytest", "tools/tests/test_report_browser.py", *session.posargs)
+
+
+@nox.session(default=False)
 def schemas(session):
     """Regenerate schemas/ from the Structs."""
     session.install("-e", ".")
