@@ -107,7 +107,16 @@ def _without_ending(lines: list[str]) -> list[str]:
 
 
 def _mask_fences(lines: list[str]) -> None:
+    for span in fenced_spans(lines):
+        for inner in span:
+            # An indented fence may be part of a folded value.
+            if lines[inner][:1] not in SPACE:
+                lines[inner] = FENCE
+
+
+def fenced_spans(lines: list[str]) -> list[range]:
     """A fence that is never closed hides nothing, or one stray mark would lose the record."""
+    spans = []
     opening, start = "", 0
     for index, line in enumerate(lines):
         text = line.strip(SPACE)
@@ -117,8 +126,6 @@ def _mask_fences(lines: list[str]) -> None:
         if not opening and text[0] not in info:
             opening, start = text.removesuffix(info), index
         elif opening and not info and text.startswith(opening):
-            for inner in range(start, index):
-                # An indented fence may be part of a folded value.
-                if lines[inner][:1] not in SPACE:
-                    lines[inner] = FENCE
+            spans.append(range(start, index))
             opening = ""
+    return spans

@@ -3,9 +3,11 @@
 import math
 import sys
 from shlex import quote
+from typing import NamedTuple
 
 from lorepipe.decoding import decode
 from lorepipe.errors import LorepipeError
+from lorepipe.git.commits import existing_commits
 from lorepipe.git.notes import NOTES_REF
 from lorepipe.git.push_command import is_dry_run
 from lorepipe.git.repository import Repository
@@ -17,19 +19,27 @@ from lorepipe.survival.sync import sync, sync_remote
 _SECONDS = 8.0
 
 
+class _Update(NamedTuple):
+    new: str
+    ref: str
+    old: str
+
+
 def allows(arguments: list[str]) -> bool:
     if not arguments:
         raise LorepipeError("it needs the remote, as in `cl-hook git pre-push origin URL`")
     repo, remote = Repository(), arguments[0]
     if remote != sync_remote(repo) or repo.config.get(f"remote.{remote}.url") is None:
         return True
-    pushed = _pushed()
+    updates = _updates()
     # If the user pushes the notes too, moving them now would make that push fail.
-    if NOTES_REF in pushed or is_dry_run():
+    if any(update.ref == NOTES_REF for update in updates) or is_dry_run():
         return True
-    receiving = [sha for sha in pushed.values() if sha.strip("0")]
+    receiving = _receiving(repo, updates)
     try:
         done = sync(repo, remote, receiving=receiving, manner=Manner(_timeout(repo), askpass=False))
+    except KeyboardInterrupt:
+        sys.exit(130)  # A stalled remote invites Ctrl-C, which deserves no traceback.
     except LorepipeError as error:
         retry = f"your push goes on, and the notes wait for: commitlore sync {quote(remote)}"
         tell(f"lorepipe: warning: the notes were not synced: {cause_of(error)}; {retry}")
@@ -39,11 +49,18 @@ def allows(arguments: list[str]) -> bool:
     return True
 
 
-def _pushed() -> dict[str, str]:
-    """The new id of each of the remote's refs. The first field, as it was typed, may hold spaces."""
+def _updates() -> list[_Update]:
+    """Each line starts with the local ref as it was typed, which may hold spaces."""
     given = b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read()
     rows = (row.rsplit(" ", 3) for row in decode(given).split("\n"))
-    return {row[2]: row[1] for row in rows if len(row) == 4}
+    return [_Update(*row[1:]) for row in rows if len(row) == 4]
+
+
+def _receiving(repo: Repository, updates: list[_Update]) -> list[str]:
+    """Git runs the hook even for a branch that it is about to refuse with "fetch first"."""
+    known = existing_commits(repo, [update.old for update in updates if update.old.strip("0")])
+    likely = (each for each in updates if each.old in known or not each.old.strip("0"))
+    return [update.new for update in likely if update.new.strip("0")]
 
 
 def _timeout(repo: Repository) -> float:

@@ -7,7 +7,7 @@ from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.history.index import FAULTS
 from lorepipe.protocol.secrets import mask
-from lorepipe.setup.doctor import agents, capture_policy, clone, commit_hooks, index, trust
+from lorepipe.setup.doctor import agents, capture_policy, clone, commit_hooks, index, sharing, trust
 from lorepipe.setup.doctor.finding import Finding, failed
 from lorepipe.setup.plan import carry_out
 from lorepipe.setup.state import exclusive
@@ -20,6 +20,7 @@ EXAMINATIONS: dict[str, Examination] = {
     "index": index.index,  # Early: on a cold index, the hooks would run out of time.
     "history": clone.history,
     "notes": clone.notes,
+    "notes-sync": sharing.notes_sync,
     "git-hooks": commit_hooks.git_hooks,
     "agents": agents.agents,
     "policy": capture_policy.capture_policy,

@@ -6,6 +6,7 @@ from lorepipe.git.commits import read_blobs
 from lorepipe.git.note_writer import commit_notes
 from lorepipe.git.notes import NOTES_REF, list_notes
 from lorepipe.git.process import Git
+from lorepipe.survival.sync.line_merges import unshuffled
 from lorepipe.survival.sync.note_text import merge_note, muddled_ids
 
 
@@ -47,14 +48,15 @@ class Merge:
 
     def apply(self, remote: str) -> str | None:
         """Return our new tip. Fails, changing nothing, if a note was written meanwhile."""
-        if self.theirs in (None, self._base):
+        if self.theirs is None or self.theirs == self._base:
             return self.ours
-        assert self.theirs
-        if self.ours is None or self.ours == self._base:
-            self._git.run("update-ref", NOTES_REF, self.theirs, self.ours or "")
-        else:
+        if self.ours and self.ours != self._base:
             parents = [self.ours, self.theirs]
             commit_notes(self._git, self.incoming, parents, f"Merge the notes of {remote}")
+        elif mended := {sha: note.merged for sha, note in self.outgoing.items()}:
+            commit_notes(self._git, mended, [self.theirs], "Part records that were merged by line")
+        else:
+            self._git.run("update-ref", NOTES_REF, self.theirs, self.ours or "")
         return tip_of(self._git, NOTES_REF)
 
     def _differing(self) -> dict[str, Note]:
@@ -62,10 +64,12 @@ class Merge:
         shas = sorted({sha for sha, _ in sides[1].items() ^ sides[2].items()})
         blobs = {side[sha] for side in sides for sha in shas if sha in side}
         texts = read_blobs(self._git, list(blobs))
+        mended = unshuffled(self._git, self.theirs, self._base) if self.theirs else {}
         notes = {}
         for sha in shas:
             base, ours, theirs = (texts[side[sha]] if sha in side else None for side in sides)
-            notes[sha] = Note(ours, theirs, merge_note(base, ours, theirs))
+            meant = theirs and mended.get(theirs, theirs)
+            notes[sha] = Note(ours, theirs, merge_note(base, ours, meant))
         return notes
 
 

@@ -1,10 +1,11 @@
 """Merging the text of a note three ways, by whole records and whole paragraphs of prose."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
+from itertools import groupby
 
 from lorepipe.decoding import decode_document
-from lorepipe.protocol.grammar import is_blank, parse_paragraph
+from lorepipe.protocol.grammar import fenced_spans, is_blank, parse_paragraph
 from lorepipe.protocol.messages import read_note
 
 _FENCES = ("```", "~~~")
@@ -26,8 +27,8 @@ def merge_note(base: bytes | None, ours: bytes | None, theirs: bytes | None) -> 
     for text, pieces in ((theirs, yours), (ours, mine)):
         if kept.keys() == pieces.keys():
             return text
-    # A fence that never closes would hide the records below it.
-    ordered = sorted(kept.values(), key=lambda piece: bool(_open_fence(piece)))
+    # A stray fence from each side would pair up, and hide the records between them.
+    ordered = sorted(kept.values(), key=_has_stray_fence)
     return "\n".join("".join(f"{row}\n" for row in piece) for piece in ordered).encode() or None
 
 
@@ -56,34 +57,19 @@ def _pieces(note: bytes | None) -> dict[Hashable, list[str]]:
 
 
 def _trailers(piece: list[str]) -> frozenset[tuple[str, str]]:
-    entries = parse_paragraph(list(enumerate(piece, 1)))
+    """Empty for prose, which alone may hold a blank line."""
+    entries = [] if any(map(is_blank, piece)) else parse_paragraph(list(enumerate(piece, 1)))
     return frozenset((entry.key, entry.value) for entry in entries)
 
 
-def _paragraphs(note: bytes | None) -> Iterator[list[str]]:
+def _paragraphs(note: bytes | None) -> list[list[str]]:
     """Blank lines inside a code fence part nothing."""
-    piece: list[str] = []
-    fence = ""
-    for row in decode_document(note or b"").rstrip("\n").split("\n"):
-        if fence or not is_blank(row):
-            piece.append(row)
-            fence = _fence_after(row, fence)
-        elif piece:
-            yield piece
-            piece = []
-    if piece:
-        yield piece
+    rows = decode_document(note or b"").split("\n")
+    fenced = {index for span in fenced_spans(rows) for index in span}
+    runs = groupby(enumerate(rows), key=lambda row: is_blank(row[1]) and row[0] not in fenced)
+    return [[row for _, row in run] for is_gap, run in runs if not is_gap]
 
 
-def _open_fence(piece: list[str]) -> str:
-    fence = ""
-    for row in piece:
-        fence = _fence_after(row, fence)
-    return fence
-
-
-def _fence_after(row: str, fence: str) -> str:
-    mark = row.lstrip()[:3]
-    if fence:
-        return "" if mark == fence else fence
-    return mark if mark in _FENCES else ""
+def _has_stray_fence(piece: list[str]) -> bool:
+    paired = {index for span in fenced_spans(piece) for index in (*span, span.stop)}
+    return any(row.lstrip().startswith(_FENCES) for n, row in enumerate(piece) if n not in paired)
