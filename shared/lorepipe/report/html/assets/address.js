@@ -16,7 +16,8 @@ function addressOf(state) {
 }
 
 function go(changes, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", addressOf({ ...readAddress(), ...changes }));
+  const address = addressOf({ ...readAddress(), ...changes });
+  history[replace || address === location.hash ? "replaceState" : "pushState"](null, "", address);
   dispatchEvent(new Event("hashchange"));
 }
 

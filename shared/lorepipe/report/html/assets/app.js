@@ -47,18 +47,19 @@ function drawFilters(selection, state) {
 }
 
 function drawResults(found, state) {
-  const showsChains = state.view === "chains";
+  const chains = CHAIN_VIEWS.get(state.view);
   const pattern = highlighter(state.q);
-  const items = showsChains ? chainsWith(found) : found;
-  const draw = showsChains
+  const items = chains ? chainsWith(found, chains) : found;
+  const draw = chains
     ? (chain) => h("article", { className: "panel" }, drawChain(chain))
     : (record) => drawCard(record, state, pattern);
-  const nothing = showsChains ? "None of these decisions supersedes or follows another." : "No decision matches.";
+  const nothing = chains ? `No ${state.view} among these decisions.` : "No decision matches.";
   fill(byId("list"), items.length ? paged(items, PAGE_SIZE, draw) : h("p", { className: "panel empty quiet" }, nothing));
   const share = found.length < records.length ? `${figure(found.length)} of ` : "";
-  fill(byId("count"), showsChains ? counted(items.length, "chain") : share + counted(records.length, "decision"));
-  byId("show-chains").ariaPressed = showsChains;
-  byId("show-decisions").ariaPressed = !showsChains;
+  fill(byId("count"), chains ? counted(items.length, "chain") : share + counted(records.length, "decision"));
+  for (const tab of byId("tabs").children) tab.ariaPressed = tab.value === (chains ? state.view : "");
+  // Someone far down the old list should land at the top of the new one.
+  if (byId("list").getBoundingClientRect().top < 0) scrollTo(0, byId("browser").offsetTop);
 }
 
 let drawnFor = null;
@@ -109,8 +110,7 @@ function switchTheme() {
 
 for (const name of Object.keys(FACETS)) byId(name).onchange = ({ target }) => go({ [name]: target.value });
 byId("q").oninput = ({ target }) => go({ q: target.value }, { replace: true });
-byId("show-decisions").onclick = () => go({ view: "" });
-byId("show-chains").onclick = () => go({ view: "chains" });
+for (const tab of byId("tabs").children) tab.onclick = () => go({ view: tab.value });
 byId("theme").onclick = switchTheme;
 byId("detail").onclick = ({ target }) => target === byId("detail") && target.close();
 byId("detail").onclose = ({ target }) => !target.open && readAddress().record && go({ record: "" });

@@ -81,8 +81,11 @@ function drawDetail(ref) {
   const paths = h("div", { className: "facts" }, paged(record.paths, 50, (path) => pathLink(path)));
   return [
     close,
-    drawRecord(record, [...said, ...origin.filter(([, value]) => value)]),
+    drawRecord(record, said),
     lineage,
+    // Apart from the record's own lines, which could imitate these.
+    h("h2", {}, "Origin"),
+    h("dl", { className: "lines" }, origin.map((line) => line[1] && drawLine(line))),
     record.paths.length && [h("h2", {}, counted(record.paths.length, "path")), paths],
   ];
 }

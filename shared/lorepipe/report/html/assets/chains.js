@@ -3,8 +3,8 @@
 const STEPS_SHOWN = 12;
 const absentSubjects = new Map(data.absent);
 
-/** Each ref's chain. A record that is only named stands in it too, so no link is hidden. */
-function findChains() {
+/** Each ref's chain through these keys. A record that is only named stands in it too. */
+function findChains(keys) {
   const steps = new Map();
   const stepOf = (ref, rankIfAbsent) => {
     if (!steps.has(ref)) {
@@ -21,8 +21,9 @@ function findChains() {
     earlier.near.push(later);
   };
   for (const record of records) {
-    for (const ref of valuesOf(record, "Follows")) join(record.ref, "follows", ref);
-    for (const ref of valuesOf(record, "Supersedes")) join(record.ref, "supersedes", ref);
+    for (const key of keys) {
+      for (const ref of valuesOf(record, key)) join(record.ref, key.toLowerCase(), ref);
+    }
   }
   for (const { ref, heir } of records) if (heir) join(heir, "supersedes", ref);
 
@@ -37,14 +38,14 @@ function findChains() {
   return chains;
 }
 
-const chainOf = findChains();
-const supersedes = (chain) => chain.some((step) => [...step.after.values()].includes("supersedes"));
+const chainOf = findChains(["Follows", "Supersedes"]);
+/** Changes of mind have a view of their own, since a long Follows chain would bury them. */
+const CHAIN_VIEWS = new Map([
+  ["supersessions", findChains(["Supersedes"])],
+  ["chains", chainOf],
+]);
 
-/** The chains that hold any of `found`: changes of mind first, then the newest. */
-function chainsWith(found) {
-  const chains = [...new Set(found.map((record) => chainOf.get(record.ref)))].filter(Boolean);
-  return [...chains.filter(supersedes), ...chains.filter((chain) => !supersedes(chain))];
-}
+const chainsWith = (found, chains) => [...new Set(found.map(({ ref }) => chains.get(ref)))].filter(Boolean);
 
 function drawStep({ ref, record, after }, current) {
   const relations = [...after].map(([other, verb]) => span(verb, `${verb} `, recordLink(other, "ref", other)));

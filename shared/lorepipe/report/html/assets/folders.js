@@ -1,6 +1,7 @@
 // A treemap of one folder: each tile's area is its number of decisions.
 
-const MAX_TILES = 14;
+const TILE_AREA = 7000; // Square pixels for each tile, on average.
+const SMALLEST_SHARE = 0.02;
 const MAX_PLACES = 1000;
 
 /** What is directly in `folder`, with the number of records on each. Folders end in a slash. */
@@ -22,6 +23,14 @@ function placesIn(folder, shown) {
   );
 }
 
+/** The places that fit and can be read, largest first. Folders get their room before files. */
+function worthTiles(places, room) {
+  const isFolder = ([name]) => name.endsWith("/");
+  const chosen = places.toSorted((a, b) => isFolder(b) - isFolder(a)).slice(0, room);
+  const total = chosen.reduce((sum, [, count]) => sum + count, 0);
+  return chosen.filter(([, count]) => count >= SMALLEST_SHARE * total).sort((a, b) => b[1] - a[1]);
+}
+
 /** Boxes for `weights`, largest first, by halving the weight across the longer side. */
 function boxesFor(weights, box) {
   if (weights.length <= 1) return weights.map(() => box);
@@ -41,8 +50,8 @@ function drawFolders(shown, { path }) {
   const hadFocus = map.contains(document.activeElement) || byId("crumbs").contains(document.activeElement);
   const places = [...placesIn(path, shown)];
   const pathOf = (name) => (path ? `${path}/` : "") + name.replace(/\/$/, "");
-  const tiles = places.slice(0, MAX_TILES);
   const frame = { left: 0, top: 0, width: map.clientWidth || 1, height: map.clientHeight || 1 };
+  const tiles = worthTiles(places, Math.ceil((frame.width * frame.height) / TILE_AREA));
   const boxes = boxesFor(tiles.map(([, count]) => count), frame);
   const drawn = tiles.map(([name, count], index) => {
     const kind = name.endsWith("/") ? "tile folder" : "tile";
@@ -57,7 +66,7 @@ function drawFolders(shown, { path }) {
   const nothing = path ? `${counted(shown.length, "decision")} on ${path}` : "No paths to show.";
   fill(map, drawn.length ? drawn : span("quiet nothing", nothing));
   drawCrumbs(path);
-  drawRest(places.slice(MAX_TILES), pathOf);
+  drawRest(places.filter((place) => !tiles.includes(place)), pathOf);
   if (hadFocus) (drawn[0] ?? byId("crumbs").lastChild).focus();
 }
 

@@ -58,7 +58,7 @@ function drawTimeline(shown, state) {
   bars.at(focused).tabIndex = 0;
   fill(byId("timeline"), bars);
   bars[focused]?.focus();
-  fill(byId("unit"), `by ${unit}, at most ${figure(peak)}`);
+  fill(byId("unit"), `by ${unit}, peak ${figure(peak)}`);
   const ticks = new Set([periods[0], periods[periods.length >> 1], periods.at(-1)]);
   fill(byId("axis"), [...ticks].map((period) => span("", period.label)));
 }
