@@ -67,8 +67,8 @@ def _gather(args: Namespace, out: Output) -> Findings:
     piped = of_lines(line for line in lines if not isinstance(line, Record))
     if args.range is None:
         piped.add(records)
-        if not lines and not out.asides and args.format == "html":
-            out.tell(Notice("no-lines", "stdin held nothing; --no-stdin reads the repository"))
+        if not lines and not out.asides and not args.stdin:
+            out.tell(Notice("no-lines", "stdin held no findings; --no-stdin reads the repository"))
         return piped
     repo = Repository()
     findings = of_range(

@@ -81,8 +81,8 @@ class Inspection:
 
     def _records(self) -> Iterator[wire.Line]:
         # What the start has decided since the branch left it will bind the merged change too.
-        start = self._text.partition("..")[0] or "HEAD"
-        memory = self._with(self._repo.find_commit(start))
+        start = self._repo.find_commit(self._text.partition("..")[0] or "HEAD")
+        memory = self._with(start)
         yield from memory.gaps
         paths = sorted({path for paths in self.changed.values() for path in paths})
         if not paths:
@@ -91,7 +91,12 @@ class Inspection:
             on_files = memory.for_paths(paths)
         else:
             on_files = narrow(self._piped, paths, memory)
-        retired = memory.by_refs(ref for r in self.declared for ref in r.values("Supersedes"))
+        # A revert retires a record without naming it.
+        lapsed = [record.ref for record in on_files if not in_force(record)]
+        before = memory.seen_from([start]).by_refs(lapsed) if start and lapsed else []
+        named = [ref for record in self.declared for ref in record.values("Supersedes")]
+        ended = memory.by_refs([*named, *(record.ref for record in before if in_force(record))])
+        retired = [record for record in ended if not in_force(record)]
         records = [*self.declared, *filter(in_force, on_files), *retired]
         attach_chains(memory, records)
         yield from records
