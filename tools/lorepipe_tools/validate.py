@@ -27,14 +27,28 @@ def add_arguments(parser: Parser) -> None:
     add("--message-file", metavar="FILE", help="check what git will store of FILE, not stdin")
     add("--commit", metavar="REV", help="check a commit and its note")
     add("--range", metavar="A..B", help="check each commit of a range, and its note")
+    add("--conserve", nargs=2, metavar=("OLD", "NEW"), help="report the records a rewrite lost")
     parser.add_argument("--strict", action="store_true", help="refuse dialects and foreign keys")
 
 
 def run(args: argparse.Namespace, out: Output) -> None:
+    if args.conserve:
+        return _check_conservation(*args.conserve, out)
     in_history = args.commit is not None or args.range is not None
     result = _review_commits(args, out) if in_history else _review_message(args, out)
     out.count(records=result.records)
     out.write_all([*result.problems, *result.gaps])
+
+
+def _check_conservation(old: str, new: str, out: Output) -> None:
+    from lorepipe.survival import conservation
+    from lorepipe.survival.squash_ranges import sides_of_rewrite
+
+    repo = Repository()
+    before, after = sides_of_rewrite(repo, old, new)
+    result = conservation.check(repo, before.commits, after.commits)
+    out.count(commits=len(before.commits), records=result.records)
+    out.write_all([*result.problems, *before.gaps, *after.gaps, *result.gaps])
 
 
 def _review_commits(args: argparse.Namespace, out: Output) -> review.Review:
@@ -81,5 +95,5 @@ tool = Tool(
     example="cl-validate --range origin/main..HEAD",
     add_arguments=add_arguments,
     run=run,
-    finding="a record breaks a rule",
+    finding="a record breaks a rule, or a rewrite lost one",
 )

@@ -7,7 +7,7 @@ from lorepipe.protocol.scope import format_scope
 from lorepipe.protocol.screening import shown
 from lorepipe.survival.inheritance_paths import Scope
 from lorepipe.survival.inheritance_sources import Sources
-from lorepipe.wire import Gap, Notice, Trailer
+from lorepipe.wire import Gap, Notice, Record, Trailer
 
 
 class Heir(Struct):
@@ -44,6 +44,18 @@ class Heir(Struct):
     @property
     def trailers(self) -> list[Trailer]:
         return [*self.said, *self.marks]
+
+    def record(self, sha: str | None) -> Record:
+        """As commit `sha` would state it, before the rest of history has a say."""
+        return Record(
+            id=self.latest.id,
+            ref=self.ref,
+            sha=sha,
+            subject=self.latest.subject,
+            source="note" if sha else "commit",
+            trailers=self.trailers,
+            paths=sorted(self.paths),
+        )
 
 
 class Inheritance(Struct):

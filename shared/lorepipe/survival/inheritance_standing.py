@@ -3,7 +3,10 @@
 import time
 from collections.abc import Collection, Iterator
 
+from msgspec.structs import replace
+
 from lorepipe.git.commits import existing_commits
+from lorepipe.protocol.block import derived_id
 from lorepipe.protocol.declaration import Declaration
 from lorepipe.protocol.screening import shown
 from lorepipe.protocol.vocabulary import REFERENCE_KEYS, values
@@ -38,9 +41,15 @@ def with_reverted(found: Inheritance, quoted: Collection[str]) -> tuple[list[Hei
         if heir.ref in needed:
             heirs.append(heir)
             needed.update(values(heir.said, "Follows"))
-        fate = "kept as expired" if heir.ref in needed else "left out"
+        fate = "kept as retired" if heir.ref in needed else "left out"
         notices.append(Notice("reverted", f"{heir.name} was reverted, so it is {fate}"))
     return heirs, notices
+
+
+def retiring(reverted: Heir) -> Heir:
+    """A record that retires this one and is itself expired, where a note may not reword it."""
+    said = [Trailer("Supersedes", reverted.ref), *(t for t in reverted.said if t.key == "Expires")]
+    return Heir([replace(reverted.latest, id=None, ref=derived_id(said))], said, reverted.scopes)
 
 
 def forgotten_reverts(sources: Sources, message: str) -> Iterator[Notice]:

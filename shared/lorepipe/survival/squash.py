@@ -7,8 +7,10 @@ from msgspec.structs import replace
 
 from lorepipe.decoding import decode_document
 from lorepipe.errors import MESSAGE_LIMIT
+from lorepipe.git.commits import read_commits
 from lorepipe.git.note_writer import edit_notes
 from lorepipe.git.repository import Repository
+from lorepipe.history.ingest import paths_of
 from lorepipe.history.policy import trust_policy
 from lorepipe.protocol.block import mirrors, substance
 from lorepipe.protocol.canonical import format_block
@@ -18,8 +20,9 @@ from lorepipe.protocol.secrets import find_secrets
 from lorepipe.protocol.vocabulary import values
 from lorepipe.survival.inheritance import inherit, is_carried
 from lorepipe.survival.inheritance_heirs import Heir
+from lorepipe.survival.inheritance_paths import Trail
 from lorepipe.survival.inheritance_sources import Sources
-from lorepipe.survival.inheritance_standing import forgotten_reverts, with_reverted
+from lorepipe.survival.inheritance_standing import forgotten_reverts, retiring, with_reverted
 from lorepipe.survival.squash_text import without_lines
 from lorepipe.wire import Gap, Notice, Trailer
 
@@ -30,6 +33,8 @@ class Preserved(Struct):
     written: list[Heir] = []
     """Those that it lacked, or held without their own paths and origin."""
     asides: list[Notice | Gap] = []
+    removed: bool = False
+    """A message lost its quotation of a record."""
 
 
 def preserve(
@@ -54,7 +59,10 @@ def preserve(
     heirs, notices = with_reverted(found, held)
     notices += forgotten_reverts(found.sources, decode_document(commit.message))
     result = Preserved(heirs, asides=[*found.asides, *squash.gaps, *notices])
+    expired = {heir.ref for heir in found.reverted if heir.latest.id}
     for heir in heirs:
+        if heir.ref in expired and any(map(_is_stated, held.get(heir.ref, ()))):
+            heir = retiring(heir)
         if copy := _copy_for(repo, heir, held.get(heir.ref, []), result.asides, force):
             result.written.append(copy)
 
@@ -66,17 +74,36 @@ def preserve(
     return result
 
 
+def is_unrelated(repo: Repository, shas: Sequence[str], target: str) -> bool:
+    """Whether `target` changes none of the files of commits that have records to give it.
+
+    Git's list of squashed commits outlives a squash that was undone with `git restore`.
+    """
+    squash = Sources(repo, [target])
+    changed = set(squash.paths.get(target, ()))
+    # Nearly always the last commit settles it, and the others need not be read twice.
+    last = paths_of(repo, read_commits(repo, shas[-1:])).get(shas[-1], ())
+    if not changed or not changed.isdisjoint(last):
+        return False
+    sources = Sources(repo, shas)
+    if not sources.declarations:
+        return False
+    trail = Trail(sources, next(iter(squash.commits[0].parents), None))
+    theirs = {trail.follow(path, sha) for sha, paths in sources.paths.items() for path in paths}
+    return changed.isdisjoint(theirs)
+
+
 def _copy_for(
     repo: Repository, heir: Heir, held: list[Declaration], asides: list[Notice | Gap], force: bool
 ) -> Heir | None:
     """What the note lacks of this record. A second text under one id would withhold both."""
-    stated = [d for d in held if d.source == "commit" and not d.recovered]
+    stated = list(filter(_is_stated, held))
     noted = [d for d in held if d.source == "note"]
     if any(not mirrors(d.trailers, stated[0].trailers) for d in stated):
         detail = f"{heir.name} is withheld: the squash's message says two things under that id"
         asides.append(Gap("collision", f"{detail}; state the record again under a new id"))
         return None
-    if stated and not mirrors(stated[0].trailers, heir.trailers):
+    if stated and heir.latest.id and not mirrors(stated[0].trailers, heir.trailers):
         detail = f"the squash's message has another text for {heir.name}, and that one stands"
         asides.append(Notice("restated", detail))
         heir = replace(heir, said=list(filter(is_carried, stated[0].trailers)))
@@ -96,17 +123,22 @@ def _copy_for(
     return None
 
 
+def _is_stated(declaration: Declaration) -> bool:
+    return declaration.source == "commit" and not declaration.recovered
+
+
 def _needs_no_note(repo: Repository, heir: Heir, stated: Declaration) -> bool:
     """The message has the right paths, and lends the record no trust that it lacked."""
     if heir.scopes and heir.paths != set(stated.paths):
+        return False
+    if not mirrors(stated.trailers, heir.trailers):
         return False
     if values(stated.trailers, "Provenance") != ["authored"]:
         return True
     is_signed = trust_policy(repo).is_signed
     return all(
-        d.source == "commit"
+        _is_stated(d)
         and d.author == stated.author
-        and not d.recovered
         and values(d.trailers, "Provenance") == ["authored"]
         and (is_signed is None or is_signed(d.sha or ""))
         for d in heir.declarations

@@ -10,7 +10,7 @@ from lorepipe.git.config import Config
 from lorepipe.git.message_file import Stored, is_cut, stored_message
 from lorepipe.git.repository import Repository
 from lorepipe.history import review
-from lorepipe.hooks.git import cause_of, contained, tell
+from lorepipe.hooks.git import cause_of, contained, squashing, tell
 from lorepipe.printable import one_line
 from lorepipe.protocol.validation import check_secrets
 from lorepipe.wire import Gap, Line, Problem, Violation
@@ -33,6 +33,7 @@ def allows(arguments: list[str]) -> bool:
     config = repo.config if repo else Config(b"")
     result = _review(content, repo, config)
     problems = [each for each in result.problems if not (repo and _is_amended_id(each, repo))]
+    problems = squashing.without_settled(problems, content, repo) if repo else problems
     violations = [each for each in problems if isinstance(each, Violation)]
     if violations:
         has_secret = any(each.rule == "secret" for each in violations)

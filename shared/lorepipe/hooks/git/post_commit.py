@@ -4,11 +4,14 @@ from lorepipe.capture import observation
 from lorepipe.capture.binding import is_replaying
 from lorepipe.capture.pending_marker import is_armed
 from lorepipe.git.repository import Repository
-from lorepipe.hooks.git import contained, tell
+from lorepipe.hooks.git import contained, squashing, tell
+from lorepipe.hooks.git.recommit import carry_records
 
 
 def allows(arguments: list[str]) -> bool:
     repo = Repository()
+    squashing.after_commit(repo)
+    carry_records(repo)
     if is_replaying(repo):
         return True
     if is_armed(repo.git_dir):

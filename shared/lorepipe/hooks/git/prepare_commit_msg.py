@@ -8,7 +8,7 @@ from lorepipe.capture.binding import is_replaying
 from lorepipe.capture.pending_marker import is_armed
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.hooks.git import contained, tell
+from lorepipe.hooks.git import contained, squashing, tell
 
 _MOMENT = 2  # Seconds. Git fixed the author date before it ran the hooks.
 
@@ -20,6 +20,7 @@ def allows(arguments: list[str]) -> bool:
         )
     path, source, reused = [*arguments, "", ""][:3]
     repo = Repository()
+    squashing.before_commit(repo)
     if source in ("merge", "squash") or is_replaying(repo):
         return True
     with contained("the observed conversations were not distilled"):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from lorepipe.capture.pending_marker import MARKER
+from lorepipe.survival import squash_merge
 
 
 class Hook(NamedTuple):
@@ -24,8 +25,15 @@ _PLAIN_MESSAGE = f"""[ ! -e "${{1%/*}}/{MARKER}" ] && {{
   [ $? = 1 ]
 }}"""
 
+# A rebase writes SQUASH_MSG too, but never under this heading.
+_IS_SQUASHING = f"""[ -e "$git_dir/{squash_merge.STATE}" ] || {{
+    [ -f "$git_dir/SQUASH_MSG" ] && read -r heading <"$git_dir/SQUASH_MSG" &&
+      [ "$heading" = "{squash_merge.HEADING}" ]
+  }}"""
+
 _NOTHING_TO_CAPTURE = f"""nothing_to_capture() {{
   git_dir=$(git rev-parse --git-dir) || return 1
+  {_IS_SQUASHING} && return 1
   [ -d "$git_dir/rebase-merge" ] || [ -d "$git_dir/rebase-apply" ] && return 0
   for file in "$git_dir/{MARKER}" "$git_dir"/lorepipe/spool/*; do
     [ -e "$file" ] && return 1

@@ -1,0 +1,109 @@
+"""Carry the records of a range of commits into their squash, each with its own id and paths.
+
+Without --target or --message-file, print them and change nothing.
+"""
+
+import argparse
+import os
+from collections.abc import Sequence
+
+from lorepipe.cli.output import Output
+from lorepipe.cli.tool import Parser, Tool
+from lorepipe.errors import DIFF_LIMIT, LorepipeError
+from lorepipe.git.notes import NOTES_REF
+from lorepipe.git.repository import Repository
+from lorepipe.protocol.screening import screen_all
+from lorepipe.render.terminal import plain
+from lorepipe.storage import write_whole
+from lorepipe.survival.inheritance import inherit
+from lorepipe.survival.inheritance_heirs import Heir
+from lorepipe.survival.inheritance_standing import with_reverted
+from lorepipe.survival.squash import Preserved, preserve
+from lorepipe.survival.squash_message import as_paragraphs, preserve_in_message
+from lorepipe.survival.squash_ranges import squashed_range
+from lorepipe.wire import Change, Notice, Record
+
+
+def add_arguments(parser: Parser) -> None:
+    add = parser.add_argument
+    add("range", metavar="BASE..HEAD", help="the squashed commits, or COMMIT^! for one")
+    add("--target", metavar="REV", help="add the records to the note of this commit")
+    add("--message-file", metavar="FILE", help="add the records to the message in FILE")
+    add("--force", action="store_true", help="replace the note's records of the same ids")
+    add(
+        "--exclude-record-id",
+        dest="exclude",
+        action="append",
+        default=[],
+        metavar="ID",
+        help="leave this record out; may be repeated",
+    )
+
+
+def run(args: argparse.Namespace, out: Output) -> None:
+    repo = Repository()
+    _, commits, gaps = squashed_range(repo, args.range)
+    if not commits:
+        raise LorepipeError(f"{args.range} holds no commits; write BASE..TIP, as before the squash")
+    target = None if args.target is None else repo.commit(args.target)
+    changes = []
+    if args.message_file is not None:
+        result = _into_message(repo, commits, args)
+        changes += _change(result, os.path.abspath(args.message_file), "the message")
+        out.write_all(result.asides)
+    if target:
+        result = preserve(repo, commits, target, exclude=args.exclude, force=args.force)
+        changes += _change(result, NOTES_REF, f"the note on {target[:12]}")
+    if is_preview := target is None and args.message_file is None:
+        found = inherit(repo, commits, onto=repo.head, exclude=args.exclude)
+        heirs, notices = with_reverted(found, ())
+        result = Preserved(heirs, asides=[*found.asides, *notices])
+    records = screen_all([heir.record(target) for heir in result.heirs])
+    if not out.as_text:
+        out.write_all(records)
+    elif is_preview:
+        _print(result.heirs, records, out)
+    if not records:
+        out.write(Notice("no-records", f"{args.range} has no records to carry"))
+    elif not changes and not is_preview:
+        out.write(Notice("unchanged", "nothing was written, since no record is lacking"))
+    out.count(commits=len(commits), records=len(records))
+    out.write_all([*changes, *result.asides, *gaps])
+
+
+def _into_message(repo: Repository, commits: list[str], args: argparse.Namespace) -> Preserved:
+    path = args.message_file
+    if path in ("", "-"):
+        raise LorepipeError("--message-file needs a file, since it is edited in place")
+    DIFF_LIMIT.check(os.path.getsize(path), path)
+    with open(path, "rb") as file:
+        before = file.read()
+    found = inherit(repo, commits, onto=repo.head, exclude=args.exclude)
+    after, result = preserve_in_message(repo, found, before)
+    if result.written or result.removed:
+        write_whole(path, after)
+    return result
+
+
+def _change(result: Preserved, path: str, place: str) -> list[Change]:
+    count = len(result.written)
+    detail = f"{count} record{'' if count == 1 else 's'} written to {place}"
+    return [Change(path, "update", detail, applied=True)] if count or result.removed else []
+
+
+def _print(heirs: Sequence[Heir], records: Sequence[Record], out: Output) -> None:
+    readable = [heir for heir, r in zip(heirs, records, strict=True) if r.trust != "blocked"]
+    text = "\n".join(as_paragraphs(readable))
+    out.print("\n".join(map(plain, text.split("\n"))))
+    if withheld := len(heirs) - len(readable):
+        detail = f"{withheld} not shown, for reading as an order to an agent; --target keeps them"
+        out.write(Notice("withheld", detail))
+
+
+tool = Tool(
+    name="cl-squash-preserve",
+    about=__doc__,
+    example="cl-squash-preserve main..feature --target HEAD",
+    add_arguments=add_arguments,
+    run=run,
+)
