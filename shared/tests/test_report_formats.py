@@ -123,6 +123,13 @@ def test_a_flood_fits_in_a_comment_and_every_kind_is_counted(words):
     assert document.count("<details>") == document.count("</details>")
 
 
+def test_a_long_section_takes_the_room_that_the_others_do_not_need():
+    records = [record("word " * 50, f"r-{number:06}") for number in range(35)]
+    document = markdown.render(Findings(records=records, range="a..b", declared={"r-000000"}))
+    assert len(document) > markdown.LIMIT * 0.6
+    assert "left out" not in document
+
+
 @settings(max_examples=200)
 @given(tricky)
 @example("a,line=9::b\n::add-mask::c")

@@ -36,8 +36,8 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: Namespace, out: Output) -> None:
     to_file = args.out not in _STDOUT_NAMES
-    if args.out == "":
-        raise LorepipeError("--out is empty; name a file")
+    if to_file and not os.path.basename(args.out):
+        raise LorepipeError("--out names no file; give one, such as report.md")
     if not out.as_text and not to_file and (args.format or args.out):
         raise LorepipeError("stdout cannot hold both --json and the document; give --out FILE")
     findings = _gather(args, out)

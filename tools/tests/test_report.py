@@ -189,6 +189,13 @@ def test_out_takes_the_document_and_leaves_stdout_to_the_stream(branch, tmp_path
     assert report(branch, "--json", "--format", "sarif").status == 2
 
 
+@pytest.mark.parametrize("name", ["", "new/", "."])
+def test_out_must_name_a_file(name, tmp_path):
+    result = run("cl-report", "--stdin", "--out", name)
+    assert (result.status, len(result.stderr.splitlines())) == (2, 1)
+    assert not list(tmp_path.iterdir())
+
+
 def test_out_writes_into_a_named_pipe(tmp_path):
     os.mkfifo(path := tmp_path / "pipe")
     reader = os.open(path, os.O_RDONLY | os.O_NONBLOCK)

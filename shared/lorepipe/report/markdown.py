@@ -17,7 +17,7 @@ LIMIT = 60_000
 """Bytes. A comment holds 65,536 characters, and whoever posts it may add a few."""
 
 _FRAME = 200  # Room for one section's heading, its fold and its count of what was left out.
-_OPEN_RECORDS = 10
+_UNFOLDED = 10
 _NOTICES = 5
 
 
@@ -33,12 +33,14 @@ class Section(NamedTuple):
 def render(findings: Findings, limit: int = LIMIT) -> str:
     sections = [section for section in _sections(findings) if section.size]
     head, foot = ["## Decision records", _summary(findings, sections)], _footer(findings)
-    room = limit - _bytes("\n\n".join([*head, *foot])) - _FRAME * len(sections)
+    room = limit - _size([*head, *foot]) - _FRAME * len(sections)
+    wanted = [_fitting(section.entries, room) for section in sections]
     body = []
-    for position, section in enumerate(sections, 1):
+    for position, section in enumerate(sections):
         # A flood of one kind must leave room for the kinds after it.
-        entries = _fitting(section.entries, room if position == len(sections) else room // 2)
-        room -= sum(_bytes(entry) + 1 for entry in entries)
+        reserved = min(room // 2, sum(map(_size, wanted[position + 1 :])))
+        entries = _fitting(wanted[position], room - reserved)
+        room -= _size(entries)
         body += _blocks(section, entries)
     return "\n\n".join([*head, *body, *foot]) + "\n"
 
@@ -53,12 +55,12 @@ def _sections(findings: Findings) -> list[Section]:
         _section("Not checked", unseen, items.unseen),
         _section("Violations", findings.violations, items.problem),
         _section("Guard matches", findings.matches, items.match),
-        _section("Approvals needed", findings.approvals, items.approval),
-        _section("Warnings", findings.warnings, items.problem),
-        _section("Retired by this change", retired if is_range else [], record, _OPEN_RECORDS),
-        _section(in_force, standing, record, _OPEN_RECORDS),
-        _section("Recorded in this change", declared, partial(record, whole=True), _OPEN_RECORDS),
-        _section("Retired", [] if is_range else retired, record, _OPEN_RECORDS),
+        _section("Approvals needed", findings.approvals, items.approval, _UNFOLDED),
+        _section("Warnings", findings.warnings, items.problem, _UNFOLDED),
+        _section("Retired by this change", retired if is_range else [], record, _UNFOLDED),
+        _section(in_force, standing, record, _UNFOLDED),
+        _section("Recorded in this change", declared, partial(record, whole=True), _UNFOLDED),
+        _section("Retired", [] if is_range else retired, record, _UNFOLDED),
     ]
 
 
@@ -101,7 +103,7 @@ def _footer(findings: Findings) -> list[str]:
 def _fitting(entries: Iterable[str], room: int) -> list[str]:
     fitted = []
     for entry in entries:
-        room -= _bytes(entry) + 1
+        room -= _size([entry])
         if room < 0:
             break
         fitted.append(entry)
@@ -119,5 +121,5 @@ def _blocks(section: Section, entries: list[str]) -> list[str]:
     return list(filter(None, blocks))
 
 
-def _bytes(markdown: str) -> int:
-    return len(markdown.encode())
+def _size(lines: Iterable[str]) -> int:
+    return sum(len(line.encode()) + 1 for line in lines)
