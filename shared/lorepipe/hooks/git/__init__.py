@@ -13,6 +13,8 @@ _HANDLERS = {
     "prepare-commit-msg": "prepare_commit_msg",
     "commit-msg": "commit_msg",
     "post-commit": "post_commit",
+    "post-rewrite": "post_rewrite",
+    "post-checkout": "post_checkout",
     "pre-push": "pre_push",
 }
 """Modules beside this one. Each has `allows(arguments) -> bool`."""

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from lorepipe.capture.pending_marker import MARKER
+from lorepipe.setup.git_hooks import rewrite_idling as rewrites
 from lorepipe.survival import squash_merge
 
 
@@ -32,7 +33,7 @@ _IS_SQUASHING = f"""[ -e "$git_dir/{squash_merge.STATE}" ] || {{
   }}"""
 
 _NOTHING_TO_CAPTURE = f"""nothing_to_capture() {{
-  git_dir=$(git rev-parse --git-dir) || return 1
+  {rewrites.FIND_GIT_DIR}
   {_IS_SQUASHING} && return 1
   [ -d "$git_dir/rebase-merge" ] || [ -d "$git_dir/rebase-apply" ] && return 0
   for file in "$git_dir/{MARKER}" "$git_dir"/lorepipe/spool/*; do
@@ -42,11 +43,27 @@ _NOTHING_TO_CAPTURE = f"""nothing_to_capture() {{
 }}
 nothing_to_capture"""
 
+_BEFORE_COMMIT = f"{rewrites.REMEMBER_PICK}{_NOTHING_TO_CAPTURE}"
+_AFTER_COMMIT = f"{rewrites.NOTHING_RECOMMITTED} && {{\n{_NOTHING_TO_CAPTURE}\n}}"
+
 _NO_NOTES = "! git show-ref --verify --quiet refs/notes/commitlore"
 
 HOOKS = (
     Hook("commit-msg", "refuse wrong records and secrets", may_veto=True, idle_when=_PLAIN_MESSAGE),
-    Hook("prepare-commit-msg", "attach captures", is_optional=True, idle_when=_NOTHING_TO_CAPTURE),
-    Hook("post-commit", "settle captures", is_optional=True, idle_when=_NOTHING_TO_CAPTURE),
+    Hook("prepare-commit-msg", "attach captures", is_optional=True, idle_when=_BEFORE_COMMIT),
+    Hook("post-commit", "settle captures", is_optional=True, idle_when=_AFTER_COMMIT),
+    Hook(
+        "post-rewrite",
+        "carry records through amends and rebases",
+        reads_stdin=True,
+        is_optional=True,
+        idle_when=rewrites.NOTHING_AMENDED,
+    ),
+    Hook(
+        "post-checkout",
+        "report records that a rebase drops",
+        is_optional=True,
+        idle_when=rewrites.STILL_TO_REPLAY,
+    ),
     Hook("pre-push", "share notes", reads_stdin=True, is_optional=True, idle_when=_NO_NOTES),
 )

@@ -1,0 +1,29 @@
+"""Moving records from rewritten commits to their successors, as notes."""
+
+from collections.abc import Sequence
+
+from lorepipe.git.commits import read_commits
+from lorepipe.git.repository import Repository
+from lorepipe.history.ingest import paths_of
+from lorepipe.history.policy import trust_policy
+from lorepipe.protocol.messages import may_hold_record
+from lorepipe.survival.rewrites.losses import Loss
+from lorepipe.survival.rewrites.passages import read_notes, write_notes
+from lorepipe.survival.rewrites.succession import Move, Succession
+
+
+def carry(repo: Repository, moves: Sequence[Move]) -> list[Loss]:
+    """Returns what was not carried. Doing it twice changes nothing."""
+    moves = [move for move in moves if move.olds and move.olds != [move.new]]
+    shas = {sha for move in moves for sha in (move.new, *move.olds, *move.between)}
+    commits = {commit.sha: commit for commit in read_commits(repo, list(shas))}
+    notes = read_notes(repo, shas) if shas else {}
+    if not notes and not any(may_hold_record(commit.message) for commit in commits.values()):
+        return []
+    regrouped = {sha for m in moves if m.is_regrouping for sha in (m.new, *m.olds)}
+    paths = paths_of(repo, [commits[sha] for sha in regrouped])
+    policy = trust_policy(repo)
+    outcomes = {m.new: Succession(m, commits, notes, paths, policy) for m in moves}
+    changes = {sha: change for sha, outcome in outcomes.items() if (change := outcome.change())}
+    write_notes(repo, changes)
+    return [loss for outcome in outcomes.values() for loss in outcome.losses]

@@ -1,0 +1,53 @@
+"""Whether a new commit holds the work of old ones, where git does not say so."""
+
+from collections.abc import Sequence
+
+from lorepipe.git.commits import read_blobs
+from lorepipe.git.process import Git
+from lorepipe.git.trees import Change, changes
+
+Lines = set[tuple[bool, bytes]]
+"""Lines that were added (True) or removed."""
+
+
+class Remains:
+    def __init__(self, git: Git, new: str, olds: Sequence[str]) -> None:
+        self._git = git
+        self._changes = changes(git, [*olds, new])
+        self._made = {change.path: change for change in self._changes.of(new)}
+        self._blobs: dict[str, bytes] = {}
+
+    def paths(self, old: str) -> list[str]:
+        return [change.path for change in self._changes.of(old)]
+
+    def shares_a_path(self, old: str) -> bool:
+        return not self._made.keys().isdisjoint(self.paths(old))
+
+    def holds_all_of(self, old: str) -> bool:
+        return all(self._share(change) == 1 for change in self._changes.of(old))
+
+    def holds_some_of(self, old: str) -> bool:
+        """The user may have gone on editing, so half of one file's change is enough."""
+        return any(self._share(change) >= 0.5 for change in self._changes.of(old))
+
+    def ends_like(self, old: str, tip: str) -> bool:
+        """One of the files is as `tip` left it, though later commits rewrote every line."""
+        shared = [path for path in self.paths(old) if path in self._made]
+        same = self._git.text("ls-tree", "-r", "--full-tree", tip, "--", *shared[:100]).split()
+        return any(self._made[path].after in same for path in shared)
+
+    def _share(self, change: Change) -> float:
+        made = self._made.get(change.path)
+        if made is None:
+            return 0
+        if made.after == change.after:
+            return 1
+        wanted = self._lines(change)
+        return len(wanted & self._lines(made)) / len(wanted) if wanted else 0
+
+    def _lines(self, change: Change) -> Lines:
+        ids = (change.before, change.after)
+        if unread := [blob for blob in ids if blob not in self._blobs]:
+            self._blobs |= dict.fromkeys(unread, b"") | read_blobs(self._git, unread)
+        before, after = (set(map(bytes.strip, self._blobs[blob].splitlines())) for blob in ids)
+        return {(line in after, line) for line in before ^ after if line}

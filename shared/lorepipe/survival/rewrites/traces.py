@@ -1,0 +1,13 @@
+"""Files in the git directory through which one hook tells a later one what it saw.
+
+The hook scripts write or test them in `sh`. They last for one operation.
+"""
+
+PICKED = "lorepipe-picked"
+"""The commit that is being cherry-picked."""
+PROPOSED = "lorepipe-proposed"
+"""The message that `cherry-pick --no-commit` proposed, which is all that it leaves behind."""
+UNDONE = "lorepipe-undone"
+"""The last commit made since a reset, then the undone commits whose changes still wait."""
+AMENDS = "lorepipe-amends"
+"""Old and new commits, a pair a line. It lies in the rebase's own folder, and goes with it."""
