@@ -15,7 +15,10 @@ function drawSummary() {
     ["warnings", lines.get("Warn"), "warn"],
     ["retired", records.filter((record) => record.lifecycle !== "active").length, ""],
   ];
-  const total = ([name, count, className]) => count && h("div", {}, h("dt", {}, name), h("dd", { className }, figure(count)));
+  const total = ([name, count, className]) => {
+    const label = h("dt", {}, count === 1 ? name.replace(/s$/, "") : name);
+    return count && h("div", {}, label, h("dd", { className }, figure(count)));
+  };
   fill(byId("totals"), totals.map(total));
   byId("gaps").append(...paged(data.gaps, 20, (gap) => h("p", {}, gap)));
   fill(byId("notices"), paged(data.notices, 5, (notice) => h("p", {}, notice)));

@@ -59,8 +59,10 @@ function drawTimeline(shown, state) {
   fill(byId("timeline"), bars);
   bars[focused]?.focus();
   fill(byId("unit"), `by ${unit}, peak ${figure(peak)}`);
-  const ticks = new Set([periods[0], periods[periods.length >> 1], periods.at(-1)]);
-  fill(byId("axis"), [...ticks].map((period) => span("", period.label)));
+  const areFew = periods.length <= 4;
+  const ticks = areFew ? periods : [periods[0], periods[periods.length >> 1], periods.at(-1)];
+  fill(byId("axis"), ticks.map((period) => span("", period.label)));
+  byId("axis").classList.toggle("few", areFew);
 }
 
 function bar({ from, to }, total, active, peak, state) {
