@@ -33,19 +33,20 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: argparse.Namespace, out: Output) -> None:
     if args.conserve:
-        return _check_conservation(*args.conserve, out)
+        _check_conservation(args, out)
+        return
     in_history = args.commit is not None or args.range is not None
     result = _review_commits(args, out) if in_history else _review_message(args, out)
     out.count(records=result.records)
     out.write_all([*result.problems, *result.gaps])
 
 
-def _check_conservation(old: str, new: str, out: Output) -> None:
+def _check_conservation(args: argparse.Namespace, out: Output) -> None:
     from lorepipe.survival import conservation
     from lorepipe.survival.squash_ranges import sides_of_rewrite
 
     repo = Repository()
-    before, after = sides_of_rewrite(repo, old, new)
+    before, after = sides_of_rewrite(repo, *args.conserve)
     result = conservation.check(repo, before.commits, after.commits)
     out.count(commits=len(before.commits), records=result.records)
     out.write_all([*result.problems, *before.gaps, *after.gaps, *result.gaps])

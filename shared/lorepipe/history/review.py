@@ -105,7 +105,8 @@ def _problems(subject: Subject, references: References) -> Iterator[Problem]:
     # A note that mirrors its commit has the same faults. Once is enough.
     told = {(problem.rule, problem.key, problem.value) for problem in found}
     for note in subject.notes:
-        conflicts = check_ids(note, beside=message.blocks)
+        # Readers let a strict note overrule what they recovered, such as a squash's quotations.
+        conflicts = check_ids(note, beside=[b for b in message.blocks if not b.recovered])
         for problem in (*note.problems, *conflicts, *references.check(subject, note)):
             fault = problem.rule, problem.key, problem.value
             if fault not in told or problem.rule == "secret":  # Masked secrets look alike.

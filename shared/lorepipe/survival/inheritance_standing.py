@@ -46,10 +46,10 @@ def with_reverted(found: Inheritance, quoted: Collection[str]) -> tuple[list[Hei
     return heirs, notices
 
 
-def retiring(reverted: Heir) -> Heir:
-    """A record that retires this one and is itself expired, where a note may not reword it."""
-    said = [Trailer("Supersedes", reverted.ref), *(t for t in reverted.said if t.key == "Expires")]
-    return Heir([replace(reverted.latest, id=None, ref=derived_id(said))], said, reverted.scopes)
+def successor(heir: Heir, said: list[Trailer]) -> Heir:
+    """A record that supersedes `heir`, for when a message holds its id and a note cannot."""
+    said = [*said, Trailer("Supersedes", heir.ref)]
+    return Heir([replace(heir.latest, id=None, ref=derived_id(said))], said, heir.scopes)
 
 
 def forgotten_reverts(sources: Sources, message: str) -> Iterator[Notice]:
@@ -90,4 +90,4 @@ def _declared_elsewhere(sources: Sources, refs: set[str], onto: str | None) -> l
     from lorepipe.history.memory import Memory
 
     declarations = Memory.open(sources.repo, tips=tips).declarations(refs)
-    return [declared for declared in declarations if declared.sha not in sources]
+    return [declared for declared in declarations if (declared.sha or "") not in sources]

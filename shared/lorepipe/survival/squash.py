@@ -16,13 +16,14 @@ from lorepipe.protocol.block import mirrors, substance
 from lorepipe.protocol.canonical import format_block
 from lorepipe.protocol.declaration import Declaration
 from lorepipe.protocol.messages import read_note
+from lorepipe.protocol.redeclaration import collide
 from lorepipe.protocol.secrets import find_secrets
 from lorepipe.protocol.vocabulary import values
 from lorepipe.survival.inheritance import inherit, is_carried
 from lorepipe.survival.inheritance_heirs import Heir
 from lorepipe.survival.inheritance_paths import Trail
 from lorepipe.survival.inheritance_sources import Sources
-from lorepipe.survival.inheritance_standing import forgotten_reverts, retiring, with_reverted
+from lorepipe.survival.inheritance_standing import forgotten_reverts, successor, with_reverted
 from lorepipe.survival.squash_text import without_lines
 from lorepipe.wire import Gap, Notice, Trailer
 
@@ -61,8 +62,13 @@ def preserve(
     result = Preserved(heirs, asides=[*found.asides, *squash.gaps, *notices])
     expired = {heir.ref for heir in found.reverted if heir.latest.id}
     for heir in heirs:
-        if heir.ref in expired and any(map(_is_stated, held.get(heir.ref, ()))):
-            heir = retiring(heir)
+        stated = list(filter(_is_stated, held.get(heir.ref, ())))
+        if stated and heir.ref in expired:
+            heir = successor(heir, [t for t in heir.said if t.key == "Expires"])
+        elif collide(stated):
+            named = f"the squash's message says two things under the id of {heir.name}"
+            heir = successor(heir, [t for t in heir.said if t.key != "Record-Id"])
+            result.asides.append(Notice("renamed", f"{named}, so {heir.ref} takes its place"))
         if copy := _copy_for(repo, heir, held.get(heir.ref, []), result.asides, force):
             result.written.append(copy)
 
@@ -99,10 +105,6 @@ def _copy_for(
     """What the note lacks of this record. A second text under one id would withhold both."""
     stated = list(filter(_is_stated, held))
     noted = [d for d in held if d.source == "note"]
-    if any(not mirrors(d.trailers, stated[0].trailers) for d in stated):
-        detail = f"{heir.name} is withheld: the squash's message says two things under that id"
-        asides.append(Gap("collision", f"{detail}; state the record again under a new id"))
-        return None
     if stated and heir.latest.id and not mirrors(stated[0].trailers, heir.trailers):
         detail = f"the squash's message has another text for {heir.name}, and that one stands"
         asides.append(Notice("restated", detail))

@@ -1,6 +1,6 @@
 """Writing inherited records into the message of a squash that is not yet a commit."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from lorepipe.decoding import as_utf8
 from lorepipe.errors import MESSAGE_LIMIT
@@ -10,6 +10,7 @@ from lorepipe.git.repository import Repository
 from lorepipe.protocol import dialects
 from lorepipe.protocol.block import Block, is_inherited, substance
 from lorepipe.protocol.canonical import format_block
+from lorepipe.protocol.escapes import NEWLINE
 from lorepipe.protocol.grammar import Entry, paragraphs, parse_paragraph, readable_rows
 from lorepipe.protocol.messages import read_message
 from lorepipe.protocol.spelling import intended_key
@@ -68,22 +69,34 @@ def _without_quotations(text: str, heirs: Sequence[Heir], config: Config) -> str
     """Drop the sources' own words where they would compete with the copy that replaces them."""
     originals = {substance(d.trailers) for heir in heirs for d in heir.declarations}
     rows = text.split("\n")
-    quoted = []
+    quoted: list[int] = []
     for block in _blocks(text, config):
-        # An unindented record that git cannot read may run on in lines that look like prose.
-        is_delimited = not block.recovered or rows[block.lines[0] - 1].startswith(" ")
-        is_final = not block.recovered and any(map(is_inherited, block.trailers))
-        if is_delimited and not is_final and substance(block.trailers) in originals:
-            pairs = zip(block.lines, block.trailers, strict=True)
-            quoted += (line for line, trailer in pairs if is_ours(trailer.key))
+        is_copy = not block.recovered and any(map(is_inherited, block.trailers))
+        # With a typed \n, the record shares its line with prose.
+        shares_line = block.recovered and any(NEWLINE in rows[line - 1] for line in block.lines)
+        if not is_copy and not shares_line and substance(block.trailers) in originals:
+            quoted += _own_lines(block, rows)
     return without_lines(text, quoted)
+
+
+def _own_lines(block: Block, rows: Sequence[str]) -> Iterator[int]:
+    """The lines of our trailers. In a recovered record, a value may wrap without an indent."""
+    for line, trailer in zip(block.lines, block.trailers, strict=True):
+        if is_ours(trailer.key):
+            yield line
+            for number in range(line + 1, len(rows) + 1):
+                words = rows[number - 1].strip()
+                if not words or number in block.lines or words not in trailer.value:
+                    break
+                yield number
 
 
 def _with_marks(text: str, result: Preserved, config: Config) -> tuple[str, Collection[str]]:
     """A record that the message words otherwise keeps those words, and gains paths and origin."""
     heirs = {heir.ref: heir for heir in result.heirs}
     stated = [b for b in _blocks(text, config) if not b.recovered and b.ref in heirs]
-    replaced, above = {}, {}
+    replaced: dict[int, str] = {}
+    above = {}
     for block in stated:
         heir = heirs[block.ref]
         said = {t for t in block.trailers if t.key != "Record-Id"}

@@ -10,7 +10,7 @@ def without_lines(text: str, starts: Iterable[int]) -> str:
 
 def with_lines(text: str, replaced: Mapping[int, str], above: Mapping[int, str]) -> str:
     """Replace trailers, folded lines and all, and put text above lines. Texts end in a newline."""
-    pieces = []
+    pieces: list[str] = []
     depth = None
     for number, line in enumerate(text.split("\n"), 1):
         indent = len(line) - len(line.lstrip(" \t"))
