@@ -10,10 +10,12 @@ from lorepipe.capture.distiller.phrases import (
     cut,
     has,
     is_action,
+    is_design,
     is_name,
     last_clause,
     opens,
     pivot,
+    readable,
     stands_alone,
     unprefaced,
 )
@@ -48,6 +50,8 @@ def tried(sentence: Sentence) -> Finding | None:
     if not rest or opens(rf"(?:to )?(?:re-?)?(?:{cues.ERRANDS})(?:e|[a-z]?ing)?|again", rest):
         return None
     alternative, reason = cut(rf"{BUT}|{BREAK}|,? and (?=it |that |they )", rest)
+    if has("tried|attempted", sentence.text) and _is_mere_use(alternative, reason, sentence):
+        return None
     if reason:
         is_outcome = has("but", rest) and opens(r"(?:it|that|they) (?!worked)\w+ed", reason)
         return ruling(alternative, reason if is_outcome else objection_in(reason))
@@ -55,6 +59,18 @@ def tried(sentence: Sentence) -> Finding | None:
     if opens("but|however|it|that|they|unfortunately", following):
         return ruling(alternative, objection_in(following), 1)
     return None
+
+
+def _is_mere_use(attempt: str, outcome: str, sentence: Sentence) -> bool:
+    """Whoever tries a command, a button or an upload is reporting a fault, not choosing."""
+    is_at_keyboard = sentence.is_person and not has("we (?:\\w+ )?tried", sentence.text)
+    if is_at_keyboard and opens(r"(?:it|that) (?:still )?(?:(?!was)\w+s|doesn't)", outcome):
+        return True
+    if is_action(attempt) or opens("to", attempt):
+        return not is_design(attempt)
+    is_command = opens(r"`[\w./-]+ [^`(=]*`$", readable(attempt))
+    is_feature = is_at_keyboard and opens("the", attempt) and not has("approach", attempt)
+    return is_command or is_feature or has("again", attempt)
 
 
 @rule(
@@ -129,7 +145,12 @@ def futile(sentence: Sentence) -> Finding | None:
     lead, alternative = last_clause(left)
     if not verdict or opens("if|when|why|unless|until", alternative):
         return None
-    is_symptom = opens("the|our|a|an", alternative) and has("work", verdict)
+    if not is_design(alternative) and (is_action(alternative) or len(alternative.split()) > 4):
+        return None
+    is_thing = opens("the|our|a|an", alternative) or (
+        sentence.is_person and has("missing|broken|empty|undefined|null", verdict)
+    )
+    is_symptom = is_thing and has("work", verdict)
     if is_symptom and not has("approach|option|idea|trick|here", sentence.text):
         return None
     if lead and cut(SO, left)[1]:
@@ -145,7 +166,7 @@ def dismissed(sentence: Sentence) -> Finding | None:
     if opens("was", verdict):
         is_approach = has("approach|option|idea|design", alternative) or is_name(alternative)
     else:
-        is_approach = is_action(alternative) and not sentence.is_person
+        is_approach = is_action(alternative) and is_design(alternative) and not sentence.is_person
     return ruling(alternative, cut(BECAUSE, verdict)[1]) if is_approach else None
 
 

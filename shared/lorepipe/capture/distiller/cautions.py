@@ -54,17 +54,4 @@ def guarded(sentence: Sentence) -> Finding | None:
     return stated("Warn", text, sentence)
 
 
-@rule(1, "intentional intentionally deliberate deliberately purpose")
-def intended(sentence: Sentence) -> Finding | None:
-    """The lock is deliberately kept, because the next step needs it."""
-    text = unprefaced(sentence.text)
-    claim, reason = cut(rf"{BECAUSE}|{BREAK}", text)
-    oddity = r"(?:deliberately|intentionally) (?:not|left|kept|omitted|unused|duplicated|empty)"
-    is_odd = has(rf"(?:is|are) (?:{oddity}|intentional|deliberate)", claim)
-    is_vague = has(r"which|^the \w+ is (?:intentional|deliberate)$", claim)
-    if not is_odd or is_vague or not stands_alone(claim) or len(reason.split()) < 4:
-        return None
-    return stated("Warn", text, sentence)
-
-
-RULES = (foreseen, guarded, intended, flagged)
+RULES = (foreseen, guarded, flagged)

@@ -10,6 +10,7 @@ from lorepipe.capture.distiller.phrases import (
     has,
     is_name,
     last_clause,
+    opens,
     pivot,
     stands_alone,
     unprefaced,
@@ -26,7 +27,10 @@ def required(sentence: Sentence) -> Finding | None:
     if not demand or not _is_plain_subject(subject):
         return None
     has_reason = has("because|since|otherwise|or else", text)
-    if not has_reason and (sentence.is_in_document or not sentence.is_person):
+    is_recited = sentence.is_in_document and not opens("we", subject)
+    if not has_reason and (is_recited or not sentence.is_person):
+        return None
+    if not has_reason and not has(cues.STANDING, demand) and ", " not in demand:
         return None
     if has(r"tests?|verify|assert\w*", subject) or has(r"must not have \w+ed", demand):
         return None
@@ -52,8 +56,11 @@ def forbidden(sentence: Sentence) -> Finding | None:
     verb = r"(?:change|touch|break|upgrade|bump|add|drop|rename|remove|modify|use|store|log|send"
     verb += r"|expose|depend|rely|assume|require|afford|call|cache|retry|persist)"
     ours = r"we(?: can't| cannot| can not| should not| shouldn't|(?:'re| are) not allowed to) "
+    has_reason = has("because|since|otherwise|(?<=, )(?:it|they)", text)
+    if opens("we (?:can't|cannot|can not) (?:log in|send|call)", text) and not has_reason:
+        return None  # Something is broken.
     rest = after(ours + verb, text)
-    if not rest and has("because|since|otherwise|(?<=, )(?:it|they)", text):
+    if not rest and has_reason:
         rest = after(rf"(?:never|don't|dont|do not)(?: ever)? {verb}", text)
     rest = rest or after(r"never (?:log|store|expose|send|hard-?code) ", text)
     rest = rest or after(
@@ -80,7 +87,11 @@ def imposed(sentence: Sentence) -> Finding | None:
         return None
     if has("if|when|that|which|now|still|currently|current|our|we|i|why|and", subject):
         return None
-    is_named = any(map(is_name, subject.split()[:3])) or has(cues.OUTSIDERS, subject)
+    if has("when|my|so (?:i|we)(?:'ll| will| need to) (?:add|implement) (?:one|it)", fact):
+        return None
+    # Others' products take no article, and the project's own parts do.
+    is_product = any(map(is_name, subject.split()[:3])) and not opens("the", subject)
+    is_named = is_product or has(cues.OUTSIDERS, subject)
     is_worked_around = has(r"supports?", fact) and has("so", fact)
     if not is_named and not is_worked_around:
         return None
@@ -96,7 +107,9 @@ def declared(sentence: Sentence) -> Finding | None:
     label, text = cut(BREAK, sentence.text)
     if len(label.split()) > 7 or not has("constraint|limitation|hard requirement", label):
         return None
-    return stated("Limit", text, sentence) if not has("not|no|fix|fixed|remove", label) else None
+    if has("not|no|fix|fixed|remove|(?:foreign|primary) key|unique|check|null|violat\\w+", label):
+        return None
+    return stated("Limit", text, sentence)
 
 
 RULES = (declared, required, forbidden, imposed)

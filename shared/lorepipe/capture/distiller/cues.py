@@ -34,11 +34,15 @@ SESSION = _any(
     r"force-push\w* "
     "(?:to|not|never|and|'t|i|before)_(?:commit|push|merge|pull)(?:ed|ted|ting|ing)? committing "
     r"pushing (?:re-?)?run(?:ning)?_(?:the_|all_|any_)?(?:full_)?(?:tests?|lint\w*|suite) "
-    "your_(?:answer|response|reply|output|report|review|task) subagents? plan_mode "
+    "your_(?:answer|response|reply|summary|output|report|review|task) subagents? plan_mode "
     "(?:any|the)_other_files (?:any|other)_files (?:any|the)_code anything_else "
     "(?:read|edit|write|bash|grep|search)_tool grep(?:ping)? guessing "
     "the_user_(?:wants|asked|said) want_me if_you_(?:want|like|prefer) let_me_know "
-    "i_(?:haven't|couldn't|could_not|did_not_run)"
+    "i_(?:haven't|couldn't|could_not|did_not_run) (?:the|your)_(?:browser|web|fetch|task)_tool "
+    r"(?:not|\w+n't)_(?:been_)?(?:tested|verified|authenticated|logged_in|running) untested "
+    r"(?:was|were)(?:_not|n't)_run unrelated out_of_scope on_line_\d+ "
+    "(?:change|touch|modify)_the_tests? changelog_entry until_you you(?:'ll|_will)_have_to "
+    "i_(?:don't|do_not)_have (?:not|n't)_reproduce"
 )
 """About this sitting and its tools, which will be gone when the record is read."""
 ERRANDS = _any(
@@ -47,6 +51,22 @@ ERRANDS = _any(
     "call log"
 )
 """What an agent tries just to get on with its work. A final e is left off."""
+DESIGNS = _any(
+    "us add mak stor cach keep kept put mov switch split retry poll bump rais lower increas "
+    "decreas reduc extend widen wrap inlin extract merg shar reus rely depend introduc replac "
+    "rewrit refactor disabl enabl pin vendor fork patch mock stub hard-?cod embed bundl batch "
+    "buffer stream queu lock hold index expos regist(?:er)? subclass overrid duplicat copy "
+    "chang renam remov drop skip ignor catch swallow allow upgrad downgrad migrat generat comput "
+    "precomput normali[sz] denormali[sz] memoi[sz] debounc throttl paralleli[sz] treat leav "
+    "do go gat guard filter sort shard compress encrypt hash spawn set defer pool support "
+    "implement handl mark requir forc turn convert return rout track persist"
+)
+"""What a designer does to code, unlike what a user does with it. A final e is left off."""
+SYMPTOMS = _any(
+    r"any_?more still_(?:fails|crashes|hangs|breaks|doesn't) the_same_(?:\w+_)?(?:error|failure) "
+    r"failed_with_(?:\S+_){0,4}\w*(?:error|exception) since_(?:the_last|last|yesterday) "
+    r"(?:doesn't|does_not)_(?:\S+_){1,4}(?:correctly|properly)"
+)
 DOUBT = _any(
     "maybe perhaps probably possibly i_(?:think|guess|suspect|wonder|believe) not_sure seems? "
     "my_hunch whether apparently"
@@ -91,6 +111,11 @@ LASTING = _any(
     "(?:finish|complete|respond)_(?:within|in_under) comply"
 )
 """What a requirement asks when it outlives the change that first meets it."""
+STANDING = _any(
+    r"must never always still keep continue compatible offline without idempotent deterministic "
+    r"comply exceed \S*\d\S* (?<=_)(?-i:[A-Z]\w+|i[A-Z]\w+)"
+)
+"""What tells a standing requirement from a request for a feature."""
 CAPABILITY = _any(
     "supports? allows? permits? accepts? exposes? provides? offers? guarantees? honou?rs? "
     "renders? plays? triggers? lets? ships? implements? preserves?"

@@ -15,7 +15,7 @@ class Sentence(NamedTuple):
     heading: str
     is_person: bool
     is_in_document: bool
-    """A pasted plan or brief is full of demands that the change itself will meet."""
+    """A pasted plan or an essay is full of demands that the change itself will meet."""
 
 
 class Finding(NamedTuple):

@@ -8,15 +8,13 @@ from lorepipe.capture.distiller.phrases import (
     cut,
     has,
     is_action,
+    is_design,
     last_clause,
     opens,
     pivot,
     unprefaced,
 )
 from lorepipe.capture.distiller.rulings import BUT, objection_in, ruling
-
-_USES = "calling|passing|running|clicking|entering|typing|opening|submitting|pressing|importing"
-"""What a caller does to the code. That it "would fail" reports a bug."""
 
 
 @rule(2, "would wouldn")
@@ -28,7 +26,9 @@ def counterfactual(sentence: Sentence) -> Finding | None:
         return None
     gist = after(r"would(?:,[^,]*+,)? (?:also |just |still |only |have )*", outcome) or outcome
     is_declined = has(r"so (?:i|we)|not what (?:you|we) want|instead$", f"{outcome} {left}")
-    is_deed = is_action(alternative) and " " in alternative and not opens(_USES, alternative)
+    if is_action(alternative) and not is_design(alternative) and not has("instead", outcome):
+        return None
+    is_deed = is_action(alternative) and " " in alternative
     is_choice = is_declined or (is_deed and not has("if|when|without", left))
     concession, objection = cut(BUT, outcome)
     if objection and is_choice and has(f"{cues.BENEFIT}|work", concession):
@@ -40,6 +40,7 @@ def counterfactual(sentence: Sentence) -> Finding | None:
         return None  # Hindsight and bare verdicts, which read poorly alone.
     if not has(cues.HARM, harm) and not opens(r"require|mean|force|add|cost", gist):
         return None
+    outcome = cut("; ", outcome)[0]
     return ruling(alternative, "would " + (after(r"would,[^,]*+, ", outcome) or outcome[6:]))
 
 
@@ -56,6 +57,8 @@ def weighed(sentence: Sentence) -> Finding | None:
     if not rest or has(
         "best|right|correct|recommended|chosen|current", sentence.text[: -len(rest)]
     ):
+        return None
+    if has("could", sentence.text[: -len(rest)]) and not is_design(rest):
         return None
     alternative, objection = cut(BUT, rest)
     reach = 0

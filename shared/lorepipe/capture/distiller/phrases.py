@@ -86,6 +86,11 @@ def is_action(phrase: str) -> bool:
     return opens(r"(?:just |simply )?[a-z-]{2,}ing", phrase) and not opens(cues.NOT_ACTIONS, phrase)
 
 
+def is_design(phrase: str) -> bool:
+    """As in "caching the page" or "cache the page", but not "uploading a file"."""
+    return opens(rf"(?:just |simply |to )?(?:{cues.DESIGNS})(?:e|[a-z]?(?:ing|ed))?", phrase)
+
+
 def stands_alone(phrase: str) -> bool:
     """Whether a reader who was not there can tell what it is about."""
     return bool(phrase) and not opens(cues.POINTERS, phrase) and not has(cues.LOOSE_ENDS, phrase)

@@ -20,6 +20,7 @@ _LISTED = Rule(alternatives.listed, frozenset(), 3)
 _SEPARATORS = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
 _LONGEST_VALUE = 330
 _LONGEST_REMARK = 1500
+_ESSAY_PARAGRAPH = 200
 _LOOK_AHEAD = 2
 
 
@@ -55,6 +56,7 @@ def _read(passage: Passage, is_person: bool, is_document: bool) -> tuple[_Readin
     is_listed = passage.is_item and opens(f"(?:{cues.REJECTION_HEADINGS})$", passage.heading)
     if not is_listed and _TRIGGERS.isdisjoint(_words(passage.text)):
         return ()
+    is_document = is_document or len(passage.text) > _ESSAY_PARAGRAPH
     statements, found = passage.statements(), []
     texts = [statement.text for statement in statements]
     for place, text in enumerate(texts):
@@ -83,11 +85,11 @@ def _words(text: str) -> list[str]:
 
 
 def _is_settled(finding: Finding, grounds: list[Statement]) -> bool:
-    """Not a question, a guess, a fault that is now mended, or a matter of this sitting alone."""
+    """Not a question, a guess, a fault, or a matter of this sitting alone."""
     said = " ".join(statement.text for statement in grounds)
     return not (
         said.endswith(("?", ":"))
-        or has(f"{cues.DOUBT}|{cues.OLD_BEHAVIOUR}", said)
+        or has(f"{cues.DOUBT}|{cues.OLD_BEHAVIOUR}|{cues.SYMPTOMS}", said)
         or has(cues.SESSION, f"{finding.subject} {finding.reason}")
         or has("for now|just yet", said if finding.key == "Limit" else "")
     )

@@ -24,7 +24,10 @@ _GAVE_UP = (
 _PLACE = r"(?: (?:here|first|at first|for this|for that|in this case|either|instead|though))+$"
 _MERE_VERDICT = terms("bad didn doesn far help much outcome really work worse wrong would")
 """A reason says more than this."""
-_NAMELESS = terms("approach attempt change command edit fix idea option patch suggestion thing way")
+_NAMELESS = terms(
+    "add approach attempt change command comment edit fix idea old option patch suggestion test "
+    "thing way"
+)
 
 
 def ruling(alternative: str, reason: str, reach: int = 0) -> Finding | None:
