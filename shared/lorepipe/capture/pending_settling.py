@@ -1,6 +1,7 @@
 """What a person does with the captures that wait: list, accept, drop."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack, closing
 
 from lorepipe.capture import pending_inherited, pending_sweep
 from lorepipe.capture.binding import staged_binding
@@ -83,7 +84,12 @@ def fault_in(repo: Repository, drafts: Sequence[Draft], tip: str | None) -> str 
     """Why commit-msg would refuse these records on top of `tip`."""
     message = "\n".join(["Subject\n", *(format_block(draft.trailers) for draft in drafts)])
     tips = [tip] if tip else []
-    review = review_message(message, rules_of(repo), lambda: Memory.open(repo, tips=tips))
+    with ExitStack() as opened:
+        review = review_message(
+            message,
+            rules_of(repo),
+            lambda: opened.enter_context(closing(Memory.open(repo, tips=tips))),
+        )
     wrong = next((each for each in review.problems if isinstance(each, Violation)), None)
     return f"its {wrong.key} breaks the rule {wrong.rule}: want {wrong.want}" if wrong else None
 
@@ -91,7 +97,9 @@ def fault_in(repo: Repository, drafts: Sequence[Draft], tip: str | None) -> str 
 def _check_no_collision(repo: Repository, pending: Pending, commit: str) -> None:
     """A note that says something else under an id of its commit would withhold both records."""
     ours = dict(zip(pending.record_ids, pending.drafts, strict=True))
-    for held in Memory.open(repo, tips=[commit]).of_commits([commit]):
+    with closing(Memory.open(repo, tips=[commit])) as memory:
+        records = memory.of_commits([commit])
+    for held in records:
         if held.ref in ours and not mirrors(held.trailers, ours[held.ref].trailers):
             raise LorepipeError(
                 f"{commit[:12]} has another record named {held.ref}; drop this capture and"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from hashlib import file_digest, sha256
 from typing import NamedTuple
 
@@ -71,9 +72,10 @@ def judge(
     results: list[Draft | Rejection] = []
     gaps: list[Gap] = []
     if candidates:
-        memory = Memory.open(repo, tips=[pending.commit] if pending.commit else None)
-        results = verify_drafts(candidates, source.conversation, diff, memory)
-        gaps = [*source.conversation.gaps, *memory.gaps]
+        tips = [pending.commit] if pending.commit else None
+        with closing(Memory.open(repo, tips=tips)) as memory:
+            results = verify_drafts(candidates, source.conversation, diff, memory)
+            gaps = [*source.conversation.gaps, *memory.gaps]
     rejections += [each for each in results if isinstance(each, Rejection)]
     stood: list[Draft] = []
     for draft in finished([each for each in results if isinstance(each, Draft)]):

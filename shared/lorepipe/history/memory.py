@@ -52,6 +52,10 @@ class Memory:
         memory.ask(lambda view: None)
         return memory
 
+    def close(self) -> None:
+        """A process that lives on, such as the server, must close what it opens."""
+        self.index.store.close()
+
     def seen_from(self, tips: Sequence[str]) -> "Memory":
         return Memory(self.index, tips, self.at)
 

@@ -103,7 +103,7 @@ class Visit:
     def close(self) -> None:
         """SQLite lets only the thread that opened a connection close it."""
         for memory in self._opened:
-            memory.index.store.close()
+            memory.close()
 
     def _open(self, repo: Repository) -> Memory:
         memory = Memory.open(repo, budget=_INDEXING_SECONDS)
