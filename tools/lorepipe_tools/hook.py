@@ -32,6 +32,10 @@ def tool(argv: Sequence[str] | None = None, *, verb: str | None = None) -> int:
         if words[:1] == ["git"] and words[1:] and not words[1].startswith("-"):
             return _git(words[1], words[2:])
         return _run(_parser(f"commitlore {verb}" if verb else _NAME), words)
+    except KeyboardInterrupt:
+        from lorepipe.cli.tool import INTERRUPTED
+
+        return INTERRUPTED
     except Exception as error:
         from lorepipe.hooks.failure import report
 
