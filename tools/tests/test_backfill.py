@@ -132,3 +132,14 @@ def test_a_dry_runs_stream_can_be_reviewed_and_then_written(repo):
 
 def test_an_empty_repository_is_no_error(repo):
     assert repo.run("cl-backfill").status == 0
+
+
+def test_removing_the_set_up_takes_the_progress_and_leaves_the_notes(repo):
+    repo.commit("Tidy", "README")
+    decide(repo, "billing")
+    assert repo.run("commitlore", "init", "--yes").status == 0
+    assert len(repo.run("cl-backfill").of("draft")) == 1
+    assert (repo.path / ".git/lorepipe/backfill-v1").exists()
+    assert repo.run("commitlore", "init", "--remove", "--yes").status == 0
+    assert not (repo.path / ".git/lorepipe").exists()
+    assert "billing" in repo.git("notes", "--ref=commitlore", "show")

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, suppress
 from glob import escape, glob
 from typing import NamedTuple
 
+from lorepipe.capture.backfill.ledger import ledger_path
 from lorepipe.git.notes import refspec_stamp
 from lorepipe.git.repository import Repository
 from lorepipe.locking import locked
@@ -46,7 +47,7 @@ class _Clearing(NamedTuple):
             receipt.files = {name: receipt.files[name] for name in present}
             if not receipt.files:
                 receipt.folders.clear()
-        for path in [*self._index(), refspec_stamp(repo), _lock(repo)]:
+        for path in [*self._index(), ledger_path(repo), refspec_stamp(repo), _lock(repo)]:
             with suppress(OSError):
                 os.unlink(path)
         shutil.rmtree(os.path.join(_folder(repo), "sent"), ignore_errors=True)

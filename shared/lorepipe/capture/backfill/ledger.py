@@ -11,11 +11,15 @@ DISTILLER = "distiller"
 ANY_MODEL = "model"
 
 
+def ledger_path(repo: Repository) -> str:
+    return os.path.join(repo.common_dir, "lorepipe", "backfill-v1")
+
+
 class Ledger:
     """A line of `DRAFTER SHA` each. Losing one costs only a second look at that commit."""
 
     def __init__(self, repo: Repository) -> None:
-        self._path = os.path.join(repo.common_dir, "lorepipe", "backfill-v1")
+        self._path = ledger_path(repo)
 
     def tried(self, drafters: Collection[str]) -> set[str]:
         rows = (
