@@ -130,6 +130,15 @@ def test_paths_follow_renames_on_the_branch_and_on_trunk(repo):
     assert "X-Scope: new/b.py#run" in note(repo)
 
 
+def test_the_record_of_a_rename_covers_the_new_name_alone(branch):
+    branch.commit("Add", "draft.py")
+    branch.git("mv", "draft.py", "final.py")
+    branch.record("r-first1")
+    squash(branch)
+    preserve(branch)
+    assert paths(branch) == {"r-first1": ["final.py"]}
+
+
 def test_updates_fold_and_supersession_holds(three):
     three.record("r-first1", "d.py", says="Warn: and fast")
     three.record("r-fourth", "e.py", says="Limit: no lock\nSupersedes: r-second")

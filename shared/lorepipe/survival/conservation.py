@@ -36,12 +36,15 @@ def check(repo: Repository, old_shas: Sequence[str], new_shas: Sequence[str]) ->
     old, new = Sources(repo, old_shas), Sources(repo, new_shas)
     pairs = list(_paired(old, new))
     changed = {path for paths in new.paths.values() for path in paths} if pairs else set()
+    # One diff of the whole rewrite may see a rename where its commits, one by one, show none.
+    unmoved = {heir.ref: heir for heir in heirs_of(old)}
     problems: list[Problem] = []
     for before, after in pairs:
         if after is None:
             problems.append(_loss(before, new))
         else:
-            problems += _drift(before, after, changed)
+            readings = (before, unmoved[before.ref])
+            problems += min((list(_drift(each, after, changed)) for each in readings), key=len)
     return Conserved(list(map(screen_problem, problems)), old.gaps + new.gaps, len(pairs))
 
 

@@ -65,7 +65,7 @@ class Trail:
             (step, target.removesuffix("/") + path[len(source.removesuffix("/")) :])
             for source in containers
             for step, sha, target in self._moves.get(source, ())
-            if step > after and not self._sources.reaches(since, sha)
+            if step > after and (sha == since or not self._sources.reaches(since, sha))
         )
         return min(moves, key=lambda move: move[0], default=None)
 
