@@ -4,6 +4,7 @@ The reflog does not tell a soft reset from a hard one, so the changes decide.
 """
 
 import os
+from itertools import pairwise
 
 from lorepipe.decoding import decode, decode_path
 from lorepipe.git.repository import Repository
@@ -65,7 +66,7 @@ def after_commit(repo: Repository) -> list[Loss]:
 def _tips_before_resets(entries: list[tuple[str, str]]) -> list[str]:
     """Where HEAD stood before each reset since the last commit, earliest first."""
     tips = []
-    for (sha, action), (previous, _) in zip(entries, entries[1:], strict=False):
+    for (sha, action), (previous, _) in pairwise(entries):
         if action.startswith("reset: "):
             tips += [previous] if previous != sha else []
         elif not action.startswith("checkout: ") or previous != sha:

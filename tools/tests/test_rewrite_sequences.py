@@ -1,0 +1,80 @@
+"""Through any sequence of rewrites, a record is served for its own paths or reported at once."""
+
+import random
+import string
+
+import pytest
+
+from testing.rewriting import STRANGER, Hooked
+
+STEPS = 7
+
+
+class Story:
+    def __init__(self, repo, seed):
+        self.repo, self.random = repo, random.Random(seed)
+        self.names = iter(string.ascii_lowercase)
+        self.trust = {}
+        self.told = []
+        repo.git("switch", "--quiet", "--create", "topic")
+
+    def add(self):
+        name, stranger = next(self.names), self.random.choice([None, None, STRANGER])
+        if self.random.random() < 0.5:
+            self.repo.in_message(name, author=stranger)
+        else:
+            self.repo.in_note(name, writer=stranger)
+        self.trust[name] = "claim" if stranger else "directive"
+
+    def rewrite(self):
+        while int(self.repo.git("rev-list", "--count", "main..")) < 3:
+            self.add()
+        step = len(self.told)
+        self.repo.git("switch", "--quiet", "main")
+        self.repo.quietly("Move on", f"upstream{step}")
+        self.repo.git("switch", "--quiet", "topic")
+        anew = "git branch -f old && git switch -C topic main &&"
+        line = self.random.choice([2, 3])
+        script, todo, may_lose = self.random.choice(
+            [
+                ("git commit --amend --no-edit --date=2001-01-01T00:00", None, False),
+                ("git commit --amend -m Bare", None, True),
+                ("git rebase main", None, False),
+                ("git rebase --apply main", None, False),
+                ("git pull --rebase . main", None, False),
+                ("git rebase -i main", f"{line}s/^pick/fixup/", False),
+                ("git rebase -i main", f"{line}s/^pick/squash/", False),
+                ("git rebase -i main", "1{h;d;};2G", False),
+                ("git rebase -i main", f"{line}d", True),
+                ("GIT_EDITOR='echo Bare >' git rebase -i main", f"{line}s/^pick/reword/", True),
+                (f"git reset --soft HEAD~{line} && git commit -m Again", None, False),
+                (f"{anew} git cherry-pick ..old", None, False),
+                (f"{anew} git merge --squash old && git commit -m Squashed", None, False),
+                (f"{anew} git merge --squash old && git commit --no-edit", None, False),
+            ]
+        )
+        self.told.append((script, todo))
+        self.check(self.repo.do(script, todo), may_lose)
+
+    def check(self, report, may_lose):
+        served = self.repo.served()
+        for name, trust in list(self.trust.items()):
+            if name not in served:
+                assert may_lose, (name, self.told)
+                assert f"r-{name * 6}" in report, (name, self.told)
+                del self.trust[name]
+                continue
+            paths, now = served[name]
+            assert name in paths.split(), (name, self.told)
+            # Only a fixup with no record of its own may widen one.
+            assert self.trust.keys() & paths.split() == {name}, (name, self.told)
+            assert now in ("claim", trust), (name, self.told)
+            self.trust[name] = now
+        assert served.keys() == self.trust.keys(), self.told
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_record_is_lost_in_silence_misplaced_or_promoted(tmp_path, seed):
+    story = Story(Hooked.start(tmp_path / "work"), seed)
+    for _ in range(STEPS):
+        story.rewrite()
