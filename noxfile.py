@@ -63,6 +63,28 @@ def newgit(session):
     session.run("pytest", "-n", "auto", *selection, env={"PATH": path})
 
 
+@nox.session(default=False)
+def actionlint(session):
+    """Check the example workflows and the action with actionlint, and the GitLab recipe."""
+    if not shutil.which("micromamba"):
+        session.skip("micromamba is not installed")
+    prefix = Path(session.create_tmp()).resolve() / "actionlint"
+    create = ("create", "--quiet", "--yes", "--prefix", prefix, "--channel", "conda-forge")
+    session.run("micromamba", *create, "actionlint", "shellcheck", external=True)
+    session.install("-e", ".[test]", "check-jsonschema")
+    path = os.pathsep.join([str(prefix / "bin"), os.environ["PATH"]])
+    session.run("pytest", "tools/tests/test_ci_recipes.py", env={"PATH": path})
+
+
+@nox.session(default=False, reuse_venv=False)
+def precommit(session):
+    """Have pre-commit install our hook from a git URL, and commit through it."""
+    session.install("pre-commit")
+    with tempfile.TemporaryDirectory() as folder:
+        source = _commit_snapshot(session, Path(folder) / "source").removeprefix("git+")
+        session.run("python", "-m", "testing.pre_commit", source, folder)
+
+
 @nox.session(reuse_venv=False)
 @nox.parametrize("source", ["wheel", "git"], ids=["wheel", "git"])
 def packaging(session, source):

@@ -1,0 +1,61 @@
+name: lorepipe
+description: >-
+  Check a pull request's decision records and keep one comment about them up to date.
+  On a push to trunk, restore the records of squash-merged pull requests.
+
+inputs:
+  token:
+    description: Reads pull requests and writes the comment. Git uses the checkout's credentials.
+    default: ${{ github.token }}
+  fail-on:
+    description: The findings that fail the job, with commas (violation, match, approval), or none.
+    default: violation
+  comment:
+    description: Set to false to report in the job's summary alone.
+    default: "true"
+  comment-author:
+    description: The login that an app's token writes as, such as my-app[bot].
+    default: ""
+  trunk:
+    description: The branch that pull requests are squashed onto, if it is not the default branch.
+    default: ""
+  restore:
+    description: A range A..B of trunk whose squash commits to restore, whatever the event.
+    default: ""
+  path:
+    description: Where the repository is checked out.
+    default: "."
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.13"
+        update-environment: false
+
+    # -I, or Python would import `venv` and `pip` from the pull request's own files.
+    - name: Install lorepipe
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        "$PYTHON" -I -m venv "$RUNNER_TEMP/lorepipe"
+        "$RUNNER_TEMP/lorepipe/bin/python" -I -m pip install --quiet \
+          --disable-pip-version-check "$GITHUB_ACTION_PATH/../.."
+
+    - name: Run lorepipe
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        CHECKOUT: ${{ inputs.path }}
+        FAIL_ON: ${{ inputs.fail-on }}
+        NO_COMMENT: ${{ inputs.comment == 'false' && 'yes' || '' }}
+        COMMENT_AUTHOR: ${{ inputs.comment-author }}
+        TRUNK: ${{ inputs.trunk }}
+        RESTORE: ${{ inputs.restore }}
+      run: |
+        "$RUNNER_TEMP/lorepipe/bin/commitlore" -C "$CHECKOUT" ci github \
+          --fail-on="$FAIL_ON" --comment-author="$COMMENT_AUTHOR" \
+          --trunk="$TRUNK" --restore="$RESTORE" ${NO_COMMENT:+--no-comment}
