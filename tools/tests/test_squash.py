@@ -256,6 +256,12 @@ def test_a_message_file_keeps_its_footers(three, tmp_path, body, newline):
     assert three.run("cl-validate", "--commit", "HEAD").status == 0
 
 
+def test_an_empty_message_is_told_that_it_needs_a_subject(three):
+    three.write("message", "")
+    result = three.run("cl-squash-preserve", "main..feature", "--message-file", "message")
+    assert [notice["reason"] for notice in result.of("notice")] == ["no-subject"]
+
+
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -32,6 +32,9 @@ def preserve_in_message(
     text = text.replace("\r\n", "\n")
     heirs, notices = with_reverted(found, ())
     notices += forgotten_reverts(found.sources, text)
+    if heirs and not _stored(text, repo.config)[0].strip():
+        detail = "write a subject on the first line, or git takes the first record for one"
+        notices.append(Notice("no-subject", detail))
     result = Preserved(heirs, asides=[*found.asides, *notices])
     unquoted = _without_quotations(text, [*found.heirs, *found.reverted], repo.config)
     result.removed = unquoted != text
