@@ -43,8 +43,9 @@ def check(repo: Repository, old_shas: Sequence[str], new_shas: Sequence[str]) ->
         if after is None:
             problems.append(_loss(before, new))
         else:
-            readings = (before, unmoved[before.ref])
-            problems += min((list(_drift(each, after, changed)) for each in readings), key=len)
+            drift = list(_drift(before, after, changed))
+            without_renames = list(_drift(unmoved[before.ref], after, changed))
+            problems += drift if len(drift) <= len(without_renames) else without_renames
     return Conserved(list(map(screen_problem, problems)), old.gaps + new.gaps, len(pairs))
 
 
