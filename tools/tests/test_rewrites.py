@@ -273,3 +273,38 @@ def test_ordinary_work_starts_python_only_at_the_end_of_a_rebase(work, tmp_path)
     work.do("git commit --amend -m Other && git switch main && git switch - && git rebase main")
     work.do("echo x >> a && git stash && git stash pop && git commit -am More")
     assert (tmp_path / "calls").read_text() == "post-rewrite rebase\n"
+
+
+def test_folded_records_follow_the_renames_of_a_fixup_and_of_the_new_base(work):
+    work.quietly(f"Edit\n\n{decision('a')}", files={"base": (work.path / "base").read_text() + "x"})
+    work.in_message("b", "fixup! Edit")
+    work.do("git mv b moved && git commit --fixup HEAD~")
+    work.do("git switch main && git mv base root && git commit -m Rename && git switch -")
+    assert work.do("git rebase -i --autosquash main") == ""
+    assert work.served() == {"a": ("root", "directive"), "b": ("moved", "directive")}
+
+
+def test_s3_a_fixup_onto_a_commit_that_the_rebase_kept(work):
+    work.in_note("a")
+    work.in_message("b", "fixup! Add a")
+    assert work.do("git rebase -i --autosquash HEAD~2") == ""
+    assert work.served() == directives("a", "b")
+
+
+def test_a_pick_made_while_a_rebase_is_stopped_brings_its_note(work):
+    work.git("switch", "--quiet", "--create", "side")
+    work.in_note("b")
+    work.git("switch", "--quiet", "topic")
+    work.in_note("a")
+    work.do("git rebase -i main && git cherry-pick side && git rebase --continue", "s/^pick/edit/")
+    assert work.served() == directives("a", "b")
+
+
+def test_records_without_ids_are_served_once_after_a_squash(work):
+    work.quietly("Add a\n\nLimit: a stays small\n", "a")
+    work.quietly("squash! Add a\n\nWarn: b is fragile\nConstraint: b is slow\n", "b")
+    work.quietly("fixup! Add a\n\nLimit: c stays small\n", "c")
+    assert work.do("git rebase -i --autosquash main") == ""
+    served = work.run("cl-context").of("record")
+    assert sorted(record["paths"] for record in served) == [["a", "b"], ["c"]]
+    assert all(str(served).count(words) == 1 for words in ("a stays", "b is slow", "c stays"))

@@ -50,7 +50,7 @@ NOTHING_AMENDED = f"""nothing_amended() {{
   [ "$1" = amend ] || return 1
   {FIND_GIT_DIR}
   state=$git_dir/rebase-merge
-  [ -d "$state" ] || state=$git_dir/rebase-apply
+  [ ! -f "$git_dir/rebase-apply/rebasing" ] || state=$git_dir/rebase-apply
   if [ -d "$state" ]; then
     printf %s "${{input%.}}" >>"$state/{AMENDS}" || return 1
     [ -f "$state/done" ] && [ ! -s "$state/rewritten-list" ] || return 0

@@ -9,6 +9,7 @@ from lorepipe.history.policy import trust_policy
 from lorepipe.protocol.messages import may_hold_record
 from lorepipe.survival.rewrites.losses import Loss
 from lorepipe.survival.rewrites.passages import read_notes, write_notes
+from lorepipe.survival.rewrites.renaming import renamed
 from lorepipe.survival.rewrites.succession import Move, Succession
 
 
@@ -20,10 +21,11 @@ def carry(repo: Repository, moves: Sequence[Move]) -> list[Loss]:
     notes = read_notes(repo, shas) if shas else {}
     if not notes and not any(may_hold_record(commit.message) for commit in commits.values()):
         return []
-    regrouped = {sha for m in moves if m.is_regrouping for sha in (m.new, *m.olds)}
-    paths = paths_of(repo, [commits[sha] for sha in regrouped])
+    paths = paths_of(repo, list(commits.values()))
     policy = trust_policy(repo)
     outcomes = {m.new: Succession(m, commits, notes, paths, policy) for m in moves}
+    for sha, outcome in outcomes.items():
+        outcome.carried = renamed(repo, outcome.carried, sha, paths.get(sha, []))
     changes = {sha: change for sha, outcome in outcomes.items() if (change := outcome.change())}
     write_notes(repo, changes)
     return [loss for outcome in outcomes.values() for loss in outcome.losses]

@@ -1,10 +1,12 @@
 """Cherry-picks, which git does not count as rewrites."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 
 from lorepipe.decoding import decode
 from lorepipe.git.commits import Commit, read_commits
+from lorepipe.git.notes import notes_tips
 from lorepipe.git.repository import Repository
 from lorepipe.storage import read_if_present
 from lorepipe.survival.rewrites.carrying import carry
@@ -27,6 +29,23 @@ def after_commit(repo: Repository) -> list[Loss]:
     return []
 
 
+def unseen(repo: Repository, commits: Sequence[Commit]) -> list[Move]:
+    """Those of the commits that were picked by hand during a rebase, when the hooks lie still."""
+    if not commits or not notes_tips(repo):
+        return []
+    candidates = _candidates(repo, "HEAD")
+    moves = []
+    for commit in commits:
+        namesakes = [
+            c.sha
+            for c in candidates
+            if c.author == commit.author and _is_proposed(c, commit.message)
+        ]
+        remains = Remains(repo, commit.sha, namesakes)
+        moves += [Move(commit.sha, [sha]) for sha in namesakes if remains.holds_some_of(sha)][:1]
+    return moves
+
+
 def take_trace(repo: Repository, name: str) -> bytes | None:
     path = os.path.join(repo.git_dir, name)
     content = read_if_present(path)
@@ -37,8 +56,7 @@ def take_trace(repo: Repository, name: str) -> bytes | None:
 
 def _sources(repo: Repository, new: str, proposed: bytes) -> list[str]:
     """With `--no-commit`, git names no commit. The last is known by its message, all by content."""
-    listing = ("rev-list", "--no-merges", "--topo-order", f"--max-count={_SEARCHED}")
-    candidates = read_commits(repo, repo.text(*listing, *_ELSEWHERE, f"^{new}", "--").split())
+    candidates = _candidates(repo, new)
     remains = Remains(repo, new, [commit.sha for commit in candidates])
     touching = [commit for commit in candidates if remains.shares_a_path(commit.sha)]
     named = [c.sha for c in touching if _is_proposed(c, proposed)]
@@ -56,6 +74,11 @@ def _sources(repo: Repository, new: str, proposed: bytes) -> list[str]:
     return [*reversed(others), *chosen]
 
 
+def _candidates(repo: Repository, new: str) -> list[Commit]:
+    listing = ("rev-list", "--no-merges", "--topo-order", f"--max-count={_SEARCHED}")
+    return read_commits(repo, repo.text(*listing, *_ELSEWHERE, f"^{new}", "--").split())
+
+
 def _is_proposed(commit: Commit, proposed: bytes) -> bool:
     """`-x`, `--signoff` and a conflict each add lines below the message."""
-    return proposed.lstrip().startswith(commit.message.strip() + b"\n")
+    return (proposed.lstrip() + b"\n").startswith(commit.message.strip() + b"\n")

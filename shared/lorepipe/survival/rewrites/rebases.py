@@ -11,6 +11,7 @@ from lorepipe.decoding import decode
 from lorepipe.git.commits import Commit, walk
 from lorepipe.git.repository import Repository
 from lorepipe.storage import read_if_present
+from lorepipe.survival.rewrites import picks
 from lorepipe.survival.rewrites.carrying import carry
 from lorepipe.survival.rewrites.copies import reverted_by
 from lorepipe.survival.rewrites.losses import Loss, left_behind, records_of
@@ -42,6 +43,8 @@ def after_rebase(repo: Repository, pairs: Pairs) -> list[Loss]:
     onto = _state(repo, "onto").strip() or _start(repo)
     made = {c.sha: c for c in walk(repo, [repo.head], [before, *filter(None, [onto])])}
     moves = _moves(repo, pairs, replaced, made)
+    heirs = {move.new for move in moves}
+    moves += picks.unseen(repo, [commit for sha, commit in made.items() if sha not in heirs])
     losses = carry(repo, moves) + list(_unreverted(repo, moves, made))
     moved = {sha for move in moves for sha in move.olds}
     dropped = [sha for sha in replaced if sha not in moved]

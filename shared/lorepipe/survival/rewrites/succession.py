@@ -41,30 +41,31 @@ class Succession:
         self._move, self._new, self._policy = move, commits[move.new], policy
         self._held = records_of(self._new)
         self._present = notes.get(move.new, [])
-        self._carried: Note = []
+        self.carried: Note = []
         self._said = {sha: records_of(commits[sha]) for sha in move.olds}
         self._copied = {p.text for sha in move.olds for p in notes.get(sha, ())}
         # Plain fixups are part of the commit that they mend, whose records cover them too.
         widens = move.is_rewording and len(move.olds) > 1
         widens &= not any(self._said[sha] or sha in notes for sha in move.olds[1:])
+        is_same = widens or not move.is_regrouping
+        is_same |= all(paths.get(sha) == paths.get(move.new) for sha in move.olds)
         undone = copies.reverted_among([commits[sha] for sha in move.olds])
         for sha in move.olds:
             note, own = notes.get(sha, []), paths.get(sha, [])
-            is_same = widens or not move.is_regrouping or own == paths.get(move.new)
             if sha in undone:
                 for block in (*self._said[sha], *(p.block for p in note if p.block)):
                     self._lose(block, "dropped", sha, unless_held=True)
             else:
                 self._take(commits[sha], note, [] if is_same else own)
         added = (p for sha in move.between for p in notes.get(sha, ()))
-        self._carried += (p for p in added if p.text not in self._copied)
+        self.carried += (p for p in added if p.text not in self._copied)
 
     def change(self) -> tuple[Note, Note, Sequence[str]] | None:
         """The note as it is, as it should be, and in whose name to write it."""
         # With notes.rewriteRef, git has already made copies that know no paths and no writers.
         own = [passage for passage in self._present if passage.text not in self._copied]
         ids = {passage.block.ref for passage in own if passage.block}
-        carried = [p for p in copies.unite(self._carried) if not (p.block and p.block.ref in ids)]
+        carried = [p for p in copies.unite(self.carried) if not (p.block and p.block.ref in ids)]
         if not carried and own == self._present:
             return None
         writers = self._present[0].writers[-1:] if self._present else self._writers(carried)
@@ -93,7 +94,7 @@ class Succession:
             self._take_from_message(old, block, twin, scope)
         for passage in rest:
             if not (passage.block and self._is_overruled(passage.block, old)):
-                self._carried.append(copies.scoped(passage, scope))
+                self.carried.append(copies.scoped(passage, scope))
 
     def _take_from_message(
         self, old: Commit, block: Block, twin: Passage | None, scope: list[str]
@@ -109,11 +110,12 @@ class Succession:
         is_damaged = heir is not None and heir.recovered and not block.recovered
         if heir and not (twin or scope or is_raised or is_damaged):
             return None
-        wording = heir if heir and (is_edited or heir.id) and not is_damaged else block
+        # Readers join neighbouring records that have no id, so the copy must be of the whole.
+        wording = block if heir is None or (is_damaged and _is_twin(heir, block)) else heir
         copy = copies.of_message(wording, old, twin)
         if copy is None:
             return self._lose(block, "secret", old.sha, unless_held=True)
-        self._carried.append(copies.scoped(copies.demoted(copy) if is_raised else copy, scope))
+        self.carried.append(copies.scoped(copies.demoted(copy) if is_raised else copy, scope))
         return None
 
     def _heir(self, block: Block) -> Block | None:
