@@ -31,7 +31,7 @@ def lint(session):
 @nox.session
 def types(session):
     """Check the library and the tools with strict mypy."""
-    session.install("-e", ".", MYPY)
+    session.install("-e", ".[semantic]", MYPY, "types-PyYAML")
     session.run("mypy")
 
 

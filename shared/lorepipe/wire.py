@@ -51,6 +51,8 @@ class Record(Line, kw_only=True):
 
     `ref` is the id, or else one derived from the content. `paths` are today's names of what it
     covers. `sha`, `author` and `committed_at` are null for a message that is not yet a commit.
+    `symbols`, as `path#name`, are null unless asked for, and `score` is a search's. `tier` says
+    whether trunk has the record, and is null where there is no trunk.
     """
 
     id: str | None = None
@@ -67,6 +69,9 @@ class Record(Line, kw_only=True):
     trust: Trust = "claim"
     superseded_by: str | None = None
     chain: list[Link] = []
+    symbols: list[str] | None = None
+    score: float | None = None
+    tier: Literal["branch", "trunk"] | None = None
 
     def values(self, key: str) -> list[str]:
         return [trailer.value for trailer in self.trailers if trailer.key == key]

@@ -1,0 +1,1 @@
+"""The functions, methods and classes of a source file."""
