@@ -1,0 +1,1 @@
+"""What counts as a symbol in each language. A module offers one `Language` per grammar."""

@@ -1,0 +1,145 @@
+"""C and C++. A prototype is a symbol too, since a header holds little else."""
+
+import re
+
+import tree_sitter_c
+import tree_sitter_cpp
+from tree_sitter import Node
+
+from lorepipe.symbols.languages.language import (
+    QUALIFIER,
+    Definition,
+    Language,
+    Rule,
+    innermost,
+    named,
+    text_of,
+)
+
+_UNLABELLED = ("reference_declarator", "parenthesized_declarator", "attributed_declarator")
+# What a misread macro leaves in the place of a function's name.
+_KEYWORDS = ("if", "for", "while", "switch", "catch", "return", "sizeof", "__attribute__")
+_EXPORT_MACRO = re.compile(
+    rb"\b(?:class|struct) ([A-Z_][A-Z0-9_]++)(?= (?!final\b)\w++\s*+(?:final\b|:[^:]|\{))"
+)
+_LONE_MACRO = re.compile(
+    rb"^(?<!\\\n)[ \t]*+((?=\w*?(?:BEGIN|END)_|\w*?_(?:BEGIN|END)\b|Q_OBJECT)[A-Z_][A-Z0-9_]++)\r?$",
+    re.MULTILINE,
+)
+
+
+def _hide_macros(source: bytes) -> bytes:
+    """`class API Name {` reads as a function, and `BEGIN_NAMESPACE` as the next line's type."""
+    hidden = bytearray(source)
+    for pattern in (_EXPORT_MACRO, _LONE_MACRO):
+        for macro in pattern.finditer(source):
+            hidden[macro.start(1) : macro.end(1)] = b" " * len(macro[1])
+    return bytes(hidden)
+
+
+def _declarators(node: Node) -> list[Node]:
+    """From the outermost to the name."""
+    chain: list[Node] = []
+    while node.type != "operator_cast":
+        inner = node.child_by_field_name("declarator")
+        if inner is None and node.type in _UNLABELLED:
+            named_ones = (c for c in node.named_children if not c.type.startswith(("attr", "ms_")))
+            inner = next(named_ones, None)
+        if inner is None:
+            break
+        chain.append(node := inner)
+    return chain
+
+
+def _dotted(name: Node) -> str:
+    """`Box<T>::size` as `Box.size`."""
+    parts = []
+    while name.type == "qualified_identifier" and (rest := name.child_by_field_name("name")):
+        if scope := name.child_by_field_name("scope"):
+            parts.append(text_of(innermost(scope, "name")))
+        name = rest
+    last = text_of(innermost(name, "name"))
+    if name.type == "operator_cast":
+        last = last.partition("(")[0].strip()
+    elif name.type == "operator_name" and not last[len("operator ") :][:1].isalpha():
+        last = last.replace(" ", "")
+    return ".".join([*parts, last]).replace("::", ".")
+
+
+def _function(node: Node, is_local: bool) -> Definition | None:
+    # In a function, `Lock held(mutex);` and `for_each(x) {` only look like functions.
+    if not (chain := _declarators(node)) or (is_local and not _is_member(node)):
+        return None
+    name, types = chain[-1], [each.type for each in chain]
+    if types[0] == "init_declarator":
+        value = chain[0].child_by_field_name("value")
+        is_function = value is not None and value.type == "lambda_expression"
+    elif node.type == "function_definition":
+        is_function = "function_declarator" in types or "operator" in text_of(name)
+    else:
+        is_function = types[-2:-1] == ["function_declarator"] or types == ["operator_cast"]
+    if not is_function or (dotted := _dotted(name)) in _KEYWORDS:
+        return None
+    if dotted.isupper() and node.child_by_field_name("type") is None and not _is_member(node):
+        return _made_by_macro(chain[0]) or Definition("function", dotted, name)
+    return Definition("function", dotted, name)
+
+
+def _is_member(node: Node) -> bool:
+    return node.parent is not None and node.parent.type == "field_declaration_list"
+
+
+def _made_by_macro(declarator: Node) -> Definition | None:
+    """`TEST(Suite, Case) {` as `Suite.Case`."""
+    if given := declarator.child_by_field_name("parameters"):
+        words = [text_of(each) for each in given.named_children]
+        if words and all(map(str.isidentifier, words)):
+            return Definition("function", ".".join(words), given)
+    return None
+
+
+def _type(kind: str) -> Rule:
+    def rule(node: Node, is_local: bool) -> Definition | None:
+        name = node.child_by_field_name("name")
+        if not (name and node.child_by_field_name("body")):
+            return None
+        return Definition(kind, _dotted(name), name)
+
+    return rule
+
+
+def _typedef(node: Node, is_local: bool) -> Definition | None:
+    """A struct that has a tag is known by that, and one without by its typedef."""
+    defined, chain = node.child_by_field_name("type"), _declarators(node)
+    if not (defined and chain and defined.child_by_field_name("body")):
+        return None
+    if defined.child_by_field_name("name"):
+        return None
+    return Definition("type", text_of(chain[-1]), defined.children[0])
+
+
+def _namespace(node: Node, is_local: bool) -> Definition | None:
+    """It spans the file as a rule, so a change to it concerns the file as a whole."""
+    name = node.child_by_field_name("name")
+    return name and Definition(QUALIFIER, text_of(name).replace("::", "."), name)
+
+
+C = Language(
+    tree_sitter_c.language,
+    {
+        "function_definition": _function,
+        "declaration": _function,
+        "field_declaration": _function,
+        "class_specifier": _type("class"),
+        "struct_specifier": _type("struct"),
+        "union_specifier": _type("struct"),
+        "enum_specifier": _type("enum"),
+        "type_definition": _typedef,
+        "namespace_definition": _namespace,
+        "preproc_function_def": named("macro"),
+    },
+    marks=rb"\{|#|\)[\w\s]{0,80}+[;(]",
+    wrappers=frozenset({"template_declaration", "friend_declaration", "type_definition"}),
+    prepare=_hide_macros,
+)
+CPP = C._replace(grammar=tree_sitter_cpp.language)

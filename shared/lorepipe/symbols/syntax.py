@@ -1,0 +1,89 @@
+"""Finding definitions in a syntax tree."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tree_sitter import Language as Grammar
+from tree_sitter import Node, Parser
+
+from lorepipe.symbols.languages.language import QUALIFIER, Language
+from lorepipe.symbols.symbol import Span
+
+_DEEPEST = 400  # Nodes. Only generated code goes further, and each level hashes the text again.
+_CALLABLE = ("function", "method")
+_PREAMBLE = ("comment", "line_comment", "block_comment", "decorator", "attribute_item")
+
+
+class _Scope(NamedTuple):
+    prefix: str = ""
+    kind: str = ""
+    span: int | None = None
+
+
+def spans_in(source: bytes, language: Language) -> list[Span]:
+    """In the order of the text, so the outer before the inner."""
+    tree = Parser(Grammar(language.grammar())).parse(language.prepare(source))
+    has_mark = re.compile(language.marks).search
+    rules = language.rules
+    spans: list[Span] = []
+    stack = [(tree.root_node, _Scope(), 0)]
+    while stack:
+        node, scope, depth = stack.pop()
+        rule = rules.get(node.type)
+        if rule and (found := rule(node, scope.kind in _CALLABLE)) and found.name:
+            name = scope.prefix + found.name
+            if found.kind == QUALIFIER:
+                scope = scope._replace(prefix=f"{name}.")
+            else:
+                is_method = found.kind == "function" and scope.kind not in (
+                    "",
+                    "module",
+                    *_CALLABLE,
+                )
+                kind = "method" if is_method else found.kind
+                start, end = _extent(source, _with_wrappers(node, language))
+                spans.append(Span(name, kind, start, found.named_by.end_byte, end, scope.span))
+                scope = _Scope(f"{name}.", kind, len(spans) - 1)
+        if depth < _DEEPEST and has_mark(source, node.start_byte, node.end_byte):
+            stack += [(child, scope, depth + 1) for child in reversed(node.named_children)]
+    return spans
+
+
+def _with_wrappers(node: Node, language: Language) -> Node:
+    while (outer := node.parent) and outer.type in language.wrappers:
+        if _holds_several(outer.named_children, node.type):
+            break
+        node = outer
+    return node
+
+
+def _holds_several(nodes: Sequence[Node], node_type: str) -> bool:
+    return sum(node.type == node_type for node in nodes) > 1
+
+
+def _extent(source: bytes, node: Node) -> tuple[int, int]:
+    """With the decorators before the node, and the comments that no blank line parts from it."""
+    start, end = node.start_byte, node.end_byte
+    while end > start + 1 and source[end - 1 : end].isspace():
+        end -= 1
+    while (before := _previous(node)) and before.type in _PREAMBLE:
+        if before.type.endswith("comment") and not _is_attached(source, before, start):
+            break
+        node, start = before, before.start_byte
+    return start, end
+
+
+def _previous(node: Node) -> Node | None:
+    """Python's grammar leaves the comment on a block's first statement outside the block."""
+    if (before := node.prev_sibling) or not (outer := node.parent):
+        return before
+    return outer.prev_sibling
+
+
+def _is_attached(source: bytes, comment: Node, start: int) -> bool:
+    at = comment.start_byte
+    ends_a_line_of_code = source[source.rfind(b"\n", 0, at) + 1 : at].strip()
+    is_of_the_file = source.startswith(b"#!", at) or comment.child_by_field_name("inner")
+    is_adjacent = source.count(b"\n", comment.end_byte - 1, start) <= 1
+    return is_adjacent and not ends_a_line_of_code and not is_of_the_file
