@@ -1,7 +1,7 @@
 """Knowing that a commit concludes `git merge --squash`, and of which commits.
 
-Git lists them in SQUASH_MSG, which it deletes before post-commit runs. So prepare-commit-msg
-copies the list, and drops the copy whenever git has dropped its own.
+Git lists them in SQUASH_MSG, which it deletes before post-commit runs, and also at a stash or a
+reset. So post-merge and prepare-commit-msg copy the list.
 """
 
 import os
@@ -24,6 +24,8 @@ class Squash(msgspec.Struct):
     """HEAD before the commit."""
     commits: list[str]
     """Oldest first."""
+    is_shelved: bool = False
+    """Git has dropped its list, so only a commit's changes can tell whether it is the squash."""
 
 
 def under_way(repo: Repository) -> list[str]:
@@ -36,23 +38,36 @@ def under_way(repo: Repository) -> list[str]:
 
 
 def remember(repo: Repository) -> None:
-    path = os.path.join(repo.git_dir, STATE)
     if commits := under_way(repo):
-        write_whole(path, msgspec.json.encode(Squash(_VERSION, repo.head, commits)))
-    else:
-        _forget(path)
+        _save(repo, Squash(_VERSION, repo.head, commits))
+    elif (squash := _take(repo)) is not None:
+        _save(repo, Squash(_VERSION, repo.head, squash.commits, is_shelved=True))
 
 
 def concluded(repo: Repository) -> list[str]:
     """The commits that the new HEAD squashes. They are given once."""
+    squash = _take(repo)
+    if squash is None or squash.head == repo.head:
+        return []
+    if not squash.is_shelved:
+        return squash.commits
+    from lorepipe.survival.squash_shelved import divide
+
+    taken, waiting = divide(repo, squash.commits)
+    if waiting:
+        _save(repo, Squash(_VERSION, repo.head, waiting, is_shelved=True))
+    return taken
+
+
+def _save(repo: Repository, squash: Squash) -> None:
+    write_whole(os.path.join(repo.git_dir, STATE), msgspec.json.encode(squash))
+
+
+def _take(repo: Repository) -> Squash | None:
     path = os.path.join(repo.git_dir, STATE)
     if (content := read_if_present(path)) is None:
-        return []
-    _forget(path)
-    squash = msgspec.json.decode(content, type=Squash)
-    return squash.commits if squash.version == _VERSION and squash.head != repo.head else []
-
-
-def _forget(path: str) -> None:
+        return None
     with suppress(FileNotFoundError):
         os.unlink(path)
+    squash = msgspec.json.decode(content, type=Squash)
+    return squash if squash.version == _VERSION else None

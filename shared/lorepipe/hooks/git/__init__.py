@@ -15,6 +15,7 @@ _HANDLERS = {
     "post-commit": "post_commit",
     "post-rewrite": "post_rewrite",
     "post-checkout": "post_checkout",
+    "post-merge": "post_merge",
     "pre-push": "pre_push",
 }
 """Modules beside this one. Each has `allows(arguments) -> bool`."""

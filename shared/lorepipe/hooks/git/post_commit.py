@@ -10,8 +10,8 @@ from lorepipe.hooks.git.recommit import carry_records
 
 def allows(arguments: list[str]) -> bool:
     repo = Repository()
-    squashing.after_commit(repo)
-    carry_records(repo)
+    squashed = squashing.after_commit(repo)
+    carry_records(repo, squashed)
     if is_replaying(repo):
         return True
     if is_armed(repo.git_dir):

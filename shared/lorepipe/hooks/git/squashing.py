@@ -17,7 +17,8 @@ def before_commit(repo: Repository) -> None:
         squash_merge.remember(repo)
 
 
-def after_commit(repo: Repository) -> None:
+def after_commit(repo: Repository) -> list[str]:
+    """Returns the commits that HEAD squashes."""
     commits: list[str] = []
     with contained("a squash's records were not kept; cl-squash-preserve restores them"):
         commits = squash_merge.concluded(repo)
@@ -26,6 +27,7 @@ def after_commit(repo: Repository) -> None:
         command = f"cl-squash-preserve {squashed} --target {repo.head[:12]}"
         with contained(f"the squashed commits' records were not kept; run {command}"):
             _preserve(repo, commits, repo.head, command)
+    return commits
 
 
 def without_settled(problems: list[Problem], content: str, repo: Repository) -> list[Problem]:

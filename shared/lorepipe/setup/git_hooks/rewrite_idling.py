@@ -1,6 +1,8 @@
 """The `sh` that spares rewrites a start of Python. A rebase runs it for every commit."""
 
-from lorepipe.survival.rewrites.traces import AMENDS, PICKED, PROPOSED, UNDONE
+from lorepipe.survival.rewrites.traces import AMENDS, PICKED, PROPOSED, REBASE_STEPS, UNDONE
+
+_REBASE_STEP = " | ".join(f'*" ({step}): "*' for step in REBASE_STEPS)
 
 FIND_GIT_DIR = """\
 git_dir=${GIT_DIR:-.git}
@@ -36,7 +38,7 @@ NOTHING_RECOMMITTED = f"""nothing_recommitted() {{
     while read -r action; do
       case $action in
         "reset: moving to HEAD" | "checkout: "*) ;;
-        "reset: "*) exit 1 ;;
+        "reset: "* | {_REBASE_STEP}) exit 1 ;;
         *) exit 0 ;;
       esac
     done
@@ -67,6 +69,17 @@ nothing_amended "$1\""""
 STILL_TO_REPLAY = f"""still_to_replay() {{
   {FIND_GIT_DIR}
   state=$git_dir/rebase-merge
+  if [ ! -d "$state" ]; then
+    [ ! -d "$git_dir/rebase-apply" ] || return 0
+    [ -f "$git_dir/ORIG_HEAD" ] || [ -d "$git_dir/reftable" ] || return 0
+    git log -g -2 --no-show-signature --format=%gs HEAD -- 2>/dev/null | {{
+      read -r action && case $action in rebase*": checkout "* | pull*": checkout "*) exit 1 ;; esac
+      case $action in *" (finish): "* | *" (abort): "*) exit 0 ;; esac
+      read -r action && case $action in {_REBASE_STEP}) exit 1 ;; esac
+      exit 0
+    }}
+    return
+  fi
   [ -f "$state/git-rebase-todo" ] && [ ! -f "$state/msgnum" ] || return 0
   while read -r command rest; do
     case $command in '' | noop | d | drop | '#'* | b | break | x | exec) ;; *) return 0 ;; esac

@@ -65,5 +65,6 @@ HOOKS = (
         is_optional=True,
         idle_when=rewrites.STILL_TO_REPLAY,
     ),
+    Hook("post-merge", "note what a squash holds", is_optional=True, idle_when='[ "$1" != 1 ]'),
     Hook("pre-push", "share notes", reads_stdin=True, is_optional=True, idle_when=_NO_NOTES),
 )

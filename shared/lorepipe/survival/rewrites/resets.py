@@ -4,23 +4,24 @@ The reflog does not tell a soft reset from a hard one, so the changes decide.
 """
 
 import os
+from collections.abc import Collection
 from itertools import pairwise
 
-from lorepipe.decoding import decode, decode_path
+from lorepipe.decoding import decode
 from lorepipe.git.repository import Repository
 from lorepipe.storage import write_whole
 from lorepipe.survival.rewrites.carrying import carry
 from lorepipe.survival.rewrites.losses import Loss, left_behind
 from lorepipe.survival.rewrites.picks import take_trace
-from lorepipe.survival.rewrites.remains import Remains
+from lorepipe.survival.rewrites.remains import Remains, uncommitted_paths
 from lorepipe.survival.rewrites.succession import Move
 from lorepipe.survival.rewrites.traces import UNDONE
 
 _REFLOG = ("log", "--walk-reflogs", "--max-count=20", "--format=%H %gs", "HEAD", "--")
-_DIRTY = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
 
 
-def after_commit(repo: Repository) -> list[Loss]:
+def after_commit(repo: Repository, squashed: Collection[str] = ()) -> list[Loss]:
+    """The records of the `squashed` commits have been seen to."""
     new = repo.head
     trace = decode(take_trace(repo, UNDONE) or b"").split()
     entries = [line.partition(" ")[::2] for line in repo.text(*_REFLOG, ok=(0, 128)).splitlines()]
@@ -31,25 +32,20 @@ def after_commit(repo: Repository) -> list[Loss]:
     listing = ("rev-list", "--topo-order", "--reverse", *tips, f"^{base}", f"^{new}", "--")
     undone = repo.text(*listing).split() if tips else []
     waiting = [sha for sha in trace[1:] if sha not in undone] if trace[:1] == [base] else []
-    olds = [*waiting, *undone]
+    olds = [sha for sha in (*waiting, *undone) if sha not in squashed]
     if not olds:
         return []
 
     remains = Remains(repo, new, olds)
     is_whole = bool(tips) and not repo.run("diff-tree", "--name-only", tips[0], new)
-    taken = {sha for sha in undone if is_whole} or {
-        sha
-        for sha in olds
-        if remains.shares_a_path(sha)
-        if remains.holds_some_of(sha) or (tips and remains.ends_like(sha, tips[0]))
-    }
-    if taken:
-        taken |= {sha for sha in olds if not remains.paths(sha)}
-    sources = [sha for sha in olds if sha in taken]
-    losses = carry(repo, [Move(new, sources, is_rewording=False, is_regrouping=True)])
+    if is_whole and undone:
+        taken = [sha for sha in olds if sha in undone or not remains.paths(sha)]
+    else:
+        taken = remains.taken(olds, next(iter(tips), None))
+    losses = carry(repo, [Move(new, taken, is_rewording=False, is_regrouping=True)])
 
     rest = [sha for sha in olds if sha not in taken]
-    dirty = {decode_path(row[3:]) for row in repo.run(*_DIRTY).split(b"\0")} if rest else set()
+    dirty = uncommitted_paths(repo) if rest else set()
     pending = [sha for sha in rest if not dirty.isdisjoint(remains.paths(sha))]
     if pending:
         content = " ".join([new, *pending]).encode()

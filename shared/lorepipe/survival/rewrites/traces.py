@@ -11,3 +11,5 @@ UNDONE = "lorepipe-undone"
 """The last commit made since a reset, then the undone commits whose changes still wait."""
 AMENDS = "lorepipe-amends"
 """Old and new commits, a pair a line. It lies in the rebase's own folder, and goes with it."""
+REBASE_STEPS = ("pick", "reword", "edit", "fixup", "squash", "continue")
+"""In the reflog, with no rebase under way and no `finish` after it, one of these marks a quit."""
