@@ -184,12 +184,30 @@ def test_a_note_on_a_merge_follows_it(work):
     assert work.served() == {"a": ("s", "directive")}
 
 
-def test_s6_a_revert_flags_the_record_and_a_rebase_that_unties_it_says_so(work):
+def test_s6_a_revert_flags_the_record_through_a_rebase_too(work):
     work.in_message("a")
     work.do("git revert --no-edit HEAD")
     [record] = work.run("cl-stale").of("record")
     assert "reverted" in record["flags"]
-    assert "r-aaaaaa is in force again" in work.do("git rebase main")
+    for script in ("git rebase main", "git switch -d main~ && git cherry-pick main..topic"):
+        assert work.do(script) == ""
+        assert "reverted" in work.run("cl-stale").of("record")[0]["flags"]
+    assert '"reverted"' in work.sh("git log --name-status | cl-parse").stdout
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git revert --no-edit HEAD && git commit --amend -m 'Back out'",
+        "git revert --no-commit HEAD && git commit -m 'Back out'",
+        "git revert --no-edit HEAD && git reset --soft HEAD~ && git commit -m 'Back out'",
+        'git revert -n HEAD && git commit -m Undo -m "This reverts commit $(git rev-parse @)."'
+        " && git rebase main",
+    ],
+)
+def test_s6_a_revert_that_no_longer_names_its_commit_is_reported(work, script):
+    work.in_message("a")
+    assert "r-aaaaaa is in force again" in work.do(script)
 
 
 @pytest.mark.parametrize("options", ["", "-x", "--edit"])
@@ -306,5 +324,5 @@ def test_records_without_ids_are_served_once_after_a_squash(work):
     work.quietly("fixup! Add a\n\nLimit: c stays small\n", "c")
     assert work.do("git rebase -i --autosquash main") == ""
     served = work.run("cl-context").of("record")
-    assert sorted(record["paths"] for record in served) == [["a", "b"], ["c"]]
+    assert sorted(record["paths"] for record in served) == [["a"], ["b"], ["c"]]
     assert all(str(served).count(words) == 1 for words in ("a stays", "b is slow", "c stays"))

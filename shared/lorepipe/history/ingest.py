@@ -19,6 +19,7 @@ from lorepipe.history import gaps
 from lorepipe.history.events import Event, find_events
 from lorepipe.history.facts import add_declarations
 from lorepipe.history.graph import Graph
+from lorepipe.history.moved_reverts import moved_target
 from lorepipe.history.store import Store
 from lorepipe.protocol.block import Block
 from lorepipe.protocol.declaration import Declaration, Writer, declare
@@ -50,7 +51,7 @@ def ingest(store: Store, repo: Repository, tips: Sequence[str]) -> Iterator[Sequ
     for commits, changes in _diffed(repo, batches):
         batch = _read(repo, commits, changes)
         with store.transaction(write=True):
-            _save(store, batch)
+            _save(store, repo, batch)
             store.set("settled", "no")  # Notes may be waiting for these commits.
             store.set("tips", " ".join([batch.commits[-1].sha, *known[:_TIPS_KEPT]]))
         yield batch.commits
@@ -141,7 +142,7 @@ def _read(repo: Repository, commits: Sequence[Commit], changes: Changes | None) 
     return batch
 
 
-def _save(store: Store, batch: _Batch) -> None:
+def _save(store: Store, repo: Repository, batch: _Batch) -> None:
     graph = Graph(store)
     numbers = graph.add(batch.commits)
     add_declarations(store, ((numbers[d.sha], d) for d in batch.declarations if d.sha))
@@ -156,13 +157,16 @@ def _save(store: Store, batch: _Batch) -> None:
     for commit in batch.commits:
         if may_revert(commit.message):
             number = numbers[commit.sha]
-            rows = [(target, number, commit.time) for target in _reverted_by(graph, commit, number)]
+            targets = _reverted_by(repo, graph, commit, number)
+            rows = [(target, number, commit.time) for target in targets]
             store.run_many("INSERT OR IGNORE INTO reverts VALUES (?, ?, ?)", rows)
 
 
-def _reverted_by(graph: Graph, commit: Commit, number: int) -> Iterable[int]:
+def _reverted_by(repo: Repository, graph: Graph, commit: Commit, number: int) -> Iterable[int]:
     """Reverting a merge undoes every commit that the merge brought in."""
     for name, kept_parent in reverted_commits(decode_document(commit.message)):
         if target := graph.ancestor_named(name, number):
             kept = kept_parent and graph.ancestor_named(kept_parent, target)
             yield from graph.ancestors(target).without(graph.ancestors(kept)) if kept else [target]
+        elif not kept_parent and (moved := moved_target(repo, commit)):
+            yield from graph.numbers([moved]).values()

@@ -16,7 +16,7 @@ from lorepipe.protocol.block import Block
 from lorepipe.protocol.declaration import Declaration, declare
 from lorepipe.protocol.lifecycle import fold_text, undone
 from lorepipe.protocol.messages import may_hold_record, read_message, read_note, subject_of
-from lorepipe.protocol.reverts import may_revert, reverted_commits
+from lorepipe.protocol.reverts import may_revert, reverted_commits, reverted_subject
 from lorepipe.wire import Gap, Record, Source
 
 _SHORTEST_ID = 4
@@ -104,7 +104,7 @@ class LoggedText:
         if note:
             blocks = read_note(decode(note), strict=self._strict)
             commit.blocks += (("note", block) for block in blocks)
-        if commit.blocks:
+        if commit.blocks or may_revert(message):
             commit.author, commit.subject = contents.author, subject_of(decode(message))
         if may_revert(message):
             commit.reverts = reverted_commits(decode(message))
@@ -142,6 +142,15 @@ class LoggedText:
                 found.update(commit.parents)
         return found
 
+    def _moved_target(self, revert: _Commit) -> set[str]:
+        """As `moved_reverts` finds it, as far as a log can show."""
+        subject = reverted_subject(revert.subject)
+        namesakes = [c for c in self._commits.values() if subject and c.subject == subject]
+        if len(namesakes) != 1 or (namesakes[0].time or 0) > (revert.time or 0):
+            return set()
+        done, undone = ({path for path, _ in c.changes} for c in (namesakes[0], revert))
+        return {namesakes[0].sha} if namesakes[0].sha and undone <= done else set()
+
     def _reverted(self) -> frozenset[str]:
         by_prefix = defaultdict(list)
         for sha in self._commits:
@@ -156,7 +165,7 @@ class LoggedText:
         reverts = defaultdict(list)
         for sha, commit in self._commits.items():
             for name, kept_parent in commit.reverts:
-                targets = named(name)
+                targets = named(name) or (set() if kept_parent else self._moved_target(commit))
                 for kept in named(kept_parent) if kept_parent and targets else ():
                     targets |= self._ancestors(*targets) - self._ancestors(kept) - {kept}
                 for target in targets:

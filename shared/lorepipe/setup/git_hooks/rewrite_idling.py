@@ -19,7 +19,10 @@ REMEMBER_PICK = f"""remember_pick() {{
   [ -f "$git_dir/MERGE_MSG" ] && [ ! -f "$git_dir/MERGE_HEAD" ] || return
   if picked=$(git rev-parse --quiet --verify CHERRY_PICK_HEAD); then
     echo "$picked" >"$git_dir/{PICKED}"
-  elif [ ! -f "$git_dir/SQUASH_MSG" ] && ! grep -q '^This reverts' "$git_dir/MERGE_MSG"; then
+  elif [ ! -f "$git_dir/SQUASH_MSG" ] && {{
+    [ -e "$git_dir/REVERT_HEAD" ] || [ -d "$git_dir/reftable" ] ||
+      ! grep -q '^This reverts' "$git_dir/MERGE_MSG"
+  }}; then
     cp "$git_dir/MERGE_MSG" "$git_dir/{PROPOSED}"
   fi
 }}
@@ -61,7 +64,7 @@ NOTHING_AMENDED = f"""nothing_amended() {{
   fi
   refs=$(git for-each-ref --count=1 refs/notes/commitlore 'refs/notes/remotes/**/commitlore') &&
     message=$(git log -1 --no-show-signature --format=%B "${{input%% *}}" --) || return 1
-  case $refs$message in *refs/notes/* | *'\\n'*:* | *'
+  case $refs$message in *refs/notes/* | *'everts commit '* | *'\\n'*:* | *'
 '*:*) return 1 ;; esac
 }}
 nothing_amended "$1\""""

@@ -10,6 +10,7 @@ from lorepipe.protocol.messages import may_hold_record
 from lorepipe.survival.rewrites.losses import Loss
 from lorepipe.survival.rewrites.passages import read_notes, write_notes
 from lorepipe.survival.rewrites.renaming import renamed
+from lorepipe.survival.rewrites.reverts import untied
 from lorepipe.survival.rewrites.succession import Move, Succession
 
 
@@ -20,7 +21,7 @@ def carry(repo: Repository, moves: Sequence[Move]) -> list[Loss]:
     commits = {commit.sha: commit for commit in read_commits(repo, list(shas))}
     notes = read_notes(repo, shas) if shas else {}
     if not notes and not any(may_hold_record(commit.message) for commit in commits.values()):
-        return []
+        return untied(repo, moves, commits)
     paths = paths_of(repo, list(commits.values()))
     policy = trust_policy(repo)
     outcomes = {m.new: Succession(m, commits, notes, paths, policy) for m in moves}
@@ -28,4 +29,5 @@ def carry(repo: Repository, moves: Sequence[Move]) -> list[Loss]:
         outcome.carried = renamed(repo, outcome.carried, sha, paths.get(sha, []))
     changes = {sha: change for sha, outcome in outcomes.items() if (change := outcome.change())}
     write_notes(repo, changes)
-    return [loss for outcome in outcomes.values() for loss in outcome.losses]
+    losses = [loss for outcome in outcomes.values() for loss in outcome.losses]
+    return losses + untied(repo, moves, commits)

@@ -41,6 +41,12 @@ def of_message(block: Block, old: Commit, twin: Passage | None) -> Passage | Non
     return copy.saying([*trailers, *scopes])
 
 
+def in_place_of(part: Passage, joined: Block) -> Passage:
+    """One of several records that readers take for one, `joined`, in a squash's message."""
+    assert part.block
+    return _inherited(part, [*part.block.trailers, Trailer("Supersedes", joined.ref)])
+
+
 def scoped(passage: Passage, paths: Sequence[str]) -> Passage:
     block = passage.block
     if not paths or block is None or values(block.trailers, "X-Scope"):
@@ -76,16 +82,16 @@ def reverted_among(commits: Sequence[Commit]) -> set[str]:
     """Those of the commits that others of them undo."""
     reverts: dict[str, list[str]] = {}
     for commit in commits:
-        for name in reverted_by(commit):
+        for name in reverted_by(commit.message):
             for target in (other.sha for other in commits if other.sha.startswith(name)):
                 reverts.setdefault(target, []).append(commit.sha)
     return undone(reverts)
 
 
-def reverted_by(commit: Commit) -> list[str]:
-    if not may_revert(commit.message):
+def reverted_by(message: bytes) -> list[str]:
+    if not may_revert(message):
         return []
-    return [name for name, _ in reverted_commits(decode_document(commit.message))]
+    return [name for name, _ in reverted_commits(decode_document(message))]
 
 
 def _inherited(passage: Passage, trailers: Sequence[Trailer]) -> Passage:

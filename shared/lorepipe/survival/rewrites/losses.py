@@ -21,7 +21,7 @@ _WORDING: dict[Cause, tuple[str, str]] = {
     "differs": ("lost the later wording that {old} gave it", "to read that: git show -s {old}"),
     "secret": ("was left behind, since it holds a secret", "to read it: git show -s {old}"),
     "unreverted": (
-        "is in force again, since its revert names {old}, which is now {new}",
+        "is in force again, since its revert, {old}, does not name {new}",
         "to mend it, reword the revert to say: This reverts commit {new}.",
     ),
 }
@@ -46,11 +46,11 @@ def left_behind(
 ) -> list[Loss]:
     """The records of commits that became no other, unless the range `gained` has them too."""
     assert repo.head
-    records = _records(repo, shas)
+    records = records_at(repo, shas)
     if not records:
         return []
     kept: dict[str, list[Block]] = {}
-    for _, block in _records(repo, repo.text("rev-list", *gained, "--").split()):
+    for _, block in records_at(repo, repo.text("rev-list", *gained, "--").split()):
         kept.setdefault(block.ref, []).append(block)
     return [
         Loss(block, cause, sha, repo.head)
@@ -81,7 +81,7 @@ def describe(losses: Iterable[Loss]) -> Iterator[str]:
         )
 
 
-def _records(repo: Repository, shas: Sequence[str]) -> list[tuple[str, Block]]:
+def records_at(repo: Repository, shas: Sequence[str]) -> list[tuple[str, Block]]:
     notes = read_notes(repo, set(shas)) if shas else {}
     return [
         (commit.sha, block)

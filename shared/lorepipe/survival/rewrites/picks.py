@@ -12,6 +12,7 @@ from lorepipe.storage import read_if_present
 from lorepipe.survival.rewrites.carrying import carry
 from lorepipe.survival.rewrites.losses import Loss
 from lorepipe.survival.rewrites.remains import Remains
+from lorepipe.survival.rewrites.reverts import reworded
 from lorepipe.survival.rewrites.succession import Move
 from lorepipe.survival.rewrites.traces import PICKED, PROPOSED
 
@@ -23,6 +24,8 @@ def after_commit(repo: Repository) -> list[Loss]:
     picked, proposed = take_trace(repo, PICKED), take_trace(repo, PROPOSED)
     if repo.head and picked:
         return carry(repo, [Move(repo.head, [decode(picked).strip()])])
+    if repo.head and proposed and proposed.startswith((b"Revert ", b"Reapply ")):
+        return reworded(repo, repo.head, proposed)
     if repo.head and proposed:
         sources = _sources(repo, repo.head, proposed)
         return carry(repo, [Move(repo.head, sources, is_rewording=False, is_regrouping=True)])

@@ -5,7 +5,7 @@ dropped ones, and loses track of a commit that is amended or split while the reb
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from lorepipe.decoding import decode
 from lorepipe.git.commits import Commit, walk
@@ -13,9 +13,7 @@ from lorepipe.git.repository import Repository
 from lorepipe.storage import read_if_present
 from lorepipe.survival.rewrites import picks
 from lorepipe.survival.rewrites.carrying import carry
-from lorepipe.survival.rewrites.copies import reverted_by
-from lorepipe.survival.rewrites.losses import Loss, left_behind, records_of
-from lorepipe.survival.rewrites.passages import read_notes
+from lorepipe.survival.rewrites.losses import Loss, left_behind
 from lorepipe.survival.rewrites.succession import Move
 from lorepipe.survival.rewrites.traces import AMENDS
 
@@ -45,7 +43,7 @@ def after_rebase(repo: Repository, pairs: Pairs) -> list[Loss]:
     moves = _moves(repo, pairs, replaced, made)
     heirs = {move.new for move in moves}
     moves += picks.unseen(repo, [commit for sha, commit in made.items() if sha not in heirs])
-    losses = carry(repo, moves) + list(_unreverted(repo, moves, made))
+    losses = carry(repo, moves)
     moved = {sha for move in moves for sha in move.olds}
     dropped = [sha for sha in replaced if sha not in moved]
     if dropped:
@@ -79,10 +77,9 @@ def _moves(
     for new, olds in groups.items():
         parts = [new]
         if commands.get(olds[0]) in _STOPS and len(olds) == 1:
-            while (parent := made[parts[0]].parents[:1]) and parent[
-                0
-            ] in made.keys() - groups.keys():
-                parts.insert(0, parent[0])
+            unlisted = made.keys() - groups.keys()
+            while (parent := next(iter(made[parts[0]].parents), "")) in unlisted:
+                parts.insert(0, parent)
         heir = _heir(replaced.get(olds[0]), [made[sha] for sha in parts])
         is_split = heir is None and len(parts) > 1
         is_rewording = not is_split and not any(commands.get(old) in _SQUASHES for old in olds)
@@ -105,18 +102,6 @@ def _amended(sha: str, amends: dict[str, str]) -> list[str]:
     while (following := amends.get(chain[-1])) and following not in chain:
         chain.append(following)
     return chain
-
-
-def _unreverted(repo: Repository, moves: Sequence[Move], made: dict[str, Commit]) -> Iterator[Loss]:
-    """A revert names its commit by id, and git does not bring that up to date."""
-    names = tuple(name for commit in made.values() for name in reverted_by(commit))
-    stale = {
-        m.new: old for m in moves for old in m.olds if len(m.olds) == 1 and old.startswith(names)
-    }
-    notes = read_notes(repo, set(stale.values())) if stale else {}
-    for new, old in stale.items():
-        blocks = (*records_of(made[new]), *(passage.block for passage in notes.get(old, ())))
-        yield from (Loss(block, "unreverted", old, new) for block in blocks if block)
 
 
 def _commands(repo: Repository) -> dict[str, str]:

@@ -106,11 +106,13 @@ class Succession:
         is_edited = heir is not None and not says_all_of(heir, block)
         if heir and is_edited and self._is_anothers(heir, old):
             return self._lose(block, "differs", old.sha)
+        if heir and self._is_joined(heir) and (part := copies.of_message(block, old, twin)):
+            return self.carried.append(copies.scoped(copies.in_place_of(part, heir), scope))
         is_raised = heir is not None and copies.is_authored(heir) and self._raises_trust(old)
         is_damaged = heir is not None and heir.recovered and not block.recovered
         if heir and not (twin or scope or is_raised or is_damaged):
             return None
-        # Readers join neighbouring records that have no id, so the copy must be of the whole.
+        # The copy must say what the message now says, or readers would serve both.
         wording = block if heir is None or (is_damaged and _is_twin(heir, block)) else heir
         copy = copies.of_message(wording, old, twin)
         if copy is None:
@@ -131,6 +133,15 @@ class Succession:
             if sentences & substance(held.trailers) and not any(_is_twin(held, b) for b in earlier)
         )
         return next((held for held in self._held if says_all_of(held, block)), next(edited, None))
+
+    def _is_joined(self, heir: Block) -> bool:
+        """Readers take neighbouring records without ids for one."""
+        if heir.id or not heir.recovered:
+            return False
+        said = (block for blocks in self._said.values() for block in blocks if not block.id)
+        parts = {frozenset(substance(b.trailers)) for b in said if says_all_of(heir, b)}
+        whole = substance(heir.trailers)
+        return whole not in parts and whole <= frozenset().union(*parts)
 
     def _is_anothers(self, heir: Block, old: Commit) -> bool:
         others = (block for sha, said in self._said.items() if sha != old.sha for block in said)

@@ -6,7 +6,7 @@ The hook scripts write or test them in `sh`. They last for one operation.
 PICKED = "lorepipe-picked"
 """The commit that is being cherry-picked."""
 PROPOSED = "lorepipe-proposed"
-"""The message that `cherry-pick --no-commit` proposed, which is all that it leaves behind."""
+"""The message that `cherry-pick --no-commit` or `revert --no-commit` proposed."""
 UNDONE = "lorepipe-undone"
 """The last commit made since a reset, then the undone commits whose changes still wait."""
 AMENDS = "lorepipe-amends"

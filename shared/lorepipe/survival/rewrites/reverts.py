@@ -1,0 +1,40 @@
+"""Records that a rewrite brings back into force, by untying a revert from what it undid."""
+
+from collections.abc import Iterable, Sequence
+
+from lorepipe.git.commits import Commit, existing_commits, read_commits
+from lorepipe.git.repository import Repository
+from lorepipe.history.moved_reverts import moved_target
+from lorepipe.survival.rewrites.copies import reverted_by
+from lorepipe.survival.rewrites.losses import Loss, records_at
+from lorepipe.survival.rewrites.succession import Move
+
+
+def untied(repo: Repository, moves: Sequence[Move], commits: dict[str, Commit]) -> list[Loss]:
+    successors = {old: move.new for move in moves for old in move.olds}
+    losses = []
+    for move in moves:
+        if names := [name for old in move.olds for name in reverted_by(commits[old].message)]:
+            targets = (successors.get(sha, sha) for sha in existing_commits(repo, names).values())
+            losses += _unnamed(repo, commits[move.new], targets)
+    return losses
+
+
+def reworded(repo: Repository, new: str, proposed: bytes) -> list[Loss]:
+    """After `revert --no-commit`, where the user may not have kept the proposed message."""
+    targets = existing_commits(repo, reverted_by(proposed)).values()
+    return _unnamed(repo, read_commits(repo, [new])[0], targets)
+
+
+def _unnamed(repo: Repository, revert: Commit, targets: Iterable[str]) -> list[Loss]:
+    names = tuple(reverted_by(revert.message))
+    found = moved_target(repo, revert) if names else None
+    missed = [
+        sha
+        for sha in dict.fromkeys(targets)
+        if sha not in (revert.sha, found) and not sha.startswith(names)
+        if not repo.run("rev-list", "--max-count=1", sha, f"^{revert.sha}", "--")
+    ]
+    # Opened again, to see the notes that were just carried.
+    records = records_at(Repository(repo.directory), missed) if missed else []
+    return [Loss(block, "unreverted", revert.sha, sha) for sha, block in records]
