@@ -49,12 +49,24 @@ def run(args: Namespace, out: Output) -> None:
     if findings.range is not None:
         out.count(commits=len(findings.commits))
     if out.as_text or to_file:
-        writer = import_module(f"lorepipe.report.{_MODULES[args.format or 'markdown']}")
-        document = writer.render(findings)
+        document = _render(findings, args.format or "markdown")
         if to_file:
             _save(args.out, document.encode())
         else:
             out.print(document)
+
+
+def _render(findings: Findings, kind: str) -> str:
+    writer = import_module(f"lorepipe.report.{_MODULES[kind]}")
+    options = {"project": _project()} if kind == "html" else {}
+    document: str = writer.render(findings, **options)
+    return document
+
+
+def _project() -> str:
+    """The name of the repository's folder, which is the same from each of its work trees."""
+    repo = Repository.find()
+    return os.path.basename(repo.common_dir.removesuffix(".git").rstrip("/")) if repo else ""
 
 
 def _gather(args: Namespace, out: Output) -> Findings:

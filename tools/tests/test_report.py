@@ -203,3 +203,9 @@ def test_out_writes_into_a_named_pipe(tmp_path):
     assert b"Nothing to report" in os.read(reader, 1000)
     assert stat.S_ISFIFO(path.stat().st_mode)
     os.close(reader)
+
+
+def test_the_page_is_named_after_the_project(repo):
+    repo.commit("Start", "base")
+    page = repo.run("cl-report", "--format=html").stdout
+    assert f"<title>Decisions in {repo.path.name}</title>" in page
