@@ -1,0 +1,105 @@
+"""Files as commits hold them, and their symbols. Each version is parsed once, when first needed."""
+
+import os
+import time
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from lorepipe.git import trees
+from lorepipe.git.blobs import Blobs
+from lorepipe.git.repository import Repository
+from lorepipe.git.trees import Change
+from lorepipe.history.symbols.cache import Cache
+from lorepipe.history.symbols.names import bare
+from lorepipe.symbols.outline import Symbol, symbols_in
+
+_VERSIONS_KEPT = 256
+_SHORTEST_TELLING_LINE = 7  # Not `else:`, `break;` or a brace.
+
+
+class OutOfTimeError(Exception):
+    """The budget is spent. What was found so far is cached."""
+
+
+class File(NamedTuple):
+    path: str
+    blob: str | None
+    """None where there is no such file."""
+
+
+class Definition(NamedTuple):
+    """A name in one version of a file, with its overloads."""
+
+    file: File
+    name: str
+    symbols: list[Symbol]
+
+    @property
+    def bodies(self) -> set[str]:
+        return {symbol.body_hash for symbol in self.symbols}
+
+
+class Sources:
+    """Raises GitError for what the clone lacks."""
+
+    def __init__(self, repo: Repository, facts: Cache, budget: float | None) -> None:
+        self.blobs = Blobs(repo)
+        self._repo = repo
+        self._facts = facts
+        self._deadline = float("inf") if budget is None else time.monotonic() + budget
+        self.file = cache(self._file)
+        self.text = lru_cache(_VERSIONS_KEPT)(self._text)
+        self.outline = lru_cache(_VERSIONS_KEPT)(self._outline)
+        self.changes = lru_cache(_VERSIONS_KEPT)(self._changes)
+
+    def names(self, file: File) -> set[str]:
+        return {symbol.name for symbol in self.outline(file)}
+
+    def definition(self, file: File, name: str) -> Definition | None:
+        symbols = [symbol for symbol in self.outline(file) if symbol.name == name]
+        return Definition(file, name, symbols) if symbols else None
+
+    def resemble(self, one: Definition, other: Definition) -> bool:
+        """Whether they have one body, or half their lines in common."""
+        if one.bodies & other.bodies:
+            return True
+        ours, theirs = self.telling_lines(one), self.telling_lines(other)
+        return 4 * len(ours & theirs) >= len(ours) + len(theirs) > 0
+
+    def telling_lines(self, definition: Definition) -> set[bytes]:
+        """Those that say which function this is, apart from its name."""
+        lines = self.text(definition.file).split(b"\n")
+        name = bare(definition.name).encode()
+        own = (line.strip() for s in definition.symbols for line in lines[s.start - 1 : s.end])
+        return {
+            line
+            for line in own
+            if len(line) >= _SHORTEST_TELLING_LINE and b" " + name + b"(" not in b" " + line
+        }
+
+    def keep_time(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise OutOfTimeError
+
+    def _file(self, commit: str, path: str) -> File:
+        self.keep_time()
+        return File(path, self.blobs.find(commit, path))
+
+    def _text(self, file: File) -> bytes:
+        self.keep_time()
+        return self.blobs.read(file.blob) if file.blob else b""
+
+    def _outline(self, file: File) -> list[Symbol]:
+        if not file.blob:
+            return []
+        key = f"outline {file.blob}{os.path.splitext(file.path)[1]}"
+        return self._facts.recall(key, list[Symbol], lambda: symbols_in(file.path, self.text(file)))
+
+    def _changes(self, old: str, new: str) -> list[Change]:
+        """The files that differ between two commits, with their renames."""
+
+        def compare() -> list[Change]:
+            self.keep_time()
+            return [c for c in trees.renames_between(self._repo, old, new) if not c.is_folder]
+
+        return self._facts.recall(f"changes {old} {new}", list[Change], compare)

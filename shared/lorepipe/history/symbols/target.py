@@ -1,0 +1,46 @@
+"""Arguments that name part of a file: `PATH#name`, `PATH:LINE` and `PATH:FIRST-LAST`."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from lorepipe.errors import LorepipeError
+
+LineRange = tuple[int, int]
+"""The first and the last line, counted from 1."""
+
+# Compilers and grep add a column or a colon, and people paste what they print.
+_LINES = r":([0-9]{1,18})(?:-([0-9]{1,18})|:[0-9]+)?:?\Z"
+
+
+class Target(NamedTuple):
+    path: str
+    symbol: str | None = None
+    lines: LineRange | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.symbol is None and self.lines is None
+
+
+def parse_target(argument: str, is_known: Callable[[str], bool] = os.path.lexists) -> Target:
+    """A known path wins, so files may have `#` and `:` in their names."""
+    if ("#" not in argument and ":" not in argument) or is_known(argument):
+        return Target(argument)
+    readings = [
+        Target(argument[:at], symbol=argument[at + 1 :].strip())
+        for at, character in enumerate(argument)
+        if character == "#" and at
+    ]
+    if (found := re.search(_LINES, argument)) and found.start():
+        lines = int(found[1]), int(found[2] or found[1])
+        readings.append(Target(argument[: found.start()], lines=lines))
+    known = [reading for reading in readings if is_known(reading.path)]
+    likely = [reading for reading in readings if "/" not in (reading.symbol or "")]
+    target = known[-1] if known else likely[0] if likely else Target(argument)
+    if target.symbol == "":
+        raise LorepipeError(f"{argument} names no symbol; write PATH#name, or leave out the #")
+    if target.lines and not 0 < target.lines[0] <= target.lines[1]:
+        raise LorepipeError(f"{argument} names no line; count from 1, and write FIRST-LAST")
+    return target
