@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from lorepipe.errors import LorepipeError
-from lorepipe.git.repository import Repository
+from lorepipe.git.repository import TRUNK_REFS, Repository
 from lorepipe.wire import Gap
 
 _FULL_ID_LENGTHS = (40, 64)
@@ -49,7 +49,7 @@ def find_trunk(repo: Repository) -> str | None:
         if not repo.find_commit(configured):
             raise LorepipeError(f"commitlore.trunk is {configured}, which names no commit")
         return configured
-    return next(filter(repo.find_commit, ("origin/HEAD", "main", "master")), None)
+    return next((name for name, ref in TRUNK_REFS.items() if ref in repo.refs), None)
 
 
 def shallow_edge(repo: Repository) -> set[str]:

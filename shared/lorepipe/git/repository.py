@@ -1,4 +1,4 @@
-"""A repository as it stood when we opened it: where it is, its HEAD, notes refs and config."""
+"""A repository as it stood when we opened it: where it is, its HEAD, a few refs and its config."""
 
 import os
 from collections.abc import Mapping
@@ -7,6 +7,13 @@ from lorepipe.decoding import decode
 from lorepipe.errors import LorepipeError
 from lorepipe.git.config import LIST_CONFIG, Config
 from lorepipe.git.process import Git, GitError
+
+TRUNK_REFS = {
+    "origin/HEAD": "refs/remotes/origin/HEAD",
+    "main": "refs/heads/main",
+    "master": "refs/heads/master",
+}
+"""Where trunk is looked for, in order, unless it is configured."""
 
 _LOCATE = ("rev-parse", "--git-dir", "--git-common-dir", "--is-inside-work-tree", "--show-cdup")
 _LIST_REFS = ("for-each-ref", "--format=%(refname) %(objectname)", "refs/notes", "refs/replace")
@@ -25,7 +32,7 @@ class Repository(Git):
         super().__init__(os.path.realpath(directory), _environment(os.environ, inherit_location))
         # Start-up is most of what a hook costs, so the three questions are asked at once.
         place = self.start([*_LOCATE, "--quiet", "--verify", "HEAD"])
-        config, refs = self.start(LIST_CONFIG), self.start(_LIST_REFS)
+        config, refs = self.start(LIST_CONFIG), self.start([*_LIST_REFS, *TRUNK_REFS.values()])
         try:
             git_dir, common_dir, in_tree, *rest = os.fsdecode(place.output(ok=(0, 1))).split("\n")
         except GitError as error:

@@ -7,7 +7,7 @@ occasional run stores them, and the others are reached through their parents.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 import msgspec
@@ -83,6 +83,14 @@ class Graph:
 
     def precedes(self, older: int, newer: int) -> bool:
         return older < newer and older in self.ancestors(newer)
+
+    def heads(self, numbers: Mapping[str, int]) -> list[str]:
+        """Those of some numbered commits that none of the others descends from."""
+        heads: list[str] = []
+        for sha in sorted(numbers, key=numbers.__getitem__, reverse=True):
+            if not any(self.precedes(numbers[sha], numbers[head]) for head in heads):
+                heads.append(sha)
+        return heads
 
     def ancestors(self, number: int) -> Reach:
         """The commit's ancestors, and itself."""

@@ -8,7 +8,6 @@ from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.history import gaps
 from lorepipe.history.index import FAULTS, Index, Progress
-from lorepipe.history.policy import trust_policy
 from lorepipe.history.view import View
 from lorepipe.protocol.declaration import Declaration
 from lorepipe.protocol.rulings import Ruling
@@ -162,6 +161,6 @@ class Memory:
         reached = self.index.refresh(self.tips)
         self._is_whole = reached == self.tips
         with self.index.store.transaction():
-            view = View(self.index.store, reached, trust_policy(self.repo), self.at)
+            view = View(self.repo, self.index.store, reached, self.at)
             # A rebuild from another branch may have landed since the refresh.
             return view if view.held(reached) == set(reached) else None

@@ -86,6 +86,7 @@ def _remnants(
                 paths=whole.paths,
                 lifecycle=whole.lifecycle,
                 superseded_by=whole.superseded_by,
+                tier=whole.tier,
                 flags=[flag for flag in whole.flags if flag != "recovered"],
             )
 

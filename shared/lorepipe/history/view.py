@@ -1,20 +1,25 @@
 """The index as seen from some tips at some moment: what they reach, folded into records."""
 
 import time
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from typing import Literal
 
+from lorepipe.git.repository import Repository
 from lorepipe.history.concordance import Concordance
 from lorepipe.history.facts import read_declaration
 from lorepipe.history.gaps import PARTIAL
-from lorepipe.history.graph import Graph
+from lorepipe.history.graph import Graph, Reach
+from lorepipe.history.orphans import Orphans
+from lorepipe.history.policy import trust_policy
 from lorepipe.history.renames import Renames, inside
 from lorepipe.history.store import Row, Store
+from lorepipe.history.tiers import settled
 from lorepipe.protocol.declaration import Declaration
 from lorepipe.protocol.lifecycle import Fold, undone
 from lorepipe.protocol.redeclaration import Ancestry
 from lorepipe.protocol.scope import ROOT, overlapping, with_folders
-from lorepipe.protocol.trust import TrustPolicy
 from lorepipe.wire import Gap, Record
 
 _BODIES = "SELECT id, number, time, body FROM declarations"
@@ -34,15 +39,18 @@ class View:
     """Commit numbers differ between builds of the index, so no answer may depend on them."""
 
     def __init__(
-        self, store: Store, tips: Sequence[str], policy: TrustPolicy, at: float | None
+        self, repo: Repository, store: Store, tips: Sequence[str], at: float | None = None
     ) -> None:
+        self._repo = repo
         self.store = store
         self.build = store.get("build")
         self.graph = Graph(store)
         self._numbers = self.graph.numbers(tips)
         self.reach = self.graph.reach(self._numbers.values())
         self.renames = Renames(store, self.graph, self.reach)
-        self._policy = policy
+        self._tips = self.graph.heads(self._numbers)
+        self.orphans = Orphans(repo, self._tips, store, self.reach, self.renames)
+        self._policy = trust_policy(repo)
         self._at = at
 
     def records(self) -> list[Record]:
@@ -55,21 +63,36 @@ class View:
     def refs_with(self, key: str) -> set[str]:
         return self._refs(self.store.run(f"{_REFS} {_BY_HANDLE.format('TRUE')}", key))
 
+    def refs_naming(self, key: str, names: Iterable[str]) -> set[str]:
+        return self._refs(self.store.among(f"{_REFS} {_NAMED}", names, key))
+
     @cached_property
     def concordance(self) -> Concordance:
         return Concordance(self.store, self.reach, self._at)
 
     def unsettled(self) -> list[Record]:
         """The records that may be retired or flagged, or refer to another. Most can be neither."""
-        return self.by_refs(self._refs(self.store.run(_UNSETTLED)))
+        refs = self._refs(self.store.run(_UNSETTLED))
+        return self.by_refs(refs | (self._earlier or self).orphans.candidates())
 
     def count_records(self) -> int:
         rows = self.store.run("SELECT number, ref, named FROM declarations")
         return len({(ref, None if named else n) for n, ref, named in rows if n in self.reach})
 
-    def by_refs(self, refs: Collection[str]) -> list[Record]:
+    def count_tiers(self) -> Counter[str | None]:
+        """Only an id declared on both sides of trunk needs folding to tell its tier."""
+        tiers: dict[tuple[str, int | None], set[str | None]] = {}
+        for n, ref, named in self.store.run("SELECT number, ref, named FROM declarations"):
+            if n in self.reach:
+                tiers.setdefault((ref, None if named else n), set()).add(self._tier(n))
+        mixed = self.by_refs({ref for (ref, _), found in tiers.items() if len(found) > 1})
+        plain = Counter(tier for found in tiers.values() if len(found) == 1 for tier in found)
+        return plain + Counter(record.tier for record in mixed if record.id)
+
+    def by_refs(self, refs: Collection[str], asked: Collection[str] = ()) -> list[Record]:
+        """`asked` are the paths that led to these refs, if any did."""
         superseding = self._decode(self.store.among(f"{_BODIES} {_NAMED}", refs, "Supersedes"))
-        return self._fold(self.declarations(refs), superseding)
+        return self._fold(self.declarations(refs), superseding, asked)
 
     def declarations(self, refs: Collection[str]) -> list[Declaration]:
         return self._decode(self.store.among(f"{_BODIES} WHERE ref IN ({{}})", refs))
@@ -90,7 +113,7 @@ class View:
         for name in names:
             rows += self.store.run(f"{_REFS} {_NAMED_BETWEEN}", "path", *inside(name))
         concerns = overlapping(wanted)
-        return [r for r in self.by_refs(self._refs(rows)) if any(map(concerns, r.paths))]
+        return [r for r in self.by_refs(self._refs(rows), wanted) if any(map(concerns, r.paths))]
 
     def held(self, shas: Iterable[str]) -> set[str]:
         return {sha for sha, number in self.graph.numbers(shas).items() if number in self.reach}
@@ -129,12 +152,17 @@ class View:
         return declarations
 
     def _fold(
-        self, declarations: list[Declaration], superseding: list[Declaration]
+        self,
+        declarations: list[Declaration],
+        superseding: list[Declaration],
+        asked: Collection[str] = (),
     ) -> list[Record]:
         follow = self.renames.follow
         moved = self.renames.moved({path for declared in declarations for path in declared.paths})
+        former: dict[str, set[str]] = {}
         for declared in declarations:
-            if not moved.isdisjoint(declared.paths):
+            if left := moved.intersection(declared.paths):
+                former.setdefault(declared.ref, set()).update(left)
                 number = self._numbers[declared.sha or ""]
                 declared.paths = sorted({new for p in declared.paths for new in follow(p, number)})
         fold = Fold(
@@ -144,8 +172,39 @@ class View:
             policy=self._policy,
         )
         records = fold.records(declarations, superseding)
+        for record in self._orphaned(records, former, asked):
+            record.flags.append("orphaned")
+        for record in records:
+            record.tier = self._tier(self._numbers[record.sha or ""])
         # Stable, so one commit's records stay in the order in which it states them.
         return sorted(records, key=_recency, reverse=True)
+
+    def _orphaned(
+        self, records: list[Record], former: dict[str, set[str]], asked: Collection[str]
+    ) -> list[Record]:
+        if not self._earlier:
+            return self.orphans.among(records, former, asked)
+        then = self._earlier.by_refs({record.ref for record in records})
+        orphans = {(record.ref, record.sha) for record in then if "orphaned" in record.flags}
+        return [record for record in records if (record.ref, record.sha) in orphans]
+
+    @cached_property
+    def _earlier(self) -> "View | None":
+        """The view from where the tips stood at our moment, with files under their names then."""
+        if self._at is None:
+            return None
+        last = ("rev-list", "-1", "--first-parent", f"--min-age={max(int(self._at), 0)}")
+        tips = [sha for tip in self._tips for sha in self._repo.text(*last, tip, "--").split()]
+        return None if tips == self._tips else View(self._repo, self.store, tips)
+
+    def _tier(self, number: int) -> Literal["branch", "trunk"] | None:
+        if self._trunk is None:
+            return None
+        return "trunk" if number in self._trunk else "branch"
+
+    @cached_property
+    def _trunk(self) -> Reach | None:
+        return settled(self._repo, self.graph, self._tips)
 
     def _related(self, one: str, other: str) -> bool:
         ancestors = self.graph.ancestors

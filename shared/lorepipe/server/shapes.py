@@ -39,6 +39,7 @@ def standing_json(record: Record) -> Json:
         "lifecycle": record.lifecycle,
         "flags": record.flags,
         "trust": record.trust,
+        "tier": record.tier,
     }
 
 
