@@ -228,6 +228,57 @@ class Sync(Line, kw_only=True):
     warnings: list[str] = []
 
 
+class Citation(Struct):
+    """An `Evidence` value, and what became of the file that it cites. `path` is today's name."""
+
+    value: str
+    status: Literal["present", "renamed", "missing", "url"]
+    path: str | None = None
+
+
+class Story(Line, kw_only=True):
+    """What surrounds the record before it. Links come nearest first, and commits oldest first.
+
+    `successors` superseded it, one after another, and `followers` name it under `Follows`.
+    `removed_by` are the commits that deleted an orphaned record's files.
+    """
+
+    record_id: str
+    declared_by: list[str] = []
+    reverted_by: list[str] = []
+    removed_by: list[str] = []
+    supersedes: list[Link] = []
+    successors: list[Link] = []
+    followers: list[Link] = []
+    evidence: list[Citation] = []
+
+
+class Tiers(Line, kw_only=True):
+    """How much is in working memory, on this branch only, and on trunk, as HEAD sees it.
+
+    The counts of records hold every lifecycle. Without a trunk, only `records` counts them.
+    """
+
+    branch: str | None
+    trunk: str | None
+    observing: bool
+    conversations: int
+    turns: int
+    pending: int
+    records: int
+    branch_records: int | None
+    trunk_records: int | None
+
+
+class Constraint(Line):
+    """A bullet under "Key Architectural Constraints" in a file. It is at most a claim."""
+
+    text: str
+    path: str
+    line: int
+    trust: Trust = "claim"
+
+
 class Notice(Line):
     """Something the reader should know, such as what was examined. It changes no exit code."""
 
@@ -275,6 +326,9 @@ LINE_TYPES: tuple[type[Line], ...] = (
     Change,
     Check,
     Sync,
+    Story,
+    Tiers,
+    Constraint,
     Notice,
     Gap,
     Error,

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Generator, Mapping, Sequence
 
 from lorepipe.decoding import decode
 from lorepipe.errors import LorepipeError
@@ -64,7 +64,7 @@ class Git:
     def text(self, *args: str, ok: Container[int] = (0,)) -> str:
         return decode(self.run(*args, ok=ok)).removesuffix("\n")
 
-    def stream(self, *args: str) -> Iterator[bytes]:
+    def stream(self, *args: str) -> Generator[bytes, None, None]:
         """Output in chunks, for answers too large to hold. Closing it early stops git."""
         import tempfile
 

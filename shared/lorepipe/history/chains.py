@@ -19,7 +19,7 @@ def attach_chains(memory: Memory, records: Sequence[Record]) -> None:
         frontier = memory.by_refs(wanted)
         known |= {record.ref: record for record in frontier}
     for record in followers:
-        record.chain = [_link(ref, known.get(ref)) for ref in _followed(record, known)]
+        record.chain = [link_to(ref, known.get(ref)) for ref in _followed(record, known)]
 
 
 def _followed(record: Record, known: dict[str, Record]) -> list[str]:
@@ -32,7 +32,7 @@ def _followed(record: Record, known: dict[str, Record]) -> list[str]:
     return refs[1 : MAX_LINKS + 1]
 
 
-def _link(ref: str, record: Record | None) -> Link:
+def link_to(ref: str, record: Record | None) -> Link:
     if record is None:
         return Link(ref)
     return Link(ref, record.sha, record.subject, record.trailers, record.lifecycle, record.trust)

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from lorepipe import wire
-from lorepipe.render import capture, setup, sync
-from lorepipe.render.terminal import Brush, Style, paint, plain
+from lorepipe.render import browsing, capture, setup, sync
+from lorepipe.render.terminal import KEY_STYLES, Brush, paint, plain
 
-_KEY_STYLES: dict[str, Style] = {"Ruled-out": "red", "Warn": "yellow", "Limit": "cyan"}
 _PATHS_SHOWN = 5
 
 
@@ -42,6 +41,7 @@ def _rows(line: wire.Line, brush: Brush) -> Iterator[str]:
             yield brush(line.message, "red")
         case _:
             yield from capture.rows(line, brush)
+            yield from browsing.rows(line, brush)
 
 
 def _heading(ref: str, sha: str | None, subject: str, brush: Brush) -> str:
@@ -52,11 +52,12 @@ def _heading(ref: str, sha: str | None, subject: str, brush: Brush) -> str:
 def _record(record: wire.Record, brush: Brush) -> Iterator[str]:
     yield _heading(record.ref, record.sha, record.subject, brush)
     fate = f"superseded by {record.superseded_by}" if record.superseded_by else record.lifecycle
-    facts = [fate, record.trust, *record.flags, record.author, (record.committed_at or "")[:10]]
+    facts = [fate, record.trust, *record.flags, "branch only" if record.tier == "branch" else None]
+    facts += [record.author, (record.committed_at or "")[:10]]
     yield "  " + brush(", ".join(filter(None, facts)), "dim")
     for trailer in record.trailers:
         if trailer.key != "Record-Id":
-            key = brush(f"{trailer.key}:", _KEY_STYLES.get(trailer.key, "dim"))
+            key = brush(f"{trailer.key}:", KEY_STYLES.get(trailer.key, "dim"))
             yield f"  {key} {plain(trailer.value)}"
     for link in record.chain:
         fate = link.lifecycle or "not in this history"

@@ -8,6 +8,8 @@ from lorepipe.printable import one_line
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
 Brush = Callable[[str, Style | None], str]
 
+KEY_STYLES: dict[str, Style] = {"Ruled-out": "red", "Warn": "yellow", "Limit": "cyan"}
+
 _CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
 

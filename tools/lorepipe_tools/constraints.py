@@ -1,0 +1,64 @@
+"""List the Limits in force beside AGENTS.md's "Key Architectural Constraints"."""
+
+from argparse import Namespace
+
+from lorepipe.cli.memory import add_memory_flags, open_memory
+from lorepipe.cli.output import Output
+from lorepipe.cli.pager import stdout_brush
+from lorepipe.cli.tool import Parser, Tool
+from lorepipe.git.repository import Repository
+from lorepipe.history.constraints import FILE, TITLE, written_constraints
+from lorepipe.history.locate import relative_paths
+from lorepipe.history.path_notices import path_notices
+from lorepipe.protocol.lifecycle import in_force
+from lorepipe.protocol.scope import ROOT
+from lorepipe.render import browsing
+from lorepipe.wire import Constraint, Gap, Record
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="only these files' Limits")
+    add_memory_flags(parser)
+
+
+def run(args: Namespace, out: Output) -> None:
+    repo = Repository()
+    paths = relative_paths(repo, args.paths) or [ROOT]
+    memory = open_memory(repo, args, out)
+    records = list(filter(may_constrain, memory.for_paths(paths)))
+    written = list(written_constraints(repo))
+    bullets = [line for line in written if isinstance(line, Constraint)]
+    out.write_all(path_notices(memory, paths))
+    out.write_all(line for line in written if isinstance(line, Gap))
+    if out.as_text:
+        out.print(document(records, bullets))
+    else:
+        out.write_all([*records, *bullets])
+    out.count(commits=memory.commit_count, records=len(records))
+
+
+def may_constrain(record: Record) -> bool:
+    """What a withheld record says is unknown, so it may hold a Limit."""
+    has_limit = record.trust == "blocked" or bool(record.values("Limit"))
+    return has_limit and in_force(record) and "orphaned" not in record.flags
+
+
+def document(records: list[Record], bullets: list[Constraint]) -> str:
+    brush = stdout_brush()
+    sections = {
+        "Limits in force": [row for record in records for row in browsing.limits(record, brush)],
+        f"{TITLE} ({FILE})": [row for bullet in bullets for row in browsing.rows(bullet, brush)],
+    }
+    return "\n".join(
+        "\n".join([brush(title, "bold"), *(rows or ["  none"]), ""])
+        for title, rows in sections.items()
+    )
+
+
+tool = Tool(
+    name="commitlore constraints",
+    about=__doc__,
+    example="commitlore constraints src/auth",
+    add_arguments=add_arguments,
+    run=run,
+)

@@ -1,0 +1,99 @@
+"""Show a record, or a commit's records, with chain, evidence and fate.
+
+The start of an id will do. What HEAD does not reach is looked for on the
+other branches.
+"""
+
+from argparse import Namespace
+from collections.abc import Iterator
+
+from lorepipe.cli.files import text_argument
+from lorepipe.cli.memory import add_memory_flags, open_memory
+from lorepipe.cli.output import Output
+from lorepipe.cli.pager import page, stdout_brush
+from lorepipe.cli.tool import Parser, Tool
+from lorepipe.errors import LorepipeError
+from lorepipe.git.repository import Repository
+from lorepipe.git.selection import branch_tips
+from lorepipe.history.chains import attach_chains
+from lorepipe.history.memory import Memory
+from lorepipe.history.stories import story_of
+from lorepipe.protocol.screening import shown
+from lorepipe.render import browsing
+from lorepipe.wire import Notice, Record, Story
+
+_NAMES_SHOWN = 5
+
+
+def add_arguments(parser: Parser) -> None:
+    add = parser.add_argument
+    add(
+        "name",
+        nargs="?",
+        default="HEAD",
+        type=text_argument,
+        metavar="ID|COMMIT",
+        help="a record's id or ref, or a revision (default: HEAD)",
+    )
+    add("--no-pager", action="store_true", help="print straight to the terminal")
+    add_memory_flags(parser)
+
+
+def run(args: Namespace, out: Output) -> None:
+    repo, name = Repository(), args.name.strip()
+    memory = here = open_memory(repo, args, out)
+    if name not in here.refs() and (sha := repo.find_commit(name)):
+        if not here.held([sha]):
+            memory = open_memory(repo, args, out, tips=[sha])
+        if not (records := memory.of_commits([sha])):
+            out.write(Notice("no-records", f"commit {sha[:12]} has no record"))
+    else:
+        if not starting_with(name, here):
+            memory = open_memory(repo, args, out, tips=branch_tips(repo))
+        records = memory.by_refs([only_ref(name, memory)])
+    if memory is not here and records:
+        out.write(Notice("other-branch", f"HEAD does not reach {name}, so it has no say here"))
+    attach_chains(memory, records)
+    told = [(record, story_of(memory, record)) for record in records]
+    if out.as_text:
+        page(texts(told), repo, out, verb=None if args.no_pager else "show")
+    else:
+        out.write_all(line for pair in told for line in pair)
+    out.count(commits=memory.commit_count, records=len(records))
+
+
+def starting_with(name: str, memory: Memory) -> list[str]:
+    refs = memory.refs()
+    if exact := refs & {name, name.lower()}:
+        return [min(exact)]
+    return sorted(ref for ref in refs if name and ref.startswith(name.lower()))
+
+
+def only_ref(name: str, memory: Memory) -> str:
+    from difflib import get_close_matches
+
+    refs = starting_with(name, memory)
+    if len(refs) == 1:
+        return refs[0]
+    if refs:
+        some = ", ".join(map(shown, refs[:_NAMES_SHOWN]))
+        raise LorepipeError(f"{len(refs)} ids start with {name}; write more of one, as in {some}")
+    near = get_close_matches(name, sorted(memory.refs()), n=1, cutoff=0.8)
+    advice = f"did you mean {shown(near[0])}?" if near else "commitlore log lists the records"
+    raise LorepipeError(f"'{name}' names no record and no commit; {advice}")
+
+
+def texts(told: list[tuple[Record, Story]]) -> Iterator[str]:
+    brush = stdout_brush()
+    for record, story in told:
+        rows = [*browsing.entry(record, brush, whole=True), *browsing.rows(story, brush)]
+        yield "\n".join(rows) + "\n"
+
+
+tool = Tool(
+    name="commitlore show",
+    about=__doc__,
+    example="commitlore show r-cookie1",
+    add_arguments=add_arguments,
+    run=run,
+)

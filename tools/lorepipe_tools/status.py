@@ -1,0 +1,63 @@
+"""Count the three tiers: working memory, records on this branch only, and records on trunk."""
+
+import os
+from argparse import Namespace
+
+from lorepipe.capture.observation import spool_summary, switch
+from lorepipe.capture.pending import pending_folder
+from lorepipe.capture.pending_settling import waiting
+from lorepipe.cli.memory import open_memory
+from lorepipe.cli.output import Output
+from lorepipe.cli.tool import Parser, Tool, describe
+from lorepipe.git.ranges import find_trunk
+from lorepipe.git.repository import Repository
+from lorepipe.history.view import View
+from lorepipe.wire import Gap, Notice, Tiers
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("--no-index", action="store_true", help="read git afresh; store nothing")
+
+
+def run(args: Namespace, out: Output) -> None:
+    repo = Repository()
+    trunk = find_trunk(repo)
+    memory = open_memory(repo, args, out)
+    counts, spool = memory.ask(View.count_tiers), spool_summary(repo)
+    tiers = Tiers(
+        branch=repo.text("branch", "--show-current") or None,
+        trunk=trunk,
+        observing=switch.is_on(repo.common_dir),
+        conversations=spool.conversations,
+        turns=spool.turns,
+        pending=count_pending(repo, out),
+        records=counts.total(),
+        branch_records=counts["branch"] if trunk else None,
+        trunk_records=counts["trunk"] if trunk else None,
+    )
+    out.write(tiers)
+    if repo.head and not trunk:
+        detail = (
+            "there is no trunk to compare with; name it with git config commitlore.trunk BRANCH"
+        )
+        out.write(Notice("no-trunk", detail))
+    out.count(commits=memory.commit_count, records=tiers.records)
+
+
+def count_pending(repo: Repository, out: Output) -> int:
+    try:
+        # Opening the store would create it.
+        captures, gaps = waiting(repo) if os.path.isdir(pending_folder(repo.git_dir)) else ([], [])
+    except OSError as error:
+        captures, gaps = [], [Gap("unreadable", f"cannot count the captures: {describe(error)}")]
+    out.write_all(gaps)
+    return len(captures)
+
+
+tool = Tool(
+    name="commitlore status",
+    about=__doc__,
+    example="commitlore status",
+    add_arguments=add_arguments,
+    run=run,
+)
