@@ -132,6 +132,17 @@ def browser(session):
 
 
 @nox.session(default=False)
+def semantic(session):
+    """Download the embedding model, and run the tests that need it."""
+    session.install("-e", ".[test,semantic]")
+    cache = Path(session.cache_dir).resolve()
+    session.run("cl-search", "--download-model", "--text", env={"XDG_CACHE_HOME": str(cache)})
+    (model,) = (cache / "lorepipe" / "models").iterdir()
+    tests = ("tools/tests/test_search_semantic.py", *session.posargs)
+    session.run("pytest", *tests, env={"LOREPIPE_TEST_MODEL": str(model)})
+
+
+@nox.session(default=False)
 def schemas(session):
     """Regenerate schemas/ from the Structs."""
     session.install("-e", ".")

@@ -95,7 +95,7 @@ def _findings(
     if command := configured if args.judge is None else args.judge:
         from lorepipe.guard.judge import Judge
 
-        return Judge(command, args.judge_timeout).review(verdict, matches)
+        return Judge(command, args.judge_timeout, repo).review(verdict, matches)
     return matches
 
 

@@ -17,6 +17,7 @@ from testing.shell import run
 HOST_TEXT_LIMIT = 2048
 REQUIRED = {
     "commitlore_query": ["kind"],
+    "commitlore_search": ["query"],
     "commitlore_stale": [],
     "commitlore_guard": ["proposal"],
     "commitlore_before_change": ["path"],

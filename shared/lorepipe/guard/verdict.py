@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from lorepipe import wire
 from lorepipe.guard.chronology import Chronology
@@ -16,6 +16,9 @@ from lorepipe.protocol.scope import overlapping
 from lorepipe.protocol.screening import shown
 from lorepipe.protocol.vocabulary import split_ruling
 from lorepipe.wire import Candidate, Match, Record, Trailer
+
+if TYPE_CHECKING:
+    from lorepipe.search.meaning import Meaning
 
 Found = TypeVar("Found", bound=wire.Ruling)
 
@@ -45,12 +48,19 @@ class Verdict:
         by_strength = sorted(best.values(), key=lambda m: (-m.score, m.record_id, m.alternative))
         return [*self._tripped(), *by_strength]
 
-    def candidates(self, count: int, commit: str | None = None) -> list[Candidate]:
+    def candidates(
+        self, count: int, commit: str | None = None, meaning: "Meaning | None" = None
+    ) -> list[Candidate]:
         """The nearest rulings, whatever their score. `commit` selects one commit's change."""
         from lorepipe.guard.nearest import ranked
 
         text = self.proposal.as_text(commit)
-        ranking = iter(ranked(text, self._book))
+        nearest = ranked(text, self._book)
+        if meaning:
+            from lorepipe.guard.paraphrases import reranked
+
+            nearest = reranked(nearest, text, meaning, self._memory)
+        ranking = iter(nearest)
         found: list[Candidate] = []
         while len(found) < count and (some := list(islice(ranking, _FOLDED_AT_ONCE))):
             records = self._book.records([ruling for ruling, _, _ in some])

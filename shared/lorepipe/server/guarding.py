@@ -96,7 +96,8 @@ def _revivals(visit: Visit, scopes: Sequence[Scope], words: str) -> list[Match]:
         found = verdict.matches()
         # A judge that is an agent with this server would otherwise ask itself without end.
         command = None if os.environ.get(NESTED) else memory.repo.config.local("commitlore.judge")
-        lines = Judge(command, _JUDGE_SECONDS).review(verdict, found) if command else found
+        judge = Judge(command, _JUDGE_SECONDS, memory.repo) if command else None
+        lines = judge.review(verdict, found) if judge else found
         matches += [line for line in lines if isinstance(line, Match)]
         visit.tell(line for line in lines if isinstance(line, Gap | Notice))
         if book.withheld:

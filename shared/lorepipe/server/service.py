@@ -10,7 +10,7 @@ import msgspec
 
 from lorepipe.cli.tool import describe
 from lorepipe.errors import LorepipeError
-from lorepipe.server import capturing, guarding, identity, queries
+from lorepipe.server import capturing, guarding, identity, queries, searching
 from lorepipe.server.catalog import Operation
 from lorepipe.server.installation import Installation
 from lorepipe.server.shapes import asides_json, sentence
@@ -22,6 +22,7 @@ _OFFERED: tuple[Operation[Any], ...] = (
     guarding.BEFORE_CHANGE,
     guarding.GUARD,
     queries.QUERY,
+    searching.SEARCH,
     queries.STALE,
     capturing.PREPARE,
     capturing.VERIFY,
@@ -39,7 +40,8 @@ the proposal.
 2. Before you add a dependency or settle on a design, call commitlore_guard, which checks the \
 whole repository.
 3. On a match, read its reason. Take another way, or tell the user why the reason no longer holds.
-4. commitlore_query lists what is in force; commitlore_stale lists what is not.
+4. commitlore_query lists what is in force, and commitlore_stale what is not. To learn why \
+something is so when you know no path, call commitlore_search.
 5. Most commits need no record. If yours holds a decision that its diff cannot show, then \
 between git add and git commit call commitlore_prepare_capture, commitlore_verify_capture and \
 commitlore_stage_capture. Record only what was said. A rejected record never blocks the commit.

@@ -1,0 +1,21 @@
+"""Rulings that a proposal restates in other words, brought forward for the judge."""
+
+from lorepipe.history.memory import Memory
+from lorepipe.protocol.rulings import Ruling
+from lorepipe.search.cache import cache_folder
+from lorepipe.search.meaning import RELATED, Meaning, blend
+
+Ranking = list[tuple[Ruling, float, list[str]]]
+
+
+def reranked(by_words: Ranking, text: str, meaning: Meaning, memory: Memory | None) -> Ranking:
+    alternatives = [ruling.alternative for ruling, _, _ in by_words]
+    nearness = meaning.nearness(text, alternatives, cache_folder(memory) if memory else None)
+    ranking = []
+    for ruling, score, signals in by_words:
+        cosine = nearness.get(ruling.alternative, 0.0)
+        if cosine >= RELATED:
+            signals = [*signals, f"near in meaning ({cosine:.2f})"]
+        is_named = score == 1
+        ranking.append((ruling, score if is_named else blend(score, cosine), signals))
+    return sorted(ranking, key=lambda one: -one[1])

@@ -1,0 +1,88 @@
+"""How near texts are in meaning. Each is embedded once, and kept under a digest of its words."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager, nullcontext
+from hashlib import blake2b
+from typing import Protocol
+
+import numpy as np
+
+from lorepipe.history.store import Store
+from lorepipe.search.cache import with_cache
+from lorepipe.search.encoder import Encoder
+from lorepipe.wire import Gap
+
+RELATED = 0.35
+"""The cosine below which two sentences seldom have a subject in common."""
+
+_MEANING_SHARE = 0.6
+_BATCH = 32
+_PIECE_WORDS = 60
+_MOST_PIECES = 32
+_STORED = np.dtype("<f2")
+_SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB NOT NULL)"
+
+
+class Bar(Protocol):
+    def advance(self, steps: int) -> None: ...
+
+
+def blend(by_words: float, cosine: float) -> float:
+    """From 0 to 1, as both are."""
+    return (1 - _MEANING_SHARE) * by_words + _MEANING_SHARE * min(max(cosine, 0), 1)
+
+
+class Meaning:
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder = encoder
+        self._deadline = float("inf")
+        self.bar: Callable[[int], AbstractContextManager[Bar]] | None = None
+        """Shows the progress of embedding so many texts."""
+        self.gaps: list[Gap] = []
+
+    def allow(self, seconds: float) -> None:
+        """Stop embedding after this long. What is done by then is kept for the next run."""
+        self._deadline = time.monotonic() + seconds
+
+    def nearness(self, query: str, texts: Collection[str], folder: str | None) -> dict[str, float]:
+        """Each text's cosine to the nearest piece of `query`. `folder` holds the cache."""
+        words = query.split()[: _PIECE_WORDS * _MOST_PIECES]
+        if not words or not texts:
+            return {}
+        starts = range(0, len(words), _PIECE_WORDS)
+        asked = self._encoder.encode([" ".join(words[at : at + _PIECE_WORDS]) for at in starts])
+        wanted = {blake2b(text.encode(), digest_size=12).digest(): text for text in set(texts)}
+        path = folder and os.path.join(folder, f"embeddings-1-{self._encoder.name}.sqlite")
+        size = asked.shape[1] * _STORED.itemsize
+        vectors = with_cache(path, lambda store: self._vectors(store, wanted, size))
+        if lacking := len(wanted) - len(vectors):
+            detail = f"{lacking:,} passages were compared by their words alone, for lack of time"
+            self.gaps.append(Gap("embedding-unfinished", f"{detail}; any cl-search embeds them"))
+        matrix = np.frombuffer(b"".join(vectors.values()), _STORED).reshape(-1, asked.shape[1])
+        cosines = (matrix.astype(np.float32) @ asked.T).max(axis=1)
+        return dict(zip(map(wanted.__getitem__, vectors), cosines.tolist(), strict=True))
+
+    def _vectors(self, store: Store, wanted: dict[bytes, str], size: int) -> dict[bytes, bytes]:
+        store.run(_SCHEMA)
+        query = "SELECT digest, vector FROM vectors WHERE digest IN ({})"
+        vectors: dict[bytes, bytes] = dict(store.among(query, sorted(wanted)))
+        if any(len(vector) != size for vector in vectors.values()):
+            raise sqlite3.DatabaseError("a vector is damaged")
+        # By length, since a batch is padded to its longest text.
+        missing = sorted(wanted.keys() - vectors, key=lambda digest: (len(wanted[digest]), digest))
+        with self.bar(len(missing)) if self.bar else nullcontext() as bar:
+            for start in range(0, len(missing), _BATCH):
+                if time.monotonic() > self._deadline:
+                    break
+                digests = missing[start : start + _BATCH]
+                rows = self._encoder.encode([wanted[digest] for digest in digests]).astype(_STORED)
+                new = {digest: row.tobytes() for digest, row in zip(digests, rows, strict=True)}
+                with store.transaction(write=True):
+                    store.run_many("REPLACE INTO vectors VALUES (?, ?)", new.items())
+                vectors |= new
+                if bar:
+                    bar.advance(len(new))
+        return vectors

@@ -1,0 +1,100 @@
+"""Find records by what they say, best first. Any text is a query; put -- before a leading dash."""
+
+from argparse import BooleanOptionalAction, Namespace
+from typing import TYPE_CHECKING
+
+from lorepipe.cli.files import text_argument
+from lorepipe.cli.memory import add_memory_flags, open_memory
+from lorepipe.cli.numbers import count
+from lorepipe.cli.output import Output
+from lorepipe.cli.progress import ProgressBar
+from lorepipe.cli.tool import Parser, Tool
+from lorepipe.errors import LorepipeError
+from lorepipe.git.repository import Repository
+from lorepipe.history.chains import attach_chains
+from lorepipe.history.locate import locate
+from lorepipe.history.path_notices import path_notices
+from lorepipe.protocol.scope import ROOT
+from lorepipe.protocol.vocabulary import KEYS
+from lorepipe.search import model
+from lorepipe.search.finding import find
+from lorepipe.search.query import Query
+from lorepipe.wire import Notice, Record
+
+if TYPE_CHECKING:
+    from lorepipe.search.meaning import Meaning
+
+
+def add_arguments(parser: Parser) -> None:
+    add = parser.add_argument
+    add("words", nargs="*", type=text_argument, metavar="TEXT", help="a question, or some words")
+    add("--path", action="append", default=[], help="only this file or folder; repeatable")
+    add("--key", action="append", type=text_argument, help="look only under this key; repeatable")
+    add("--all", action="store_true", help="find superseded, expired and reverted records too")
+    add("-n", "--limit", type=count, default=10, metavar="N", help="the most records (default: 10)")
+    add(
+        "--semantic",
+        action=BooleanOptionalAction,
+        help="rank by meaning too (default: if there is a model)",
+    )
+    add("--model", metavar="DIR", help="the model's folder (default: commitlore.embeddingModel)")
+    add("--download-model", action="store_true", help=f"download {model.NAME}")
+    add_memory_flags(parser)
+
+
+def run(args: Namespace, out: Output) -> None:
+    if args.download_model:
+        out.write(Notice("model-ready", f"{model.NAME} is in {model.download()}"))
+        if not args.words:
+            return
+    query = Query(" ".join(args.words), args.key or ())
+    found: list[Record] = []
+    for repo, paths in locate(args.path) or [(Repository(), [ROOT])]:
+        meaning = open_meaning(repo, args, out)
+        memory = open_memory(repo, args, out)
+        out.write_all(path_notices(memory, paths))
+        records = find(
+            memory, query, limit=args.limit, paths=paths, retired_too=args.all, meaning=meaning
+        )
+        attach_chains(memory, records)
+        found += records
+        out.count(commits=memory.commit_count)
+    best = sorted(found, key=lambda record: -(record.score or 0))[: args.limit]
+    out.write_all(best)
+    out.count(records=len(best))
+    if not best:
+        explain_silence(query, args, out)
+
+
+def open_meaning(repo: Repository, args: Namespace, out: Output) -> "Meaning | None":
+    if args.semantic is False:
+        return None
+    try:
+        meaning = model.open_model(repo, args.model, required=bool(args.semantic))
+    except LorepipeError as error:
+        if args.semantic or args.model:
+            raise
+        out.write(model.words_only(error))
+        return None
+    if meaning:
+        meaning.bar = lambda total: ProgressBar("Embedding records", lambda: total)
+    return meaning
+
+
+def explain_silence(query: Query, args: Namespace, out: Output) -> None:
+    for key in query.keys:
+        if key not in map(str.lower, KEYS) and not key.startswith("x-"):
+            known = ", ".join(KEYS)
+            out.write(Notice("unknown-key", f"{key} is none of the protocol's keys: {known}"))
+    if out.as_text:
+        detail = "no record matches" if args.all else "no record in force matches; try --all"
+        out.write(Notice("no-records", detail))
+
+
+tool = Tool(
+    name="cl-search",
+    about=__doc__,
+    example='cl-search "why not a queue?" --path src --limit 5',
+    add_arguments=add_arguments,
+    run=run,
+)
