@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tree_sitter import Language as Grammar
-from tree_sitter import Node, Parser
+from tree_sitter import Node
 
 from lorepipe.symbols.languages.language import QUALIFIER, Language
+from lorepipe.symbols.parsing import parsings
 from lorepipe.symbols.symbol import Span
 
 _DEEPEST = 400  # Nodes. Only generated code goes further, and each level hashes the text again.
@@ -23,11 +23,15 @@ class _Scope(NamedTuple):
 
 def spans_in(source: bytes, language: Language) -> list[Span]:
     """In the order of the text, so the outer before the inner."""
-    tree = Parser(Grammar(language.grammar())).parse(language.prepare(source))
+    readings = [_walk(source, roots, language) for roots in parsings(source, language)]
+    return max(readings, key=lambda spans: (sum(s.parent is None for s in spans), len(spans)))
+
+
+def _walk(source: bytes, roots: Sequence[Node], language: Language) -> list[Span]:
     has_mark = re.compile(language.marks).search
     rules = language.rules
     spans: list[Span] = []
-    stack = [(tree.root_node, _Scope(), 0)]
+    stack = [(root, _Scope(), 0) for root in reversed(roots)]
     while stack:
         node, scope, depth = stack.pop()
         rule = rules.get(node.type)

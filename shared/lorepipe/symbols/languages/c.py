@@ -1,11 +1,10 @@
 """C and C++. A prototype is a symbol too, since a header holds little else."""
 
-import re
-
 import tree_sitter_c
 import tree_sitter_cpp
 from tree_sitter import Node
 
+from lorepipe.symbols.languages.c_macros import hide_macros
 from lorepipe.symbols.languages.language import (
     QUALIFIER,
     Definition,
@@ -19,22 +18,6 @@ from lorepipe.symbols.languages.language import (
 _UNLABELLED = ("reference_declarator", "parenthesized_declarator", "attributed_declarator")
 # What a misread macro leaves in the place of a function's name.
 _KEYWORDS = ("if", "for", "while", "switch", "catch", "return", "sizeof", "__attribute__")
-_EXPORT_MACRO = re.compile(
-    rb"\b(?:class|struct) ([A-Z_][A-Z0-9_]++)(?= (?!final\b)\w++\s*+(?:final\b|:[^:]|\{))"
-)
-_LONE_MACRO = re.compile(
-    rb"^(?<!\\\n)[ \t]*+((?=\w*?(?:BEGIN|END)_|\w*?_(?:BEGIN|END)\b|Q_OBJECT)[A-Z_][A-Z0-9_]++)\r?$",
-    re.MULTILINE,
-)
-
-
-def _hide_macros(source: bytes) -> bytes:
-    """`class API Name {` reads as a function, and `BEGIN_NAMESPACE` as the next line's type."""
-    hidden = bytearray(source)
-    for pattern in (_EXPORT_MACRO, _LONE_MACRO):
-        for macro in pattern.finditer(source):
-            hidden[macro.start(1) : macro.end(1)] = b" " * len(macro[1])
-    return bytes(hidden)
 
 
 def _declarators(node: Node) -> list[Node]:
@@ -80,6 +63,8 @@ def _function(node: Node, is_local: bool) -> Definition | None:
         is_function = types[-2:-1] == ["function_declarator"] or types == ["operator_cast"]
     if not is_function or (dotted := _dotted(name)) in _KEYWORDS:
         return None
+    if dotted.isupper() and node.has_error and node.type != "function_definition":
+        return None  # A macro around a prototype.
     if dotted.isupper() and node.child_by_field_name("type") is None and not _is_member(node):
         return _made_by_macro(chain[0]) or Definition("function", dotted, name)
     return Definition("function", dotted, name)
@@ -138,8 +123,10 @@ C = Language(
         "namespace_definition": _namespace,
         "preproc_function_def": named("macro"),
     },
-    marks=rb"\{|#|\)[\w\s]{0,80}+[;(]",
+    marks=rb"[{(]",
     wrappers=frozenset({"template_declaration", "friend_declaration", "type_definition"}),
-    prepare=_hide_macros,
+    prepare=hide_macros,
+    opener=rb"(?:(?<=\n\}\n)|(?<=\n\}\n\n))(?=[\w/])",
 )
-CPP = C._replace(grammar=tree_sitter_cpp.language)
+# A namespace is seldom indented, and a fresh start inside one would lose its name.
+CPP = C._replace(grammar=tree_sitter_cpp.language, opener=b"")

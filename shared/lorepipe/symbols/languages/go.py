@@ -33,5 +33,6 @@ GO = Language(
         "var_spec": _variable,
     },
     marks=rb"func|type|interface",
+    opener=rb"func |type ",
     wrappers=frozenset({"type_declaration", "var_declaration"}),
 )

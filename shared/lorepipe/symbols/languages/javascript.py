@@ -40,7 +40,14 @@ def _kind_of(value: Node, is_local: bool) -> str | None:
         value = value.named_children[0]
     if value.type in _FUNCTIONS or _wraps_function(value, is_local):
         return "function"
-    return {"class": "class", "object": QUALIFIER}.get(value.type)
+    if value.type == "object":
+        return "object" if not is_local and any(map(_is_method, value.children)) else QUALIFIER
+    return "class" if value.type == "class" else None
+
+
+def _is_method(member: Node) -> bool:
+    value = member.child_by_field_name("value")
+    return member.type == "method_definition" or (value is not None and value.type in _FUNCTIONS)
 
 
 def _wraps_function(call: Node, is_local: bool) -> bool:
@@ -65,7 +72,7 @@ def _export(node: Node, is_local: bool) -> Definition | None:
 
 
 def _default_export(value: Node, kind: str, keyword: Node) -> Definition | None:
-    if kind == QUALIFIER or value.child_by_field_name("name"):
+    if value.type == "object" or value.child_by_field_name("name"):
         return None
     return Definition(kind, "default", keyword)
 
@@ -78,7 +85,7 @@ def _expression(kind: str) -> Rule:
         holder = node.parent
         while holder and holder.type in (*_TRANSPARENT, "arguments", "call_expression"):
             holder = holder.parent
-        is_bound = holder and holder.type in _BINDINGS and _BINDINGS[holder.type](holder, is_local)
+        is_bound = holder and holder.type in _BINDINGS and _BINDINGS[holder.type](holder, False)
         return None if is_bound else by_own_name(node, is_local)
 
     return rule
@@ -115,6 +122,7 @@ JAVASCRIPT = Language(
         "module": named("module"),
     },
     marks=rb"\{|=>|function|type\s",
+    opener=rb"(?:export|async function|function|(?:abstract )?class|const|interface)\b",
     wrappers=frozenset(
         {
             "export_statement",

@@ -32,6 +32,10 @@ class Language(NamedTuple):
     """Nodes that belong to the one definition that they hold, such as `export` or `template`."""
     prepare: Callable[[bytes], bytes] = bytes
     """Hides from the parser what would mislead it, and keeps every offset."""
+    mend: Callable[[bytes], bytes] = bytes
+    """The same, for a file with syntax errors."""
+    opener: bytes = b""
+    """How an unindented line begins if it starts a definition. Parsing may start afresh there."""
 
 
 def text_of(node: Node) -> str:

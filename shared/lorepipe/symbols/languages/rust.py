@@ -26,4 +26,5 @@ RUST = Language(
         "macro_definition": named("macro"),
     },
     marks=rb"(?:fn|impl|struct|union|enum|trait|type|mod)\b|macro_rules",
+    opener=rb"(?:pub|async fn|fn|impl|struct|enum|trait|mod)\b",
 )
