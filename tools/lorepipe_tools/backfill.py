@@ -1,6 +1,7 @@
 """Give past commits reconstructed records, as notes, from their own messages and diffs.
 
 History is never rewritten. Run it again to go on where it stopped.
+With --from-lore, the records come from Lore's decision files instead.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from lorepipe.cli import numbers
 from lorepipe.cli.drafts import draft_text, drafts_in
 from lorepipe.cli.memory import open_memory
 from lorepipe.cli.output import Output
+from lorepipe.cli.progress import ProgressBar
 from lorepipe.cli.tool import Parser, Tool
 from lorepipe.errors import LorepipeError
 from lorepipe.git.ranges import resolve_range
@@ -45,6 +47,13 @@ def add_arguments(parser: Parser) -> None:
         metavar="CMD",
         help="ask this model command (default: local commitlore.harvestWith, else the distiller)",
     )
+    way(
+        "--from-lore",
+        nargs="?",
+        const=True,
+        metavar="DIR",
+        help="import Lore's decisions and staging from DIR (default: the nearest .lore)",
+    )
     add(
         "--timeout",
         type=numbers.seconds,
@@ -55,6 +64,29 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace, out: Output) -> None:
+    if args.from_lore is None:
+        _reconstruct(args, out)
+    else:
+        _import_lore(args, out)
+
+
+def _import_lore(args: argparse.Namespace, out: Output) -> None:
+    from lorepipe.capture.lore.folder import files_in, find_folder
+    from lorepipe.capture.lore.importing import LoreImport
+
+    if args.revisions or args.range or args.limit or args.again:
+        raise LorepipeError("--from-lore takes the whole folder, so no range, --limit or --again")
+    repo = Repository()
+    given = None if args.from_lore is True else args.from_lore
+    files = list(files_in(find_folder(given, repo.root)))
+    lore = LoreImport(open_memory(repo, args, out), dry_run=args.dry_run)
+    with ProgressBar("Importing decisions", files.__len__) as bar:
+        lines = lore.run(files, bar.advance)
+    out.write_all([*lines, lore.summary()])
+    out.count(records=len(lore.drafts))
+
+
+def _reconstruct(args: argparse.Namespace, out: Output) -> None:
     if args.revisions is not None and args.range is not None:
         raise LorepipeError("give the range once, with or without --range")
     revisions = args.range if args.revisions is None else args.revisions
@@ -131,5 +163,5 @@ tool = Tool(
     example="cl-backfill --dry-run --limit 200",
     add_arguments=add_arguments,
     run=run,
-    finding="a draft was rejected",
+    finding="a draft, or a file of Lore's, was rejected",
 )

@@ -10,7 +10,6 @@ from lorepipe.capture.observation.spool import Spool, Summary
 
 if TYPE_CHECKING:
     from lorepipe.git.repository import Repository
-    from lorepipe.wire import Draft
 
 
 def before_commit(repo: "Repository") -> list[str]:
@@ -39,15 +38,6 @@ def after_commit(repo: "Repository") -> list[str]:
 
         return settle(repo, conversations, repo.head)
     return []
-
-
-def distil_for(repo: "Repository", commit: str | None) -> list["Draft"]:
-    """Verified drafts, best first, for a commit or else for what is staged. Changes nothing."""
-    from lorepipe.capture.observation.drafting import draft_from
-    from lorepipe.capture.observation.involvement import involved
-
-    readings = draft_from(repo, involved(repo, commit), commit)
-    return [draft for reading in readings for draft in reading.drafts]
 
 
 def spool_summary(repo: "Repository") -> Summary:

@@ -22,7 +22,7 @@ _LABELS = {"person": "User", "agent": "Assistant"}
 
 def stage(repo: Repository, conversations: list[Involved], policy: Policy) -> None:
     """The spool stays as it is, since the commit may yet be refused."""
-    if drafts := _best(draft_from(repo, conversations, None), policy):
+    if drafts := best(draft_from(repo, conversations, None), policy):
         from lorepipe.capture.transaction import stage_observed
 
         stage_observed(repo, drafts)
@@ -34,7 +34,7 @@ def settle(repo: Repository, conversations: list[Involved], commit: str) -> list
     readings = draft_from(repo, conversations, commit)
     blocks = read_message(repo.text("log", "-1", "--format=%B", commit, "--"))
     is_wanting = not blocks and policy.mode != "off"
-    drafts = _best(readings, policy) if is_wanting else []
+    drafts = best(readings, policy) if is_wanting else []
     lines = _suggest(repo, drafts, commit) if drafts else []
     given = [trailer.value for block in blocks for trailer in block.trailers]
     given += [trailer.value for draft in drafts for trailer in draft.trailers]
@@ -47,7 +47,7 @@ def settle(repo: Repository, conversations: list[Involved], commit: str) -> list
     return lines
 
 
-def _best(readings: list[Reading], policy: Policy) -> list[Draft]:
+def best(readings: list[Reading], policy: Policy) -> list[Draft]:
     drafts = (draft for reading in readings for draft in reading.drafts)
     return list({_values(each): each for each in drafts}.values())[: policy.max_records_per_commit]
 

@@ -1,0 +1,1 @@
+"""Moving in from Lore: its YAML decision files become notes."""
