@@ -60,3 +60,13 @@ def test_an_apply_rebase_with_nothing_to_replay_reports_what_it_drops(work):
     report = work.do("git switch topic && git rebase --apply main")
     assert "r-bbbbbb was left behind" in report
     assert "r-aaaaaa" not in report
+
+
+@pytest.mark.parametrize(
+    "squash",
+    ["git switch main && git merge --squash topic", "git reset --soft main"],
+)
+def test_s6_a_squash_does_not_revive_a_record_whose_revert_was_rebased(work, squash):
+    work.do("git switch topic && git revert --no-edit HEAD~ && git rebase main")
+    work.do(f"{squash} && git commit -m Squashed")
+    assert list(work.served()) == ["b"]

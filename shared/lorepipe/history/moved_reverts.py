@@ -1,13 +1,20 @@
 """Finding what a revert undoes, when a rebase or a pick has given that commit another id."""
 
 from lorepipe.decoding import decode_document
-from lorepipe.git.commits import Commit
+from lorepipe.git.commits import Commit, existing_commits
 from lorepipe.git.process import Git, GitError
 from lorepipe.git.trees import changes
 from lorepipe.protocol.messages import subject_of
 from lorepipe.protocol.reverts import reverted_subject
 
 _SEARCHED = 250
+
+
+def current_name(git: Git, revert: Commit, name: str) -> str:
+    """What `revert` calls `name`, as its own history knows that commit."""
+    unreached = ("rev-list", "--max-count=1", name, f"^{revert.sha}", "--")
+    is_ancestor = existing_commits(git, [name]) and not git.run(*unreached)
+    return name if is_ancestor else moved_target(git, revert) or name
 
 
 def moved_target(git: Git, revert: Commit) -> str | None:

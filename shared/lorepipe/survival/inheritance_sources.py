@@ -12,6 +12,7 @@ from lorepipe.git.process import GitError
 from lorepipe.git.repository import Repository
 from lorepipe.history import gaps
 from lorepipe.history.ingest import paths_of
+from lorepipe.history.moved_reverts import current_name
 from lorepipe.history.note_texts import note_texts
 from lorepipe.protocol.block import Block
 from lorepipe.protocol.declaration import Declaration, Writer, declare, extend_nameless
@@ -68,14 +69,16 @@ class Sources:
         for commit in self.commits:
             if may_revert(commit.message):
                 for name, kept_parent in reverted_commits(decode_document(commit.message)):
-                    for sha in self._undone_by(name, kept_parent):
+                    for sha in self._undone_by(commit, name, kept_parent):
                         reverts.setdefault(sha, []).append(commit)
         standing = undone({sha: [c.sha for c in commits] for sha, commits in reverts.items()})
         return {sha: commits[-1] for sha, commits in reverts.items() if sha in standing}
 
-    def _undone_by(self, name: str, kept_parent: str | None) -> list[str]:
+    def _undone_by(self, revert: Commit, name: str, kept_parent: str | None) -> list[str]:
         """Reverting a merge undoes every commit that the merge brought in."""
         target = self._named(name)
+        if not kept_parent and target not in self:
+            return [current_name(self.repo, revert, name)]
         if not kept_parent or target not in self:
             return [target]
         kept = self._named(kept_parent)

@@ -10,7 +10,7 @@ from lorepipe.protocol.messages import may_hold_record
 from lorepipe.survival.rewrites.losses import Loss
 from lorepipe.survival.rewrites.passages import read_notes, write_notes
 from lorepipe.survival.rewrites.renaming import renamed
-from lorepipe.survival.rewrites.reverts import untied
+from lorepipe.survival.rewrites.reverts import undone_by, untied
 from lorepipe.survival.rewrites.succession import Move, Succession
 
 
@@ -24,7 +24,10 @@ def carry(repo: Repository, moves: Sequence[Move]) -> list[Loss]:
         return untied(repo, moves, commits)
     paths = paths_of(repo, list(commits.values()))
     policy = trust_policy(repo)
-    outcomes = {m.new: Succession(m, commits, notes, paths, policy) for m in moves}
+    outcomes = {
+        move.new: Succession(move, commits, notes, paths, policy, undone_by(repo, move, commits))
+        for move in moves
+    }
     for sha, outcome in outcomes.items():
         outcome.carried = renamed(repo, outcome.carried, sha, paths.get(sha, []))
     changes = {sha: change for sha, outcome in outcomes.items() if (change := outcome.change())}

@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 
-from lorepipe.decoding import decode_document
 from lorepipe.git.commits import Commit
 from lorepipe.protocol.block import Block, is_inherited
-from lorepipe.protocol.lifecycle import undone
-from lorepipe.protocol.reverts import may_revert, reverted_commits
 from lorepipe.protocol.scope import format_scope
 from lorepipe.protocol.secrets import find_secrets
 from lorepipe.protocol.vocabulary import SINGLE_KEYS, is_ours, values
@@ -76,22 +73,6 @@ def unite(passages: Note) -> Note:
         else:
             united[place] = _updated(united[place], passage)
     return united
-
-
-def reverted_among(commits: Sequence[Commit]) -> set[str]:
-    """Those of the commits that others of them undo."""
-    reverts: dict[str, list[str]] = {}
-    for commit in commits:
-        for name in reverted_by(commit.message):
-            for target in (other.sha for other in commits if other.sha.startswith(name)):
-                reverts.setdefault(target, []).append(commit.sha)
-    return undone(reverts)
-
-
-def reverted_by(message: bytes) -> list[str]:
-    if not may_revert(message):
-        return []
-    return [name for name, _ in reverted_commits(decode_document(message))]
 
 
 def _inherited(passage: Passage, trailers: Sequence[Trailer]) -> Passage:

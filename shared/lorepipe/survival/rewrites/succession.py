@@ -1,6 +1,6 @@
 """What the note of one new commit must say, for the records of its predecessors to survive."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from lorepipe.git.commits import Commit
@@ -36,6 +36,7 @@ class Succession:
         notes: Mapping[str, Note],
         paths: Mapping[str, list[str]],
         policy: TrustPolicy,
+        undone: Collection[str],
     ) -> None:
         self.losses: list[Loss] = []
         self._move, self._new, self._policy = move, commits[move.new], policy
@@ -49,7 +50,6 @@ class Succession:
         widens &= not any(self._said[sha] or sha in notes for sha in move.olds[1:])
         is_same = widens or not move.is_regrouping
         is_same |= all(paths.get(sha) == paths.get(move.new) for sha in move.olds)
-        undone = copies.reverted_among([commits[sha] for sha in move.olds])
         for sha in move.olds:
             note, own = notes.get(sha, []), paths.get(sha, [])
             if sha in undone:
