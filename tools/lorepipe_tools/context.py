@@ -1,4 +1,4 @@
-"""Say what is in force for files and folders, under every name that they have had."""
+"""Say what is in force for files, folders and functions, under every name that they have had."""
 
 from argparse import Namespace
 
@@ -7,11 +7,10 @@ from msgspec.structs import replace
 from lorepipe.cli.files import text_argument
 from lorepipe.cli.memory import add_memory_flags, open_memory
 from lorepipe.cli.output import Output
+from lorepipe.cli.symbols import locate_targets, records_for
 from lorepipe.cli.tool import Parser, Tool
 from lorepipe.git.repository import Repository
 from lorepipe.history.chains import attach_chains
-from lorepipe.history.locate import locate
-from lorepipe.history.path_notices import path_notices
 from lorepipe.protocol.scope import ROOT
 from lorepipe.protocol.vocabulary import KEYS
 from lorepipe.wire import Notice, Record
@@ -19,23 +18,24 @@ from lorepipe.wire import Notice, Record
 
 def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
-    add("paths", nargs="*", metavar="PATH", help="a file or folder (default: the whole repository)")
+    about = "a file, a folder, FILE#symbol, FILE:LINE or FILE:FIRST-LAST (default: everything)"
+    add("paths", nargs="*", metavar="PATH", help=about)
     add("--all", action="store_true", help="show superseded and expired records too")
     add("--key", action="append", type=text_argument, help="only records with this key; repeatable")
+    add("--symbols", action="store_true", help="name the functions that each record is about")
     add_memory_flags(parser)
 
 
 def run(args: Namespace, out: Output) -> None:
     keys = {key.lower() for key in args.key or ()}
-    for repo, paths in locate(args.paths) or [(Repository(), [ROOT])]:
+    for repo, paths in locate_targets(args.paths) or [(Repository(), [ROOT])]:
         memory = open_memory(repo, args, out)
-        found = memory.for_paths(paths)
+        found = records_for(memory, paths, out, with_symbols=args.symbols)
         records = [record for record in found if args.all or record.lifecycle == "active"]
         if keys:
             # What a withheld record says is unknown, so it may have any key.
             records = [r for r in records if r.trust == "blocked" or only(keys, r).trailers]
         attach_chains(memory, records)
-        out.write_all(path_notices(memory, paths))
         out.write_all(only(keys, r) if keys and out.as_text else r for r in records)
         out.count(commits=memory.commit_count, records=len(records))
         if not records:

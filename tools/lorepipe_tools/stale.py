@@ -4,14 +4,21 @@ from argparse import Namespace
 
 from lorepipe.cli.memory import add_memory_flags, open_memory
 from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Tool
+from lorepipe.cli.symbols import with_dead_symbols
+from lorepipe.cli.tool import Parser, Tool
 from lorepipe.git.repository import Repository
 from lorepipe.history.stale import stale_records, sure_dangling_references
 
 
+def add_arguments(parser: Parser) -> None:
+    about = "also find records whose functions are gone; slow the first time"
+    parser.add_argument("--symbols", action="store_true", help=about)
+    add_memory_flags(parser)
+
+
 def run(args: Namespace, out: Output) -> None:
     memory = open_memory(Repository(), args, out)
-    records = memory.unsettled()
+    records = with_dead_symbols(memory, out) if args.symbols else memory.unsettled()
     out.write_all(stale_records(records))
     out.write_all(sure_dangling_references(records, memory))
     out.count(commits=memory.commit_count, records=memory.count_records())
@@ -21,6 +28,6 @@ tool = Tool(
     name="cl-stale",
     about=__doc__,
     example="cl-stale --at 2027-06-30",
-    add_arguments=add_memory_flags,
+    add_arguments=add_arguments,
     run=run,
 )

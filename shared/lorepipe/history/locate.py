@@ -10,16 +10,23 @@ from lorepipe.git.repository import NoRepositoryError, Repository
 
 def locate(arguments: Sequence[str], base: str = ".") -> list[tuple[Repository, list[str]]]:
     """Group paths by the repository that owns each, which may be a submodule or another tree."""
+    return locate_parts([(argument, "") for argument in arguments], base)
+
+
+def locate_parts(
+    arguments: Sequence[tuple[str, str]], base: str = "."
+) -> list[tuple[Repository, list[str]]]:
+    """As `locate`, where each path has a suffix, such as `#name`, that its names are to keep."""
     found: dict[str | None, tuple[Repository, list[str]]] = {}
     here = work_tree(os.path.realpath(base))
-    for argument in arguments:
+    for argument, suffix in arguments:
         if not argument:
             raise LorepipeError("a path is empty; write . for the current folder")
         for tree in _owners(os.path.join(base, argument), here):
             if tree not in found:
                 found[tree] = _open(tree, here, base, argument), []
             repo, paths = found[tree]
-            paths += _names(repo, argument, base)
+            paths += (name + suffix for name in _names(repo, argument, base))
     return list(found.values())
 
 

@@ -62,9 +62,10 @@ def _record(record: wire.Record, brush: Brush) -> Iterator[str]:
     for link in record.chain:
         fate = link.lifecycle or "not in this history"
         yield "  " + brush(f"follows {link.ref} ({fate}) {link.subject}".rstrip(), "dim")
-    if record.paths:
-        more = len(record.paths) - _PATHS_SHOWN
-        names = ", ".join(record.paths[:_PATHS_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    narrowed = {symbol.rpartition("#")[0] for symbol in record.symbols or ()}
+    if places := [*(record.symbols or ()), *(p for p in record.paths if p not in narrowed)]:
+        more = len(places) - _PATHS_SHOWN
+        names = ", ".join(places[:_PATHS_SHOWN]) + (f" and {more} more" if more > 0 else "")
         yield "  " + brush(f"in {names}", "dim")
     yield ""
 

@@ -30,7 +30,7 @@ class Follower:
         today = self._at(tip, symbol)
         if today and self.sources.resemble(symbol, today):
             return [Sighting(tip, today)]
-        route = self.routes.back_to(commits[-1]) or [tip, commits[-1]]
+        route = self.routes.back_to(commits[-1], tip) or [tip, commits[-1]]
         route += reversed(commits[:-1])
         return list(self._along(route, len(route) - 1, 0, symbol, set()))
 
@@ -55,7 +55,10 @@ class Follower:
         symbol: Definition,
         seen: set[tuple[int, str, str]],
     ) -> Iterator[Sighting]:
-        """Where the symbol at position `start` is last seen, on the way to position `end`."""
+        """Where the symbol at position `start` is last seen, on the way to position `end`.
+
+        Routes run from new to old. Going that way, each change of the symbol is a sighting too.
+        """
         pending = [(start, symbol)]
         while pending:
             at, symbol = pending.pop()
@@ -63,11 +66,28 @@ class Follower:
                 continue
             seen.add(visit)
             at, symbol = self._last_alike(route, at, end, symbol)
-            onward = at + (1 if end > at else -1)
-            found = [] if at == end else self._across(symbol, route[at], route[onward])
-            pending += ((onward, counterpart) for counterpart in found)
-            if not found:
+            if at == end:
                 yield Sighting(route[at], symbol)
+                continue
+            is_backward = end > at
+            onward = at + 1 if is_backward else at - 1
+            found = [] if is_backward else self._through_branch(symbol, route[at], route[onward])
+            found = found or self._across(symbol, route[at], route[onward])
+            pending += ((onward, counterpart) for counterpart in found)
+            if not found or is_backward:
+                yield Sighting(route[at], symbol)
+
+    def _through_branch(self, symbol: Definition, parent: int, merge: int) -> list[Definition]:
+        """A merge shows at once what its branch did in steps, such as a rename and then an edit."""
+        found: list[Definition] = []
+        for side in self.routes.parents(merge):
+            fork = None if side == parent else self.routes.fork(parent, side)
+            if fork and (start := self._at(fork, symbol)):
+                route = self.routes.back_to(fork, side)
+                for commit, last in self._along(route, len(route) - 1, 0, start, set()):
+                    if commit == side and last != start:
+                        found += self._across(last, side, merge)
+        return found
 
     def _last_alike(
         self, route: Sequence[int], at: int, end: int, symbol: Definition

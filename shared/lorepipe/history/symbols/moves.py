@@ -55,10 +55,19 @@ def _best(sources: Sources, symbol: Definition, arrivals: list[Definition]) -> l
     if found := intact or alike:
         return [each for each in found if each.name == symbol.name] or found
     renamed = [each for each in arrivals if each.bodies & symbol.bodies]
+    if not renamed and (members := _members(sources, symbol)):
+        # A class is known by its methods, even if one of them changed as it was renamed.
+        twins = (each for each in arrivals if _members(sources, each) == members)
+        renamed = [each for each in twins if sources.resemble(symbol, each)]
     if sources.telling_lines(symbol):
         return renamed
     # A body such as `pass` proves little, so nothing else may claim it.
     return renamed if len(renamed) == 1 and renamed[0].file.path == symbol.file.path else []
+
+
+def _members(sources: Sources, outer: Definition) -> set[str]:
+    prefix = f"{outer.name}."
+    return {n.removeprefix(prefix) for n in sources.names(outer.file) if n.startswith(prefix)}
 
 
 def _other_files(

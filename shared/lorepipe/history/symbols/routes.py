@@ -41,14 +41,14 @@ class Routes:
             top = next(iter(_read_numbers(parents[run])), 0)
         return line
 
-    def back_to(self, old: int) -> list[int]:
-        """From the tip to an ancestor, leaving first parents as late as may be. Else empty."""
+    def back_to(self, old: int, top: int) -> list[int]:
+        """From `top` to an ancestor, leaving first parents as late as may be. Else empty."""
 
         def lacks_it(number: int) -> bool:
             return old not in self.view.graph.ancestors(number)
 
         route: list[int] = []
-        line = self.mainline
+        line = self.mainline if top == self.tip else self.first_parents(top, old)
         while reaching := bisect_left(line, True, key=lacks_it):
             route += line[:reaching]
             if route[-1] == old:
@@ -56,6 +56,12 @@ class Routes:
             side = next(parent for parent in self.parents(route[-1]) if not lacks_it(parent))
             line = self.first_parents(side, old)
         return route
+
+    def fork(self, one: int, other: int) -> int | None:
+        """Where the first parents of `one` join the ancestors of `other`."""
+        line, ancestors = self.first_parents(one), self.view.graph.ancestors(other)
+        joined = bisect_left(line, True, key=ancestors.__contains__)
+        return line[joined] if joined < len(line) else None
 
     @cached_property
     def mainline(self) -> list[int]:

@@ -10,12 +10,13 @@ from lorepipe.history.symbols.queries import distinct
 from lorepipe.wire import Record
 
 
-def for_paths(atlas: Atlas, paths: Sequence[str], progress: Progress) -> list[Record]:
-    """The records of files and folders, and of the symbols that have moved into those files."""
+def with_arrivals(
+    atlas: Atlas, paths: Sequence[str], own: Sequence[Record], progress: Progress
+) -> list[Record]:
+    """The `own` records of `paths`, and those of the symbols that moved into these files."""
     files = set()
     for path in paths:
         files |= atlas.former_files(path, {symbol.name for symbol in atlas.committed(path)})
-    own = atlas.memory.for_paths(paths)
     found = []
     for record, places in atlas.places(own):
         found.append(with_symbols(record, places))
