@@ -1,12 +1,14 @@
 """After any sequence of git operations, the index answers as a fresh scan does."""
 
 import random
+from collections import Counter
 
 import pytest
 
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
 from lorepipe.history.stale import stale_records
+from lorepipe.history.view import View
 
 FOLDERS = ["src", "lib", "src/deep"]
 
@@ -43,6 +45,10 @@ class Worker:
         self.repo.git("mv", *names, check=False)
         self.repo.commit("Rename")
 
+    def delete(self):
+        self.repo.git("rm", "-r", self.rng.choice([self.path(), *FOLDERS]), check=False)
+        self.repo.commit("Delete")
+
     def amend(self):
         self.attempt("commit", "--amend", "--allow-empty", "-m", f"Amend\n\n{self.block()}")
 
@@ -65,9 +71,26 @@ class Worker:
         self.attempt("notes", "--ref=commitlore", "remove", self.some_commit())
 
     def step(self):
-        often = [self.commit, self.commit, self.rename, self.merge, self.note]
+        often = [self.commit, self.commit, self.rename, self.merge, self.note, self.delete]
         seldom = [self.amend, self.revert, self.reset, self.switch, self.remove_note]
         self.rng.choice(often * 2 + seldom)()
+
+
+def check_against_git(repo, records):
+    """Orphans and tiers, from the tree and the log alone."""
+    present = set(repo.git("ls-tree", "-r", "-t", "--name-only", "HEAD").split())
+    on_trunk = set(repo.git("rev-list", "main").split())
+    renamed = repo.git("log", "-M", "-m", "--diff-filter=R", "--format=", "--name-only")
+    for record in records:
+        assert record.tier == ("trunk" if record.sha in on_trunk else "branch")
+        is_gone = bool(record.paths) and present.isdisjoint(record.paths)
+        if "orphaned" in record.flags:
+            assert is_gone
+        elif is_gone:
+            # It looks ahead to a folder, or a merge discarded its file's rename.
+            assert record.values("X-Scope") or (
+                renamed and repo.git("rev-list", "--merges", "HEAD")
+            )
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -82,6 +105,8 @@ def test_the_index_equals_a_scan(repo, seed):
         everything = scanned.records()
         assert indexed.records() == everything
         assert stale_records(indexed.unsettled()) == stale_records(everything)
+        check_against_git(repo, everything)
+        assert indexed.ask(View.count_tiers) == Counter(record.tier for record in everything)
         assert indexed.commit_count == int(repo.git("rev-list", "--count", "HEAD"))
         for path in repo.git("ls-files").split():
             found = indexed.for_paths([path])
