@@ -32,6 +32,8 @@ def seal(patch, home):
     for name in list(os.environ):
         if name.startswith(("GIT_", "GITHUB_", "XDG_", "CLAUDE", "CODEX", "NO_COLOR")):
             patch.delenv(name)
+    # Thousands of short processes would each compile the library again.
+    patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     (home / ".gitconfig").write_text(GIT_CONFIG)
     patch.setenv("HOME", str(home))
     patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
