@@ -160,6 +160,16 @@ def test_other_records_stay_and_a_file_edited_later_makes_no_collision(repo, sha
     }
 
 
+def test_a_partial_clone_says_that_it_could_not_place_the_symbols(repo, sha, tmp_path):
+    repo.commit("Grow", "sessions.py")
+    repo.git("config", "uploadpack.allowFilter", "true")
+    clone = repo.clone(tmp_path / "partial", "--filter=blob:none")
+    save(clone, sha, symbols=["refresh"])
+    result = move_in(clone)
+    assert "partial-clone" in result.gaps
+    assert "sessions.py" in values(result.of("draft")[0], "X-Scope")
+
+
 def test_the_folder_may_be_named_at_any_level_and_a_wrong_one_is_an_error(repo, sha, tmp_path):
     assert move_in(repo).status == 2
     save(repo, sha)

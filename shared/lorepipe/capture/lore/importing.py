@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lorepipe.capture.lore import translation
 from lorepipe.capture.lore.decision import Decision, UnusableError, read_decision
 from lorepipe.capture.lore.folder import is_yaml, shown_name
-from lorepipe.capture.lore.scopes import scope_trailers
+from lorepipe.capture.lore.scopes import scopes_of
 from lorepipe.capture.rejections import Fault, excerpt, reject
 from lorepipe.git.commits import existing_commits, lines
 from lorepipe.git.repository import Repository
@@ -87,8 +87,7 @@ class LoreImport:
                     _check_unchanged(entry, commit, said)
                     self._present += 1
                 elif commit in reachable:
-                    self.drafts.append(self._draft(entry, commit))
-                    yield from self._losses(entry, self.drafts[-1])
+                    yield from self._take(entry, commit)
                 else:
                     raise self._homeless(commit, exists=commit in lost)
                 taken[commit] = entry
@@ -106,22 +105,22 @@ class LoreImport:
             held.setdefault(declared.ref, set()).update(said)
         return held
 
-    def _draft(self, entry: Entry, commit: str) -> Draft:
+    def _take(self, entry: Entry, commit: str) -> Iterator[Line]:
+        """Add its draft, and say what of it was lost on the way."""
+        scopes = scopes_of(self._repo, commit, entry.decision)
         trailers = [
             *entry.statements,
             Trailer("Record-Id", translation.record_id(commit)),
             Trailer("Provenance", "reconstructed"),
-            *scope_trailers(self._repo, commit, entry.decision),
+            *scopes.trailers,
         ]
         translation.check_record(trailers)
-        return Draft(trailers, [], commit)
-
-    def _losses(self, entry: Entry, draft: Draft) -> Iterator[Line]:
+        self.drafts.append(Draft(trailers, [], commit))
         if unknown := entry.decision.unknown_fields:
             detail = f"left out {excerpt(', '.join(unknown))}: Lore has no such field"
             yield _notice("unknown-field", entry.path, detail)
-        if self._repo.is_partial and any(t.key == "X-Symbol" for t in draft.trailers):
-            detail = "this partial clone may lack the sources that say where its symbols are"
+        if scopes.is_guess:
+            detail = "this partial clone lacks its sources, so it covers whole files"
             yield Gap("partial-clone", f"{shown_name(entry.path)}: {detail}")
 
     def _homeless(self, commit: str, *, exists: bool) -> UnusableError:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from lorepipe.capture.lore.decision import Decision
 from lorepipe.capture.lore.translation import as_value
@@ -15,6 +16,12 @@ from lorepipe.protocol.scope import format_scope
 from lorepipe.symbols.changes import changed_symbols
 from lorepipe.symbols.outline import outline
 from lorepipe.wire import Trailer
+
+
+class Scopes(NamedTuple):
+    trailers: list[Trailer]
+    is_guess: bool
+    """A partial clone lacked sources that would have placed the symbols."""
 
 
 class Source:
@@ -40,7 +47,7 @@ class Source:
         return [name] if name in self._words else []
 
 
-def scope_trailers(repo: Repository, commit: str, decision: Decision) -> list[Trailer]:
+def scopes_of(repo: Repository, commit: str, decision: Decision) -> Scopes:
     """A file with none of the symbols is covered whole. A symbol with no file is kept as text."""
     listed = [path for name in decision.files if (path := _from_root(name, repo.root))]
     symbols = [as_value(symbol).removesuffix("()") for symbol in decision.symbols]
@@ -55,10 +62,12 @@ def scope_trailers(repo: Repository, commit: str, decision: Decision) -> list[Tr
         scopes += [(listed[0], symbol) for symbol in unplaced]
         unplaced = []
     scopes += [(path, "") for path in listed if path not in narrowed]
-    return [
+    trailers = [
         *(Trailer("X-Scope", format_scope(*scope)) for scope in sorted(set(scopes))),
         *(Trailer("X-Symbol", symbol) for symbol in unplaced),
     ]
+    is_unseen = repo.is_partial and not all(placed.values()) and sources.keys() != set(listed)
+    return Scopes(trailers, is_guess=is_unseen)
 
 
 def _places(symbol: str, paths: list[str], sources: dict[str, Source]) -> list[tuple[str, str]]:
@@ -83,7 +92,8 @@ def _sources(repo: Repository, commit: str, paths: list[str]) -> dict[str, Sourc
         if not repo.is_partial:
             raise
         return {}
-    return {path: Source(path, *(blobs.get(n, b"") for n in names(path))) for path in askable}
+    present = (path for path in askable if f"{commit}:{path}" in blobs)
+    return {path: Source(path, *(blobs.get(n, b"") for n in names(path))) for path in present}
 
 
 def _from_root(name: str, root: str | None) -> str | None:
