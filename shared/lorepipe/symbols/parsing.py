@@ -24,7 +24,9 @@ def parsings(source: bytes, language: Language) -> Iterator[list[Node]]:
     if root.has_error and language.opener:
         opener = re.compile(b"^" + language.opener, re.MULTILINE)
         damaged = (node for node in root.children if node.has_error)
-        if root.is_error or any(opener.search(text, n.start_byte + 1, n.end_byte) for n in damaged):
+        # A definition that was recognised may keep its own opener.
+        stretches = ((node.start_byte + (not node.is_error), node.end_byte) for node in damaged)
+        if root.is_error or any(opener.search(text, *stretch) for stretch in stretches):
             cuts = {_above_preamble(text, found.start()) for found in opener.finditer(text)}
             yield list(_pieces(parser, text, sorted({0, *cuts, len(text)})))
 

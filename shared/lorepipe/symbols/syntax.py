@@ -1,7 +1,7 @@
 """Finding definitions in a syntax tree."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -12,6 +12,7 @@ from lorepipe.symbols.symbol import Span
 
 _DEEPEST = 400  # Nodes. Only generated code goes further, and each level hashes the text again.
 _CALLABLE = ("function", "method")
+_HEADER = rb"(?m)^(?:[a-z]++ ){0,3}?(def|function|func|fn|class) (\w++)"
 _PREAMBLE = ("comment", "line_comment", "block_comment", "decorator", "attribute_item")
 
 
@@ -23,15 +24,32 @@ class _Scope(NamedTuple):
 
 def spans_in(source: bytes, language: Language) -> list[Span]:
     """In the order of the text, so the outer before the inner."""
-    readings = [_walk(source, roots, language) for roots in parsings(source, language)]
+    readings = (_read(source, roots, language) for roots in parsings(source, language))
     return max(readings, key=lambda spans: (sum(s.parent is None for s in spans), len(spans)))
 
 
-def _walk(source: bytes, roots: Sequence[Node], language: Language) -> list[Span]:
+def _read(source: bytes, roots: Sequence[Node], language: Language) -> list[Span]:
+    spans: list[Span] = []
+    for root in roots:
+        before = len(spans)
+        _walk(source, root, language, spans)
+        if len(spans) == before and root.has_error and len(roots) > 1:
+            spans += _by_first_words(source, root)
+    return spans
+
+
+def _by_first_words(source: bytes, piece: Node) -> Iterator[Span]:
+    """A definition whose very header is broken."""
+    start, end = _extent(source, piece)
+    if found := re.compile(_HEADER).search(source, start, end):
+        kind = "class" if found[1] == b"class" else "function"
+        yield Span(found[2].decode(), kind, start, found.end(), end, None)
+
+
+def _walk(source: bytes, root: Node, language: Language, spans: list[Span]) -> None:
     has_mark = re.compile(language.marks).search
     rules = language.rules
-    spans: list[Span] = []
-    stack = [(root, _Scope(), 0) for root in reversed(roots)]
+    stack = [(root, _Scope(), 0)]
     while stack:
         node, scope, depth = stack.pop()
         rule = rules.get(node.type)
@@ -51,7 +69,6 @@ def _walk(source: bytes, roots: Sequence[Node], language: Language) -> list[Span
                 scope = _Scope(f"{name}.", kind, len(spans) - 1)
         if depth < _DEEPEST and has_mark(source, node.start_byte, node.end_byte):
             stack += [(child, scope, depth + 1) for child in reversed(node.named_children)]
-    return spans
 
 
 def _with_wrappers(node: Node, language: Language) -> Node:
