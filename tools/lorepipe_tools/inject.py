@@ -8,14 +8,19 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from lorepipe.cli import numbers
 from lorepipe.cli.memory import add_memory_flags, open_memory
 from lorepipe.cli.output import PARTIAL, Output
 from lorepipe.cli.stream import add_stdin_flags, piped_records
+from lorepipe.cli.symbols import locate_targets, records_for
 from lorepipe.cli.tool import Parser, Tool
 from lorepipe.delivery.briefing import DEFAULT_BUDGET, brief
+from lorepipe.delivery.relevance import symbols_own
 from lorepipe.git.repository import Repository
-from lorepipe.history.locate import locate, relative_paths
+from lorepipe.history.locate import relative_paths
+from lorepipe.history.memory import Memory
 from lorepipe.history.piped_records import narrow, regrade
 from lorepipe.protocol.scope import ROOT
 from lorepipe.wire import Record
@@ -25,7 +30,8 @@ _HOOK_FLAG, _HOOK_HOST = "--hook-input", "claude-code"
 
 def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
-    add("paths", nargs="*", metavar="PATH", help="a file or folder (default: every record)")
+    about = "a file, a folder, FILE#symbol, FILE:LINE or FILE:FIRST-LAST (default: every record)"
+    add("paths", nargs="*", metavar="PATH", help=about)
     add("--path", action="append", default=[], help="the same, as CommitLore spells it")
     add(
         "--budget",
@@ -43,15 +49,20 @@ def run(args: Namespace, out: Output) -> None:
     args.paths = [*args.paths, *args.path]
     piped = piped_records(args, out, empty_means_repository=bool(args.paths))
     records, paths = _from_repository(args, out) if piped is None else _from_pipe(piped, args, out)
-    context = brief(records, paths, budget=args.budget, partial=out.status == PARTIAL).context
+    first, is_partial = symbols_own(records, paths), out.status == PARTIAL
+    context = brief(records, paths, budget=args.budget, first=first, partial=is_partial).context
     out.write(context)
     out.count(records=len(context.record_ids))
 
 
 def _from_repository(args: Namespace, out: Output) -> tuple[list[Record], list[str]]:
     records, asked = [], []
-    for repo, paths in locate(args.paths) or [(Repository(), [ROOT])]:
-        records += open_memory(repo, args, out).for_paths(paths)
+    for repo, paths in locate_targets(args.paths) or [(Repository(), [ROOT])]:
+        memory = open_memory(repo, args, out)
+        if _files_of(paths, memory) == paths:
+            records += memory.for_paths(paths)
+        else:
+            records += records_for(memory, paths, out, with_symbols=False)
         asked += paths
     return records, asked
 
@@ -61,7 +72,26 @@ def _from_pipe(piped: list[Record], args: Namespace, out: Output) -> tuple[list[
     repo = Repository.find() if has_questions else None
     memory = open_memory(repo, args, out, report_gaps=False) if repo else None
     paths = relative_paths(repo, args.paths)
-    return regrade(narrow(piped, paths, memory), memory), paths
+    files = _files_of(paths, memory)
+    records = narrow(piped, files, memory)
+    if memory and files != paths:
+        # Only the repository knows a record's symbols. One that it lacks stands for its file.
+        own = {r.ref: r.symbols for r in records_for(memory, paths, out, with_symbols=False)}
+        others = {record.ref for record in memory.for_paths(files)}.difference(own)
+        kept = {record.ref for record in records}.difference(others).union(own)
+        records = [replace(r, symbols=own.get(r.ref, r.symbols)) for r in piped if r.ref in kept]
+    return regrade(records, memory), paths
+
+
+def _files_of(names: list[str], memory: Memory | None) -> list[str]:
+    """Each without its `#symbol` or `:LINE`."""
+    if not any("#" in name or ":" in name for name in names):
+        return names
+    from lorepipe.history.symbols import parse_target
+
+    return [
+        parse_target(name, memory.ever_held if memory else os.path.lexists).path for name in names
+    ]
 
 
 class InjectTool(Tool):

@@ -16,13 +16,13 @@ from lorepipe.storage import read_if_present
 
 def patch_of(touch: Touch, name: str, repo: Repository, *, is_done: bool) -> FilePatch:
     """`name` is the file's in `repo`. `is_done` says that the tool has already run."""
-    old = new = _on_disk(touch.moved_from or touch.path)
+    old = new = on_disk(touch.moved_from or touch.path)
     if touch.content is not None:
-        new = _plain(touch.content).removeprefix("\ufeff")
+        new = plain(touch.content).removeprefix("\ufeff")
         if is_done and new == old:
-            old = _staged(repo, name)
+            old = staged(repo, name)
     for replacement in touch.replacements:
-        before, after = _plain(replacement.old), _plain(replacement.new)
+        before, after = plain(replacement.old), plain(replacement.new)
         if before and before in new:
             new = new.replace(before, after, -1 if replacement.everywhere else 1)
         else:
@@ -33,10 +33,15 @@ def patch_of(touch: Touch, name: str, repo: Repository, *, is_done: bool) -> Fil
 
 def _difference(name: str, old: list[str], new: list[str]) -> FilePatch:
     """In linear time. A line that only moves is neither added nor removed."""
+    start, old, new = trimmed(old, new)
+    return FilePatch(name, _beyond(new, old, start), _beyond(old, new, start))
+
+
+def trimmed(old: list[str], new: list[str]) -> tuple[int, list[str], list[str]]:
+    """How many lines the two begin with alike, and each without their common ends."""
     start = _shared(iter(old), iter(new))
     end = _shared(reversed(old[start:]), reversed(new[start:]))
-    old, new = old[start : len(old) - end], new[start : len(new) - end]
-    return FilePatch(name, _beyond(new, old, start), _beyond(old, new, start))
+    return start, old[start : len(old) - end], new[start : len(new) - end]
 
 
 def _shared(one: Iterator[str], other: Iterator[str]) -> int:
@@ -53,7 +58,7 @@ def _beyond(lines: list[str], others: list[str], start: int) -> list[Line]:
     return found
 
 
-def _on_disk(path: str) -> str:
+def on_disk(path: str) -> str:
     with suppress(OSError):
         # Opening a pipe or a device could wait for ever.
         if os.path.isfile(path) and os.path.getsize(path) <= LINE_LIMIT.size:
@@ -61,11 +66,11 @@ def _on_disk(path: str) -> str:
     return ""
 
 
-def _staged(repo: Repository, name: str) -> str:
+def staged(repo: Repository, name: str) -> str:
     """The nearest to what an overwritten file held. Empty if git does not know the file."""
     blob = f":0:{os.fsdecode(encode_path(name))}"
     return decode_document(repo.run("cat-file", "blob", blob, ok=(0, 128)))
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return text.replace("\r\n", "\n")

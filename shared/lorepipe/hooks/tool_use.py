@@ -2,16 +2,18 @@
 
 import time
 from collections.abc import Iterable
+from functools import partial
 
 import msgspec
 from msgspec import Struct
 
-from lorepipe.delivery.briefing import CHARACTERS_PER_TOKEN, brief
+from lorepipe.delivery.briefing import CHARACTERS_PER_TOKEN, Briefing, brief
 from lorepipe.history.gaps import UNFINISHED
 from lorepipe.history.locate import relative_path
 from lorepipe.history.memory import Memory
 from lorepipe.hooks import wording
 from lorepipe.hooks.budgets import Budgets
+from lorepipe.hooks.focus import Site, refs_at_hand
 from lorepipe.hooks.ledger import open_ledger
 from lorepipe.hooks.places import Place, ledger_keeper, places_of
 from lorepipe.hosts.events import Event, Host, Reply
@@ -25,6 +27,7 @@ class _Findings(Struct):
     gaps: list[Gap] = []
     matches: list[Match] = []
     denying: list[Match] = []
+    sites: list[Site] = []
 
 
 def answer_tool_use(host: Host, event: Event, budgets: Budgets) -> Reply:
@@ -54,7 +57,9 @@ def _look(places: Iterable[Place], event: Event, is_heard: bool, deadline: float
         memory = Memory.open(place.repo, budget=max(deadline - time.monotonic(), 0))
         if is_heard:
             found.paths += place.paths
-            found.records += memory.for_paths(place.paths)
+            records = memory.for_paths(place.paths)
+            found.records += records
+            found.sites += [Site(memory, t, records) for t in place.touches if t.lines or t.writes]
             found.gaps += memory.gaps
         if writes := [touch for touch in place.touches if touch.writes]:
             from lorepipe.hooks.edits import patch_of
@@ -84,16 +89,23 @@ def _tell(found: _Findings, event: Event, tokens: int, sent: set[str]) -> str:
             room -= len(note) + 1
     warning = wording.warning(_due(found.matches, event, sent), room)
     room -= len(warning) + bool(warning)
-    briefing = brief(
-        found.records,
-        found.paths,
-        budget=max(room, 0) // CHARACTERS_PER_TOKEN,
-        sent=sent,
-        first={match.record_id for match in found.matches},
-        partial=bool(found.gaps),
-    )
+    briefing = _briefing(found, event, max(room, 0) // CHARACTERS_PER_TOKEN, sent)
     sent.update(briefing.receipts)
     return "\n".join(filter(None, [warning, briefing.context.text, *notes]))
+
+
+def _briefing(found: _Findings, event: Event, tokens: int, sent: set[str]) -> Briefing:
+    """Symbols are looked up only if there is an order to decide."""
+    first = {match.record_id for match in found.matches}
+    tell = partial(
+        brief, found.records, found.paths, budget=tokens, sent=sent, partial=bool(found.gaps)
+    )
+    briefing = tell(first=first)
+    told = briefing.context
+    if len(told.record_ids) + told.omitted < 2:
+        return briefing
+    at_hand = refs_at_hand(found.sites, is_done=event.kind == "after-tool")
+    return tell(first=first | at_hand) if at_hand else briefing
 
 
 def _due(matches: list[Match], event: Event, sent: set[str]) -> list[Match]:

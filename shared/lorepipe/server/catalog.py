@@ -18,6 +18,14 @@ Path = Annotated[
         description="A file or folder, from the repository's root or absolute; . is everything.",
     ),
 ]
+Part = Annotated[
+    str,
+    Meta(
+        max_length=4096,
+        description="A file or folder, from the repository's root or absolute; . is everything."
+        " FILE#name, FILE:LINE or FILE:FIRST-LAST narrows it to a function or class.",
+    ),
+]
 
 
 class Arguments(Struct, forbid_unknown_fields=True, kw_only=True):

@@ -18,7 +18,7 @@ from lorepipe.guard.selection import choose_rulebook
 from lorepipe.guard.verdict import Verdict
 from lorepipe.history.gaps import SHALLOW
 from lorepipe.protocol.scope import ROOT
-from lorepipe.server.catalog import Json, Operation, Path
+from lorepipe.server.catalog import Json, Operation, Part, Path
 from lorepipe.server.paging import PAGE_BYTES, Paged, page_of, size
 from lorepipe.server.queries import active_records, counts, records_page
 from lorepipe.server.shapes import match_json
@@ -40,12 +40,12 @@ class GuardArguments(Paged, kw_only=True):
 
 
 class ChangeArguments(Paged, kw_only=True):
-    path: Path
+    path: Part
     proposal: Words | UnsetType = UNSET
 
 
 def guard(visit: Visit, given: GuardArguments) -> Json:
-    scopes = visit.scopes(None if given.path is UNSET else given.path)
+    scopes = visit.scopes(None if given.path is UNSET else visit.target(given.path).path)
     page = page_of(
         _revivals(visit, scopes, given.proposal), match_json, given, GUARD.name, PAGE_BYTES
     )
@@ -63,12 +63,13 @@ def guard(visit: Visit, given: GuardArguments) -> Json:
 
 
 def before_change(visit: Visit, given: ChangeArguments) -> Json:
-    scopes = visit.scopes(given.path)
+    target = visit.target(given.path)
+    scopes = visit.scopes(target.path)
     revivals = [] if given.proposal is UNSET else _revivals(visit, scopes, given.proposal)
     matches = page_of(revivals, match_json, Paged(), GUARD.name, PAGE_BYTES // 4)
     if more := matches.summary.get("more"):
         visit.tell([Notice("matches-omitted", more)])
-    records = active_records(scopes)
+    records = active_records(visit, scopes, target)
     room = PAGE_BYTES - size(matches.entries)
     page = records_page(records, scopes, given, BEFORE_CHANGE.name, room)
     reasons = (_COMMITLORE_GAP_NAMES.get(gap.reason, gap.reason) for gap in visit.gaps)

@@ -8,8 +8,10 @@ from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import replace
 
 from lorepipe.delivery.entries import by_priority, card_of
+from lorepipe.delivery.relevance import symbols_own
 from lorepipe.history.stale import stale_records, sure_dangling_references
-from lorepipe.server.catalog import Json, Operation, Path
+from lorepipe.history.symbols import Target, for_target
+from lorepipe.server.catalog import Json, Operation, Part
 from lorepipe.server.paging import PAGE_BYTES, Page, Paged, page_of
 from lorepipe.server.shapes import clipped, record_json, standing_json
 from lorepipe.server.visit import Scope, Visit
@@ -26,12 +28,13 @@ class QueryArguments(Paged, kw_only=True):
             extra_json_schema={"type": "string"},
         ),
     ]
-    path: Path | UnsetType = UNSET
+    path: Part | UnsetType = UNSET
 
 
 def query(visit: Visit, given: QueryArguments) -> Json:
-    scopes = visit.scopes(None if given.path is UNSET else given.path)
-    records = active_records(scopes)
+    target = None if given.path is UNSET else visit.target(given.path)
+    scopes = visit.scopes(target.path if target else None)
+    records = active_records(visit, scopes, target)
     if key := _KEY_OF_KIND.get(given.kind):
         narrowed = (replace(r, trailers=[t for t in r.trailers if t.key == key]) for r in records)
         # What a withheld record says is unknown, so it may have any key.
@@ -40,11 +43,17 @@ def query(visit: Visit, given: QueryArguments) -> Json:
     return {"records": page.entries, "counts": counts(records), "page": page.summary}
 
 
-def active_records(scopes: Sequence[Scope]) -> list[Record]:
+def active_records(visit: Visit, scopes: Sequence[Scope], target: Target | None) -> list[Record]:
     """In the order of a briefing, so that the first page holds what matters most."""
-    found = (record for memory, paths in scopes for record in memory.for_paths(paths))
+    found: list[Record] = []
+    for memory, paths in scopes:
+        if target and not target.is_whole:
+            found += for_target(memory, paths[0], target, lambda aside: visit.tell([aside]))
+        else:
+            found += memory.for_paths(paths)
+    asked = _paths(scopes)
     cards = (card_of(record) for record in found if record.lifecycle == "active")
-    return [card.record for card in by_priority(cards, _paths(scopes))]
+    return [card.record for card in by_priority(cards, asked, symbols_own(found, asked))]
 
 
 def records_page(

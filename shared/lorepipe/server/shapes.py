@@ -51,6 +51,9 @@ def record_json(record: Record, asked: Sequence[str]) -> Json:
     shown["paths"] = [clipped(path) for path in paths]
     if left_out := len(record.paths) - len(paths):
         shown["pathsOmitted"] = left_out
+    if record.symbols:
+        nearest = sorted(record.symbols, key=lambda symbol: not symbol.startswith(tuple(asked)))
+        shown["symbols"] = [clipped(symbol) for symbol in nearest[:_MOST_PATHS]]
     shown["trailers"] = [
         {"key": one_line(t.key), "value": one_line(t.value)} for t in record.trailers
     ]

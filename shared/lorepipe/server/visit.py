@@ -9,6 +9,7 @@ from lorepipe.git.repository import NoRepositoryError, Repository
 from lorepipe.history.locate import locate
 from lorepipe.history.memory import Memory
 from lorepipe.history.path_notices import path_notices
+from lorepipe.history.symbols import Target, parse_target
 from lorepipe.protocol.scope import ROOT
 from lorepipe.server.installation import Installation
 from lorepipe.wire import Gap, Notice
@@ -83,6 +84,19 @@ class Visit:
 
     def memory(self, repo: Repository | None = None) -> Memory:
         return self._open(repo or self._project.open())
+
+    def target(self, path: str) -> Target:
+        """`path` apart from its `#symbol` or `:LINE`. A file that has such a name wins."""
+        if "#" not in path and ":" not in path:
+            return Target(path)
+        memory = self.memory()
+
+        def is_known(name: str) -> bool:
+            location = os.path.join(memory.repo.directory, name)
+            relative = os.path.relpath(location, memory.repo.directory)
+            return os.path.lexists(location) or memory.ever_held(relative)
+
+        return parse_target(path, is_known)
 
     def scopes(self, path: str | None) -> list[Scope]:
         """One scope, or two for a submodule: its own records and its holder's."""
