@@ -79,6 +79,11 @@ def test_i5_a_query_is_text_and_literal_matches_lead(memory, text, wanted):
     assert refs(memory, text) == wanted
 
 
+def test_an_id_finds_its_record_before_those_that_refer_to_it(memory):
+    [found] = find(memory, Query("r-queue1"), limit=1)
+    assert (found.ref, found.score) == ("r-queue1", 1)
+
+
 def test_stop_words_count_when_there_is_nothing_else(memory):
     assert refs(memory, "not to be")[0] == "r-hamlet"
 

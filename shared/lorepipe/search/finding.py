@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _SPARE = 40  # Hits beyond the limit, since some will be retired or elsewhere.
 _FOLDED_AT_ONCE = 500
+_LEAST_SCORE = 0.0001  # BM25 gives next to nothing for a word that most records have.
 
 
 def find(
@@ -44,11 +45,10 @@ def find(
         for hit in some:
             record = records.get(hit.document.identity)
             if record and (retired_too or in_force(record)) and _shows(record, query, hit):
-                found.setdefault(
-                    identity(record), replace(record, score=_score(record, query, hit))
-                )
+                score = max(round(hit.score, 4), _LEAST_SCORE)
+                found.setdefault(identity(record), replace(record, score=score))
         batch = min(batch * 2, _FOLDED_AT_ONCE)
-    return sorted(found.values(), key=lambda record: -(record.score or 0))[:limit]
+    return list(found.values())[:limit]
 
 
 def _hits(corpus: Corpus, query: Query, likely: int, meaning: "Meaning | None") -> Iterator[Hit]:
@@ -72,7 +72,3 @@ def _shows(record: Record, query: Query, hit: Hit) -> bool:
     """The fold may drop or withhold what one declaration said, and then it must not be found."""
     read = [passage for passage in passages(record) if passage.is_read(query.keys)]
     return any(passage.text == hit.passage or query.finds(passage) for passage in read)
-
-
-def _score(record: Record, query: Query, hit: Hit) -> float:
-    return 1.0 if record.ref == query.text else max(round(hit.score, 4), 0.0001)

@@ -1,14 +1,14 @@
 """One ranking out of two: by words, and by meaning."""
 
 from lorepipe.search.corpus import Corpus, Document
-from lorepipe.search.lexical import Hit, in_order
+from lorepipe.search.lexical import NAMED, Hit, in_order
 from lorepipe.search.meaning import RELATED, Meaning, blend
 from lorepipe.search.query import Query
 
 
 def fused(by_words: list[Hit], corpus: Corpus, query: Query, meaning: Meaning) -> list[Hit]:
     """A record is as near as its nearest passage. One that is far off needs a word in common."""
-    if not query.terms:
+    if not query.terms or any(hit.strength == NAMED for hit in by_words[:1]):
         return by_words
     prose = corpus.prose(query.keys)
     nearness = meaning.nearness(query.text, [text for _, text in prose], corpus.folder)

@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
-from lorepipe.history.store import Store
+from lorepipe.history.store import Row, Store
 from lorepipe.search.corpus import Document
 from lorepipe.search.passages import WEIGHTS, fields_of
 from lorepipe.search.query import Query
 
 EVERY = -1
+NAMED = 1.0
+"""The strength of the record whose id is the query. Words alone never reach it."""
 
 _MOST_TERMS = 48
 _HALF_STRENGTH = 12.0  # The BM25 score of about two rare words.
@@ -36,21 +38,25 @@ def hits(store: Store, query: Query, most: int) -> list[Hit]:
     """The best `most`, or `EVERY` one."""
     terms = _rarest(store, query.terms)
     literal, given = _literal(query, terms)
-    rows = []
+    rows: list[Row] = []
     if terms:
         ranking = f"""SELECT time, ref, identity, id IN ({literal}) AS literal, {_BM25} AS score
             FROM terms CROSS JOIN documents ON id = terms.rowid WHERE terms MATCH ?
-            ORDER BY literal DESC, score DESC, time DESC, ref DESC, identity DESC LIMIT ?"""
-        rows += store.run(ranking, *given, _expression(query, terms, "OR"), most)
+            ORDER BY ref = ? DESC, literal DESC, score DESC, time DESC, ref DESC, identity DESC
+            LIMIT ?"""
+        rows += store.run(ranking, *given, _expression(query, terms, "OR"), query.text, most)
     if not _is_found_by_terms(query, terms):
         known = {row[:3] for row in rows}
         spelling_it = f"SELECT time, ref, identity, 1, 0 FROM documents WHERE id IN ({literal})"
         rows += [row for row in store.run(spelling_it, *given) if row[:3] not in known]
-    found = [
-        Hit(Document(*row), bool(is_literal), score / (score + _HALF_STRENGTH))
-        for *row, is_literal, score in rows
-    ]
-    return in_order(found) if most == EVERY else in_order(found)[:most]
+    found = in_order([_hit(row, query) for row in rows])
+    return found if most == EVERY else found[:most]
+
+
+def _hit(row: Row, query: Query) -> Hit:
+    document, (is_literal, score) = Document(*row[:3]), row[3:]
+    strength = NAMED if document.ref == query.text else score / (score + _HALF_STRENGTH)
+    return Hit(document, bool(is_literal), strength)
 
 
 def _literal(query: Query, terms: list[str]) -> tuple[str, list[str]]:

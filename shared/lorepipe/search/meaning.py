@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from hashlib import blake2b
 from typing import Protocol
 
@@ -80,7 +80,8 @@ class Meaning:
                 digests = missing[start : start + _BATCH]
                 rows = self._encoder.encode([wanted[digest] for digest in digests]).astype(_STORED)
                 new = {digest: row.tobytes() for digest, row in zip(digests, rows, strict=True)}
-                with store.transaction(write=True):
+                # A cache that cannot be written is still worth reading.
+                with suppress(sqlite3.OperationalError), store.transaction(write=True):
                     store.run_many("REPLACE INTO vectors VALUES (?, ?)", new.items())
                 vectors |= new
                 if bar:
