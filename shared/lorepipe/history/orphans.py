@@ -17,8 +17,10 @@ from lorepipe.protocol.scope import parse_scope, with_folders
 from lorepipe.wire import Record
 
 _COVERED = "SELECT DISTINCT name FROM handles WHERE kind = 'path'"
-_COVERING = """SELECT name, number, ref FROM handles JOIN declarations ON id = declaration
+_OF_NAMES = """FROM handles JOIN declarations ON id = declaration
     WHERE kind = 'path' AND name IN ({})"""
+_LATEST = f"SELECT name, max(number) {_OF_NAMES} GROUP BY name"
+_COVERING = f"SELECT ref {_OF_NAMES}"
 _PERHAPS_RENAMED = """SELECT path, number FROM events JOIN gaps USING (number)
     WHERE kind = 'lost' AND reason = ? AND path IN ({})"""
 
@@ -59,11 +61,12 @@ class Orphans:
     def candidates(self) -> set[str]:
         """The refs of every orphan, and of other records that lost a file."""
         names = {name for (name,) in self._store.run(_COVERED)}
-        rows = self._store.among(_COVERING, self.gone(names) | self._renames.moved(names))
-        follow = self._renames.follow
-        today = [(ref, follow(name, number)) for name, number, ref in rows if number in self._reach]
-        gone = self.gone({name for _, its_names in today for name in its_names})
-        return {ref for ref, its_names in today if its_names <= gone}
+        latest = self._store.among(_LATEST, self.gone(names) | self._renames.moved(names))
+        # Most absent names were only moved. That is settled by name, and not for each record.
+        outcomes = {name: self._renames.outcomes(name, number) for name, number in latest}
+        gone = self.gone(set().union(*outcomes.values()))
+        doubtful = (name for name, today in outcomes.items() if not gone.isdisjoint(today))
+        return {ref for (ref,) in self._store.among(_COVERING, doubtful)}
 
     def gone(self, paths: set[str]) -> set[str]:
         """Those of `paths` that no tip holds, leaving out any that this clone cannot judge."""

@@ -52,6 +52,13 @@ class Renames:
             taken.update(onward)
         return names or {path}
 
+    def outcomes(self, path: str, latest: int) -> set[str]:
+        """Every name that `follow` may give for a commit numbered up to `latest`."""
+        moves = self._moves(path)
+        names = self.follow(path, latest)
+        names.update(*(self.follow(move.target, move.number) for move in moves))
+        return names | {path} if all(move.number < latest for move in moves) else names
+
     def successors(self, path: str) -> set[str]:
         """Today's names of a path that was moved away, if nothing has taken its place since."""
         if not (moves := self._moves(path)):
@@ -81,25 +88,24 @@ class Renames:
         return {"/".join(name.split("/")[: wanted.count("/")]) for name in held}
 
     def _load(self, paths: set[str]) -> None:
-        fresh = {path for path in paths if path not in self._moves_of}
-        names = {name for path in fresh for name in _containers(path)}
-        names = {name for name in names if name not in self._moves_from}
+        fresh = {path: _containers(path) for path in paths if path not in self._moves_of}
+        names = {name for each in fresh.values() for name in each if name not in self._moves_from}
         self._moves_from.update((name, []) for name in names)
         query = "SELECT path, number, target FROM events WHERE kind = 'moved' AND path IN ({})"
         for source, number, target in self._store.among(query, names):
             if number in self._reach:
                 self._moves_from[source].append(Move(number, target))
-        self._moves_of.update((path, self._gather(path)) for path in fresh)
+        self._moves_of.update((path, self._gather(path, each)) for path, each in fresh.items())
 
     def _moves(self, path: str) -> list[Move]:
         if path not in self._moves_of:
             self._load({path})
         return self._moves_of[path]
 
-    def _gather(self, path: str) -> list[Move]:
+    def _gather(self, path: str, containers: list[str]) -> list[Move]:
         """The moves of the path and its folders. Within a commit, the innermost wins."""
         targets: dict[int, str] = {}
-        for source in _containers(path):
+        for source in containers:
             for number, target in self._moves_from[source]:
                 targets.setdefault(number, _rebased(path, source, target))
         return [Move(*move) for move in targets.items()]
