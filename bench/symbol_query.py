@@ -1,10 +1,10 @@
-"""Symbol queries on a file of real functions, for the speed table."""
+"""Symbol queries on a file of 3,000 lines, for the speed table."""
 
 import functools
 import random
 
 PATH = "src/bench/ledger.py"
-FUNCTIONS = 60
+FUNCTIONS = 215
 RECORDS = 50
 LINES_A_FUNCTION = 10
 

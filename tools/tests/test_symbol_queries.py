@@ -1,6 +1,8 @@
 """Records and their symbols, through real commits."""
 
+import ast
 from contextlib import closing
+from itertools import product
 
 import pytest
 
@@ -8,6 +10,8 @@ from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
 from lorepipe.history.symbols import Target, for_target, parse_target, touching
+from lorepipe.history.symbols.splicing import Version, spliced
+from lorepipe.symbols.outline import outline
 
 
 def function(name, topic=None, step=0, indent=""):
@@ -216,3 +220,26 @@ def test_stale_finds_functions_that_are_gone_but_not_those_that_moved(shop):
     assert not shop.run("cl-stale").of("record")
     (record,) = shop.run("cl-stale", "--symbols").of("record")
     assert (record["flags"], record["symbols"]) == (["orphaned"], ["a.py#load"])
+
+
+def test_a_spliced_outline_is_the_one_that_parsing_gives():
+    lines = (queue() + LOAD + "# Saves.\n" + SAVE + REST).encode().split(b"\n")
+    known = Version(lines, outline("a.py", b"\n".join(lines)))
+    edits = [[], [b"    x = 1"], [b"        y()", b""], [b'    """'], [b"    f("], [b"def g():"]]
+    results = []
+    for at, replaced, edit in product(range(len(lines)), (0, 1), edits):
+        new = lines[:at] + edit + lines[at + replaced :]
+        if (symbols := spliced("a.py", known, new)) and is_python(new):
+            results.append(symbols == outline("a.py", b"\n".join(new)))
+    assert len(results) > 20
+    assert all(results)
+    twice = b"\n".join(lines).replace(b"load_1", b"2\n    more()").replace(b"rest_0", b"3")
+    assert spliced("a.py", known, twice.split(b"\n")) == outline("a.py", twice)
+    assert spliced("a.py", known, [*lines[:4], b'    """', *lines[4:]]) is None
+
+
+def is_python(lines):
+    try:
+        return bool(ast.parse(b"\n".join(lines)))
+    except SyntaxError:
+        return False

@@ -6,8 +6,6 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from typing import Self
 
-from msgspec.structs import replace
-
 from lorepipe.decoding import encode_path
 from lorepipe.git.process import GitError
 from lorepipe.history.memory import Memory
@@ -18,7 +16,6 @@ from lorepipe.history.symbols.routes import Routes
 from lorepipe.history.symbols.sources import File, Sources
 from lorepipe.history.view import View
 from lorepipe.protocol.declaration import Declaration
-from lorepipe.protocol.screening import screen_text, shown
 from lorepipe.symbols.outline import Symbol, symbols_in
 from lorepipe.wire import Gap, Record
 
@@ -35,7 +32,8 @@ class Atlas:
     def __init__(self, memory: Memory, *, budget: float | None = None) -> None:
         self.memory = memory
         self._has_seen_all = True
-        self._tip = next(iter(memory.tips), "")
+        # While history is still being indexed there is no tip, and so nothing to follow.
+        self._tip = next(iter(memory.held(memory.tips[:1])), "")
         shape = memory.ask(lambda view: view.store.shape) or ""
         self._era = f"{self._tip}-{zlib.crc32(shape.encode()):x}"
         self._facts = Cache(memory.index.folder if memory.index.store.path else None)
@@ -99,11 +97,11 @@ class Atlas:
         def find(name: str, view: View) -> list[str]:
             symbol = self._sources.definition(self._sources.file(self._tip, path), name)
             follower = self._follower(view)
-            homes = follower.former_homes(symbol) if symbol and follower.routes.tip else set()
+            homes = follower.former_homes(symbol) if symbol else set()
             return [new for at, old in homes for new in (old, *view.renames.follow(old, at))]
 
         files: set[str] = set()
-        for name in names:
+        for name in names if self._tip else ():
             try:
                 search = partial(self.memory.ask, partial(find, name))
                 key = self._key("homes", path, name)
@@ -123,9 +121,35 @@ class Atlas:
             own = [d for d in by_ref.get(record.ref, ()) if record.id or d.sha == record.sha]
             scoped = {declared.sha for declared in own if declared.scoped}
             own = [declared for declared in own if declared.scoped or declared.sha not in scoped]
-            places = self.memory.ask(partial(self._places_of, own, files))
-            # A withheld id leads to no declaration.
-            yield record, places if own else [Place(path) for path in record.paths]
+            if own and self._tip:
+                yield record, self.memory.ask(partial(self._places_of, own, files))
+            else:  # A withheld id leads to no declaration.
+                yield record, [Place(path) for path in record.paths]
+
+    def all_places(
+        self, records: Sequence[Record], files: Collection[str] | None = None
+    ) -> list[tuple[Record, list[Place]]]:
+        """As `places`, remembered in one piece, since a busy file has hundreds of records."""
+        notes = self.memory.ask(lambda view: view.store.get("notes"))
+        listing = " ".join(f"{record.ref} {record.sha}" for record in records).encode()
+        sums = zlib.crc32(listing), zlib.adler32(listing)
+        found = self._facts.recall(
+            self._key(sums, notes, self.memory.at, files and sorted(files)),
+            list[list[Place]],
+            lambda: self._in_order_of_history(records, files),
+            tip=self._era,
+            is_sure=lambda: self._has_seen_all,
+        )
+        return list(zip(records, found, strict=True))
+
+    def _in_order_of_history(
+        self, records: Sequence[Record], files: Collection[str] | None
+    ) -> list[list[Place]]:
+        """Dates may tie or lie, and a version is cheapest to parse just after its neighbour."""
+        numbers = self.memory.ask(lambda view: view.graph.numbers(r.sha or "" for r in records))
+        ordered = sorted(records, key=lambda record: -numbers.get(record.sha or "", 0))
+        found = {id(record): places for record, places in self.places(ordered, files)}
+        return [found[id(record)] for record in records]
 
     def _places_of(
         self, declarations: list[Declaration], files: Collection[str] | None, view: View
@@ -155,13 +179,3 @@ class Atlas:
 
     def _key(self, *parts: object) -> str:
         return f"{self._era} {parts!a}"
-
-
-def with_symbols(record: Record, places: Sequence[Place]) -> Record:
-    """The record with its `symbols`. One whose code lives on in another file is no orphan."""
-    symbols = sorted({f"{place.path}#{place.name}" for place in places if place.name})
-    homes = {place.path for place in places if place.name and not place.is_gone}
-    if screen_text(listing := ";\n".join(symbols)) != listing:
-        symbols, homes = [shown(symbol) for symbol in symbols], set(map(shown, homes))
-    flags = [flag for flag in record.flags if not (homes and flag == "orphaned")]
-    return replace(record, symbols=symbols, paths=sorted({*record.paths, *homes}), flags=flags)

@@ -36,14 +36,21 @@ class Cache:
         self._unsaved: dict[str, tuple[str | None, bytes]] = {}
 
     def recall(
-        self, key: str, kind: type[Fact], find: Callable[[], Fact], *, tip: str | None = None
+        self,
+        key: str,
+        kind: type[Fact],
+        find: Callable[[], Fact],
+        *,
+        tip: str | None = None,
+        is_sure: Callable[[], bool] = lambda: True,
     ) -> Fact:
         """The stored fact, or what `find` says. One tied to a `tip` is not kept for long."""
         if (stored := self._read(key)) is not None:
             with suppress(msgspec.DecodeError, TypeError):
                 return msgspec.msgpack.decode(stored, type=kind)
         fact = find()
-        self._unsaved[key] = tip, msgspec.msgpack.encode(fact)
+        if is_sure():
+            self._unsaved[key] = tip, msgspec.msgpack.encode(fact)
         if len(self._unsaved) >= _FACTS_A_WRITE:
             self._save()
         return fact

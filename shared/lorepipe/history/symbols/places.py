@@ -111,8 +111,9 @@ class Placer:
             yield Place(today, last.name, last.name not in self._sources.names(file), origin)
 
     def _differing(self, old: File, new: File) -> set[str]:
-        changed = changed_between(self._sources.outline(old), self._sources.outline(new))
-        return {symbol.name for symbol in changed}
+        # Records come newest first, so in this order each version is close to the one before.
+        after, before = self._sources.outline(new), self._sources.outline(old)
+        return {symbol.name for symbol in changed_between(before, after)}
 
     def _todays_names(self, path: str, commit: int) -> list[str]:
         return sorted(self._routes.view.renames.follow(path, commit))

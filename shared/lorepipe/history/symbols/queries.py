@@ -1,12 +1,12 @@
 """The records of a symbol, of some lines, or of a file with the symbols that moved into it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from lorepipe.history.memory import Memory
-from lorepipe.history.symbols.atlas import Atlas, with_symbols
+from lorepipe.history.symbols.atlas import Atlas
+from lorepipe.history.symbols.labels import Placed, with_symbols
 from lorepipe.history.symbols.names import nearest, resolve
-from lorepipe.history.symbols.places import Place
 from lorepipe.history.symbols.selection import Selection, as_committed, names_at, with_members
 from lorepipe.history.symbols.sources import OutOfTimeError
 from lorepipe.history.symbols.target import LineRange, Target
@@ -15,7 +15,6 @@ from lorepipe.protocol.screening import shown
 from lorepipe.wire import Gap, Notice, Record
 
 Tell = Callable[[Gap | Notice], None]
-Placed = list[tuple[Record, list[Place]]]
 
 _FEW_FILES = 20
 
@@ -74,7 +73,7 @@ def _answer(atlas: Atlas, path: str, target: Target, tell: Tell) -> list[Record]
         chosen = with_members(resolve(target.symbol or "", present), present)
     chosen = as_committed(chosen, current, committed)
     files = {path} | atlas.former_files(path, chosen)
-    placed = list(atlas.places(atlas.memory.for_paths(sorted(files)), files))
+    placed = atlas.all_places(atlas.memory.for_paths(sorted(files)), files)
 
     selection = Selection(path, chosen)
     if target.symbol:
@@ -93,7 +92,7 @@ def _answer(atlas: Atlas, path: str, target: Target, tell: Tell) -> list[Record]
         for record, places in placed
         if any(place.name is None and covers(place.path, path) for place in places)
     ]
-    return list(_completed(atlas, own + whole))
+    return _completed(atlas, own + whole)
 
 
 def _left(path: str, written: str, placed: Placed, tell: Tell) -> Placed:
@@ -114,11 +113,11 @@ def _left(path: str, written: str, placed: Placed, tell: Tell) -> Placed:
     return found
 
 
-def _completed(atlas: Atlas, placed: Placed) -> Iterator[Record]:
+def _completed(atlas: Atlas, placed: Placed) -> list[Record]:
     """With the symbols of their other files too, unless a commit had very many."""
     few = [record for record, _ in placed if 1 < len(record.paths) <= _FEW_FILES]
-    everywhere = {id(record): places for record, places in atlas.places(few)}
-    return (with_symbols(record, everywhere.get(id(record), places)) for record, places in placed)
+    everywhere = {id(record): places for record, places in atlas.all_places(few)}
+    return with_symbols([(r, everywhere.get(id(r), places)) for r, places in placed])
 
 
 def _unknown(path: str, written: str, present: set[str]) -> Notice:

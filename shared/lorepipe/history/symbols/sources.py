@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import deque
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -11,9 +12,11 @@ from lorepipe.git.repository import Repository
 from lorepipe.git.trees import Change
 from lorepipe.history.symbols.cache import Cache
 from lorepipe.history.symbols.names import bare
-from lorepipe.symbols.outline import Symbol, symbols_in
+from lorepipe.history.symbols.splicing import Version, spliced
+from lorepipe.symbols.outline import LARGEST, Symbol, has_grammar, symbols_in
 
 _VERSIONS_KEPT = 256
+_WORTH_SPLICING = range(4096, LARGEST)  # Bytes.
 _SHORTEST_TELLING_LINE = 7  # Not `else:`, `break;` or a brace.
 
 
@@ -47,6 +50,7 @@ class Sources:
         self._repo = repo
         self._facts = facts
         self._deadline = float("inf") if budget is None else time.monotonic() + budget
+        self._parsed: deque[tuple[str, Version]] = deque(maxlen=2)
         self.file = cache(self._file)
         self.text = lru_cache(_VERSIONS_KEPT)(self._text)
         self.outline = lru_cache(_VERSIONS_KEPT)(self._outline)
@@ -93,7 +97,17 @@ class Sources:
         if not file.blob:
             return []
         key = f"outline {file.blob}{os.path.splitext(file.path)[1]}"
-        return self._facts.recall(key, list[Symbol], lambda: symbols_in(file.path, self.text(file)))
+        return self._facts.recall(key, list[Symbol], lambda: self._parse(file))
+
+    def _parse(self, file: File) -> list[Symbol]:
+        text = self.text(file)
+        if len(text) not in _WORTH_SPLICING or not has_grammar(file.path) or b"\0" in text:
+            return symbols_in(file.path, text)
+        lines = text.split(b"\n")
+        close = (spliced(path, known, lines) for path, known in self._parsed if path == file.path)
+        symbols = next(filter(None, close), None) or symbols_in(file.path, text)
+        self._parsed.appendleft((file.path, Version(lines, symbols)))
+        return symbols
 
     def _changes(self, old: str, new: str) -> list[Change]:
         """The files that differ between two commits, with their renames."""
