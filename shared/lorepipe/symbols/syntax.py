@@ -11,6 +11,7 @@ from lorepipe.symbols.parsing import parsings
 from lorepipe.symbols.symbol import Span
 
 _DEEPEST = 400  # Nodes. Only generated code goes further, and each level hashes the text again.
+_LONG_LIST = 64
 _CALLABLE = ("function", "method")
 _HEADER = rb"(?m)^(?:[a-z]++ ){0,3}?(def|function|func|fn|class) (\w++)"
 _PREAMBLE = ("comment", "line_comment", "block_comment", "decorator", "attribute_item")
@@ -73,14 +74,17 @@ def _walk(source: bytes, root: Node, language: Language, spans: list[Span]) -> N
 
 def _with_wrappers(node: Node, language: Language) -> Node:
     while (outer := node.parent) and outer.type in language.wrappers:
-        if _holds_several(outer.named_children, node.type):
+        if _holds_several(outer, node.type):
             break
         node = outer
     return node
 
 
-def _holds_several(nodes: Sequence[Node], node_type: str) -> bool:
-    return sum(node.type == node_type for node in nodes) > 1
+def _holds_several(wrapper: Node, node_type: str) -> bool:
+    """As `const a = ..., b = ...` does. Counting a long list for each member would be quadratic."""
+    if wrapper.named_child_count > _LONG_LIST:
+        return True
+    return sum(node.type == node_type for node in wrapper.named_children) > 1
 
 
 def _extent(source: bytes, node: Node) -> tuple[int, int]:
