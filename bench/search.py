@@ -22,8 +22,9 @@ METHOD = (
     f"five. `semantic` adds {model.NAME}. Intervals are Wilson's, at 95%."
 )
 SEEN = (
-    "The development totals were seen while the ranking was written. The held-out sentences are "
-    "about another history, and nothing was tuned on them."
+    "The fusion was chosen among about sixty variants by the development totals, so its figure "
+    "there is optimistic; the ranking by words was not tuned. The held-out sentences are about "
+    "another history, and nothing was tuned on them."
 )
 
 

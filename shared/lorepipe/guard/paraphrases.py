@@ -9,11 +9,10 @@ Ranking = list[tuple[Ruling, float, list[str]]]
 
 
 def reranked(by_words: Ranking, text: str, meaning: Meaning, memory: Memory | None) -> Ranking:
-    alternatives = [ruling.alternative for ruling, _, _ in by_words]
-    nearness = meaning.nearness(text, alternatives, cache_folder(memory) if memory else None)
+    alternatives = [(ruling.alternative,) for ruling, _, _ in by_words]
+    cosines = meaning.nearness(text, alternatives, cache_folder(memory) if memory else None)
     ranking = []
-    for ruling, score, signals in by_words:
-        cosine = nearness.get(ruling.alternative, 0.0)
+    for (ruling, score, signals), cosine in zip(by_words, cosines, strict=True):
         if cosine >= RELATED:
             signals = [*signals, f"near in meaning ({cosine:.2f})"]
         is_named = score == 1

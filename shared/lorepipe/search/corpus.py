@@ -56,12 +56,12 @@ class Corpus:
 
         return with_cache(self.folder and os.path.join(self.folder, _FILE), work)
 
-    def prose(self, keys: Collection[str]) -> list[tuple[Document, str]]:
+    def prose(self, keys: Collection[str]) -> list[tuple[Document, Passage]]:
         query = """SELECT time, ref, identity, key, field, text
-            FROM passages JOIN documents ON id = document"""
+            FROM passages JOIN documents ON id = document ORDER BY document, position"""
         rows = self.ask(lambda store: store.run(query).fetchall())
         found = ((Document(*row[:3]), Passage(*row[3:])) for row in rows)
-        return [(document, p.text) for document, p in found if p.is_prose and p.is_read(keys)]
+        return [(document, p) for document, p in found if p.is_prose and p.is_read(keys)]
 
     def _update(self, store: Store, stamp: str) -> None:
         from lorepipe.search.filling import fill

@@ -3,9 +3,10 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from hashlib import blake2b
+from itertools import accumulate
 from typing import Protocol
 
 import numpy as np
@@ -15,10 +16,13 @@ from lorepipe.search.cache import with_cache
 from lorepipe.search.encoder import Encoder
 from lorepipe.wire import Gap
 
+Statement = tuple[str, ...]
+"""Texts that are read as one, by adding their vectors."""
+
 RELATED = 0.35
 """The cosine below which two sentences seldom have a subject in common."""
 
-_MEANING_SHARE = 0.6
+_MEANING_SHARE = 0.8
 _BATCH = 32
 _PIECE_WORDS = 60
 _MOST_PIECES = 32
@@ -47,23 +51,29 @@ class Meaning:
         """Stop embedding after this long. What is done by then is kept for the next run."""
         self._deadline = time.monotonic() + seconds
 
-    def nearness(self, query: str, texts: Collection[str], folder: str | None) -> dict[str, float]:
-        """Each text's cosine to the nearest piece of `query`. `folder` holds the cache."""
+    def nearness(
+        self, query: str, statements: Sequence[Statement], folder: str | None
+    ) -> list[float]:
+        """Each statement's cosine to the nearest piece of `query`. `folder` holds the cache."""
         words = query.split()[: _PIECE_WORDS * _MOST_PIECES]
-        if not words or not texts:
-            return {}
+        if not words or not statements:
+            return [0.0] * len(statements)
         starts = range(0, len(words), _PIECE_WORDS)
         asked = self._encoder.encode([" ".join(words[at : at + _PIECE_WORDS]) for at in starts])
-        wanted = {blake2b(text.encode(), digest_size=12).digest(): text for text in set(texts)}
+        texts = [text for statement in statements for text in statement]
+        digests = {text: blake2b(text.encode(), digest_size=12).digest() for text in set(texts)}
+        wanted = {digest: text for text, digest in digests.items()}
         path = folder and os.path.join(folder, f"embeddings-1-{self._encoder.name}.sqlite")
         size = asked.shape[1] * _STORED.itemsize
         vectors = with_cache(path, lambda store: self._vectors(store, wanted, size))
         if lacking := len(wanted) - len(vectors):
             detail = f"{lacking:,} passages were compared by their words alone, for lack of time"
             self.gaps.append(Gap("embedding-unfinished", f"{detail}; any cl-search embeds them"))
-        matrix = np.frombuffer(b"".join(vectors.values()), _STORED).reshape(-1, asked.shape[1])
-        cosines = (matrix.astype(np.float32) @ asked.T).max(axis=1)
-        return dict(zip(map(wanted.__getitem__, vectors), cosines.tolist(), strict=True))
+        stored = b"".join([vectors.get(digests[text], bytes(size)) for text in texts])
+        matrix = np.frombuffer(stored, _STORED).reshape(len(texts), -1).astype(np.float32)
+        sums = np.add.reduceat(matrix, [0, *accumulate(map(len, statements[:-1]))])
+        lengths = np.maximum(np.linalg.norm(sums, axis=1), 1e-9)
+        return list(map(float, (sums @ asked.T).max(axis=1) / lengths))
 
     def _vectors(self, store: Store, wanted: dict[bytes, str], size: int) -> dict[bytes, bytes]:
         store.run(_SCHEMA)
