@@ -1,0 +1,1 @@
+"""The work journal: where the work stands, and which claims were checked."""
