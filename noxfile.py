@@ -12,6 +12,7 @@ TOOLS = list(nox.project.load_toml(ROOT / "pyproject.toml")["project"]["scripts"
 RUFF = "ruff==0.17.*"
 MYPY = "mypy==2.5.*"
 
+nox.options.default_venv_backend = "uv|virtualenv"  # uv, if present, installs ten times faster.
 nox.options.error_on_missing_interpreters = False
 
 # pyenv's shims refuse every version but the selected one, so offer nox the real interpreters.
@@ -85,7 +86,7 @@ def precommit(session):
         session.run("python", "-m", "testing.pre_commit", source, folder)
 
 
-@nox.session(reuse_venv=False)
+@nox.session(reuse_venv=False, venv_backend="virtualenv")
 @nox.parametrize("source", ["wheel", "git"], ids=["wheel", "git"])
 def packaging(session, source):
     """Install from a wheel or a git URL, and run every tool outside the checkout."""
@@ -149,7 +150,7 @@ def schemas(session):
     session.run("python", "schemas/generate.py")
 
 
-@nox.session(default=False, reuse_venv=False)
+@nox.session(default=False, reuse_venv=False, venv_backend="virtualenv")
 def bench(session):
     """Measure the speed table. Arguments after `--` go to bench/speed.py."""
     session.install(".")

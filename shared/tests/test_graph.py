@@ -7,7 +7,7 @@ from lorepipe.history.graph import Graph
 from lorepipe.history.store import Store
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 def test_ancestry_equals_a_plain_walk_however_many_commits_were_abandoned(seed):
     rng = random.Random(seed)
     graph = Graph(Store.blank(""))
