@@ -108,7 +108,7 @@ def test_a_recovered_record_neither_retires_nor_updates_a_strict_one(repo):
 
 
 def test_s6_a_reverted_record_is_flagged_and_retires_nothing(repo):
-    repo.record("r-oldold", "a")
+    repo.record("r-oldold", "a", "b")
     repo.record("r-newnew", "b", says="Supersedes: r-oldold")
     repo.git("revert", "--no-edit", "HEAD")
     found = records(repo)
