@@ -1,6 +1,5 @@
 """Records and their symbols, through real commits."""
 
-import ast
 from contextlib import closing
 from itertools import product
 
@@ -224,22 +223,17 @@ def test_stale_finds_functions_that_are_gone_but_not_those_that_moved(shop):
 
 def test_a_spliced_outline_is_the_one_that_parsing_gives():
     lines = (queue() + LOAD + "# Saves.\n" + SAVE + REST).encode().split(b"\n")
-    known = Version(lines, outline("a.py", b"\n".join(lines)))
+    known = Version("python.PYTHON", lines, outline("a.py", b"\n".join(lines)))
     edits = [[], [b"    x = 1"], [b"        y()", b""], [b'    """'], [b"    f("], [b"def g():"]]
+    edits += [[b"    if x"], [b"    else:"], [b"    x = = 1"], [b"  class"]]
     results = []
     for at, replaced, edit in product(range(len(lines)), (0, 1), edits):
         new = lines[:at] + edit + lines[at + replaced :]
-        if (symbols := spliced("a.py", known, new)) and is_python(new):
+        if symbols := spliced(known, new):
             results.append(symbols == outline("a.py", b"\n".join(new)))
     assert len(results) > 20
     assert all(results)
     twice = b"\n".join(lines).replace(b"load_1", b"2\n    more()").replace(b"rest_0", b"3")
-    assert spliced("a.py", known, twice.split(b"\n")) == outline("a.py", twice)
-    assert spliced("a.py", known, [*lines[:4], b'    """', *lines[4:]]) is None
-
-
-def is_python(lines):
-    try:
-        return bool(ast.parse(b"\n".join(lines)))
-    except SyntaxError:
-        return False
+    assert spliced(known, twice.split(b"\n")) == outline("a.py", twice)
+    assert spliced(known, [*lines[:4], b'    """', *lines[4:]]) is None
+    assert spliced(known, twice.replace(b"more()", b"x = = 1").split(b"\n")) is None

@@ -2,12 +2,13 @@
 
 import re
 from importlib import import_module
+from typing import NamedTuple
 
 from lorepipe.decoding import as_utf8, decode
 from lorepipe.symbols.sections import sections_in
 from lorepipe.symbols.symbol import Symbol, symbols_of
 
-__all__ = ["Symbol", "has_grammar", "outline", "symbols_in"]
+__all__ = ["Symbol", "grammar_of", "has_grammar", "outline", "read", "symbols_in"]
 
 LARGEST = 2 * 1024 * 1024
 """Bytes. A larger file is generated, and would take seconds to parse."""
@@ -29,22 +30,37 @@ _PROSE = ("md", "markdown", "mdx")
 _BINARY_PROBE = 8000  # As in git.
 
 
+class Reading(NamedTuple):
+    symbols: list[Symbol]
+    is_sound: bool
+    """The text has no syntax error."""
+
+
 def has_grammar(path: str) -> bool:
     return _suffix(path) in _LANGUAGES
 
 
 def outline(path: str, source: bytes) -> list[Symbol] | None:
     """In the order of the text. None if no grammar reads this file, or it is too large."""
-    if not (name := _LANGUAGES.get(_suffix(path))) or len(source) > LARGEST:
-        return None
+    grammar = grammar_of(path, source)
+    return read(grammar, source).symbols if grammar else None
+
+
+def grammar_of(path: str, source: bytes) -> str | None:
+    """A header's text decides between C and C++."""
+    grammar = _LANGUAGES.get(_suffix(path)) if len(source) <= LARGEST else None
+    may_be_cpp = grammar == "c.C" and not path.endswith(".c")
+    return "c.CPP" if may_be_cpp and re.search(_SIGN_OF_CPP, _as_text(source)) else grammar
+
+
+def read(grammar: str, source: bytes) -> Reading:
     from lorepipe.symbols.syntax import spans_in
 
     source = _as_text(source)
-    if name == "c.C" and not path.endswith(".c") and re.search(_SIGN_OF_CPP, source):
-        name = "c.CPP"
-    module, _, constant = name.partition(".")
+    module, _, constant = grammar.partition(".")
     language = getattr(import_module(f"lorepipe.symbols.languages.{module}"), constant)
-    return symbols_of(source, spans_in(source, language))
+    spans, is_sound = spans_in(source, language)
+    return Reading(symbols_of(source, spans), is_sound)
 
 
 def symbols_in(path: str, source: bytes) -> list[Symbol]:

@@ -23,10 +23,12 @@ class _Scope(NamedTuple):
     span: int | None = None
 
 
-def spans_in(source: bytes, language: Language) -> list[Span]:
-    """In the order of the text, so the outer before the inner."""
-    readings = (_read(source, roots, language) for roots in parsings(source, language))
-    return max(readings, key=lambda spans: (sum(s.parent is None for s in spans), len(spans)))
+def spans_in(source: bytes, language: Language) -> tuple[list[Span], bool]:
+    """The spans, the outer before the inner, and whether the text is free of syntax errors."""
+    tries = list(parsings(source, language))
+    readings = (_read(source, roots, language) for roots in tries)
+    best = max(readings, key=lambda spans: (sum(s.parent is None for s in spans), len(spans)))
+    return best, not tries[0][0].has_error
 
 
 def _read(source: bytes, roots: Sequence[Node], language: Language) -> list[Span]:

@@ -117,7 +117,7 @@ def _remove_older_caches(folder: str) -> None:
 def _fingerprint() -> str:
     """Like the index, the cache is named after the code that fills it."""
     checksum = zlib.crc32(code_fingerprint().encode())
-    for package in ("symbols", "history/symbols"):
+    for package in ("symbols", "symbols/languages", "history/symbols"):
         folder = os.path.join(lorepipe.__path__[0], package)
         for name in sorted(name for name in os.listdir(folder) if name.endswith(".py")):
             with open(os.path.join(folder, name), "rb", buffering=0) as file:

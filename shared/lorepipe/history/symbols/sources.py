@@ -13,10 +13,10 @@ from lorepipe.git.trees import Change
 from lorepipe.history.symbols.cache import Cache
 from lorepipe.history.symbols.names import bare
 from lorepipe.history.symbols.splicing import Version, spliced
-from lorepipe.symbols.outline import LARGEST, Symbol, has_grammar, symbols_in
+from lorepipe.symbols.outline import Symbol, grammar_of, read, symbols_in
 
 _VERSIONS_KEPT = 256
-_WORTH_SPLICING = range(4096, LARGEST)  # Bytes.
+_WORTH_SPLICING = 4096  # Bytes.
 _SHORTEST_TELLING_LINE = 7  # Not `else:`, `break;` or a brace.
 
 
@@ -101,12 +101,15 @@ class Sources:
 
     def _parse(self, file: File) -> list[Symbol]:
         text = self.text(file)
-        if len(text) not in _WORTH_SPLICING or not has_grammar(file.path) or b"\0" in text:
+        grammar = grammar_of(file.path, text)
+        if not grammar or len(text) < _WORTH_SPLICING or b"\0" in text:
             return symbols_in(file.path, text)
         lines = text.split(b"\n")
-        close = (spliced(path, known, lines) for path, known in self._parsed if path == file.path)
-        symbols = next(filter(None, close), None) or symbols_in(file.path, text)
-        self._parsed.appendleft((file.path, Version(lines, symbols)))
+        close = (v for path, v in self._parsed if (path, v.grammar) == (file.path, grammar))
+        symbols = next(filter(None, (spliced(known, lines) for known in close)), None)
+        symbols, is_sound = (symbols, True) if symbols else read(grammar, text)
+        if is_sound:
+            self._parsed.appendleft((file.path, Version(grammar, lines, symbols)))
         return symbols
 
     def _changes(self, old: str, new: str) -> list[Change]:

@@ -1,4 +1,7 @@
-"""A file's outline from that of a close version, parsing only the definitions that differ."""
+"""A file's outline from that of a close version, parsing only the definitions that differ.
+
+A parser recovers from an error by what surrounds it, so only text without one is ever spliced.
+"""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -6,7 +9,7 @@ from itertools import compress, count
 from operator import ne
 from typing import NamedTuple
 
-from lorepipe.symbols.outline import Symbol, outline
+from lorepipe.symbols.outline import Symbol, read
 
 _MOST_DEFINITIONS = 12
 _PAIRS = ((b"(", b")"), (b"[", b"]"), (b"{", b"}"), (b"/*", b"*/"), (b"#if", b"#endif"))
@@ -14,18 +17,21 @@ _QUOTES = (b'"', b"'", b"`", b'"""', b"'''")
 
 
 class Version(NamedTuple):
+    """A text without syntax errors."""
+
+    grammar: str
     lines: list[bytes]
     symbols: list[Symbol]
 
 
-def spliced(path: str, known: Version, lines: list[bytes]) -> list[Symbol] | None:
+def spliced(known: Version, lines: list[bytes]) -> list[Symbol] | None:
     """None unless all that differs is inside a few definitions. They are taken one at a time."""
     for _ in range(_MOST_DEFINITIONS):
         step = _with_first_change(known, lines)
-        symbols = _with_one_changed(path, known, step)
+        symbols = _with_one_changed(known, step)
         if symbols is None or step == lines:
             return symbols
-        known = Version(step, symbols)
+        known = Version(known.grammar, step, symbols)
     return None
 
 
@@ -40,7 +46,7 @@ def _with_first_change(known: Version, lines: list[bytes]) -> list[bytes]:
     return lines
 
 
-def _with_one_changed(path: str, known: Version, lines: list[bytes]) -> list[Symbol] | None:
+def _with_one_changed(known: Version, lines: list[bytes]) -> list[Symbol] | None:
     """None unless all that differs is inside one outermost definition, and cannot spill from it."""
     head = _alike(known.lines, lines)
     tail = _alike(reversed(known.lines[head:]), reversed(lines[head:]))
@@ -51,9 +57,9 @@ def _with_one_changed(path: str, known: Version, lines: list[bytes]) -> list[Sym
     before = [symbol for symbol in known.symbols if symbol.end < outer.start]
     after = [symbol for symbol in known.symbols if symbol.start > outer.end]
     # Out of its context, as in a namespace, a definition may read differently.
-    if before + _part(path, known.lines, outer.start, outer.end) + after != known.symbols:
+    if before + _part(known.grammar, known.lines, outer.start, outer.end) + after != known.symbols:
         return None
-    part = _part(path, lines, outer.start, outer.end + growth)
+    part = _part(known.grammar, lines, outer.start, outer.end + growth)
     if not part or part[0][:4] != (outer.name, outer.kind, outer.start, outer.end + growth):
         return None
     return before + part + _shifted(after, growth)
@@ -71,8 +77,9 @@ def _left_open(lines: Sequence[bytes]) -> list[int]:
     return brackets + [text.count(quote) % 2 for quote in _QUOTES]
 
 
-def _part(path: str, lines: Sequence[bytes], first: int, last: int) -> list[Symbol]:
-    return _shifted(outline(path, b"\n".join([*lines[first - 1 : last], b""])) or [], first - 1)
+def _part(grammar: str, lines: Sequence[bytes], first: int, last: int) -> list[Symbol]:
+    symbols, is_sound = read(grammar, b"\n".join([*lines[first - 1 : last], b""]))
+    return _shifted(symbols, first - 1) if is_sound else []
 
 
 def _shifted(symbols: list[Symbol], by: int) -> list[Symbol]:
