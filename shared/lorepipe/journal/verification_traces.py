@@ -1,0 +1,92 @@
+"""The journal's traces in time order: which still count, and what each of them cites."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from operator import attrgetter
+
+from lorepipe.journal.rows import Row
+
+
+def claim_key(claim: str) -> str:
+    return " ".join(claim.lower().split())
+
+
+class Traces:
+    """A trace is known by its place in `rows`."""
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        # A merge by union repeats a row that both sides picked.
+        distinct = {row.uid or id(row): row for row in rows if row.kind == "trace"}
+        self.rows = _in_time_order(list(distinct.values()))
+        self.keys = [claim_key(row.claim) for row in self.rows]
+        self.latest = list(range(len(self.rows)))
+        """For each trace, the last one of the same claim."""
+        self.live: list[int] = []
+        """Those that no later retraction withdrew."""
+        self.edges: dict[int, list[int]] = {}
+        self.dangling: list[tuple[int, str]] = []
+        self.ambiguous: list[tuple[int, str]] = []
+        self._follow_claims()
+        self._follow_citations()
+
+    def name(self, trace: int) -> str:
+        return self.rows[trace].trace_id or self.rows[trace].uid
+
+    def _follow_claims(self) -> None:
+        last: dict[str, int] = {}
+        retracted = set()
+        for trace in reversed(range(len(self.rows))):
+            key = self.keys[trace]
+            if key not in retracted:
+                self.live.append(trace)
+            if key:
+                self.latest[trace] = last.setdefault(key, trace)
+                if self.rows[trace].outcome == "retracted":
+                    retracted.add(key)
+        self.live.reverse()
+
+    def _follow_citations(self) -> None:
+        citing = [trace for trace in self.live if self.rows[trace].depends_on]
+        if not citing:
+            return
+        by_uid = {row.uid: trace for trace, row in enumerate(self.rows) if row.uid}
+        by_id, shared = self._ids()
+        for trace in citing:
+            row = self.rows[trace]
+            # Once someone has edited one of the two lists, the uids no longer line up.
+            are_paired = len(row.depends_on_uids) == len(row.depends_on)
+            for place, cited in enumerate(row.depends_on):
+                if are_paired and (uid := row.depends_on_uids[place]):
+                    target = by_uid.get(uid)
+                elif cited in shared:
+                    self.ambiguous.append((trace, cited))
+                    continue
+                else:
+                    target = by_id.get(cited, by_uid.get(cited))
+                if target is None:
+                    self.dangling.append((trace, cited))
+                else:
+                    self.edges.setdefault(trace, []).append(target)
+
+    def _ids(self) -> tuple[dict[str, int], set[str]]:
+        """The first trace of each id, and the ids that different claims share."""
+        first: dict[str, int] = {}
+        shared = set()
+        for trace, row in enumerate(self.rows):
+            if self.latest[first.setdefault(row.trace_id, trace)] != self.latest[trace]:
+                shared.add(row.trace_id)
+        return first, shared
+
+
+def _in_time_order(rows: list[Row]) -> list[Row]:
+    """A merge puts one branch's rows after the other's. Within a second, the file's order holds."""
+    if all(row.ts.endswith("+00:00") for row in rows):
+        return sorted(rows, key=attrgetter("ts"))
+    from datetime import UTC, datetime
+
+    moment, timed = datetime.min.replace(tzinfo=UTC), []
+    for place, row in enumerate(rows):
+        with suppress(ValueError):  # Then it stays behind the row above it.
+            moment = datetime.fromisoformat(row.ts)
+        timed.append((moment if moment.tzinfo else moment.replace(tzinfo=UTC), place))
+    return [rows[place] for _, place in sorted(timed)]
