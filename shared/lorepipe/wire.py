@@ -279,6 +279,40 @@ class Constraint(Line):
     trust: Trust = "claim"
 
 
+class Entry(Line, kw_only=True):
+    """A row of the work journal. Unused fields are empty, and CortexLog's rows have no `uid`."""
+
+    ts: str
+    kind: str
+    note: str = ""
+    tags: list[str] = []
+    goal: str = ""
+    decision: str = ""
+    next_actions: list[str] = []
+    task: str = ""
+    files: list[str] = []
+    trace_id: str = ""
+    claim: str = ""
+    outcome: str = ""
+    evidence: list[str] = []
+    depends_on: list[str] = []
+    uid: str = ""
+    depends_on_uids: list[str] = []
+    commit: str = ""
+    state: str = ""
+    command: list[str] = []
+    exit_code: int | None = None
+
+
+class Tally(Line):
+    """How many entries the journal holds. Days are in UTC."""
+
+    entries: int
+    by_day: dict[str, int]
+    by_kind: dict[str, int]
+    by_tag: dict[str, int]
+
+
 class Notice(Line):
     """Something the reader should know, such as what was examined. It changes no exit code."""
 
@@ -329,6 +363,8 @@ LINE_TYPES: tuple[type[Line], ...] = (
     Story,
     Tiers,
     Constraint,
+    Entry,
+    Tally,
     Notice,
     Gap,
     Error,

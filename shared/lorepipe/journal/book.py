@@ -1,12 +1,15 @@
 """The journal's file: where it is, and what it holds."""
 
+import codecs
 import os
+from collections.abc import Iterable
 
 import msgspec
 from msgspec import Struct
 
 from lorepipe import wire
 from lorepipe.decoding import as_utf8
+from lorepipe.journal.appending import check_is_file
 from lorepipe.journal.rows import Row, decode_row, decode_strictly
 
 FILE_NAME = ".cortexlog.jsonl"
@@ -27,13 +30,15 @@ class Journal(Struct, frozen=True):
 
     def read(self) -> tuple[list[Row], list[wire.Gap]]:
         """Every row in the file's order, and a gap for each line that is none."""
+        check_is_file(self.path)
         try:
-            with open(self.path, "rb") as file:
-                return self._parse(b"".join(as_utf8([file.read()])).split(b"\n"))
+            with open(self.path, "rb", buffering=1 << 16) as file:
+                is_wide = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+                return self._parse(b"".join(as_utf8(file)).split(b"\n") if is_wide else file)
         except FileNotFoundError:
             return [], []
 
-    def _parse(self, lines: list[bytes]) -> tuple[list[Row], list[wire.Gap]]:
+    def _parse(self, lines: Iterable[bytes]) -> tuple[list[Row], list[wire.Gap]]:
         rows, unread = [], []
         for number, line in enumerate(lines, 1):
             try:
@@ -41,7 +46,7 @@ class Journal(Struct, frozen=True):
             except (ValueError, msgspec.DecodeError, RecursionError):
                 if row := decode_row(line):
                     rows.append(row)
-                elif line.strip():
+                elif line.removeprefix(codecs.BOM_UTF8).strip():
                     unread.append(number)
         return rows, self._gaps(unread)
 
@@ -51,7 +56,7 @@ class Journal(Struct, frozen=True):
             for number in numbers[:_GAPS_NAMED]
         ]
         if rest := numbers[_GAPS_NAMED:]:
-            details.append(f"nor could {len(rest):,} more be read, from line {rest[0]} on")
+            details.append(f"{len(rest):,} more are unreadable, from line {rest[0]} of {self.path}")
         return [wire.Gap("unreadable-row", detail) for detail in details]
 
 

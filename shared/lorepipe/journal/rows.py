@@ -38,6 +38,8 @@ class Row(Struct, gc=False):
     command: list[str] = []
     exit_code: int | None = None
     """Of `command`. A signal counts as 128 and its number, as in a shell."""
+    offset: int | None = None
+    """Where a trace that we numbered was written, in bytes. It spares the next one a search."""
     format: int = 0
     """`FORMAT` in our rows, and 0 in CortexLog's."""
 

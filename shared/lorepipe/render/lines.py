@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lorepipe import wire
-from lorepipe.render import browsing, capture, setup, sync
+from lorepipe.render import browsing, capture, journal_entries, setup, sync
 from lorepipe.render.terminal import KEY_STYLES, Brush, paint, plain
 
 _PATHS_SHOWN = 5
@@ -33,6 +33,10 @@ def _rows(line: wire.Line, brush: Brush) -> Iterator[str]:
             yield from setup.check(line, brush)
         case wire.Sync():
             yield from sync.rows(line, brush)
+        case wire.Entry():
+            yield from journal_entries.entry(line, brush)
+        case wire.Tally():
+            yield from journal_entries.tally(line, brush)
         case wire.Notice():
             yield brush(line.detail, "dim")
         case wire.Gap():
