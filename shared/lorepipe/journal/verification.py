@@ -29,7 +29,7 @@ class Finding(Struct, frozen=True, gc=False):
     rule: Rule
     trace: str
     claim: str
-    """Its key."""
+    """As written: in lower case, a secret would no longer be recognised."""
     others: tuple[str, ...] = ()
     """The ids that it disagrees with, rests on or cites, or all those of its cycle."""
 
@@ -66,7 +66,7 @@ def verify(rows: Iterable[Row], state: State | None) -> Verification:
 
 
 def _finding(rule: Rule, traces: Traces, trace: int, *others: str) -> Finding:
-    return Finding(rule, traces.name(trace), traces.keys[trace], others)
+    return Finding(rule, traces.name(trace), traces.rows[trace].claim, others)
 
 
 def _contradictions(traces: Traces) -> Iterator[Finding]:
