@@ -221,13 +221,15 @@ def test_stale_finds_functions_that_are_gone_but_not_those_that_moved(shop):
     assert (record["flags"], record["symbols"]) == (["orphaned"], ["a.py#load"])
 
 
-def test_a_spliced_outline_is_the_one_that_parsing_gives():
-    lines = (queue() + LOAD + "# Saves.\n" + SAVE + REST).encode().split(b"\n")
+@pytest.mark.parametrize("methods", [0, 32])
+def test_a_spliced_outline_is_the_one_that_parsing_gives(methods):
+    more = "".join(function(f"m{number}", indent="    ") for number in range(methods))
+    lines = (queue() + more + LOAD + "# Saves.\n" + SAVE + REST).encode().split(b"\n")
     known = Version("python.PYTHON", lines, outline("a.py", b"\n".join(lines)))
     edits = [[], [b"    x = 1"], [b"        y()", b""], [b'    """'], [b"    f("], [b"def g():"]]
     edits += [[b"    if x"], [b"    else:"], [b"    x = = 1"], [b"  class"]]
     results = []
-    for at, replaced, edit in product(range(len(lines)), (0, 1), edits):
+    for at, replaced, edit in product({*range(25), *range(len(lines))[-30:]}, (0, 1), edits):
         new = lines[:at] + edit + lines[at + replaced :]
         if symbols := spliced(known, new):
             results.append(symbols == outline("a.py", b"\n".join(new)))

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from lorepipe.decoding import as_utf8, decode
 from lorepipe.symbols.sections import sections_in
-from lorepipe.symbols.symbol import Symbol, symbols_of
+from lorepipe.symbols.symbol import Span, Symbol, symbols_of
 
-__all__ = ["Symbol", "grammar_of", "has_grammar", "outline", "read", "symbols_in"]
+__all__ = ["Symbol", "as_text", "grammar_of", "has_grammar", "outline", "read", "symbols_in"]
 
 LARGEST = 2 * 1024 * 1024
 """Bytes. A larger file is generated, and would take seconds to parse."""
@@ -32,6 +32,7 @@ _BINARY_PROBE = 8000  # As in git.
 
 class Reading(NamedTuple):
     symbols: list[Symbol]
+    spans: list[Span]
     is_sound: bool
     """The text has no syntax error."""
 
@@ -50,24 +51,24 @@ def grammar_of(path: str, source: bytes) -> str | None:
     """A header's text decides between C and C++."""
     grammar = _LANGUAGES.get(_suffix(path)) if len(source) <= LARGEST else None
     may_be_cpp = grammar == "c.C" and not path.endswith(".c")
-    return "c.CPP" if may_be_cpp and re.search(_SIGN_OF_CPP, _as_text(source)) else grammar
+    return "c.CPP" if may_be_cpp and re.search(_SIGN_OF_CPP, as_text(source)) else grammar
 
 
 def read(grammar: str, source: bytes) -> Reading:
     from lorepipe.symbols.syntax import spans_in
 
-    source = _as_text(source)
+    source = as_text(source)
     module, _, constant = grammar.partition(".")
     language = getattr(import_module(f"lorepipe.symbols.languages.{module}"), constant)
     spans, is_sound = spans_in(source, language)
-    return Reading(symbols_of(source, spans), is_sound)
+    return Reading(symbols_of(source, spans), spans, is_sound)
 
 
 def symbols_in(path: str, source: bytes) -> list[Symbol]:
     """The outline, or else the sections that git's hunk headers would name."""
     if (symbols := outline(path, source)) is not None:
         return symbols
-    source = _as_text(source)
+    source = as_text(source)
     return symbols_of(source, sections_in(source, is_markdown=_suffix(path) in _PROSE))
 
 
@@ -76,7 +77,7 @@ def _suffix(path: str) -> str:
     return suffix.lower() if dot else ""
 
 
-def _as_text(source: bytes) -> bytes:
+def as_text(source: bytes) -> bytes:
     """Valid UTF-8 with the same lines. Nothing, if the file is binary."""
     source = b"".join(as_utf8([source]))
     if b"\0" in source[:_BINARY_PROBE]:

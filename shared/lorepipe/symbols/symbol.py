@@ -46,7 +46,7 @@ def symbols_of(source: bytes, spans: Sequence[Span]) -> list[Symbol]:
             span.kind,
             line[span.start],
             line[span.end - 1],
-            _body_hash(source[span.body : span.end], span.name.rpartition(".")[2].encode()),
+            body_hash(source[span.body : span.end], span.name),
             _own_hash(b"".join(_around(source, span, inner.get(position, ())))),
         )
         for position, span in enumerate(spans)
@@ -69,7 +69,8 @@ def _around(source: bytes, span: Span, inner: Iterable[Span]) -> Iterator[bytes]
     yield source[at : span.end]
 
 
-def _body_hash(body: bytes, name: bytes) -> str:
+def body_hash(body: bytes, qualified_name: str) -> str:
+    name = qualified_name.rpartition(".")[2].encode()
     # Recursive calls and constructors are renamed along with the symbol.
     if name + b"(" in body:
         body = _CALL.sub(lambda call: call[1] + b"(" if call[2] == name else call[0], body)

@@ -13,7 +13,7 @@ from lorepipe.git.trees import Change
 from lorepipe.history.symbols.cache import Cache
 from lorepipe.history.symbols.names import bare
 from lorepipe.history.symbols.splicing import Version, spliced
-from lorepipe.symbols.outline import Symbol, grammar_of, read, symbols_in
+from lorepipe.symbols.outline import Symbol, as_text, grammar_of, read, symbols_in
 
 _VERSIONS_KEPT = 256
 _WORTH_SPLICING = 4096  # Bytes.
@@ -104,12 +104,14 @@ class Sources:
         grammar = grammar_of(file.path, text)
         if not grammar or len(text) < _WORTH_SPLICING or b"\0" in text:
             return symbols_in(file.path, text)
-        lines = text.split(b"\n")
+        lines = as_text(text).split(b"\n")
         close = (v for path, v in self._parsed if (path, v.grammar) == (file.path, grammar))
         symbols = next(filter(None, (spliced(known, lines) for known in close)), None)
-        symbols, is_sound = (symbols, True) if symbols else read(grammar, text)
-        if is_sound:
-            self._parsed.appendleft((file.path, Version(grammar, lines, symbols)))
+        if not symbols:
+            symbols, _, is_sound = read(grammar, text)
+            if not is_sound:
+                return symbols
+        self._parsed.appendleft((file.path, Version(grammar, lines, symbols)))
         return symbols
 
     def _changes(self, old: str, new: str) -> list[Change]:
