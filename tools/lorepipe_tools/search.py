@@ -54,7 +54,13 @@ def run(args: Namespace, out: Output) -> None:
         memory = open_memory(repo, args, out)
         out.write_all(path_notices(memory, paths))
         records = find(
-            memory, query, limit=args.limit, paths=paths, retired_too=args.all, meaning=meaning
+            memory,
+            query,
+            limit=args.limit,
+            paths=paths,
+            retired_too=args.all,
+            meaning=meaning,
+            bar=lambda total: ProgressBar("Indexing records", lambda: total),
         )
         attach_chains(memory, records)
         found += records

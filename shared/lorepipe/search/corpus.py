@@ -10,6 +10,7 @@ from lorepipe.history.store import Store
 from lorepipe.history.view import View
 from lorepipe.search.cache import cache_folder, with_cache
 from lorepipe.search.passages import FIELDS, Passage
+from lorepipe.search.progress import Bar, no_bar
 
 Answer = TypeVar("Answer")
 
@@ -38,7 +39,8 @@ class Document(NamedTuple):
 
 
 class Corpus:
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, bar: Bar = no_bar) -> None:
+        self._bar = bar
         self._memory = memory
         self.folder = cache_folder(memory)
 
@@ -70,7 +72,7 @@ class Corpus:
             for statement in _SCHEMA:
                 store.run(statement)
         if store.get("stamp") != stamp:
-            fill(store, self._memory)
+            fill(store, self._memory, self._bar)
             store.set("stamp", stamp)
 
     def _stamp(self, view: View) -> str:

@@ -11,12 +11,13 @@ from lorepipe.protocol.declaration import Declaration
 from lorepipe.protocol.screening import screen
 from lorepipe.search.analysis import spelling, terms
 from lorepipe.search.passages import FIELDS, identity, passages
+from lorepipe.search.progress import Bar
 from lorepipe.wire import Record
 
 _ADD_TERMS = f"INSERT INTO terms (rowid, {', '.join(FIELDS)}) VALUES (?{', ?' * len(FIELDS)})"
 
 
-def fill(store: Store, memory: Memory) -> None:
+def fill(store: Store, memory: Memory, bar: Bar) -> None:
     """Documents are known by their content, so they outlast a rebuild of the index."""
     stored = dict(store.run("SELECT digest, id FROM documents"))
     salt = code_fingerprint().encode()  # Another release may screen or stem in another way.
@@ -34,8 +35,11 @@ def fill(store: Store, memory: Memory) -> None:
     gone, new = memory.ask(differences)
     for table, column in (("documents", "id"), ("passages", "document"), ("terms", "rowid")):
         store.among(f"DELETE FROM {table} WHERE {column} IN ({{}})", gone)
-    for digest, declared in new.items():
-        _add(store, digest, declared)
+    with bar(len(new)) as progress:
+        for digest, declared in new.items():
+            _add(store, digest, declared)
+            if progress:
+                progress.advance(1)
 
 
 def _add(store: Store, digest: bytes, declared: Declaration) -> None:

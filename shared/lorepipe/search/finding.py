@@ -13,6 +13,7 @@ from lorepipe.search import lexical
 from lorepipe.search.corpus import Corpus
 from lorepipe.search.lexical import EVERY, Hit
 from lorepipe.search.passages import identity, passages
+from lorepipe.search.progress import Bar, no_bar
 from lorepipe.search.query import Query
 from lorepipe.wire import Record
 
@@ -32,9 +33,10 @@ def find(
     paths: Sequence[str] = (ROOT,),
     retired_too: bool = False,
     meaning: "Meaning | None" = None,
+    bar: Bar = no_bar,
 ) -> list[Record]:
     """The best records first, each with its score."""
-    hits = _hits(Corpus(memory), query, limit + _SPARE, meaning)
+    hits = _hits(Corpus(memory, bar), query, limit + _SPARE, meaning)
     if ROOT not in paths:
         within = {identity(record) for record in memory.for_paths(paths)}
         hits = (hit for hit in hits if hit.document.identity in within)

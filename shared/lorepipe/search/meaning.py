@@ -3,17 +3,17 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from hashlib import blake2b
 from itertools import accumulate
-from typing import Protocol
 
 import numpy as np
 
 from lorepipe.history.store import Store
 from lorepipe.search.cache import with_cache
 from lorepipe.search.encoder import Encoder
+from lorepipe.search.progress import Bar, no_bar
 from lorepipe.wire import Gap
 
 Statement = tuple[str, ...]
@@ -30,10 +30,6 @@ _STORED = np.dtype("<f2")
 _SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB NOT NULL)"
 
 
-class Bar(Protocol):
-    def advance(self, steps: int) -> None: ...
-
-
 def blend(by_words: float, cosine: float) -> float:
     """From 0 to 1, as both are."""
     return (1 - _MEANING_SHARE) * by_words + _MEANING_SHARE * min(max(cosine, 0), 1)
@@ -43,7 +39,7 @@ class Meaning:
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
         self._deadline = float("inf")
-        self.bar: Callable[[int], AbstractContextManager[Bar]] | None = None
+        self.bar: Bar = no_bar
         """Shows the progress of embedding so many texts."""
         self.gaps: list[Gap] = []
 
@@ -83,7 +79,7 @@ class Meaning:
             raise sqlite3.DatabaseError("a vector is damaged")
         # By length, since a batch is padded to its longest text.
         missing = sorted(wanted.keys() - vectors, key=lambda digest: (len(wanted[digest]), digest))
-        with self.bar(len(missing)) if self.bar else nullcontext() as bar:
+        with self.bar(len(missing)) as bar:
             for start in range(0, len(missing), _BATCH):
                 if time.monotonic() > self._deadline:
                     break
