@@ -111,7 +111,7 @@ def _observe(journal: Journal, directory: str, intake: Intake) -> tuple[str, str
     except (LorepipeError, OSError) as error:
         intake.notice("no-state", f"the trace has no state of the work tree: {error}")
         return "", ""
-    return (state.commit or "", state.tree) if state else ("", "")
+    return (state.commit, state.digest) if state else ("", "")
 
 
 def _run(command: Sequence[str], directory: str, row: Row, intake: Intake) -> None:
