@@ -12,6 +12,7 @@ from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.hosts.settings.places import HOSTS
 from lorepipe.printable import counted
+from lorepipe.setup import journal_merge
 from lorepipe.setup.host_files import chosen_hosts
 from lorepipe.setup.receipt import read_receipt
 from lorepipe.setup.state import exclusive
@@ -22,6 +23,7 @@ _CONSENT = """\
 Records can be drafted from your conversations with agents. Your prompts and their replies would
 be kept under the git directory, with secrets masked, until a commit uses them.
 Observe conversations? [y/N] """
+_UNION = "Merge branches' journals by union, with a line in .gitattributes? [Y/n] "
 
 
 def add_arguments(parser: Parser) -> None:
@@ -36,12 +38,17 @@ def add_arguments(parser: Parser) -> None:
     )
     hosts("--no-hosts", action="store_true", help="leave agent hosts alone")
     add("--agents-md", action="store_true", help="write a marked section in AGENTS.md")
+    add(
+        "--merge-journal",
+        action="store_true",
+        help="merge=union for the journal, in .gitattributes",
+    )
     add("-y", "--yes", action="store_true", help="do not ask; observation stays off")
     add("-n", "--dry-run", action="store_true", help="show the changes and make none")
     add(
         "--remove",
         action="store_true",
-        help="restore what was there; with --host or --agents-md, only that",
+        help="restore what was there; with --host, --agents-md or --merge-journal, only that",
     )
 
 
@@ -50,7 +57,9 @@ def run(args: Namespace, out: Output) -> None:
     if repo.root is None:
         raise LorepipeError(f"{repo.git_dir} has no work tree here; run this in a checkout")
     read_receipt(repo.common_dir)  # One from a newer release stops us before any change.
-    choices = Choices([] if args.no_hosts else args.host, args.agents_md)
+    choices = Choices([] if args.no_hosts else args.host, args.agents_md, args.merge_journal)
+    if not (args.remove or args.dry_run or args.merge_journal) and wants_union(repo, args):
+        choices = choices._replace(merge_journal=True)
     steps = removal_steps(choices) if args.remove else SETUP
     preview = list(perform(steps, repo, choices, dry_run=True))
     changes = [line for line in preview if isinstance(line, Change)]
@@ -63,11 +72,12 @@ def run(args: Namespace, out: Output) -> None:
         return
     if not changes:
         out.write(Notice("unchanged", "nothing to remove" if args.remove else "nothing to change"))
-    if args.remove and not (args.dry_run or args.host or args.agents_md):
+    if args.remove and not (args.dry_run or args.host or args.agents_md or args.merge_journal):
         end_observation(repo, out)
     if not (args.remove or args.dry_run):
         if changes and not args.no_hosts:
             offer_observation(repo, args, out)
+        out.write_all(journal_merge.offer(repo, is_first_run=bool(changes)))
         build_index(args, out)
         out.write_all(next_steps(repo, choices) if changes else ())
 
@@ -78,7 +88,16 @@ def is_agreed(changes: list[Change], out: Output) -> bool:
         return True
     for line in changes:
         out.tell(Change(line.path, line.action, line.detail))
-    print("Go ahead? [Y/n] ", end="", file=sys.stderr, flush=True)
+    return is_yes("Go ahead? [Y/n] ")
+
+
+def wants_union(repo: Repository, args: Namespace) -> bool:
+    """The file is the project's, so it takes the flag or an answer."""
+    return not args.yes and can_ask() and journal_merge.is_needed(repo) and is_yes(_UNION)
+
+
+def is_yes(question: str) -> bool:
+    print(question, end="", file=sys.stderr, flush=True)
     answer = sys.stdin.buffer.readline()
     return bool(answer) and answer.strip().lower() in (b"", b"y", b"yes")
 

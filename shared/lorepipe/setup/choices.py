@@ -15,6 +15,7 @@ class Choices(NamedTuple):
     hosts: Sequence[str] | None = None
     """None is those detected, or on removal all."""
     agents_md: bool = False
+    merge_journal: bool = False
 
 
 def edit_or_problem(name: str, make: Callable[[], Edit]) -> Edit | Check:

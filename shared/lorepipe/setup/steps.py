@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from lorepipe.cli.tool import describe
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.setup import agents_md, git_hooks, git_settings, host_files, state
+from lorepipe.setup import agents_md, git_hooks, git_settings, host_files, journal_merge, state
 from lorepipe.setup.choices import Choices, Proposal
 from lorepipe.setup.plan import Edit, carry_out
 from lorepipe.wire import Change, Check, Notice
@@ -20,8 +20,10 @@ SETUP: Steps = {
     "notes": git_settings.fetch_notes,
     "hosts": host_files.install,
     "AGENTS.md": agents_md.install,
+    "journal": journal_merge.install,
 }
 _REMOVAL: Steps = {
+    "journal": journal_merge.remove,
     "AGENTS.md": agents_md.remove,
     "hosts": host_files.remove,
     "git config": git_settings.restore,
@@ -32,7 +34,11 @@ _REMOVAL: Steps = {
 
 def removal_steps(choices: Choices) -> Steps:
     """All of them, unless the user named what is to go."""
-    named = {"hosts": bool(choices.hosts), "AGENTS.md": choices.agents_md}
+    named = {
+        "hosts": bool(choices.hosts),
+        "AGENTS.md": choices.agents_md,
+        "journal": choices.merge_journal,
+    }
     return {name: step for name, step in _REMOVAL.items() if named.get(name)} or _REMOVAL
 
 
