@@ -22,6 +22,7 @@ from lorepipe.git.repository import Repository
 from lorepipe.history.locate import relative_paths
 from lorepipe.history.memory import Memory
 from lorepipe.history.piped_records import narrow, regrade
+from lorepipe.history.splits import with_inherited
 from lorepipe.protocol.scope import ROOT
 from lorepipe.wire import Record
 
@@ -60,7 +61,7 @@ def _from_repository(args: Namespace, out: Output) -> tuple[list[Record], list[s
     for repo, paths in locate_targets(args.paths) or [(Repository(), [ROOT])]:
         memory = open_memory(repo, args, out)
         if _files_of(paths, memory) == paths:
-            records += memory.for_paths(paths)
+            records += with_inherited(memory, paths)
         else:
             records += records_for(memory, paths, out, with_symbols=False)
         asked += paths

@@ -90,3 +90,16 @@ def test_mcp(repo):
         assert server.refs("a.py#old") == ["r-sharp1"]
         assert "outside" in server.error("query", kind="context", path="../b.py#beta")
         assert "NUL" in server.error("query", kind="context", path="a\0.py#beta")
+
+
+def test_the_records_of_a_split_module_go_with_their_functions(repo):
+    repo.git("rm", "a.py")
+    padding = "".join(f"LIMIT_{number} = {number}\n" for number in range(40))
+    parts = {f"{n}.py": f"{padding}def {n}():\n    {n}_step(1)\n    return None\n" for n in NAMES}
+    repo.commit("Split", files=parts)
+    edit = {"old_string": "beta_step(1)", "new_string": "beta_step(2)"}
+    assert ids_in(Agent(repo).hears("Edit", file_path="beta.py", **edit)) == ["r-beta01"]
+    assert ids_in(Agent(repo).reads("alpha.py")) == ["r-alpha1"]
+    repo.git("mv", "gamma.py", "last.py")
+    repo.commit("Rename")
+    assert ids_in(Agent(repo).reads("last.py")) == ["r-gamma1"]

@@ -10,6 +10,7 @@ from lorepipe.git.repository import Repository
 from lorepipe.history.locate import locate, locate_parts
 from lorepipe.history.memory import Memory
 from lorepipe.history.path_notices import path_notices
+from lorepipe.history.splits import with_inherited
 from lorepipe.wire import Record
 
 _LABEL = "Following symbols"
@@ -31,7 +32,7 @@ def records_for(
     """The records of what `locate_targets` named. Notices and gaps go to `out`."""
     if not with_symbols and not _may_narrow(names):
         out.write_all(path_notices(memory, names))
-        return memory.for_paths(names)
+        return with_inherited(memory, names)
     from lorepipe.history.symbols import for_target, parse_target, surveys
     from lorepipe.history.symbols.atlas import Atlas
     from lorepipe.history.symbols.queries import distinct

@@ -43,6 +43,7 @@ CREATE TABLE events (
     path TEXT, number INTEGER, kind TEXT, target TEXT, PRIMARY KEY (path, number, kind, target)
 ) WITHOUT ROWID;
 CREATE INDEX moves_by_target ON events (target) WHERE kind = 'moved';
+CREATE INDEX losses_by_commit ON events (number) WHERE kind = 'lost';
 
 CREATE TABLE reverts (
     target INTEGER, number INTEGER, time INTEGER, PRIMARY KEY (target, number)

@@ -12,7 +12,7 @@ from lorepipe.history.memory import Memory
 from lorepipe.hosts.events import Touch
 from lorepipe.wire import Record
 
-_SECONDS = 1.0  # What is parsed by then is cached, and the next call goes on from there.
+PARSING_SECONDS = 1.0  # What is parsed by then is cached, and the next call goes on from there.
 _LARGEST_FILE = 1024 * 1024
 
 
@@ -26,7 +26,7 @@ class Site(Struct):
 
 def refs_at_hand(sites: Iterable[Site], *, is_done: bool) -> set[str]:
     """`is_done` says that the tool has already run."""
-    deadline = time.monotonic() + _SECONDS
+    deadline = time.monotonic() + PARSING_SECONDS
     refs: set[str] = set()
     for site in sites:
         if (left := deadline - time.monotonic()) > 0 and _is_worth_parsing(site.touch.path):

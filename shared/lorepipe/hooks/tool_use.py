@@ -11,9 +11,10 @@ from lorepipe.delivery.briefing import CHARACTERS_PER_TOKEN, Briefing, brief
 from lorepipe.history.gaps import UNFINISHED
 from lorepipe.history.locate import relative_path
 from lorepipe.history.memory import Memory
+from lorepipe.history.splits import with_inherited
 from lorepipe.hooks import wording
 from lorepipe.hooks.budgets import Budgets
-from lorepipe.hooks.focus import Site, refs_at_hand
+from lorepipe.hooks.focus import PARSING_SECONDS, Site, refs_at_hand
 from lorepipe.hooks.ledger import open_ledger
 from lorepipe.hooks.places import Place, ledger_keeper, places_of
 from lorepipe.hosts.events import Event, Host, Reply
@@ -57,7 +58,7 @@ def _look(places: Iterable[Place], event: Event, is_heard: bool, deadline: float
         memory = Memory.open(place.repo, budget=max(deadline - time.monotonic(), 0))
         if is_heard:
             found.paths += place.paths
-            records = memory.for_paths(place.paths)
+            records = with_inherited(memory, place.paths, budget=PARSING_SECONDS)
             found.records += records
             found.sites += [Site(memory, t, records) for t in place.touches if t.lines or t.writes]
             found.gaps += memory.gaps

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from lorepipe.delivery.entries import by_priority, card_of
 from lorepipe.delivery.relevance import symbols_own
+from lorepipe.history.splits import with_inherited
 from lorepipe.history.stale import stale_records, sure_dangling_references
 from lorepipe.history.symbols import Target, for_target
 from lorepipe.server.catalog import Json, Operation, Part
@@ -50,7 +51,7 @@ def active_records(visit: Visit, scopes: Sequence[Scope], target: Target | None)
         if target and not target.is_whole:
             found += for_target(memory, paths[0], target, lambda aside: visit.tell([aside]))
         else:
-            found += memory.for_paths(paths)
+            found += with_inherited(memory, paths)
     asked = _paths(scopes)
     cards = (card_of(record) for record in found if record.lifecycle == "active")
     return [card.record for card in by_priority(cards, asked, symbols_own(found, asked))]

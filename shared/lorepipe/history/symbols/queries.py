@@ -53,10 +53,24 @@ def touching(
         current = atlas.current(path)
         if names := names_at(current, line_ranges):
             selection = Selection(path, as_committed(names, current, atlas.committed(path)))
-            for record, places in atlas.places(records, {path}):
+            # A record that was inherited has its symbols, and started in another file.
+            files = {path}.union(*(record.paths for record in records if record.symbols))
+            for record, places in atlas.places(records, files):
                 if selection.concerns(places):
                     refs.add(record.ref)
     return refs
+
+
+def arrived(
+    memory: Memory, records: Sequence[Record], paths: Sequence[str], *, budget: float | None
+) -> list[Record]:
+    """Those of `records` that have a symbol in one of these files today."""
+    placed: Placed = []
+    with Atlas(memory, budget=budget) as atlas, suppress(OutOfTimeError):
+        for record, places in atlas.places(records):
+            if any(place.path in paths and not place.is_gone for place in places):
+                placed.append((record, places))
+    return with_symbols(placed)
 
 
 def distinct(records: Iterable[Record]) -> list[Record]:
