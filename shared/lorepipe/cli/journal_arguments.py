@@ -11,6 +11,17 @@ from lorepipe.journal.rows import KINDS, OUTCOMES
 _DB_HELP = "the journal (default: .cortexlog.jsonl here if it exists, else at the root)"
 
 
+class _Form(argparse.Action):
+    """`--format` asks for a document in place of the stream, wherever `--json` stands."""
+
+    def __call__(
+        self, _: object, namespace: argparse.Namespace, value: object, flag: str | None = None
+    ) -> None:
+        if flag == "--format":
+            namespace.format = value
+        namespace.as_text = bool(getattr(namespace, "format", None))
+
+
 def add_verbs(parser: Parser) -> None:
     parser.add_argument("--db", metavar="FILE", help=_DB_HELP)
     verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB", prog=parser.prog)
@@ -36,7 +47,7 @@ def _common(parser: Parser) -> None:
     ).add_argument
     add("--db", metavar="FILE", help=_DB_HELP)
     add("-C", dest="then_chdir", action="append", default=[], metavar="DIR", help="run in DIR")
-    add("--json", dest="as_text", action="store_const", const=False, help="print JSON Lines")
+    add("--json", dest="as_text", action=_Form, nargs=0, help="print JSON Lines")
     add("--text", dest="as_text", action="store_const", const=True, help="print text")
 
 
@@ -73,7 +84,7 @@ def _kind(parser: Parser) -> None:
 
 def _format(parser: Parser) -> None:
     about = "print one document instead of the stream"
-    parser.add_argument("--format", choices=("prompt", "json"), help=about)
+    parser.add_argument("--format", action=_Form, choices=("prompt", "json"), help=about)
 
 
 def _add(parser: Parser) -> None:

@@ -3,12 +3,20 @@
 from collections.abc import Iterator
 
 from lorepipe.render.terminal import Brush, Style, plain
-from lorepipe.wire import Entry, Tally
+from lorepipe.wire import Entry, Line, Tally
 
 _OUTCOME_STYLES: dict[str, Style] = {"confirmed": "green", "failed": "red"}
 
 
-def entry(line: Entry, brush: Brush) -> Iterator[str]:
+def rows(line: Line, brush: Brush) -> Iterator[str]:
+    match line:
+        case Entry():
+            yield from _entry(line, brush)
+        case Tally():
+            yield from _tally(line, brush)
+
+
+def _entry(line: Entry, brush: Brush) -> Iterator[str]:
     headline = line.claim or line.goal or line.task or line.note
     outcome = brush(line.outcome, _OUTCOME_STYLES.get(line.outcome, "yellow"))
     head = brush(line.ts, "dim"), plain(f"[{line.kind}]"), brush(line.trace_id, "yellow"), outcome
@@ -30,7 +38,7 @@ def entry(line: Entry, brush: Brush) -> Iterator[str]:
             yield f"  {brush(f'{label:10}', 'dim')}  {plain(value)}"
 
 
-def tally(line: Tally, brush: Brush) -> Iterator[str]:
+def _tally(line: Tally, brush: Brush) -> Iterator[str]:
     yield f"Entries: {line.entries:,}"
     for title, counts in ("day", line.by_day), ("kind", line.by_kind), ("tag", line.by_tag):
         if counts:

@@ -33,10 +33,6 @@ def _rows(line: wire.Line, brush: Brush) -> Iterator[str]:
             yield from setup.check(line, brush)
         case wire.Sync():
             yield from sync.rows(line, brush)
-        case wire.Entry():
-            yield from journal_entries.entry(line, brush)
-        case wire.Tally():
-            yield from journal_entries.tally(line, brush)
         case wire.Notice():
             yield brush(line.detail, "dim")
         case wire.Gap():
@@ -46,6 +42,7 @@ def _rows(line: wire.Line, brush: Brush) -> Iterator[str]:
         case _:
             yield from capture.rows(line, brush)
             yield from browsing.rows(line, brush)
+            yield from journal_entries.rows(line, brush)
 
 
 def _heading(ref: str, sha: str | None, subject: str, brush: Brush) -> str:
