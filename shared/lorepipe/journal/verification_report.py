@@ -1,6 +1,6 @@
 """A verification as stream lines, as text and as CortexLog's JSON. All three are screened."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -16,9 +16,38 @@ _CYCLE_MEMBERS_SHOWN = 10
 _SCREENED_AT_ONCE = 256
 
 
+def _screened(texts: list[str]) -> list[str]:
+    """Nearly all are harmless, so they are read in bulk."""
+    distinct = list(dict.fromkeys(text for text in texts if not text.lstrip("t").isdigit()))
+    changed: dict[str, str] = {}
+    for start in range(0, len(distinct), _SCREENED_AT_ONCE):
+        batch = distinct[start : start + _SCREENED_AT_ONCE]
+        listing = ";\n".join(batch)
+        if screen_text(listing) != listing:
+            changed |= {text: shown(text) for text in batch}
+    return [changed.get(text, text) for text in texts] if changed else texts
+
+
+def _claims(findings: list[Finding]) -> Iterable[str]:
+    return map(claim_key, _screened([finding.claim for finding in findings]))
+
+
+def _ids(findings: list[Finding]) -> Iterable[str]:
+    return _screened([finding.trace for finding in findings])
+
+
+def _citations(findings: list[Finding]) -> Iterable[str]:
+    cited = _screened([finding.others[0] for finding in findings])
+    return map(" -> ".join, zip(_ids(findings), cited, strict=True))
+
+
+def _members(findings: list[Finding]) -> Iterable[str]:
+    return (", ".join(_screened(list(finding.others))) for finding in findings)
+
+
 class _Wording(NamedTuple):
     field: str
-    item: str
+    items: Callable[[list[Finding]], Iterable[str]]
     heading: str
     detail: str
     fix: str
@@ -29,52 +58,52 @@ _CHECK = "commitlore trace --claim CLAIM --run -- COMMAND"
 _WORDING: dict[Rule, _Wording] = {
     "contradiction": _Wording(
         "contradictions",
-        "{claim}",
+        _claims,
         "Contradictions",
         "{claim} ({trace} confirmed it and {others} failed, with no known change of code)",
         _RETRACT,
     ),
     "dangling-dependency": _Wording(
         "dangling_dependencies",
-        "{trace} -> {others}",
+        _citations,
         "Dangling dependencies",
         "{trace} -> {others} (the cited trace is not in this journal)",
         _RETRACT,
     ),
     "failed-claim": _Wording(
         "unresolved_failed_claims",
-        "{claim}",
+        _claims,
         "Unresolved failed claims",
         "{claim} ({trace} failed)",
         _CHECK,
     ),
     "missing-evidence": _Wording(
         "missing_evidence",
-        "{trace}",
+        _ids,
         "Confirmed claims without evidence (warning)",
         "{trace} ({claim})",
         "",
     ),
     "unsupported-claim": _Wording(
         "unsupported_claims",
-        "{trace} -> {others}",
+        _citations,
         "Confirmed claims that rest on a failed or retracted one",
         "{claim} ({trace} rests on {others}, which failed or was retracted)",
         "confirm what it rests on, or retract it",
     ),
     "ambiguous-id": _Wording(
         "ambiguous_ids",
-        "{trace} -> {others}",
+        _citations,
         "Ambiguous ids",
         "{trace} -> {others} (several claims have that id)",
         f"{_RETRACT}, citing a uid",
     ),
     "dependency-cycle": _Wording(
-        "cycles", "{others}", "Dependency cycles", "a cycle through {others}", _RETRACT
+        "cycles", _members, "Dependency cycles", "a cycle through {others}", _RETRACT
     ),
     "stale-claim": _Wording(
         "stale_claims",
-        "{claim}",
+        _claims,
         "Stale confirmations (warning)",
         "{claim} (the code has changed since {trace} confirmed it)",
         _CHECK,
@@ -84,13 +113,11 @@ _WORDING: dict[Rule, _Wording] = {
 
 def as_json(verification: Verification) -> dict[str, object]:
     """CortexLog's fields and then ours. Every list is complete, sorted and without repeats."""
-    safe = _screened(text for finding in verification.findings for text in _quoted(finding))
-    lists: dict[str, set[str]] = {wording.field: set() for wording in _WORDING.values()}
-    for finding in verification.findings:
-        wording = _WORDING[finding.rule]
-        lists[wording.field].add(_fill(wording.item, finding, safe))
+    lists: dict[str, list[str]] = {wording.field: [] for wording in _WORDING.values()}
+    for rule, findings in groupby(verification.findings, attrgetter("rule")):
+        lists[_WORDING[rule].field] = sorted(set(_WORDING[rule].items(list(findings))))
     head = {"status": verification.status, "trace_count": verification.trace_count}
-    return head | {field: sorted(items) for field, items in lists.items()}
+    return head | lists
 
 
 def as_lines(verification: Verification) -> Iterator[Check]:
@@ -125,12 +152,13 @@ def summary(verification: Verification) -> str:
 
 def describe(finding: Finding) -> str:
     """One line that is safe to show."""
-    others = finding.others[:_CYCLE_MEMBERS_SHOWN]
+    claim, trace, *others = _screened(
+        [finding.claim, finding.trace, *finding.others[:_CYCLE_MEMBERS_SHOWN]]
+    )
     if rest := len(finding.others) - len(others):
-        others += (f"and {rest:,} more",)
-    brief = Finding(finding.rule, finding.trace, finding.claim, others)
-    safe = _screened([brief.trace, brief.claim, *others])
-    return one_line(_fill(_WORDING[finding.rule].detail, brief, safe))
+        others.append(f"and {rest:,} more")
+    detail = _WORDING[finding.rule].detail
+    return one_line(detail.format(claim=claim_key(claim), trace=trace, others=", ".join(others)))
 
 
 def _by_rule(verification: Verification) -> Iterator[tuple[Rule, list[Finding], int]]:
@@ -141,33 +169,3 @@ def _by_rule(verification: Verification) -> Iterator[tuple[Rule, list[Finding], 
 
 def _more(number: int) -> str:
     return f"and {number:,} older; --format json lists them all"
-
-
-def _quoted(finding: Finding) -> tuple[str, ...]:
-    """The texts that its item in the JSON holds."""
-    is_claim = _WORDING[finding.rule].item == "{claim}"
-    return (finding.claim,) if is_claim else (finding.trace, *finding.others)
-
-
-def _fill(template: str, finding: Finding, safe: dict[str, str]) -> str:
-    return template.format(
-        trace=safe.get(finding.trace, finding.trace),
-        claim=claim_key(safe.get(finding.claim, finding.claim)),
-        others=", ".join([safe.get(other, other) for other in finding.others]),
-    )
-
-
-def _screened(texts: Iterable[str]) -> dict[str, str]:
-    """What to show in place of those that cannot be shown. Nearly all can, so they go in bulk."""
-    distinct = [text for text in dict.fromkeys(texts) if not _is_serial(text)]
-    safe = {}
-    for start in range(0, len(distinct), _SCREENED_AT_ONCE):
-        batch = distinct[start : start + _SCREENED_AT_ONCE]
-        listing = ";\n".join(batch)
-        if screen_text(listing) != listing:
-            safe |= {text: shown(text) for text in batch}
-    return safe
-
-
-def _is_serial(text: str) -> bool:
-    return text[:1] == "t" and text[1:].isdigit()

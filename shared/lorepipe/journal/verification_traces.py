@@ -17,7 +17,7 @@ class Traces:
     def __init__(self, rows: Iterable[Row]) -> None:
         # A merge by union repeats a row that both sides picked.
         distinct = {row.uid or id(row): row for row in rows if row.kind == "trace"}
-        self.rows = _in_time_order(list(distinct.values()))
+        self.rows = in_time_order(list(distinct.values()))
         self.keys = [claim_key(row.claim) for row in self.rows]
         self.latest = list(range(len(self.rows)))
         """For each trace, the last one of the same claim."""
@@ -78,7 +78,7 @@ class Traces:
         return first, shared
 
 
-def _in_time_order(rows: list[Row]) -> list[Row]:
+def in_time_order(rows: list[Row]) -> list[Row]:
     """A merge puts one branch's rows after the other's. Within a second, the file's order holds."""
     if all(row.ts.endswith("+00:00") for row in rows):
         return sorted(rows, key=attrgetter("ts"))
