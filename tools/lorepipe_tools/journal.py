@@ -26,7 +26,7 @@ def run(args: Namespace, out: Output) -> None:
 
 def _write(journal: Journal, args: Namespace, out: Output) -> None:
     from lorepipe.journal import writing
-    from lorepipe.journal.entries import entries
+    from lorepipe.journal.entries import entries, screened
 
     shared = {"note": args.note, "tags": args.tags, "tell": out.write}
     if args.verb == "add":
@@ -56,6 +56,9 @@ def _write(journal: Journal, args: Namespace, out: Output) -> None:
             **shared,
         )
     out.write_all(entries([row]))
+    if screened(row) != row:
+        detail = "the entry is stored, but what reads as an order to an agent is not shown"
+        out.write(wire.Notice("withheld", detail))
 
 
 def _read(journal: Journal, out: Output) -> list[Row]:

@@ -33,7 +33,8 @@ class Journal(Struct, frozen=True):
         check_is_file(self.path)
         try:
             with open(self.path, "rb", buffering=1 << 16) as file:
-                is_wide = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+                is_wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+                file.seek(0)
                 return self._parse(b"".join(as_utf8(file)).split(b"\n") if is_wide else file)
         except FileNotFoundError:
             return [], []
