@@ -66,7 +66,7 @@ def verify(rows: Iterable[Row], state: State | None) -> Verification:
 
 
 def _finding(rule: Rule, traces: Traces, trace: int, *others: str) -> Finding:
-    return Finding(rule, traces.name(trace), traces.rows[trace].claim, others)
+    return Finding(rule, traces.names[trace], traces.rows[trace].claim, others)
 
 
 def _contradictions(traces: Traces) -> Iterator[Finding]:
@@ -83,7 +83,7 @@ def _contradictions(traces: Traces) -> Iterator[Finding]:
         failure = failed_on.get(state, failed_on.get("")) if state else max(failed_on.values())
         if failure is not None:
             del failures[key]
-            yield _finding("contradiction", traces, trace, traces.name(failure))
+            yield _finding("contradiction", traces, trace, traces.names[failure])
 
 
 def _known_state(row: Row) -> str:
@@ -106,12 +106,13 @@ def _unsupported(traces: Traces, standing: list[int]) -> Iterator[Finding]:
     }
     for trace, cause in sorted(dependents(rests_on, fallen).items()):
         if traces.rows[trace].outcome == "confirmed":
-            yield _finding("unsupported-claim", traces, trace, traces.name(cause))
+            yield _finding("unsupported-claim", traces, trace, traces.names[cause])
 
 
 def _cycles(traces: Traces) -> Iterator[Finding]:
     for group in sorted(cycles(traces.edges)):
-        yield _finding("dependency-cycle", traces, group[0], *map(traces.name, group))
+        members = [traces.names[trace] for trace in group]
+        yield _finding("dependency-cycle", traces, group[0], *members)
 
 
 def _stale(traces: Traces, standing: list[int], digest: str) -> Iterator[Finding]:

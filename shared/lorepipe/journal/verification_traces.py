@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from operator import attrgetter
 
 from lorepipe.journal.rows import Row
@@ -18,6 +19,7 @@ class Traces:
         # A merge by union repeats a row that both sides picked.
         distinct = {row.uid or id(row): row for row in rows if row.kind == "trace"}
         self.rows = in_time_order(list(distinct.values()))
+        self.names = [row.trace_id or row.uid for row in self.rows]
         self.keys = [claim_key(row.claim) for row in self.rows]
         self.latest = list(range(len(self.rows)))
         """For each trace, the last one of the same claim."""
@@ -28,9 +30,6 @@ class Traces:
         self.ambiguous: list[tuple[int, str]] = []
         self._follow_claims()
         self._follow_citations()
-
-    def name(self, trace: int) -> str:
-        return self.rows[trace].trace_id or self.rows[trace].uid
 
     def _follow_claims(self) -> None:
         last: dict[str, int] = {}
@@ -50,7 +49,6 @@ class Traces:
         if not citing:
             return
         by_uid = {row.uid: trace for trace, row in enumerate(self.rows) if row.uid}
-        by_id, shared = self._ids()
         for trace in citing:
             row = self.rows[trace]
             # Once someone has edited one of the two lists, the uids no longer line up.
@@ -58,24 +56,26 @@ class Traces:
             for place, cited in enumerate(row.depends_on):
                 if are_paired and (uid := row.depends_on_uids[place]):
                     target = by_uid.get(uid)
-                elif cited in shared:
+                elif cited in self._shared_ids:
                     self.ambiguous.append((trace, cited))
                     continue
                 else:
-                    target = by_id.get(cited, by_uid.get(cited))
+                    target = self._by_id.get(cited, by_uid.get(cited))
                 if target is None:
                     self.dangling.append((trace, cited))
                 else:
                     self.edges.setdefault(trace, []).append(target)
 
-    def _ids(self) -> tuple[dict[str, int], set[str]]:
-        """The first trace of each id, and the ids that different claims share."""
-        first: dict[str, int] = {}
-        shared = set()
-        for trace, row in enumerate(self.rows):
-            if self.latest[first.setdefault(row.trace_id, trace)] != self.latest[trace]:
-                shared.add(row.trace_id)
-        return first, shared
+    @cached_property
+    def _by_id(self) -> dict[str, int]:
+        """The first of each, or a trace that reuses an id and cites it would cite itself."""
+        return {name: trace for trace, name in reversed(list(enumerate(self.names)))}
+
+    @cached_property
+    def _shared_ids(self) -> set[str]:
+        """Those that different claims have. Within one claim, it is all the same which is meant."""
+        claims = zip(self.names, self.latest, strict=True)
+        return {name for name, latest in claims if self.latest[self._by_id[name]] != latest}
 
 
 def in_time_order(rows: list[Row]) -> list[Row]:
