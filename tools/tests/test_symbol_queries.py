@@ -9,6 +9,7 @@ from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
 from lorepipe.history.symbols import Target, for_target, parse_target, touching
+from lorepipe.history.symbols.atlas import Atlas
 from lorepipe.history.symbols.splicing import Version, spliced
 from lorepipe.symbols.outline import outline
 
@@ -239,3 +240,15 @@ def test_a_spliced_outline_is_the_one_that_parsing_gives(methods):
     assert spliced(known, twice.split(b"\n")) == outline("a.py", twice)
     assert spliced(known, [*lines[:4], b'    """', *lines[4:]]) is None
     assert spliced(known, twice.replace(b"more()", b"x = = 1").split(b"\n")) is None
+
+
+def test_a_broken_version_reads_the_same_whatever_was_parsed_before(repo):
+    padding = "".join(function(f"other{number}") for number in range(80))
+    versions = [LOAD, LOAD.replace("open_load()", "if x"), LOAD.replace("return", "x = =")]
+    for number, text in enumerate([*versions, function("load", step=2)]):
+        repo.record(f"r-step0{number}", files={"a.py": text + padding})
+    with opened(repo) as memory, Atlas(memory) as atlas:
+        sources = atlas._sources
+        for sha in repo.git("rev-list", "HEAD").split():
+            file = sources.file(sha, "a.py")
+            assert sources.outline(file) == outline("a.py", sources.text(file))
