@@ -121,6 +121,12 @@ def test_a_saved_file_is_read_and_extended_in_its_encoding(journal, mark, encodi
     assert ([(row.trace_id, row.note) for row in rows], gaps) == ([("t4", ""), ("t5", "é")], [])
 
 
+def test_a_row_edited_by_hand_keeps_its_meaning(journal):
+    extend(journal, line(kind="Trace", outcome=" FAILED", evidence="log", exit_code="1"))
+    expected = Row(TS, "trace", outcome="failed", evidence=["log"], exit_code=1)
+    assert journal.read() == ([expected], [])
+
+
 def test_a_failed_append_is_undone(journal, monkeypatch):
     def fail(_):
         raise OSError(28, "No space left on device")

@@ -43,6 +43,12 @@ class Row(Struct, gc=False):
     format: int = 0
     """`FORMAT` in our rows, and 0 in CortexLog's."""
 
+    def __post_init__(self) -> None:
+        # A `Failed` typed by hand must not slip past verification.
+        if self.kind not in KINDS or (self.outcome and self.outcome not in OUTCOMES):
+            self.kind = self.kind.strip().lower() or "note"
+            self.outcome = self.outcome.strip().lower()
+
 
 CORTEXLOG_FIELDS = Row.__struct_fields__[: Row.__struct_fields__.index("uid")]
 
@@ -63,7 +69,8 @@ def decode_row(line: bytes) -> Row | None:
         for name, value in fields.items():
             if isinstance(value, str) and getattr(blank, name, None) == []:
                 fields[name] = [value] if value else []
-        return msgspec.convert({k: v for k, v in fields.items() if v is not None}, Row)
+        used = {name: value for name, value in fields.items() if value is not None}
+        return msgspec.convert(used, Row, strict=False)
     except (ValueError, msgspec.DecodeError, RecursionError):
         return None
 
