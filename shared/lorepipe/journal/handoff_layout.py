@@ -11,6 +11,7 @@ from lorepipe.protocol.screening import WITHHELD, shown
 
 _SHORTEST_CLIP = 24
 _LONG_ENTRY = 300
+_SMALLEST_SHARE = 100
 _RECORDS_SHARE = 0.5
 _WIDEST_SPLIT = 3
 
@@ -41,7 +42,7 @@ class Outline(NamedTuple):
 
 def lay_out(outline: Outline, budget: int) -> tuple[str, Briefing]:
     """The text, in at most `budget` tokens, and the records that it holds."""
-    room = budget * CHARACTERS_PER_TOKEN + 1  # The last line needs no end.
+    room = budget * CHARACTERS_PER_TOKEN  # With the end of the last line, which print adds.
     page = _Page(outline, room)
     if not page.left_out():
         return "\n".join(page.lines()), page.briefing
@@ -56,7 +57,7 @@ def lay_out(outline: Outline, budget: int) -> tuple[str, Briefing]:
 class _Filling:
     def __init__(self, part: Part, room: int) -> None:
         self.part = part
-        self._longest = max(min(room // 3, _LONG_ENTRY), room // 8)
+        self._longest = max(min(room // 3, _LONG_ENTRY), room // 8, _SHORTEST_CLIP)
         self.lines: list[str] = []
         self.placed = 0
 
@@ -66,7 +67,7 @@ class _Filling:
         while self.placed < len(self.part.entries):
             # Screened one by one as they are placed, since a journal may hold very many.
             said = quoted(shown_among(self.part.entries, self.placed))
-            entry = _clipped(said, max(self._longest, _SHORTEST_CLIP))
+            entry = _clipped(said, self._longest)
             lines = [f"- {entry}"] if self.lines else [f"{self.part.title}:", f"- {entry}"]
             if used + (size := sum(len(line) + 1 for line in lines)) > room:
                 break
@@ -89,8 +90,9 @@ class _Page:
         else:
             self._room = 0
         whole = self._room
-        for filling in self._before:
-            self._room -= filling.fill(min(self._room, int(whole * filling.part.share)))
+        for filling in (*self._before, *self._after):
+            share = max(int(whole * filling.part.share), _SMALLEST_SHARE)
+            self._room -= filling.fill(min(share, self._room))
         held = _size(outline.records(int(self._room * _RECORDS_SHARE) // CHARACTERS_PER_TOKEN))
         for filling in self._before:
             self._room -= filling.fill(self._room - held)

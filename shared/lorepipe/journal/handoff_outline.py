@@ -43,7 +43,7 @@ def outline(standing: Standing, budget: int, verified: bool) -> Outline:
             part("Changed files", "changed file", branch.files, len(branch.files), 0.15),
         ],
         records,
-        [part("Recent rows, newest first", "recent row", map(_gist, newest), len(recent))],
+        [part("Recent rows, newest first", "recent row", map(_gist, newest), len(recent), 0.15)],
     )
 
 
