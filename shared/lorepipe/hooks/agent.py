@@ -23,11 +23,24 @@ def serve(host: str, budgets: Budgets) -> None:
     _PAYLOAD_LIMIT.check(len(raw), "stdin")
     if os.environ.get(_NESTED) or not (event := read_event(host, raw)):
         return
-    reply = _HANDLERS[event.kind](HOSTS[host], event, budgets)
+    reply = _answer(HOSTS[host], event, budgets)
     observe(HOSTS[host], event, reply)
     if reply.problem:
         reply.problem = complain(reply.problem)
     send(encode_reply(host, event.name, reply))
+
+
+def _answer(host: Host, event: Event, budgets: Budgets) -> Reply:
+    is_heard = event.kind == host.listens or (event.kind == "prompt" and host.listens_at_prompt)
+    if host.starts_after_compaction or not is_heard:
+        return _HANDLERS[event.kind](host, event, budgets)
+    from lorepipe.hooks.handing_over import catch_up
+
+    owed = catch_up(host, event, budgets)
+    reply = _HANDLERS[event.kind](host, event, budgets.after(owed.context))
+    reply.context = "\n".join(filter(None, [owed.context, reply.context]))
+    reply.problem = reply.problem or owed.problem
+    return reply
 
 
 def _use_tool(host: Host, event: Event, budgets: Budgets) -> Reply:
@@ -39,14 +52,16 @@ def _use_tool(host: Host, event: Event, budgets: Budgets) -> Reply:
     return answer_tool_use(host, event, budgets)
 
 
-def _start_afresh(host: Host, event: Event, budgets: Budgets) -> Reply:
-    if event.conversation and not event.is_resumed:
-        from lorepipe.hooks.ledger import forget
-        from lorepipe.hooks.places import ledger_keepers
+def _start(host: Host, event: Event, budgets: Budgets) -> Reply:
+    from lorepipe.hooks.handing_over import start
 
-        for repo in ledger_keepers(event.cwd):
-            forget(repo, event)
-    return Reply()
+    return start(host, event, budgets)
+
+
+def _compact(host: Host, event: Event, budgets: Budgets) -> Reply:
+    from lorepipe.hooks.handing_over import compact
+
+    return compact(host, event, budgets)
 
 
 def _say_nothing(host: Host, event: Event, budgets: Budgets) -> Reply:
@@ -56,8 +71,8 @@ def _say_nothing(host: Host, event: Event, budgets: Budgets) -> Reply:
 _HANDLERS: dict[Kind, Callable[[Host, Event, Budgets], Reply]] = {
     "before-tool": _use_tool,
     "after-tool": _use_tool,
-    "compaction": _start_afresh,
-    "session-start": _start_afresh,
+    "compaction": _compact,
+    "session-start": _start,
     "prompt": _say_nothing,
     "stop": _say_nothing,
 }

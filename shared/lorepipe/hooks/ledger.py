@@ -7,7 +7,8 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -24,30 +25,54 @@ _KEPT_SECONDS = 14 * 24 * 3600
 _FAULTS = (OSError, sqlite3.Error, LockBusyError)
 
 
-class Ledger(Struct):
+class _Kept(Struct):
     version: int = _VERSION
+
+
+class Ledger(_Kept):
     receipts: set[str] = set()
 
 
+class Handovers(_Kept):
+    """When a conversation was given the journal's handoff. A compaction does not erase this."""
+
+    start_cause: str = ""
+    started_at: float = 0
+    is_owed: bool = False
+    repeated_at: float = 0
+
+
+_Page = TypeVar("_Page", bound=_Kept)
+
+
+def open_ledger(repo: Repository, event: Event) -> AbstractContextManager[Ledger]:
+    return _held(repo, event, _prefix(event), Ledger)
+
+
+def open_handovers(repo: Repository, event: Event) -> AbstractContextManager[Handovers]:
+    """It shares the ledger's lock, so the two cannot be open at once."""
+    return _held(repo, event, f"handovers-{_prefix(event)}", Handovers)
+
+
 @contextmanager
-def open_ledger(repo: Repository, event: Event) -> Iterator[Ledger]:
-    """Held under a lock, and saved at the end if it has grown."""
+def _held(repo: Repository, event: Event, prefix: str, kind: type[_Page]) -> Iterator[_Page]:
+    """Held under a lock, and saved at the end if it has changed."""
     if not event.conversation:
-        yield Ledger()
+        yield kind()
         return
     folder = _folder(repo)
-    path = os.path.join(folder, _prefix(event) + digest(event.subagent or "") + _SUFFIX)
+    path = os.path.join(folder, prefix + digest(event.subagent or "") + _SUFFIX)
     with ExitStack() as stack:
         with suppress(*_FAULTS):
             os.makedirs(folder, exist_ok=True)
             stack.enter_context(locked(os.path.join(folder, "lock"), timeout=_PATIENCE))
-        ledger = _load(path)
-        known = len(ledger.receipts)
-        yield ledger
-        if len(ledger.receipts) > known:
+        page = _load(path, kind)
+        is_new, before = page == kind(), msgspec.json.encode(page)
+        yield page
+        if (after := msgspec.json.encode(page)) != before:
             with suppress(OSError):
-                write_whole(path, msgspec.json.encode(ledger), durable=False)
-                if not known:
+                write_whole(path, after, durable=False)
+                if is_new:
                     _prune(folder)
 
 
@@ -71,12 +96,12 @@ def _prefix(event: Event) -> str:
     return f"{digest(event.conversation or '')}-"
 
 
-def _load(path: str) -> Ledger:
+def _load(path: str, kind: type[_Page]) -> _Page:
     with suppress(OSError, ValueError, msgspec.DecodeError):
-        ledger = msgspec.json.decode(read_if_present(path) or b"{}", type=Ledger)
-        if ledger.version == _VERSION:
-            return ledger
-    return Ledger()
+        page = msgspec.json.decode(read_if_present(path) or b"{}", type=kind)
+        if page.version == _VERSION:
+            return page
+    return kind()
 
 
 def _prune(folder: str) -> None:

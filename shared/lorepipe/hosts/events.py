@@ -20,6 +20,10 @@ class Host(Struct, kw_only=True):
     listens: Kind
     """The tool event at which context reaches the model."""
     listens_at_prompt: bool = True
+    starts_after_compaction: bool = True
+    """Whether a compaction, at which no host takes context, is followed by a session's start."""
+    feigns_compaction: bool = False
+    """Whether it announces an automatic compaction before it knows that it needs one."""
     most_tokens: int = 2400
     """Claude Code cuts at 10,000 characters and Codex near 2,500 tokens."""
 
@@ -62,6 +66,8 @@ HOSTS = {
             Subscription("SessionStart"): "session-start",
         },
         listens="after-tool",
+        starts_after_compaction=False,
+        feigns_compaction=True,
     ),
     "cursor": Host(
         events={
@@ -70,9 +76,11 @@ HOSTS = {
             Subscription("beforeSubmitPrompt"): "prompt",
             Subscription("afterAgentResponse"): "stop",
             Subscription("preCompact"): "compaction",
+            Subscription("sessionStart"): "session-start",
         },
         listens="after-tool",
         listens_at_prompt=False,
+        starts_after_compaction=False,
     ),
 }
 
@@ -116,6 +124,8 @@ class Event(Struct, kw_only=True):
     transcript: str | None = None
     call: str | None = None
     """The host's id for the tool call."""
+    cause: str = ""
+    """The host's word for why a session starts or is compacted."""
     is_resumed: bool = False
     """Whether a session starts with its earlier context."""
     files: list[Touch] = []

@@ -26,6 +26,7 @@ class _Payload(Struct):
     cwd: str | None = None
     workspace_roots: list[str] | None = None
     source: Any = None
+    trigger: Any = None
     tool_name: str | None = None
     tool_input: Any = None
     tool_use_id: str | None = None
@@ -76,6 +77,7 @@ def _event(host: str, payload: _Payload) -> Event | None:
         subagent=payload.agent_id or payload.subagent_id,
         transcript=payload.transcript_path,
         call=payload.tool_use_id,
+        cause=str(payload.source or payload.trigger or ""),
         is_resumed=payload.source in _KEEPS_CONTEXT,
         files=files_of(payload.tool_name or "", payload.tool_input, cwd),
         words=_words(kinds[name], payload),
