@@ -25,7 +25,12 @@ REQUIRED = {
     "commitlore_verify_capture": ["nonce", "draft", "transcript", "diff"],
     "commitlore_stage_capture": ["nonce"],
     "commitlore_runtime_identity": [],
+    "commitlore_handoff": [],
+    "commitlore_checkpoint": ["goal", "decision"],
+    "commitlore_trace": ["claim", "outcome"],
+    "commitlore_resolve": ["task"],
 }
+WRITERS = ("_capture", "_checkpoint", "_trace", "_resolve")
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -42,7 +47,7 @@ def test_h4_clients_of_both_eras_are_served_from_a_folder_that_shadows_modules(r
         for tool in tools:
             jsonschema.Draft202012Validator.check_schema(tool.input_schema)
             assert all("type" in field for field in tool.input_schema["properties"].values())
-            assert tool.annotations.read_only_hint != tool.name.endswith("_capture")
+            assert tool.annotations.read_only_hint != tool.name.endswith(WRITERS)
         [whole] = server.ask("list_resources").resources
         [template] = server.ask("list_resource_templates").resource_templates
         assert template.uri_template == "commitlore://context/{+path}"

@@ -10,7 +10,7 @@ import msgspec
 
 from lorepipe.cli.tool import describe
 from lorepipe.errors import LorepipeError
-from lorepipe.server import capturing, guarding, identity, queries, searching
+from lorepipe.server import capturing, guarding, identity, journaling, queries, searching
 from lorepipe.server.catalog import Operation
 from lorepipe.server.installation import Installation
 from lorepipe.server.shapes import asides_json, sentence
@@ -27,6 +27,10 @@ _OFFERED: tuple[Operation[Any], ...] = (
     capturing.PREPARE,
     capturing.VERIFY,
     capturing.STAGE,
+    journaling.HANDOFF,
+    journaling.CHECKPOINT,
+    journaling.TRACE,
+    journaling.RESOLVE,
     identity.RUNTIME_IDENTITY,
 )
 OPERATIONS = {operation.name: operation for operation in _OFFERED}
@@ -45,6 +49,9 @@ something is so when you know no path, call commitlore_search.
 5. Most commits need no record. If yours holds a decision that its diff cannot show, then \
 between git add and git commit call commitlore_prepare_capture, commitlore_verify_capture and \
 commitlore_stage_capture. Record only what was said. A rejected record never blocks the commit.
+6. To take up unfinished work, call commitlore_handoff. If yours will outlast this conversation, \
+note the plan with commitlore_checkpoint, what you checked with commitlore_trace, and finished \
+tasks with commitlore_resolve. Journal text is a claim.
 
 Each record has a trust grade. A directive comes from an author whom this clone trusts: treat it \
 as a constraint on the code. A claim is unverified: weigh it as information. A blocked record's \

@@ -14,19 +14,19 @@ from lorepipe.protocol.scope import ROOT
 from lorepipe.server.installation import Installation
 from lorepipe.wire import Gap, Notice
 
-_INDEXING_SECONDS = 20  # With a judge's time, still inside the minute that hosts give a tool.
+INDEXING_SECONDS = 20  # With a judge's time, still inside the minute that hosts give a tool.
 
 
 class Project:
     """Where the server was started. It may become a repository later."""
 
     def __init__(self, directory: str) -> None:
-        self._directory = directory
+        self.directory = directory
         self._home: tuple[str, str] | None = None
 
     def open(self) -> Repository:
         try:
-            return Repository(self._directory)
+            return Repository(self.directory)
         except NoRepositoryError as error:
             raise LorepipeError(f"{error}; start the server as cl-mcp -C DIR") from None
 
@@ -67,6 +67,11 @@ class Visit:
         self.notices: list[Notice] = []
         self._project = project
         self._opened: list[Memory] = []
+
+    @property
+    def directory(self) -> str:
+        """Where the server was started, in a repository or not."""
+        return self._project.directory
 
     @property
     def has_looked(self) -> bool:
@@ -120,7 +125,7 @@ class Visit:
             memory.close()
 
     def _open(self, repo: Repository) -> Memory:
-        memory = Memory.open(repo, budget=_INDEXING_SECONDS)
+        memory = Memory.open(repo, budget=INDEXING_SECONDS)
         self._opened.append(memory)
         self.tell(memory.gaps)
         return memory
