@@ -32,7 +32,7 @@ def serve(host: str, budgets: Budgets) -> None:
 
 def _answer(host: Host, event: Event, budgets: Budgets) -> Reply:
     is_heard = event.kind == host.listens or (event.kind == "prompt" and host.listens_at_prompt)
-    if host.starts_after_compaction or not is_heard:
+    if host.starts_after_compaction or not is_heard or not _has_journal(event):
         return _HANDLERS[event.kind](host, event, budgets)
     from lorepipe.hooks.handing_over import catch_up
 
@@ -41,6 +41,13 @@ def _answer(host: Host, event: Event, budgets: Budgets) -> Reply:
     reply.context = "\n".join(filter(None, [owed.context, reply.context]))
     reply.problem = reply.problem or owed.problem
     return reply
+
+
+def _has_journal(event: Event) -> bool:
+    """Asked first, so that a project without one does not pay for importing git's modules."""
+    from lorepipe.journal.book import Journal
+
+    return os.path.isfile(Journal.find(event.cwd).path)
 
 
 def _use_tool(host: Host, event: Event, budgets: Budgets) -> Reply:
