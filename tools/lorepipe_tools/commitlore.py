@@ -52,6 +52,15 @@ VERBS = {
     "sync": Verb("sync", "fetch, merge and push the notes"),
     "report": Verb("report", "write findings as Markdown, annotations, SARIF or HTML"),
     "ci": Verb("ci", "run the job of a forge's CI"),
+    "journal": Verb("journal", "keep the work journal"),
+    "add": Verb("journal", "add a note to the journal", ("add",)),
+    "checkpoint": Verb("journal", "note the goal, the decision and what is next", ("checkpoint",)),
+    "trace": Verb("journal", "note a claim, and how it was checked", ("trace",)),
+    "resolve": Verb("journal", "close an open task", ("resolve",)),
+    "list": Verb("journal", "list the journal's entries", ("list",)),
+    "stats": Verb("journal", "count the journal's entries", ("stats",)),
+    "verify": Verb("journal", "find claims that contradict or rest on nothing", ("verify",)),
+    "handoff": Verb("journal", "brief whoever works next", ("handoff",)),
     "inject": Verb("inject", "render records as the text that an agent reads"),
     "hooks": Verb("hooks", "install, uninstall or list the git hooks"),
     "hook": Verb("hook", "answer one event of git or an agent host"),
@@ -73,10 +82,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _split_at_verb(argv: list[str]) -> tuple[list[str], list[str]]:
-    """The common options that come first, and everything after them."""
+    """The options that may come first, the journal's among them, and everything after them."""
     at = 0
-    while at < len(argv) and (argv[at] in ("--json", "--text") or argv[at].startswith("-C")):
-        at += 2 if argv[at] == "-C" else 1
+    while at < len(argv) and argv[at].startswith(("--json", "--text", "-C", "--db")):
+        at += 2 if argv[at] in ("-C", "--db") else 1
     return argv[:at], argv[at:]
 
 

@@ -99,3 +99,9 @@ def test_the_demo_runs_off_path_sealed_from_the_user_and_cleans_up(repo, home, t
     assert "[exit 1]" in last_scene
     assert not list(scratch.iterdir())
     assert repo.git("rev-list", "--all") == ""
+
+
+def test_the_journals_file_may_be_named_before_the_verb(repo):
+    repo.run("commitlore", "--db", "work.jsonl", "add", "first")
+    repo.run("commitlore", "--db=work.jsonl", "add", "second")
+    assert len((repo.path / "work.jsonl").read_text().splitlines()) == 2
