@@ -14,6 +14,13 @@ def digest(text: str) -> str:
     return f"{crc32(raw):08x}{adler32(raw):08x}"
 
 
+def is_project_file(path: str, root: str) -> bool:
+    """Whether `path` leads to a place in the work tree. A clone's links are anyone's choice."""
+    inside = os.path.join(os.path.realpath(root), "")
+    target = os.path.realpath(path)
+    return target.startswith(inside) and ".git" not in target[len(inside) :].lower().split(os.sep)
+
+
 def read_if_present(path: str) -> bytes | None:
     try:
         with open(path, "rb") as file:

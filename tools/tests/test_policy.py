@@ -161,6 +161,8 @@ def test_links_give_no_consent_and_are_not_written_through(repo, tmp_path):
     assert not policy_of(repo).has_local_consent
     assert "symbolic link" in auto(repo, "off", status=2).stderr
     assert target.read_text() == '{"unattended": true}'
+    target.write_text('{"private-host.example": 1}')
+    assert all("private" not in file.fault for file in policy_of(repo).files)
 
 
 def test_consent_is_for_one_work_tree(repo, tmp_path):

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from lorepipe.decoding import decode_document
 from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
+from lorepipe.storage import is_project_file
 
 SHARED = ".commitlore-policy.json"
 LOCAL = ".commitlore-policy.local.json"
@@ -62,7 +63,10 @@ def read_policy_file(root: str, name: str) -> PolicyFile | None:
     except OSError as error:
         return PolicyFile(name, raw, fault=f"it cannot be read ({error.strerror})")
     except LorepipeError as error:
-        return PolicyFile(name, raw, fault=str(error))
+        # The error may quote the file, and a clone's link may lead to a private one.
+        is_foreign = raw and not is_project_file(path, root)
+        fault = "it is a symbolic link to a file that is no policy" if is_foreign else str(error)
+        return PolicyFile(name, raw, fault=fault)
 
 
 def file_text(values: dict[str, Value]) -> bytes:

@@ -9,7 +9,7 @@ from lorepipe.git.repository import Repository
 from lorepipe.hosts.settings.document import SettingsError
 from lorepipe.setup.plan import Edit, FileEdit
 from lorepipe.setup.receipt import Contents, amending, read_receipt
-from lorepipe.storage import read_if_present
+from lorepipe.storage import is_project_file, read_if_present
 from lorepipe.wire import Change
 
 
@@ -76,10 +76,8 @@ class SharedFile(NamedTuple):
 
     def _stays_inside(self) -> bool:
         named = os.path.normpath(os.path.join(self.repo.directory, self.name))
-        if _is_under(named, self.repo.common_dir):
-            return True
-        is_gits = _is_under(self.path, os.path.join(self.repo.directory, ".git"))
-        return _is_under(self.path, self.repo.directory) and not is_gits
+        is_gits = named.startswith(os.path.join(self.repo.common_dir, ""))
+        return is_gits or is_project_file(self.path, self.repo.directory)
 
 
 class _Remembered(NamedTuple):
@@ -117,7 +115,3 @@ class _Forgotten(NamedTuple):
                 with suppress(OSError):
                     os.rmdir(os.path.join(repo.directory, name))
                     receipt.folders.remove(name)
-
-
-def _is_under(path: str, folder: str) -> bool:
-    return path.startswith(os.path.join(folder, ""))
