@@ -49,6 +49,23 @@ def test_an_edit_changes_the_state_and_committing_it_does_not(repo, edit):
     assert before != edited == state(repo)
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "echo '* text=auto' >.gitattributes",
+        "echo '* text=auto eol=lf' >.gitattributes",
+        "echo '* text' >.gitattributes",
+        "git config core.autocrlf input",
+    ],
+)
+def test_committing_a_file_that_had_crlf_before_the_rule_keeps_the_state(repo, rule):
+    do(repo, rf"printf 'x\r\n' >'[a].py'; git add -A; git commit -qm CRLF; {rule}")
+    do(repo, r"printf 'edited\r\n' | tee a.py >'[a].py'")
+    edited = state(repo)
+    do(repo, "git add -A; git commit -qm Edit")
+    assert state(repo) == edited
+
+
 def test_what_is_not_code_leaves_the_state_alone(repo):
     before = state(repo)
     do(repo, "touch a.py; echo x | tee run.log .cortexlog.jsonl lib/.cortexlog.jsonl lib/mine")

@@ -18,6 +18,7 @@ from lorepipe.journal.book import FILE_NAME
 SCHEME = "1:"
 """Starts every digest. Those of different schemes say nothing about one another."""
 
+_PATHS_AT_ONCE = 100
 _FILE, _EXECUTABLE, _LINK, _SUBMODULE = b"100644", b"100755", b"120000", b"160000"
 
 
@@ -65,6 +66,7 @@ class _WorkTree:
             suspects.discard(path)
         filtered = self._filtered(entries.keys() | suspects)
 
+        tracked = suspects & entries.keys()
         unread = {}
         for path in suspects | filtered:
             entry = self._look_at(path, entries.pop(path, None), is_filtered=path in filtered)
@@ -72,8 +74,9 @@ class _WorkTree:
                 entries[path] = entry
             elif entry:
                 unread[path] = entry.mode
-        for (path, mode), blob in zip(unread.items(), self._blob_ids(list(unread)), strict=True):
-            entries[path] = _Entry(mode, blob)
+        verbatim = self._keeping_crlf(tracked & unread.keys())
+        blobs = self._blob_ids(unread.keys() - verbatim) | self._blob_ids(verbatim, "--no-filters")
+        entries |= {path: _Entry(mode, blobs[path]) for path, mode in unread.items()}
         listing = b"".join([b"%b %b %b\0" % (*entries[path], path) for path in sorted(entries)])
         return new_hash("sha256", listing).hexdigest()[:32]
 
@@ -154,12 +157,33 @@ class _WorkTree:
         blob = b"blob %d\0%b" % (len(content), content)
         return new_hash(algorithm, blob, usedforsecurity=False).hexdigest().encode()
 
-    def _blob_ids(self, paths: list[bytes]) -> list[bytes]:
+    def _keeping_crlf(self, paths: set[bytes]) -> set[bytes]:
+        """Where git detects text, it leaves CRLF in a file whose staged version has it.
+
+        `hash-object` does not read the index, and would convert them.
+        """
+        names = [os.fsdecode(path) for path in paths if _has_crlf(os.path.join(self._root, path))]
+        kept = set()
+        for start in range(0, len(names), _PATHS_AT_ONCE):
+            for line in _paths(self._list("--eol", "--", *names[start : start + _PATHS_AT_ONCE])):
+                facts, _, path = line.partition(b"\t")
+                staged, _, rule = facts.split()[:3]
+                if staged in (b"i/crlf", b"i/mixed") and rule in (b"attr/", b"attr/text=auto"):
+                    kept.add(path)
+        return kept & paths
+
+    def _blob_ids(self, paths: set[bytes], *options: str) -> dict[bytes, bytes]:
         """Git's own, so that line endings are converted as a commit would convert them."""
         if not paths:
-            return []
+            return {}
         listing = b"".join(b'"%b"\n' % re.sub(rb'["\\\r\n]', _octal, path) for path in paths)
-        return self._repo.run("hash-object", "--stdin-paths", stdin=listing).split()
+        blobs = self._repo.run("hash-object", *options, "--stdin-paths", stdin=listing).split()
+        return dict(zip(paths, blobs, strict=True))
+
+
+def _has_crlf(place: bytes) -> bool:
+    with open(place, "rb") as file:
+        return b"\r\n" in file.read(MIB)
 
 
 def _octal(match: re.Match[bytes]) -> bytes:
