@@ -177,3 +177,9 @@ def test_mcp_keeps_a_journal_even_outside_a_repository(tmp_path):
     assert (answer["status"], answer["coverage"]) == ("FAIL", "complete")
     assert "- Test a, b" in answer["text"]
     assert "Ship it" not in answer["text"]
+
+
+def test_the_latest_goal_is_by_time_whatever_the_zone(tmp_path):
+    log(tmp_path, checkpoint(ts="2026-01-01T08:00:00Z"))
+    log(tmp_path, checkpoint("Earlier", ts="2026-01-01T12:00:00+09:00"))
+    assert made(tmp_path).standing.goal == GOAL

@@ -1,12 +1,12 @@
 """What a handoff knows: the journal read once, and the branch beside it."""
 
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 
 from msgspec import Struct
 
 from lorepipe.errors import LorepipeError
 from lorepipe.journal.book import Journal
+from lorepipe.journal.chronology import in_time_order
 from lorepipe.journal.entries import screened
 from lorepipe.journal.handoff_branch import Branch, read_branch
 from lorepipe.journal.rows import Row
@@ -34,7 +34,7 @@ class Standing(Struct, kw_only=True):
 def survey(journal: Journal, limit: int, directory: str, index_seconds: float | None) -> Standing:
     written, gaps = journal.read()
     has_unread_rows = bool(gaps)
-    rows = sorted(written, key=attrgetter("ts"))  # A merge by union leaves them out of order.
+    rows = in_time_order(written)
     branch = read_branch(directory, journal.path, index_seconds)
     state: State | None = None
     if branch.name and any(row.state for row in rows):

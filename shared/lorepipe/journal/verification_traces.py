@@ -1,10 +1,9 @@
 """The journal's traces in time order: which still count, and what each of them cites."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property
-from operator import attrgetter
 
+from lorepipe.journal.chronology import in_time_order
 from lorepipe.journal.rows import Row
 
 
@@ -76,17 +75,3 @@ class Traces:
         """Those that different claims have. Within one claim, it is all the same which is meant."""
         claims = zip(self.names, self.latest, strict=True)
         return {name for name, latest in claims if self.latest[self._by_id[name]] != latest}
-
-
-def in_time_order(rows: list[Row]) -> list[Row]:
-    """A merge puts one branch's rows after the other's. Within a second, the file's order holds."""
-    if all(row.ts.endswith("+00:00") for row in rows):
-        return sorted(rows, key=attrgetter("ts"))
-    from datetime import UTC, datetime
-
-    moment, timed = datetime.min.replace(tzinfo=UTC), []
-    for place, row in enumerate(rows):
-        with suppress(ValueError):  # Then it stays behind the row above it.
-            moment = datetime.fromisoformat(row.ts)
-        timed.append((moment if moment.tzinfo else moment.replace(tzinfo=UTC), place))
-    return [rows[place] for _, place in sorted(timed)]
