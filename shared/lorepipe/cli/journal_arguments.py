@@ -112,7 +112,7 @@ def _trace(parser: Parser) -> None:
     _text(parser, "--claim", "what is said to hold", required=True)
     add = parser.add_mutually_exclusive_group(required=True).add_argument
     add("--outcome", type=str.lower, choices=OUTCOMES, help="how the claim stands")
-    add("--run", action="store_true", help="take the outcome from COMMAND's exit code")
+    add("--run", action="store_true", help="run COMMAND for the outcome; exits 0 even if it fails")
     _items(parser, "--evidence", "what shows it")
     _items(parser, "--depends-on", "ids or uids of the traces that it rests on")
     _text(parser, "--id", "its id (default: the next t<N>)")
