@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 from statistics import fmean
 
-from public_data import RESULTS, replayed, write_result
+from public_data import replayed
+from reporting import RESULTS, write_result
 
 from lorepipe.delivery.briefing import CHARACTERS_PER_TOKEN, DEFAULT_BUDGET, brief
 from lorepipe.git.repository import Repository

@@ -5,7 +5,8 @@ import json
 from pathlib import Path
 
 from intervals import describe, proportion
-from public_data import RESULTS, data_folder, write_result
+from public_data import data_folder
+from reporting import RESULTS, write_result
 
 from lorepipe.capture.distiller import distil, shows_signs_of_decision
 from lorepipe.capture.verifier import verify

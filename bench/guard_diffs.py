@@ -9,7 +9,8 @@ from itertools import product
 from pathlib import Path
 
 from intervals import describe, proportion
-from public_data import data_folder, replayed, write_result
+from public_data import PROJECT, data_folder, replayed
+from reporting import RESULTS, write_result
 
 from lorepipe.git.patch import read_patch
 from lorepipe.git.repository import Repository
@@ -21,7 +22,6 @@ from lorepipe.protocol.messages import read_message
 from lorepipe.protocol.rulings import rulings_in
 from lorepipe.protocol.scope import overlapping
 
-PROJECT = Path(__file__).resolve().parent.parent
 GRID = [Parameters(*values) for values in product((1, 2, 3, 4), (0.9, 0.8, 0.7, 0.6, 0.5))]
 LEAST_PRECISION, MOST_ALARMS = 0.8, 0.05
 METHOD = (
@@ -134,7 +134,7 @@ def measure(data, history):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--output", type=Path, default=PROJECT / "bench/results/guard-diffs.json")
+    parser.add_argument("--output", type=Path, default=RESULTS / "guard-diffs.json")
     output = parser.parse_args().output
     with replayed("commitlore") as history:
         results = measure(data_folder(), remembered(history))

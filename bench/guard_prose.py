@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from intervals import describe, proportion
-from public_data import data_folder, replayed, write_result
+from public_data import data_folder, replayed
+from reporting import RESULTS, write_result
 
 from lorepipe.git.repository import Repository
 from lorepipe.guard import nearest, prose
@@ -93,7 +94,7 @@ def as_shipped(judged):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--output", type=Path, default=HERE / "results" / "guard-prose.json")
+    parser.add_argument("--output", type=Path, default=RESULTS / "guard-prose.json")
     output = parser.parse_args().output
     data = data_folder()
 

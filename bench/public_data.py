@@ -1,13 +1,12 @@
-"""The public data that LOREPIPE_DATA names, and where results go."""
+"""The public data that LOREPIPE_DATA names."""
 
-import json
 import os
 import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-RESULTS = Path(__file__).resolve().parent / "results"
+PROJECT = Path(__file__).resolve().parent.parent
 
 
 def data_folder():
@@ -19,13 +18,8 @@ def data_folder():
 @contextmanager
 def replayed(name):
     """The path of a public history, as a temporary repository."""
-    sys.path.insert(0, str(RESULTS.parents[1]))
+    sys.path.insert(0, str(PROJECT))
     from testing.histories import replay
 
     with tempfile.TemporaryDirectory() as folder:
         yield replay(data_folder(), name, Path(folder) / name)
-
-
-def write_result(path, report):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(report, indent=2) + "\n")

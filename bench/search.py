@@ -6,7 +6,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from intervals import describe, proportion
-from public_data import RESULTS, data_folder, replayed, write_result
+from public_data import data_folder, replayed
+from reporting import RESULTS, write_result
 
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory

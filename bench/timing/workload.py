@@ -1,5 +1,7 @@
 """A private copy of a large history, the changes that rows make to it, and the stopwatch."""
 
+import argparse
+import contextlib
 import functools
 import itertools
 import json
@@ -7,6 +9,7 @@ import os
 import shlex
 import shutil
 import statistics
+import string
 import subprocess
 import sys
 import sysconfig
@@ -14,6 +17,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from timing import transcripts
+
+MAKE_HISTORY = Path(__file__).resolve().parent.parent / "make_history.py"
 GIT_CONFIG = "[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n"
 BRANCH_DISTANCE = 50
 LOOKUPS_A_RUN = 5
@@ -40,17 +46,16 @@ with open(sys.argv[0]) as script:
 
 
 class Workload:
-    """Commands may name `typical`, `busiest`, `message`, `proposal` and `diff`."""
+    """A command may name any public attribute, as in `cl-context {typical}`."""
 
     def __init__(self, folder, history, commits):
-        _seal(folder)
         self.path = folder / "history"
         if history:
-            shutil.copytree(history, self.path, symlinks=True)
+            shutil.copytree(history, self.path, symlinks=True, copy_function=_copy_or_link)
             shutil.rmtree(self.path / ".git" / "lorepipe", ignore_errors=True)
         else:
-            make = [sys.executable, Path(__file__).with_name("make_history.py"), self.path]
-            subprocess.run([*make, f"--commits={commits}"], check=True, stdout=subprocess.DEVNULL)
+            make = [sys.executable, MAKE_HISTORY, self.path, f"--commits={commits}"]
+            subprocess.run(make, check=True, stdout=subprocess.DEVNULL)
         self._ids = (f"r-bench{number:04}" for number in itertools.count())
         self._branches = None
 
@@ -58,6 +63,8 @@ class Workload:
         records = [line for line in lines if line["type"] == "record"]
         files = set(self._git("ls-files", "-z").split("\0"))
         counts = Counter(path for record in records for path in record["paths"] if path in files)
+        if not counts:
+            sys.exit("no file of the history has a record: make one with make_history.py")
         median = statistics.median_low(counts.values())
         by_typicality = sorted(counts, key=lambda path: (abs(counts[path] - median), path))
         self._typical_paths = itertools.cycle(by_typicality)
@@ -69,15 +76,24 @@ class Workload:
         self.diff = folder / "diff"
         self.diff.write_text(self._added_code(by_typicality))
         self.summary = {
+            "tip": self._git("rev-parse", "HEAD").strip(),
             "commits": int(self._git("rev-list", "--count", "HEAD")),
             "active_records": len(records),
             "typical": {"path": self.typical, "records": median},
             "busiest": {"path": self.busiest, "records": counts[self.busiest]},
         }
 
+    @functools.cached_property
+    def long_transcript(self):
+        return transcripts.write(self.path.with_name("long.jsonl"), megabytes=100)
+
+    @functools.cached_property
+    def short_transcript(self):
+        return transcripts.write(self.path.with_name("short.jsonl"), megabytes=10)
+
     def time(self, command, must_print=None, stdin=None):
         """Seconds that the command takes. Only a pipe pays for a shell."""
-        argv = self._argv(command)
+        argv = self.argv(command)
         start = time.perf_counter()
         done = self._run(argv, subprocess.PIPE if must_print else subprocess.DEVNULL, stdin)
         seconds = time.perf_counter() - start
@@ -85,28 +101,18 @@ class Workload:
             sys.exit(f"`{shlex.join(argv)}` is incomplete: it left out {must_print}")
         return seconds
 
-    def time_read_hook(self):
-        return self._time_hook("Read")
-
-    def time_edit_hook(self):
-        added = "".join(self.diff.read_text().splitlines(keepends=True)[3:23]).replace("\n+", "\n")
-        return self._time_hook("Edit", old_string="", new_string=added[1:])
-
-    def _time_hook(self, tool, **tool_input):
-        """Each call is a new conversation, so that the records are really sent."""
-        event = {
-            "session_id": next(self._ids),
-            "cwd": str(self.path),
-            "hook_event_name": "PreToolUse",
-            "tool_name": tool,
-            "tool_input": {"file_path": str(self.path / self.typical), **tool_input},
-        }
-        return self.time("cl-hook claude-code", "Decisions", json.dumps(event).encode())
-
-    def peak_megabytes(self, command):
-        tool, *arguments = self._argv(command)
+    def time_and_weigh(self, command):
+        """Seconds, and the megabytes of the tool's own process at its peak."""
+        tool, *arguments = self.argv(command)
         argv = [sys.executable, "-c", REPORT_PEAK, shutil.which(tool), *arguments]
-        return round(int(self._run(argv, stdout=subprocess.DEVNULL).stderr.split()[-1]) / 1e6, 1)
+        start = time.perf_counter()
+        done = self._run(argv, stdout=subprocess.DEVNULL)
+        return time.perf_counter() - start, round(int(done.stderr.split()[-1]) / 1e6, 1)
+
+    def argv(self, command):
+        names = [name for _, name, _, _ in string.Formatter().parse(command) if name]
+        filled = command.format_map({name: shlex.quote(str(getattr(self, name))) for name in names})
+        return ["sh", "-c", filled] if " | " in command else shlex.split(filled)
 
     def time_lookup(self):
         """Seconds for one lookup of a typical path, another each time."""
@@ -161,11 +167,6 @@ class Workload:
                 break
         return "".join(patches)
 
-    def _argv(self, command):
-        names = {name: shlex.quote(str(value)) for name, value in vars(self).items()}
-        filled = command.format_map(names)
-        return ["sh", "-c", filled] if " | " in command else shlex.split(filled)
-
     def _git(self, *arguments):
         return self._run(["git", *arguments]).stdout.decode()
 
@@ -182,7 +183,15 @@ def _message(record_id):
     return f"Measure\n\nLimit: the query must see this\nRecord-Id: {record_id}\n"
 
 
-def _seal(home):
+def _copy_or_link(source, target):
+    """Git never rewrites a pack, and a million commits make gigabytes of them."""
+    if Path(source).suffix == ".pack":
+        with contextlib.suppress(OSError):
+            return os.link(source, target)
+    return shutil.copy2(source, target)
+
+
+def seal(home):
     """Use this Python's tools, with their bytecode cached, and none of the user's git config."""
     for name in list(os.environ):
         if name.startswith(("GIT_", "XDG_", "PYTHONDONTWRITEBYTECODE")):
@@ -190,3 +199,9 @@ def _seal(home):
     (home / ".gitconfig").write_text(GIT_CONFIG)
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     os.environ.update(HOME=str(home), GIT_CONFIG_NOSYSTEM="1", PATH=path)
+
+
+def ready_history(text):
+    if not (Path(text) / ".git").is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is not the root of a git repository")
+    return Path(text)

@@ -1,5 +1,7 @@
 """What our hooks add to a rebase of commits that carry no record."""
 
+import shlex
+
 COMMITS = 100
 
 
@@ -7,13 +9,14 @@ def time_rebase(workload):
     """Seconds more than the same rebase takes without them."""
     # The rebase's own time grows with the work tree, and would drown the difference in noise.
     folder = workload.path.with_name("rebase")
-    git = f"git -C {folder}"
+    quoted = shlex.quote(str(folder))
+    git = f"git -C {quoted}"
     if not folder.exists():
-        workload.time(f"git init --quiet --initial-branch=main {folder}")
+        workload.time(f"git init --quiet --initial-branch=main {quoted}")
         workload.time(f"{git} fast-import --quiet", stdin=_history())
     seconds = {}
     for action in ("install", "uninstall"):
-        workload.time(f"commitlore hooks {action} -C {folder}")
+        workload.time(f"commitlore hooks {action} -C {quoted}")
         workload.time(f"{git} checkout --quiet --force --detach topic")
         seconds[action] = workload.time(f"{git} rebase --quiet main")
     return seconds["install"] - seconds["uninstall"]

@@ -1,0 +1,1 @@
+"""The page of figures, its plot and the README's headline, made from the result files."""

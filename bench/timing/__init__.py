@@ -1,0 +1,1 @@
+"""The speed table, and the work that each of its rows times."""
