@@ -97,6 +97,7 @@ def packaging(session, source):
             for tool in TOOLS:
                 session.run(tool, "--version")
             session.run("commitlore", "demo", silent=True)
+            session.run("commitlore", "completion", "bash", silent=True)
             session.run("python", ROOT / "conformance" / "run.py", "--bin", session.bin)
 
 
@@ -130,6 +131,19 @@ def browser(session):
         session.run("apt-get", *install, external=True, silent=True)
     session.install("-e", ".[test]", "playwright")
     session.run("pytest", "tools/tests/test_report_browser.py", *session.posargs)
+
+
+@nox.session(default=False)
+def shells(session):
+    """Try completion in bash, zsh and fish. As root on Debian, install them if need be."""
+    if missing := [shell for shell in ("zsh", "fish") if not shutil.which(shell)]:
+        if not shutil.which("apt-get") or os.geteuid() != 0:
+            session.skip(f"not installed: {', '.join(missing)}")
+        install = ("install", "--yes", "--no-install-recommends", *missing)
+        session.run("apt-get", "update", external=True, silent=True)
+        session.run("apt-get", *install, external=True, silent=True)
+    session.install("-e", ".[test]")
+    session.run("pytest", "tools/tests/test_completion.py", *session.posargs)
 
 
 @nox.session(default=False)

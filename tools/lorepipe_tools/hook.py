@@ -31,7 +31,7 @@ def tool(argv: Sequence[str] | None = None, *, verb: str | None = None) -> int:
     try:
         if words[:1] == ["git"] and words[1:] and not words[1].startswith("-"):
             return _git(words[1], words[2:])
-        return _run(_parser(f"commitlore {verb}" if verb else _NAME), words)
+        return _run(build_parser(f"commitlore {verb}" if verb else _NAME), words)
     except KeyboardInterrupt:
         from lorepipe.cli.tool import INTERRUPTED
 
@@ -70,7 +70,7 @@ def _git(event: str, arguments: list[str]) -> int:
     return run(event, arguments)
 
 
-def _parser(name: str) -> "Parser":
+def build_parser(name: str) -> "Parser":
     from argparse import SUPPRESS, RawDescriptionHelpFormatter
 
     from lorepipe import __version__

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from lorepipe import __version__
-from lorepipe_tools.commitlore import VERBS
+from lorepipe_tools.verbs import VERBS
 from testing.shell import run
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from lorepipe_tools.commitlore import VERBS
+from lorepipe_tools.verbs import VERBS
 from testing.shell import run
 
 RULING = "Ruled-out: Redis for sessions | no one runs it"

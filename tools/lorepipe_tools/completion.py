@@ -1,0 +1,70 @@
+"""Print the script that completes commitlore and every cl- tool in a shell.
+
+Save it, and again after an upgrade:
+
+  bash  commitlore completion bash > ~/.commitlore.bash   # source it in .bashrc
+  zsh   commitlore completion zsh > ~/.commitlore.zsh     # source it in .zshrc
+  fish  commitlore completion fish > ~/.config/fish/conf.d/commitlore.fish
+"""
+
+from argparse import Namespace
+from importlib import import_module, metadata, resources
+
+from lorepipe.cli.completion import bash, fish, zsh
+from lorepipe.cli.completion.grammar import Command, Value, read
+from lorepipe.cli.output import Output
+from lorepipe.cli.tool import Parser, Tool
+from lorepipe.wire import Notice
+from lorepipe_tools.verbs import VERBS, Verb
+
+SHELLS = {"bash": bash.lines, "zsh": zsh.lines, "fish": fish.lines}
+
+
+def add_arguments(parser: Parser) -> None:
+    add = parser.add_argument
+    add("shell", type=str.lower, choices=SHELLS, metavar="SHELL", help="bash, zsh or fish")
+
+
+def run(args: Namespace, out: Output) -> None:
+    prelude = resources.files("lorepipe.cli.completion") / f"prelude.{args.shell}"
+    script = "\n".join([prelude.read_text("utf-8"), *SHELLS[args.shell](programs()), ""])
+    if out.as_text:
+        out.print(script)
+    else:
+        out.write(Notice("completion", script))
+
+
+def programs() -> dict[str, Command]:
+    installed = metadata.distribution("lorepipe").entry_points
+    tools = {each.name: _command(each.module) for each in installed if each.name != "commitlore"}
+    return {"commitlore": _front_door(), **tools}
+
+
+def _front_door() -> Command:
+    verbs = {name: _verb(verb) for name, verb in VERBS.items()}
+    verbs["help"] = Command("explain a verb", operands=[Value("VERB", "choices", tuple(VERBS))])
+    # The journal's own flags are the common ones and --db: just those that may precede a verb.
+    return Command(flags=verbs["journal"].flags, verbs=verbs)
+
+
+def _verb(verb: Verb) -> Command:
+    command = _command(f"lorepipe_tools.{verb.module}")
+    for word in verb.arguments:
+        command = command.verbs.get(word, command)
+    command.about = verb.summary
+    return command
+
+
+def _command(module_name: str) -> Command:
+    module = import_module(module_name)
+    build = module.tool.parser if isinstance(module.tool, Tool) else module.build_parser
+    return read(build(module_name))
+
+
+tool = Tool(
+    name="commitlore",
+    about=__doc__,
+    example='eval "$(commitlore completion bash)"',
+    add_arguments=add_arguments,
+    run=run,
+)
