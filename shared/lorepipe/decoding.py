@@ -4,6 +4,29 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import NamedTuple
+
+SIGNATURE_SIZE = 4
+"""How much of a file's start `encoding_of` needs."""
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32-le",  # Before UTF-16's, which it starts with.
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+
+
+class Encoding(NamedTuple):
+    name: str = "utf-8"
+    mark: bytes = b""
+
+    @property
+    def is_wide(self) -> bool:
+        return self.name != "utf-8"
+
+
+_PLAIN = Encoding()
 
 
 def _read_as_windows_text(error: UnicodeError) -> tuple[str, int]:
@@ -20,21 +43,39 @@ def decode(raw: bytes) -> str:
     return raw.decode("utf-8", STRAY_BYTES)
 
 
+def encoding_of(head: bytes) -> Encoding:
+    """By the byte order mark. UTF-16 without one is known if its text starts in ASCII."""
+    if head[:1].isascii() and 0 not in head[:2]:
+        return _PLAIN
+    for mark, name in _MARKS.items():
+        if head.startswith(mark):
+            return Encoding(name, mark)
+    even, odd = head[0:SIGNATURE_SIZE:2], head[1:SIGNATURE_SIZE:2]
+    for name, low, high in (("utf-16-le", even, odd), ("utf-16-be", odd, even)):
+        if high == b"\0\0" and all(byte in b"\t\n\r\x1b" or 0x20 <= byte < 0x7F for byte in low):
+            return Encoding(name)
+    return _PLAIN
+
+
 def decode_document(raw: bytes) -> str:
     """A whole file or message, whatever its byte order mark and line endings."""
-    return decode(b"".join(as_utf8([raw]))).replace("\r\n", "\n")
+    name, mark = encoding_of(raw)
+    text = raw.removeprefix(mark).decode(name, STRAY_BYTES if name == "utf-8" else "replace")
+    return text.replace("\r\n", "\n")
 
 
 def as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Drop a byte order mark, and convert the UTF-16 that a PowerShell redirect writes."""
     rest = iter(chunks)
     head = b""
-    while len(head) < len(codecs.BOM_UTF8) and (chunk := next(rest, None)) is not None:
+    while len(head) < SIGNATURE_SIZE and (chunk := next(rest, None)) is not None:
         head += chunk
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        yield from map(str.encode, codecs.iterdecode(chain([head], rest), "utf-16", "replace"))
+    encoding = encoding_of(head)
+    whole = chain([head.removeprefix(encoding.mark)], rest)
+    if encoding.is_wide:
+        yield from map(str.encode, codecs.iterdecode(whole, encoding.name, "replace"))
     else:
-        yield from filter(None, chain([head.removeprefix(codecs.BOM_UTF8)], rest))
+        yield from filter(None, whole)
 
 
 def decode_path(raw: bytes) -> str:

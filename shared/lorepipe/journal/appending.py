@@ -1,21 +1,19 @@
 """Adding a line under a lock, so that it is whole and on the disk, or not there at all."""
 
-import codecs
 import os
-import stat
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import FileIO
 
-from lorepipe.decoding import as_utf8
+from lorepipe.decoding import SIGNATURE_SIZE, as_utf8, encoding_of
 from lorepipe.errors import LINE_LIMIT, LorepipeError
+from lorepipe.journal.book import Journal
 from lorepipe.journal.rows import Row, encode_row
 
 _PATIENCE = 60.0
 _BLOCK = 1 << 16
-_WIDE_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class Appender:
@@ -24,7 +22,7 @@ class Appender:
     def __init__(self, file: FileIO) -> None:
         self._file = file
         self._size = file.seek(0, os.SEEK_END)
-        self._encoding = _WIDE_ENCODINGS.get(self._read(0, 2), "utf-8")
+        self._encoding, self._mark = encoding_of(self._read(0, SIGNATURE_SIZE))
         self._newline, self._mend = self._ending()
 
     @property
@@ -66,13 +64,13 @@ class Appender:
 
     def _ending(self) -> tuple[str, bytes]:
         """The file's line ending, and what must come first if its last line is torn."""
-        start = max(self._size - 4, 0)
-        tail = self._read(start, self._size)
-        half = b"\0" if self._encoding != "utf-8" and self._size % 2 else b""
+        width = len("\n".encode(self._encoding))
+        tail = self._read(max(self._size - 2 * width, 0), self._size)
+        half = bytes(-self._size % width)
         for newline in ("\r\n", "\n"):
             if tail.endswith(newline.encode(self._encoding)) and not half:
                 return newline, b""
-        is_empty = not start and tail in (b"", codecs.BOM_UTF8, *_WIDE_ENCODINGS)
+        is_empty = self._size == len(self._mark)
         return "\n", b"" if is_empty else half + "\n".encode(self._encoding)
 
     def _read(self, start: int, end: int) -> bytes:
@@ -81,22 +79,16 @@ class Appender:
 
 
 @contextmanager
-def appending(path: str) -> Iterator[Appender]:
+def appending(journal: Journal) -> Iterator[Appender]:
+    path = journal.path
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     while True:
-        check_is_file(path)
+        journal.check()
         with FileIO(path, "a+") as file, _locked(file):
             # While we waited, a checkout or an editor may have put another file in its place.
             if os.path.exists(path) and os.path.samestat(os.stat(path), os.fstat(file.fileno())):
                 yield Appender(file)
                 return
-
-
-def check_is_file(path: str) -> None:
-    """A pipe or a device would never end, or never keep what it is given."""
-    with suppress(FileNotFoundError):
-        if not stat.S_ISREG(os.stat(path).st_mode):
-            raise LorepipeError(f"{path} is not a regular file; name the journal with --db")
 
 
 @contextmanager

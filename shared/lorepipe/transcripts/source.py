@@ -10,12 +10,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import IO
 
-from lorepipe.decoding import as_utf8
+from lorepipe.decoding import SIGNATURE_SIZE, as_utf8, encoding_of
 from lorepipe.errors import TRANSCRIPT_LIMIT, LorepipeError
 
 CHUNK = 1 << 18
 _GZIP = b"\x1f\x8b"
-_NEEDS_COPY = (_GZIP, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class Source:
@@ -46,13 +45,17 @@ def open_source(path: str) -> Source:
     name = "stdin" if path == "-" else path
     file = open(0 if path == "-" else path, "rb", closefd=path != "-")  # noqa: SIM115
     status = os.fstat(file.fileno())
-    if stat.S_ISREG(status.st_mode) and not file.peek(2).startswith(_NEEDS_COPY):
+    if stat.S_ISREG(status.st_mode) and not _needs_copy(file.peek(SIGNATURE_SIZE)):
         return Source(file, name)
     with file:
         TRANSCRIPT_LIMIT.check(status.st_size, name)
         head = file.read(2)
         chunks = chain([head], iter(lambda: file.read(CHUNK), b""))
         return _copied(_unzipped(chunks, name) if head == _GZIP else chunks, name)
+
+
+def _needs_copy(head: bytes) -> bool:
+    return head.startswith(_GZIP) or encoding_of(head).is_wide
 
 
 def _copied(chunks: Iterable[bytes], name: str) -> Source:

@@ -1,18 +1,12 @@
 """A settings file, opened so that it can be written back in the form that it came in."""
 
-import codecs
 from typing import Any, NamedTuple, Protocol
 
+from lorepipe.decoding import Encoding, encoding_of
 from lorepipe.errors import LorepipeError
 from lorepipe.hosts.settings.json_text import JsonText
 
 Table = dict[str, Any]
-
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 
 
 class SettingsError(LorepipeError):
@@ -23,21 +17,21 @@ class SavedText(NamedTuple):
     """A file's text. Unlike `decode_document`, it remembers how to give the same bytes back."""
 
     text: str
-    mark: bytes
+    encoding: Encoding
     newline: str
 
     @classmethod
     def of(cls, raw: bytes | None) -> "SavedText":
         raw = raw or b""
-        mark = next((mark for mark in _MARKS if raw.startswith(mark)), b"")
+        encoding = encoding_of(raw)
         try:
-            text = raw[len(mark) :].decode(_MARKS.get(mark, "utf-8"), "surrogateescape")
+            text = raw.removeprefix(encoding.mark).decode(encoding.name, "surrogateescape")
         except UnicodeError:
-            raise SettingsError("is not valid UTF-16") from None
-        return cls(text, mark, "\r\n" if "\r\n" in text else "\n")
+            raise SettingsError(f"is not valid {encoding.name.upper()}") from None
+        return cls(text, encoding, "\r\n" if "\r\n" in text else "\n")
 
     def encode(self, text: str) -> bytes:
-        return self.mark + text.encode(_MARKS.get(self.mark, "utf-8"), "surrogateescape")
+        return self.encoding.mark + text.encode(self.encoding.name, "surrogateescape")
 
 
 class _Text(Protocol):
