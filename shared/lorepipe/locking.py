@@ -1,5 +1,6 @@
 """A lock between processes that works wherever SQLite does, and dies with its holder."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,7 +14,7 @@ class LockBusyError(LorepipeError):
 
 @contextmanager
 def locked(path: str, *, timeout: float) -> Iterator[None]:
-    with closing(sqlite3.connect(path, timeout=timeout, isolation_level=None)) as connection:
+    with closing(_connect(path, timeout)) as connection:
         try:
             connection.execute("PRAGMA journal_mode = OFF")
             connection.execute("BEGIN IMMEDIATE")
@@ -22,3 +23,12 @@ def locked(path: str, *, timeout: float) -> Iterator[None]:
                 raise
             raise LockBusyError(f"another process holds {path}; try again") from None
         yield
+
+
+def _connect(path: str, timeout: float) -> sqlite3.Connection:
+    try:
+        return sqlite3.connect(path, timeout=timeout, isolation_level=None)
+    except sqlite3.OperationalError:
+        # SQLite names neither the file nor the cause. The system does both.
+        os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o666))
+        raise

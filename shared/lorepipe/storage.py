@@ -3,6 +3,7 @@
 import os
 import stat
 from contextlib import suppress
+from io import BufferedRandom
 from zlib import adler32, crc32
 
 PRIVATE = 0o600
@@ -29,16 +30,32 @@ def read_if_present(path: str) -> bytes | None:
         return None
 
 
+def scratch_file() -> BufferedRandom:
+    """For a child's few lines. In memory where that can be, so that a full disk stops no read."""
+    if hasattr(os, "memfd_create"):
+        with suppress(OSError):
+            return open(os.memfd_create("lorepipe"), "w+b")
+    import tempfile
+
+    return tempfile.TemporaryFile()
+
+
 def write_whole(
-    path: str, content: bytes, *, mode: int | None = None, durable: bool = True
+    path: str,
+    content: bytes,
+    *,
+    mode: int | None = None,
+    durable: bool = True,
+    follow_link: bool = True,
 ) -> None:
     """Replace the file, or what it links to. Without `mode`, it keeps the one that it has."""
-    path = os.path.realpath(path)
+    path = os.path.realpath(path) if follow_link else os.path.abspath(path)
     os.makedirs(os.path.dirname(path), exist_ok=True)
+    _sweep_partials(path)
     if mode is None:
         with suppress(FileNotFoundError):
             mode = stat.S_IMODE(os.stat(path).st_mode)
-    partial = f"{path}.{os.urandom(4).hex()}.partial"
+    partial = f"{path}.{os.getpid()}-{os.urandom(4).hex()}.partial"
     try:
         with open(partial, "xb") as file:
             if mode is not None:
@@ -54,3 +71,23 @@ def write_whole(
         if isinstance(error, OSError):
             error.filename, error.filename2 = path, None
         raise
+
+
+def _sweep_partials(path: str) -> None:
+    """Delete what killed writers of this file left, which could otherwise be committed."""
+    folder, name = os.path.split(path)
+    with suppress(OSError):
+        for other in os.listdir(folder):
+            if other.endswith(".partial") and other.startswith(f"{name}."):
+                writer, _, nonce = other[len(name) + 1 : -len(".partial")].partition("-")
+                if writer.isdecimal() and len(nonce) == 8 and _is_dead(int(writer)):
+                    os.unlink(os.path.join(folder, other))
+
+
+def _is_dead(process: int) -> bool:
+    if os.name == "posix":  # On Windows, any signal ends the process.
+        try:
+            os.kill(process, 0)
+        except (OSError, OverflowError) as error:
+            return isinstance(error, ProcessLookupError)
+    return False

@@ -16,6 +16,12 @@ from lorepipe.errors import LorepipeError
 
 INTERRUPTED = 130
 _ALLOCATIONS_PER_COLLECTION = 200_000  # Records hold no cycles, so collecting finds little.
+_DISK_FAULTS = {
+    sqlite3.SQLITE_FULL: "the disk is full",
+    sqlite3.SQLITE_IOERR: "the disk may be full or failing (I/O error)",
+    sqlite3.SQLITE_READONLY: "the file or its folder is read-only",
+    sqlite3.SQLITE_CANTOPEN: "a file cannot be opened; its folder may be read-only or full",
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -129,8 +135,10 @@ def _guarded(out: Output, work: Callable[[Output], None]) -> int:
 
 def describe(error: Exception) -> str:
     """One sentence for any exception."""
-    if isinstance(error, LorepipeError | sqlite3.OperationalError):
+    if isinstance(error, LorepipeError):
         return str(error)
+    if isinstance(error, sqlite3.OperationalError):
+        return _DISK_FAULTS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, str(error))
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return f"unexpected {type(error).__name__}: {error} (LOREPIPE_DEBUG=1 shows where)"

@@ -6,6 +6,7 @@ from collections.abc import Container, Generator, Mapping, Sequence
 
 from lorepipe.decoding import decode
 from lorepipe.errors import LorepipeError
+from lorepipe.storage import scratch_file
 
 _PINNED_CONFIG = (
     "color.ui=false",
@@ -25,6 +26,7 @@ _PINNED_ENVIRONMENT = {
     "GIT_NO_LAZY_FETCH": "1",
     "GIT_ALLOW_PROTOCOL": "none",
 }
+_WRITERS = ("config", "fast-import", "update-ref")
 
 
 class GitError(LorepipeError):
@@ -45,9 +47,13 @@ class Running:
         return stdout
 
     def failure(self, stderr: bytes) -> GitError:
-        lines = decode(stderr).splitlines() or [f"exit code {self.process.returncode}"]
-        cause = next((line for line in lines if line.startswith("fatal: ")), lines[-1])
-        return GitError(f"git {self._verb} failed: {cause.removeprefix('fatal: ')}")
+        lines = decode(stderr).splitlines() or [ending(self.process.returncode)]
+        # Advice follows the cause. A fatal line that follows a failed write only sums it up.
+        errors = [line for line in lines if line.startswith("error: ")]
+        fatal = [line for line in lines if line.startswith("fatal: ")]
+        ranked = [*errors, *fatal] if self._verb in _WRITERS else [*fatal, *errors[-1:]]
+        cause = ranked[0].partition(": ")[2] if ranked else lines[-1]
+        return GitError(f"git {self._verb} failed: {cause}")
 
 
 class Git:
@@ -66,10 +72,8 @@ class Git:
 
     def stream(self, *args: str) -> Generator[bytes, None, None]:
         """Output in chunks, for answers too large to hold. Closing it early stops git."""
-        import tempfile
-
         # A pipe for stderr would fill with warnings while we wait on stdout.
-        with tempfile.TemporaryFile() as stderr:
+        with scratch_file() as stderr:
             running = self.start(args, stderr=stderr.fileno())
             with running.process as process:
                 assert process.stdout is not None
@@ -94,7 +98,16 @@ class Git:
                 stdout=subprocess.PIPE,
                 stderr=stderr,
                 env=self.environment | _PINNED_ENVIRONMENT,
+                # Killed along with us, it would leave a lock that stops every later write.
+                start_new_session=args[0] in _WRITERS and "--list" not in args,
             )
         except FileNotFoundError:
             raise LorepipeError("git is not installed, or not on PATH") from None
         return Running(process, args[0])
+
+
+def ending(status: int) -> str:
+    """How a git that gave no reason ended."""
+    import signal
+
+    return (signal.strsignal(-status) if status < 0 else None) or f"exit code {status}"

@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -11,7 +10,9 @@ from typing import NamedTuple
 from lorepipe.decoding import decode
 from lorepipe.errors import LorepipeError
 from lorepipe.git.commits import lines
+from lorepipe.git.process import ending
 from lorepipe.git.repository import Repository
+from lorepipe.storage import scratch_file
 
 _NO_TERMINAL = {"GIT_TERMINAL_PROMPT": "0"}
 # An empty GIT_ASKPASS also overrides core.askPass. Credential helpers still answer.
@@ -96,7 +97,7 @@ class Remote:
         environment |= {} if manner.terminal else _NO_TERMINAL
         environment |= {} if manner.askpass else _NO_DIALOG
         # Files, since a shared ssh connection outlives git and would hold a pipe open.
-        with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        with scratch_file() as stdout, scratch_file() as stderr:
             process = subprocess.Popen(
                 ["git", "-C", self._repo.directory, *args],
                 stdin=subprocess.PIPE,
@@ -117,7 +118,7 @@ class Remote:
             stderr.seek(0)
             answer = decode(stdout.read())
             if process.returncode:
-                raise self._failure(answer, decode(stderr.read()))
+                raise self._failure(answer, decode(stderr.read()) or ending(process.returncode))
             return answer
 
     def _kill(self, process: "subprocess.Popen[bytes]") -> None:
