@@ -1,11 +1,13 @@
 """Edits to hook files, each planned against the files as the edits before it leave them."""
 
+import errno
 import os
 import shutil
+from contextlib import suppress
 from typing import NamedTuple
 
 from lorepipe.setup.plan import Edit, FileEdit
-from lorepipe.storage import read_if_present
+from lorepipe.storage import read_if_present, write_whole
 from lorepipe.wire import Change
 
 EXECUTABLE = 0o755
@@ -17,13 +19,27 @@ class Move(NamedTuple):
     source: str
     target: str
     detail: str
+    lingers: bool = False
+    """The source stays until a later edit replaces it, so that git is never without the hook."""
 
     def describe(self) -> Change:
         return Change(self.target, "create", self.detail)
 
     def apply(self) -> None:
         os.makedirs(os.path.dirname(self.target), exist_ok=True)
-        shutil.move(self.source, self.target)  # A work tree may be on another disk.
+        if not (self.lingers and self._link()):
+            shutil.move(self.source, self.target)  # A work tree may be on another disk.
+
+    def _link(self) -> bool:
+        with suppress(FileNotFoundError):
+            os.unlink(self.target)
+        try:
+            os.link(self.source, self.target, follow_symlinks=False)
+        except (OSError, NotImplementedError) as error:
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            return False
+        return True
 
 
 class WriteScript(NamedTuple):
@@ -36,7 +52,9 @@ class WriteScript(NamedTuple):
         return Change(self.edit.path, action, self.edit.detail)
 
     def apply(self) -> None:
-        self.edit.apply()
+        # What lingers in a new script's place may be a link to a file of the user's.
+        path, before, after, _, mode = self.edit
+        write_whole(path, after or b"", mode=mode, follow_link=before is not None)
 
 
 class Delete(NamedTuple):
@@ -69,9 +87,9 @@ class Draft:
             return self._planned[path] or b""
         return (os.path.isfile(path) and read_if_present(path)) or b""
 
-    def move(self, source: str, target: str, detail: str) -> None:
+    def move(self, source: str, target: str, detail: str, *, lingers: bool = False) -> None:
         self._planned |= {target: self.read(source), source: None}
-        self.edits.append(Move(source, target, detail))
+        self.edits.append(Move(source, target, detail, lingers))
 
     def delete(self, path: str, detail: str) -> None:
         if self.exists(path):

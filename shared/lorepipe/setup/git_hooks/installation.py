@@ -76,18 +76,22 @@ def _make_room(entry: str, path: str, draft: Draft) -> None:
         # Something overwrote our script, as it would have overwritten this hook.
         spare = next(name for n in count(1) if not draft.exists(name := f"{chained}.{n}"))
         draft.move(chained, spare, "an earlier hook of yours, since replaced; it no longer runs")
-    draft.move(entry, chained, f"your {os.path.basename(path)} hook, which still runs first")
+    detail = f"your {os.path.basename(path)} hook, which still runs first"
+    draft.move(entry, chained, detail, lingers=True)
 
 
 def _give_back(path: str, draft: Draft) -> None:
     chained = path + CHAINED
     places = (path + suffix for suffix in ("", *_RENAMED_BY_MANAGERS))
     ours = [each for each in places if scripts.is_ours(draft.read(each))]
+    has_theirs = draft.exists(chained)
     for each in ours:
-        draft.delete(each, "our hook")
-    if not draft.exists(chained):
+        # Theirs takes our place in one step, so that git is never without it.
+        if each != path or not has_theirs:
+            draft.delete(each, "our hook")
+    if not has_theirs:
         return
-    if not draft.exists(path):
+    if path in ours or not draft.exists(path):
         draft.move(chained, path, "your hook, as it was")
     elif draft.read(chained) == draft.read(path):
         draft.delete(chained, "a copy of the hook that is now in place")

@@ -23,7 +23,7 @@ run_theirs() (
   mirror=$hooks{CHAINED}
   [ -d "$mirror" ] || mkdir "$mirror" 2>/dev/null || exec "$hooks/$name{CHAINED}" "$@"
   for file in "$hooks"/* "$hooks"/.[!.]*; do
-    case $file in *.sample) continue ;; esac
+    case $file in *.sample | *.partial) continue ;; esac
     [ -e "$file" ] && [ ! -e "$file{CHAINED}" ] || continue
     link=${{file##*/}} && link=$mirror/${{link%{CHAINED}}}
     [ "$link" -ef "$file" ] && continue
