@@ -16,6 +16,7 @@ from lorepipe.storage import read_if_present, write_whole
 STATE = "lorepipe/squash"
 HEADING = "Squashed commit of the following:"
 _VERSION = 1
+_LAST_MOVES = ("log", "--walk-reflogs", "--max-count=2", "--format=%H %gs", "HEAD", "--")
 
 
 class Squash(msgspec.Struct):
@@ -40,34 +41,51 @@ def under_way(repo: Repository) -> list[str]:
 def remember(repo: Repository) -> None:
     if commits := under_way(repo):
         _save(repo, Squash(_VERSION, repo.head, commits))
-    elif (squash := _take(repo)) is not None:
+    elif (squash := _load(repo)) is not None:
         _save(repo, Squash(_VERSION, repo.head, squash.commits, is_shelved=True))
 
 
-def concluded(repo: Repository) -> list[str]:
-    """The commits that the new HEAD squashes. They are given once."""
-    squash = _take(repo)
+def is_overdue(repo: Repository) -> bool:
+    """Whether HEAD concluded a squash, and a kill or a full disk stopped its post-commit."""
+    squash = _load(repo)
+    if squash is None or repo.head == squash.head:
+        return False
+    moves = [line.split(" ", 1) for line in repo.text(*_LAST_MOVES, ok=(0, 128)).splitlines()]
+    before = moves[1][0] if len(moves) > 1 else None
+    return bool(moves) and moves[0][-1].startswith("commit") and before == squash.head
+
+
+def concluded(repo: Repository) -> tuple[list[str], list[str]]:
+    """The commits that the new HEAD squashes, and those whose changes still wait."""
+    squash = _load(repo)
     if squash is None or squash.head == repo.head:
-        return []
+        return [], []
     if not squash.is_shelved:
-        return squash.commits
+        return squash.commits, []
     from lorepipe.survival.squash_shelved import divide
 
-    taken, waiting = divide(repo, squash.commits)
+    return divide(repo, squash.commits)
+
+
+def settle(repo: Repository, waiting: list[str]) -> None:
+    """Forget all but `waiting`. Until then, the list is what lets a later hook finish the work."""
     if waiting:
         _save(repo, Squash(_VERSION, repo.head, waiting, is_shelved=True))
-    return taken
+    else:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            os.unlink(os.path.join(repo.git_dir, STATE))
 
 
 def _save(repo: Repository, squash: Squash) -> None:
     write_whole(os.path.join(repo.git_dir, STATE), msgspec.json.encode(squash))
 
 
-def _take(repo: Repository) -> Squash | None:
-    path = os.path.join(repo.git_dir, STATE)
-    if (content := read_if_present(path)) is None:
+def _load(repo: Repository) -> Squash | None:
+    if (content := read_if_present(os.path.join(repo.git_dir, STATE))) is None:
         return None
-    with suppress(FileNotFoundError):
-        os.unlink(path)
-    squash = msgspec.json.decode(content, type=Squash)
+    try:
+        squash = msgspec.json.decode(content, type=Squash)
+    except msgspec.DecodeError:
+        settle(repo, [])  # Or every later commit would report it.
+        raise
     return squash if squash.version == _VERSION else None

@@ -14,19 +14,25 @@ _QUOTED = "    "
 
 def before_commit(repo: Repository) -> None:
     with contained("this squash will lose its records; cl-squash-preserve restores them"):
+        if squash_merge.is_overdue(repo):
+            after_commit(repo)
         squash_merge.remember(repo)
 
 
 def after_commit(repo: Repository) -> list[str]:
     """Returns the commits that HEAD squashes."""
     commits: list[str] = []
+    waiting: list[str] = []
     with contained("a squash's records were not kept; cl-squash-preserve restores them"):
-        commits = squash_merge.concluded(repo)
+        commits, waiting = squash_merge.concluded(repo)
+        if not commits:
+            squash_merge.settle(repo, waiting)
     if commits and repo.head:
         squashed = f"{repo.head[:12]}..{commits[-1][:12]}"
         command = f"cl-squash-preserve {squashed} --target {repo.head[:12]}"
         with contained(f"the squashed commits' records were not kept; run {command}"):
             _preserve(repo, commits, repo.head, command)
+            squash_merge.settle(repo, waiting)
     return commits
 
 
