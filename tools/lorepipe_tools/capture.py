@@ -131,6 +131,8 @@ def report(repo: Repository, pending: Pending, out: Output) -> None:
     if pending.is_staged and not pending.binding.files:
         mend = "run git add before capturing, or it will wait as a suggestion"
         out.write(Notice("nothing-staged", f"only an empty commit takes the record; {mend}"))
+    elif pending.is_staged and out.as_text:
+        out.write(Notice("next-step", "next: git commit, which adds the record to its message"))
 
 
 tool = Tool(

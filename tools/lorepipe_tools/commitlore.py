@@ -12,12 +12,24 @@ from lorepipe.cli.tool import Parser, Tool
 from lorepipe.errors import LorepipeError
 from lorepipe_tools.verbs import GROUPS, VERBS
 
+# Words that people try, which no spelling brings near the verb that they want.
+_MEANT = {
+    **dict.fromkeys(("install", "setup"), "init"),
+    **dict.fromkeys(("uninstall", "remove"), "init --remove"),
+    **dict.fromkeys(("why", "blame"), "context"),
+    **dict.fromkeys(("push", "pull", "fetch"), "sync"),
+    "check": "guard",
+    "lint": "validate",
+    "squash": "squash-preserve",
+}
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     options, words = _split_at_verb(list(sys.argv[1:] if argv is None else argv))
     if words[:1] == ["help"]:
         words = [words[1], "--help"] if words[1:2] not in ([], ["help"]) else ["--help"]
     name, *rest = words or ["--help"]
+    name = "--version" if name == "version" else name
     if verb := VERBS.get(name):
         tool: Tool = importlib.import_module(f"lorepipe_tools.{verb.module}").tool
         if verb.arguments[:1] == ("--key",):  # Its tool's help would not say what sets it apart.
@@ -63,6 +75,6 @@ def _refuse(args: argparse.Namespace, out: Output) -> None:
     from difflib import get_close_matches
 
     typed = args.verb or ""
-    near = get_close_matches(typed, [*VERBS, "help"], n=1)
+    near = [_MEANT[typed]] if typed in _MEANT else get_close_matches(typed, [*VERBS, "help"], n=1)
     advice = f"did you mean '{near[0]}'?" if near else "`commitlore help` lists them"
     raise LorepipeError(f"'{typed}' is not a verb; {advice}")

@@ -38,6 +38,8 @@ def run(args: argparse.Namespace, out: Output) -> None:
         repo.write({"login.py": REDIS})
         caption = "Someone edits login.py to keep sessions in Redis. The pipe catches it."
         _show(out, repo, caption, PIPE, FINDING)
+    if out.as_text:
+        out.print("# Next: run `commitlore init` in a repository of yours.\n")
 
 
 def _show(out: Output, repo: Sandbox, caption: str, command: str, status: int) -> None:

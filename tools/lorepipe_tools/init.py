@@ -1,8 +1,9 @@
 """Set this repository up: git hooks, trust, notes, the index, and each agent host."""
 
+import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from lorepipe.capture.observation import control, switch
 from lorepipe.cli.memory import open_memory
@@ -65,8 +66,10 @@ def run(args: Namespace, out: Output) -> None:
     changes = [line for line in preview if isinstance(line, Change)]
     if args.dry_run or not changes:
         out.write_all(preview)
-    elif args.yes or is_agreed(changes, out):
+    elif args.yes or not can_ask():  # With nobody to ask, running the command was the answer.
         change(steps, choices, out)
+    elif is_agreed(changes, out):
+        change(steps, choices, out, on_screen=changes if out.as_text and os.isatty(1) else ())
     else:
         out.write(Notice("declined", "nothing was changed"))
         return
@@ -83,9 +86,6 @@ def run(args: Namespace, out: Output) -> None:
 
 
 def is_agreed(changes: list[Change], out: Output) -> bool:
-    """Off a terminal there is nobody to ask, and running the command was the answer."""
-    if not can_ask():
-        return True
     for line in changes:
         out.tell(Change(line.path, line.action, line.detail))
     return is_yes("Go ahead? [Y/n] ")
@@ -125,10 +125,19 @@ def end_observation(repo: Repository, out: Output) -> None:
         out.write(control.stop(repo, keep=True))
 
 
-def change(steps: Steps, choices: Choices, out: Output) -> None:
+def change(steps: Steps, choices: Choices, out: Output, on_screen: Sequence[Change] = ()) -> None:
+    """The changes that were listed with the question are counted, and not listed again."""
+    listed, made = {(line.path, line.detail) for line in on_screen}, 0
     # Planned afresh: files may have changed while we waited for an answer or for the lock.
     with exclusive(Repository()):
-        out.write_all(perform(steps, Repository(), choices, dry_run=False))
+        for line in perform(steps, Repository(), choices, dry_run=False):
+            if isinstance(line, Change) and (line.path, line.detail) in listed:
+                made += 1
+            else:
+                out.write(line)
+    if made:
+        out.write(Notice("changed", f"made {counted(made, 'change')}"))
+    out.flush()
 
 
 def build_index(args: Namespace, out: Output) -> None:

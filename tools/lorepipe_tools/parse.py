@@ -1,6 +1,7 @@
 """Read the output of git log, or one commit message, and print its records."""
 
 import argparse
+import os
 import time
 from functools import partial
 
@@ -8,6 +9,7 @@ from lorepipe.cli.files import display_name, read_chunks
 from lorepipe.cli.memory import open_memory
 from lorepipe.cli.output import Output
 from lorepipe.cli.tool import Parser, Tool
+from lorepipe.errors import LorepipeError
 from lorepipe.git.log_text.formats import Log, recognise
 from lorepipe.git.repository import Repository
 from lorepipe.history.piped_log import PipedLog
@@ -22,6 +24,10 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace, out: Output) -> None:
+    if args.file == "-" and os.isatty(0):
+        raise LorepipeError(
+            "pipe a log or a message in, as in `git log | cl-parse`, or name a file"
+        )
     name = display_name(args.file)
     given = recognise(read_chunks(args.file), name)
     if isinstance(given, Log):

@@ -34,7 +34,7 @@ def run(args: Namespace, out: Output) -> None:
     repo = Repository()
     remote = sync_remote(repo) if args.remote is None else args.remote
     if args.remote is None and not repo.config.subsections("remote", "url"):
-        out.write(Sync(remote=remote, outcome="nothing-to-do", dry_run=args.dry_run))
+        out.include([Sync(remote=remote, outcome="nothing-to-do", dry_run=args.dry_run)])
         out.write(Notice("no-remote", "this repository has no remote to share notes with"))
         return
     try:

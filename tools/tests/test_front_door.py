@@ -63,6 +63,7 @@ def test_every_verb_has_help(verb):
     [
         (["gaurd", "--staged"], "did you mean 'guard'?"),
         (["help", "limts"], "did you mean 'limits'?"),
+        (["uninstall"], "did you mean 'init --remove'?"),
         (["zzz"], "`commitlore help` lists them"),
         (["-C"], "expected one argument"),
     ],
@@ -105,3 +106,19 @@ def test_the_journals_file_may_be_named_before_the_verb(repo):
     repo.run("commitlore", "--db", "work.jsonl", "add", "first")
     repo.run("commitlore", "--db=work.jsonl", "add", "second")
     assert len((repo.path / "work.jsonl").read_text().splitlines()) == 2
+
+
+def test_version_is_a_verb_as_in_git():
+    assert run("commitlore", "version").stdout == run("commitlore", "--version").stdout
+
+
+def test_a_key_verb_has_help_of_its_own():
+    assert "\n  commitlore warnings src/auth\n" in run("commitlore", "help", "warnings").stdout
+
+
+def test_drafts_piped_as_text_are_told_the_flag(repo):
+    (repo.path / "chat.txt").write_text("user: We ruled out Redis because nobody runs it.\n")
+    text = repo.run("commitlore", "harvest", "--transcript", "chat.txt").stdout
+    result = repo.run("commitlore", "capture", "--transcript", "chat.txt", stdin=text)
+    assert result.status == 2
+    assert "give --json" in result.stderr

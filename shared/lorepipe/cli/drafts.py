@@ -28,6 +28,8 @@ def draft_text(name: str) -> str:
 
 
 def drafts_in(text: str, out: Output) -> list[Draft | Rejection]:
+    if text.startswith(("draft\n", "draft for ", "rejected [")):
+        raise LorepipeError("the drafts came as text; give --json to the command that prints them")
     if not is_stream(text):
         return read_drafts(text)
     return [

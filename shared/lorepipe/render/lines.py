@@ -57,7 +57,8 @@ def _record(record: wire.Record, brush: Brush) -> Iterator[str]:
     facts += [record.author, (record.committed_at or "")[:10]]
     yield "  " + brush(", ".join(filter(None, facts)), "dim")
     for trailer in record.trailers:
-        if trailer.key != "Record-Id":
+        is_listed_below = trailer.key == "X-Scope" and trailer.value in record.paths[:_PATHS_SHOWN]
+        if trailer.key != "Record-Id" and not is_listed_below:
             key = brush(f"{trailer.key}:", KEY_STYLES.get(trailer.key, "dim"))
             yield f"  {key} {plain(trailer.value)}"
     for link in record.chain:
