@@ -237,3 +237,35 @@ def test_verify_exits_1_on_a_fault_and_3_on_a_gap_in_every_form(journal):
     extend(journal, line(kind="trace", trace_id="t2", claim="Passes", outcome="failed"))
     for form in [], ["--format", "prompt"], ["--format", "json"]:
         assert run("cl-journal", "verify", *form).status == 1
+
+
+def test_a_merged_resolve_does_not_close_a_task_that_was_reopened_later(journal):
+    extend(journal, line(kind="checkpoint", next_actions=["Quote"]))
+    writing.resolve(journal, "Quote")
+    opened, resolved = Path(journal.path).read_text().splitlines(keepends=True)
+    reopened = line(ts="2999-01-01T00:00:00+00:00", kind="checkpoint", next_actions=["Quote"])
+    Path(journal.path).write_text(opened + reopened + resolved)
+    assert open_tasks(journal.read()[0]) == ["Quote"]
+    writing.resolve(journal, "Quote")  # By a clock that is behind the checkpoint's.
+    assert open_tasks(journal.read()[0]) == []
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_only_a_journal_that_the_user_names_may_be_a_link(journal, tmp_path, exists):
+    target, content = tmp_path / "private", line(kind="checkpoint", next_actions=["Quote"])
+    if exists:
+        target.write_text(content)
+    os.symlink(target, journal.path)
+    found = Journal.find(str(tmp_path))
+    for attempt in (
+        found.read,
+        lambda: plan(found, "Quote"),
+        lambda: writing.resolve(found, "Quote"),
+        lambda: trace(found, command=["touch", str(tmp_path / "ran")]),
+    ):
+        with pytest.raises(LorepipeError, match="symbolic link"):
+            attempt()
+    assert not (tmp_path / "ran").exists()
+    assert target.read_text() == content if exists else not target.exists()
+    writing.add(Journal.find(str(tmp_path), FILE_NAME), "Meant")
+    assert "Meant" in target.read_text()

@@ -40,7 +40,8 @@ def traces_named(blocks: Blocks, names: Sequence[str]) -> dict[str, list[Row]]:
     return found
 
 
-def is_open(blocks: Blocks, task: str) -> bool:
+def opening(blocks: Blocks, task: str) -> Row | None:
+    """The checkpoint that opened the task, if no resolve of it follows."""
     key = task_key(task)
     cue = max(re.findall(_VERBATIM, key), key=len, default="").encode()
     for _, block in blocks:
@@ -49,10 +50,10 @@ def is_open(blocks: Blocks, task: str) -> bool:
         for line in reversed(block.split(b"\n")):
             if cue in line.lower() and (row := decode_row(line)):
                 if row.kind == "resolve" and task_key(row.task) == key:
-                    return False
+                    return None
                 if row.kind == "checkpoint" and key in map(task_key, row.next_actions):
-                    return True
-    return False
+                    return row
+    return None
 
 
 def _number(trace_id: str) -> int:
@@ -76,8 +77,8 @@ def _rows_naming(block: bytes, name: str) -> Iterator[Row]:
     lines: Iterable[bytes] = ()
     if not re.fullmatch(_VERBATIM, name):
         lines = block.split(b"\n")
-    elif (quoted := f'"{name}"'.encode()) in block:
-        places = re.finditer(rb'id"\s*:\s*' + re.escape(quoted), block)
+    elif block.rfind(f'{name}"'.encode()) >= 0:  # Backwards it skips by the name, not by quotes.
+        places = re.finditer(rb'id"\s*:\s*' + re.escape(f'"{name}"'.encode()), block)
         lines = [_line_at(block, place.start())[1] for place in places]
     return filter(None, map(decode_row, lines))
 

@@ -32,6 +32,8 @@ class Row(Struct, gc=False):
     """Unique across branches. CortexLog's rows have none."""
     depends_on_uids: list[str] = []
     """What each of `depends_on` meant when written, or "" where that could not be settled."""
+    opened_at: str = ""
+    """In a resolve, the time of the checkpoint whose task it closes."""
     commit: str = ""
     state: str = ""
     """Names the content of the work tree that a trace saw, or is "" if that is unknown."""

@@ -57,13 +57,14 @@ def trace(
     cited = intake.items(depends_on)
     if not command and outcome not in OUTCOMES:
         raise LorepipeError(f"the outcome must be one of {', '.join(OUTCOMES)}")
+    journal.check()  # Now, and not after a long command.
     row.commit, row.state = _observe(journal, directory, intake)
     if command:
         _run(command, directory, row, intake)
         if _observe(journal, directory, intake)[1] != row.state:
             detail = "the work tree changed while the command ran; the trace is of the tree before"
             intake.notice("tree-changed", detail)
-    with appending(journal.path) as appender:
+    with appending(journal) as appender:
         _link(row, cited, appender, intake)
         if not row.trace_id:
             row.trace_id = f"t{lookback.highest_number(appender.blocks()) + 1}"
@@ -84,19 +85,19 @@ def resolve(
     intake = Intake(tell)
     row = intake.row("resolve", note, tags)
     row.task = intake.required(task, "task")
-    if not os.path.exists(journal.path):
+    if not os.path.lexists(journal.path):
         raise LorepipeError(f"no task is open, since there is no journal at {journal.path}")
-    with appending(journal.path) as appender:
-        if not lookback.is_open(appender.blocks(), row.task):
-            stored = find_open(journal.read()[0], row.task)
+    with appending(journal) as appender:
+        if not (opening := lookback.opening(appender.blocks(), row.task)):
+            stored, opening = find_open(journal.read()[0], row.task)
             row.task = row.task if task_key(stored) == task_key(row.task) else stored
-        row.ts = now()
+        row.ts, row.opened_at = now(), opening.ts
         appender.append(row)
     return row
 
 
 def _append(journal: Journal, row: Row) -> Row:
-    with appending(journal.path) as appender:
+    with appending(journal) as appender:
         row.ts = now()
         appender.append(row)
     return row
