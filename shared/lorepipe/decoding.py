@@ -78,6 +78,21 @@ def as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield from filter(None, whole)
 
 
+def with_line_feeds(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """UTF-8 whose lines end in CR alone, as they do in some exports, gets LF in their place."""
+    rest = iter(chunks)
+    head = next(rest, b"")
+    whole = filter(None, chain([head], rest))
+    if ends_lines_with_cr(head):
+        yield from (chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for chunk in whole)
+    else:
+        yield from whole
+
+
+def ends_lines_with_cr(head: bytes) -> bool:
+    return b"\n" not in head and b"\r" in head[:-1]
+
+
 def decode_path(raw: bytes) -> str:
     r"""A file name fit for JSON. A byte that is not UTF-8 becomes `\xe9`, so names stay apart."""
     return raw.decode("utf-8", "backslashreplace")

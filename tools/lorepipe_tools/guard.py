@@ -9,7 +9,7 @@ import argparse
 from collections.abc import Sequence
 
 from lorepipe.cli import numbers
-from lorepipe.cli.files import display_name, read_bytes, read_text, text_argument
+from lorepipe.cli.files import display_name, read_bytes, read_words, text_argument
 from lorepipe.cli.memory import add_memory_flags, open_memory
 from lorepipe.cli.output import Output
 from lorepipe.cli.stream import add_stdin_flags, piped_records
@@ -121,7 +121,7 @@ def _given_proposal(args: argparse.Namespace) -> Proposal | None:
     if not args.proposal.startswith("@"):
         return proposals.of_words(text_argument(args.proposal))
     name = args.proposal[1:]
-    text = read_text(name, DIFF_LIMIT._replace(kind="a proposal"))
+    text = read_words(name, DIFF_LIMIT._replace(kind="a proposal"))
     return proposals.of_words(text, None if name in _STDIN_NAMES else text_argument(name))
 
 

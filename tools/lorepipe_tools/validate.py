@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from lorepipe.cli.files import read_text
+from lorepipe.cli.files import read_message_text
 from lorepipe.cli.output import Output
 from lorepipe.cli.tool import Parser, Tool
 from lorepipe.errors import DIFF_LIMIT, MESSAGE_LIMIT, LorepipeError
@@ -72,12 +72,12 @@ def _review_message(args: argparse.Namespace, out: Output) -> review.Review:
     rules = review.rules_of(repo, strict=args.strict)
     memory = (lambda: _memory(repo, args, out, review.next_parents(repo))) if repo else None
     if args.message_file is None:
-        message = read_text("-", MESSAGE_LIMIT)
+        message = read_message_text("-", MESSAGE_LIMIT)
         if re.match(_NO_MESSAGE, message):
             raise LorepipeError("stdin is a log, not one message; use --commit or --range")
         return review.review_message(message, rules, memory)
     # Under `git commit --verbose` the file holds the whole diff too.
-    content = read_text(args.message_file, DIFF_LIMIT)
+    content = read_message_text(args.message_file, DIFF_LIMIT)
     return review.review_message_file(content, repo.config if repo else Config(b""), rules, memory)
 
 

@@ -3,6 +3,7 @@
 import argparse
 import os
 import stat
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 
 import msgspec
@@ -91,10 +92,12 @@ def _forwarding(lines: Iterable[tuple[int, bytes]], out: Output) -> Iterator[wir
 
 
 def _decode(number: int, raw: bytes) -> wire.Line | None:
-    if raw.isspace():
+    raw = raw.removeprefix(BOM_UTF8)  # Each of several files that were joined may have one.
+    if not raw or raw.isspace():
         return None
     try:
-        decoder = _DECODERS.get(_read_tag(raw).type)
+        # A known type in other letter case is then refused, and not passed over as unknown.
+        decoder = _DECODERS.get(_read_tag(raw).type.lower())
         return decoder.decode(raw) if decoder else None
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         hint = "; a git log goes through cl-parse first" if raw.startswith(b"commit ") else ""

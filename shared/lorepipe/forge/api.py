@@ -118,7 +118,7 @@ class Api:
 def _decoded(content: bytes, shape: type[Answer], path: str) -> Answer:
     try:
         return msgspec.json.decode(content, type=shape)
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise ApiError(f"the answer for {path} is not the forge's: {error}") from None
 
 
@@ -127,5 +127,5 @@ def _explanation(error: HTTPError) -> str:
         return "(a redirect out of the API, which was not followed)"
     try:
         return msgspec.json.decode(error.read(), type=_Explanation).message
-    except (msgspec.DecodeError, UnicodeError, OSError, http.client.HTTPException):
+    except (msgspec.DecodeError, UnicodeError, RecursionError, OSError, http.client.HTTPException):
         return str(error.reason)

@@ -96,5 +96,5 @@ def _read(path: str, shape: type[Event]) -> Event:
     text = read_text(path, DIFF_LIMIT._replace(kind="an event"))
     try:
         return msgspec.json.decode(text, type=shape)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise LorepipeError(f"the event in GITHUB_EVENT_PATH cannot be read: {error}") from None

@@ -1,8 +1,10 @@
 """The file that git hands to a message hook: what it will store, and where trailers go."""
 
 import os
+import re
 from typing import NamedTuple
 
+from lorepipe.errors import Limit
 from lorepipe.git.config import Config
 
 _CUT = " ------------------------ >8 ------------------------"
@@ -16,20 +18,24 @@ class Stored(NamedTuple):
     """For each line of `text`, its number in the file."""
 
 
-def stored_message(content: str, config: Config) -> Stored:
+def stored_message(content: str, config: Config, limit: Limit | None = None) -> Stored:
     """The message once git has applied `commit.cleanup`, and any cut at the scissors."""
     mark = comment_mark(content, config)
     mode = _cleanup_mode(config)
     text = _above_scissors(content, mark) if is_cut(content, config) else content
-    kept: list[tuple[int, str]] = []
-    for number, line in enumerate(text.split("\n"), 1):
-        if mode == "verbatim":
-            kept.append((number, line))
-        elif not (mode == "strip" and line.startswith(mark)):
-            trimmed = line.rstrip(_SPACE)
-            if trimmed or (kept and kept[-1][1]):
-                kept.append((number, trimmed))
-    return Stored("\n".join(line for _, line in kept), [number for number, _ in kept])
+    kept: list[str] = []
+    numbers: list[int] = []
+    size = 0
+    for number, found in enumerate(re.finditer(r"(?m)^.*", text), 1):
+        line = found[0] if mode == "verbatim" else found[0].rstrip(_SPACE)
+        is_comment = mode == "strip" and found[0].startswith(mark)
+        if not is_comment and (line or mode == "verbatim" or (kept and kept[-1])):
+            size += len(line.encode(errors="replace")) + bool(kept)
+            if limit:
+                limit.check(size, "the message")
+            kept.append(line)
+            numbers.append(number)
+    return Stored("\n".join(kept), numbers)
 
 
 def is_cut(content: str, config: Config) -> bool:

@@ -141,7 +141,8 @@ def _sections(lines: Iterable[bytes]) -> Iterator[_Section]:
             if not (section and section.in_header):
                 yield from filter(None, [section])
                 section = _Section(commit)
-            section.names = _unquote(line[4:]), _unquote(second[4:])
+            # Git puts a tab after a name that holds a space, so these are an editor's.
+            section.names = _unquote(line[4:].rstrip(b" ")), _unquote(second[4:].rstrip(b" "))
         elif section is None and line.startswith(b"@@ -"):
             section = _Section(commit)
             section.take(line)

@@ -33,7 +33,7 @@ def written_constraints(repo: Repository) -> Iterator[Constraint | Gap]:
     if len(content) > _LIMIT.size:
         yield Gap("oversized", f"{name} is over {_LIMIT}, and was skipped")
         return
-    for line, text in bullets(decode_document(content)):
+    for line, text in bullets(decode_document(content).replace("\r", "\n")):
         screened = screen_text(text)
         yield Constraint(screened or WITHHELD, name, line, "claim" if screened else "blocked")
 

@@ -49,8 +49,7 @@ def review_message_file(
     content: str, config: Config, rules: Rules, open_memory: OpenMemory | None
 ) -> Review:
     """What git will store of a commit-msg hook's file. Lines are numbered as in the file."""
-    stored = stored_message(content, config)
-    MESSAGE_LIMIT.check(len(stored.text.encode()), "the message")
+    stored = stored_message(content, config, MESSAGE_LIMIT)
     review = review_message(stored.text, rules, open_memory)
     for problem in review.problems:
         problem.line = problem.line and stored.lines[problem.line - 1]

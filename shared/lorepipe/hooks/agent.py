@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 
+from lorepipe.cli.files import read_bytes
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.hooks.budgets import Budgets
 from lorepipe.hooks.failure import complain, send
@@ -19,8 +20,7 @@ _PAYLOAD_LIMIT = DIFF_LIMIT._replace(kind="a hook's event")
 def serve(host: str, budgets: Budgets) -> None:
     if sys.stdin is None or sys.stdin.isatty():
         raise LorepipeError(f"{host} runs this with an event on stdin (see cl-hook --help)")
-    raw = sys.stdin.buffer.read(_PAYLOAD_LIMIT.size + 1)
-    _PAYLOAD_LIMIT.check(len(raw), "stdin")
+    raw = read_bytes("-", _PAYLOAD_LIMIT)
     if os.environ.get(_NESTED) or not (event := read_event(host, raw)):
         return
     reply = _answer(HOSTS[host], event, budgets)

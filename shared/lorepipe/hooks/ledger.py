@@ -97,7 +97,7 @@ def _prefix(event: Event) -> str:
 
 
 def _load(path: str, kind: type[_Page]) -> _Page:
-    with suppress(OSError, ValueError, msgspec.DecodeError):
+    with suppress(OSError, ValueError, msgspec.DecodeError, RecursionError):
         page = msgspec.json.decode(read_if_present(path) or b"{}", type=kind)
         if page.version == _VERSION:
             return page

@@ -22,7 +22,7 @@ class _Notebook(Struct):
 def cell_source(path: str, cell_id: str | None) -> str:
     """Empty if there is no such cell. Cells without an id go by `cell-N`."""
     if os.path.isfile(path):
-        with suppress(OSError, msgspec.DecodeError):
+        with suppress(OSError, msgspec.DecodeError, RecursionError):
             text = decode_document(read_if_present(path) or b"")
             for number, cell in enumerate(msgspec.json.decode(text, type=_Notebook).cells):
                 if cell_id == (cell.id or f"cell-{number}"):

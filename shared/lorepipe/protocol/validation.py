@@ -53,6 +53,7 @@ def check_shape(text: str, rules: Rules, *, is_note: bool = False) -> Checked:
         problems += _check_legibility(block, seen_by_git, lines, rules)
         problems += _check_deliverable(block)
     problems += check_secrets(text)
+    problems += _check_line_ends(lines)
     if rules.strict:
         blocks = read(text, strict=True)
     binding = (n for n, entry in seen_by_git.items() if is_ours(entry.key) or rules.allows_lore)
@@ -99,6 +100,17 @@ def check_secrets(text: str) -> Iterator[Problem]:
     for kind, line, masked in find_secrets(text):
         fix = "Remove it, or say where it is kept. If it was ever committed or shared, revoke it."
         yield problem(Violation, Entry(line, kind, masked), "secret", want="no credential", fix=fix)
+
+
+def _check_line_ends(lines: list[str]) -> Iterator[Problem]:
+    for number, line in enumerate(lines, 1):
+        for hidden in line.split("\r")[1:] if "\r" in line else ():
+            key, colon, value = hidden.partition(":")
+            if colon and key in KEYS:
+                entry = Entry(number, key, value.strip())
+                fix = "Git ends no line at a CR, so it sees no trailer. Save it with LF or CRLF."
+                yield problem(Caution, entry, "line-ending", got="CR", want="LF or CRLF", fix=fix)
+                return
 
 
 def _check_deliverable(block: Block) -> Iterator[Problem]:

@@ -45,7 +45,7 @@ def read_receipt(git_dir: str) -> Receipt:
         if msgspec.json.decode(raw, type=_Versioned).version > VERSION:
             raise LorepipeError(f"a newer lorepipe wrote {path}; upgrade this one")
         return msgspec.json.decode(raw, type=Receipt)
-    except msgspec.DecodeError:
+    except (ValueError, msgspec.DecodeError, RecursionError):
         return Receipt()
 
 

@@ -19,7 +19,7 @@ _DEFINITION = (
     rb"(?:[a-z]++ ){0,4}?(?:defp?|defmodule|function|func?|fn|sub|proc|class|module|struct"
     rb"|interface|trait|object|enum) ++(?:self\.)?" + _NAME
 )
-_METHOD = rb"(?:public|private|protected|internal|static) [^=(]*?(\w++)\("
+_METHOD = rb"(?:public|private|protected|internal|static) [^=(]*?\b(\w++)\("
 _CLOSERS = (b"}", b")", b"]", b"end")
 
 

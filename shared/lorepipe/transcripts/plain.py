@@ -21,6 +21,7 @@ _LABEL = (
     rf"(?:{_NAME})(?: ?\([^()\n]{{1,60}}\))?"
     r"(?(bracket)\](?!\():?|(?:\*\*)?(?::(?:\*\*)?|(?(heading)$|(?(bold)$|(?!)))))[ \t]*+"
 )
+_COLOUR = r"\x1b\[[0-9;]*+m"  # A terminal's log keeps them.
 _FENCE = r"(?P<fence>```[^`\n]*+$)"
 # Claude Code's `/export` has signs for labels. Elsewhere `>` only starts a quotation.
 _REPLY_SIGN = "\n\u23fa ".encode()
@@ -32,8 +33,8 @@ def read(source: Source, unlabelled: Speaker = "person") -> Iterator[Turn]:
     is_export = _REPLY_SIGN in source.read(0, CHUNK)
     labels = re.compile(rf"(?im)^(?:{_FENCE}|{_SIGN if is_export else _LABEL})")
     speaker, line, in_fence = unlabelled, 1, False
-    for block in pieces(_decoded(source)):
-        position = 0
+    for piece in pieces(_decoded(source)):
+        position, block = 0, re.sub(_COLOUR, "", piece) if "\x1b" in piece else piece
         for label in labels.finditer(block):
             if label["fence"]:
                 in_fence = not in_fence

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import IO
 
-from lorepipe.decoding import SIGNATURE_SIZE, as_utf8, encoding_of
+from lorepipe.decoding import as_utf8, encoding_of, ends_lines_with_cr, with_line_feeds
 from lorepipe.errors import TRANSCRIPT_LIMIT, LorepipeError
 
 CHUNK = 1 << 18
@@ -41,21 +41,21 @@ def source_of(text: str) -> Source:
 
 
 def open_source(path: str) -> Source:
-    """`-` is stdin. A pipe, gzip or UTF-16 is copied once, to a private file with no name."""
+    """`-` is stdin. What cannot be read in place is copied once, to a private, nameless file."""
     name = "stdin" if path == "-" else path
     file = open(0 if path == "-" else path, "rb", closefd=path != "-")  # noqa: SIM115
     status = os.fstat(file.fileno())
-    if stat.S_ISREG(status.st_mode) and not _needs_copy(file.peek(SIGNATURE_SIZE)):
+    if stat.S_ISREG(status.st_mode) and not _needs_copy(file.peek()):
         return Source(file, name)
     with file:
         TRANSCRIPT_LIMIT.check(status.st_size, name)
-        head = file.read(2)
+        head = file.read(CHUNK)
         chunks = chain([head], iter(lambda: file.read(CHUNK), b""))
-        return _copied(_unzipped(chunks, name) if head == _GZIP else chunks, name)
+        return _copied(_unzipped(chunks, name) if head.startswith(_GZIP) else chunks, name)
 
 
 def _needs_copy(head: bytes) -> bool:
-    return head.startswith(_GZIP) or encoding_of(head).is_wide
+    return head.startswith(_GZIP) or encoding_of(head).is_wide or ends_lines_with_cr(head)
 
 
 def _copied(chunks: Iterable[bytes], name: str) -> Source:
@@ -63,7 +63,7 @@ def _copied(chunks: Iterable[bytes], name: str) -> Source:
 
     copy = tempfile.TemporaryFile()  # noqa: SIM115
     try:
-        for chunk in as_utf8(chunks):
+        for chunk in with_line_feeds(as_utf8(chunks)):
             TRANSCRIPT_LIMIT.check(copy.tell() + len(chunk), name)
             copy.write(chunk)
     except BaseException:

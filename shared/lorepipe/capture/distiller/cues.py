@@ -104,7 +104,7 @@ BENEFIT = _any(
 
 MUST = r"(?:must|has to|have to|needs? to)"
 LASTING = _any(
-    "keep(?=.*(?:because|since|still)) stay remain keep_(?:working|supporting|running) "
+    "keep(?=.{0,300}(?:because|since|still)) stay remain keep_(?:working|supporting|running) "
     "continue_to still_(?:work|run|support|build) "
     "(?:run|work|build|compile)_(?:on|under|offline|without|with|in) support fit_(?:in|within) "
     "be_(?:fully_)?(?:backwards?[_-])?compatible be_(?:idempotent|deterministic|under|below) "
@@ -113,7 +113,7 @@ LASTING = _any(
 """What a requirement asks when it outlives the change that first meets it."""
 STANDING = _any(
     r"must never always still keep continue compatible offline without idempotent deterministic "
-    r"comply exceed \S*\d\S* (?<=_)(?-i:[A-Z]\w+|i[A-Z]\w+)"
+    r"comply exceed [\w`/-]*?\d[\w`/-]*+ (?<=_)(?-i:[A-Z]\w+|i[A-Z]\w+)"
 )
 """What tells a standing requirement from a request for a feature."""
 CAPABILITY = _any(

@@ -21,7 +21,7 @@ _GAVE_UP = (
     r"(?:(?:i|we) )?(?:decided against|rejected|dropped|abandoned|reverted|ruled|backed) "
     rf"(?:it|that|this|them)(?: out)?(?:{BECAUSE}|{BREAK}|$)"
 )
-_PLACE = r"(?: (?:here|first|at first|for this|for that|in this case|either|instead|though))+$"
+_PLACE = r"(?: (?:here|first|at first|for this|for that|in this case|either|instead|though)){1,4}$"
 _MERE_VERDICT = terms("bad didn doesn far help much outcome really work worse wrong would")
 """A reason says more than this."""
 _NAMELESS = terms(

@@ -11,7 +11,7 @@ _MACROS = [
     # `BEGIN_NAMESPACE`, alone on its line, would be the type of what follows.
     rb"(?m)^(?<!\\\n)[ \t]*+(?=(?:[A-Z0-9]*+_)*?(?:BEGIN|END|Q_OBJECT))([A-Z_][A-Z0-9_]++)$",
     # `int close(int) __THROW;` would be no prototype.
-    rb"(?<=\w)(?<!return) ?%b(?: const)?((?:\s++_[_A-Z]\w++(?: ?%b)?| [A-Z][A-Z0-9_]{3,}+)++)"
+    rb"(?<=\w)(?<!return) ?%b(?: const)?((?:\s++_[_A-Z]\w++(?: ?%b)?| [A-Z][A-Z0-9_]{3,}+){1,16}+)"
     rb"(?=\s*+[;{])" % (_PARENTHESES, _PARENTHESES),
 ]
 _CONDITIONAL = rb"(?m)^[ \t]*+#[ \t]*+(if|el|endif)(?:\\\n|[^\n])*+"
