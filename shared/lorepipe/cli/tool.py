@@ -43,6 +43,13 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
         # argparse builds a formatter per flag, and would import shutil to ask for the width.
         super().__init__(prog, max_help_position=28, width=80)
 
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        """Wrap long sentences, but not the indented rows of tables and examples."""
+        from textwrap import fill
+
+        rows = (row if row.startswith(" ") else fill(row, 80) for row in text.splitlines())
+        return "\n".join(indent + row for row in rows)
+
 
 class Tool(Struct, kw_only=True):
     """An executable. Calling it runs it and returns the exit code."""
