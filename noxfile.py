@@ -157,6 +157,20 @@ def semantic(session):
     session.run("pytest", *tests, env={"LOREPIPE_TEST_MODEL": str(model)})
 
 
+@nox.session
+def ourselves(session):
+    """Validate this repository's records, and run the guard on its history."""
+    session.install("-e", ".")
+    session.run("python", "-m", "testing.ourselves")
+
+
+@nox.session(default=False)
+def figures(session):
+    """Regenerate docs/figures.md, its plot and the README's headline from bench/results."""
+    session.install("-e", ".")
+    session.run("python", "bench/figures.py", *session.posargs)
+
+
 @nox.session(default=False)
 def schemas(session):
     """Regenerate schemas/ from the Structs."""
@@ -169,3 +183,10 @@ def bench(session):
     """Measure the speed table. Arguments after `--` go to bench/speed.py."""
     session.install(".")
     session.run("python", "bench/speed.py", *session.posargs)
+
+
+@nox.session(default=False, reuse_venv=False, venv_backend="virtualenv")
+def scale(session):
+    """Measure growth up to a million commits. Arguments after `--` go to bench/scale.py."""
+    session.install(".")
+    session.run("python", "bench/scale.py", *session.posargs)
