@@ -179,6 +179,12 @@ def test_mcp_keeps_a_journal_even_outside_a_repository(tmp_path):
     assert "Ship it" not in answer["text"]
 
 
+def test_no_journal_is_a_changed_file(repo):
+    repo.write(f"lib/{FILE_NAME}", "")
+    log(repo.path, checkpoint())
+    assert made(repo.path).standing.branch.files == []
+
+
 def test_the_latest_goal_is_by_time_whatever_the_zone(tmp_path):
     log(tmp_path, checkpoint(ts="2026-01-01T08:00:00Z"))
     log(tmp_path, checkpoint("Earlier", ts="2026-01-01T12:00:00+09:00"))

@@ -10,6 +10,7 @@ from lorepipe.errors import LorepipeError
 from lorepipe.git.ranges import find_trunk
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
+from lorepipe.journal.book import FILE_NAME
 from lorepipe.wire import Gap, Record
 
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
@@ -49,7 +50,8 @@ def _survey(branch: Branch, repo: Repository, journal_name: str) -> None:
     except LorepipeError as error:
         branch.gaps.append(Gap("unknown-changes", f"only uncommitted files are listed: {error}"))
     aside = os.fsencode(journal_name.replace(os.sep, "/"))
-    branch.files = [decode_path(name) for name in dict.fromkeys(names) if name != aside]
+    files = [decode_path(name) for name in dict.fromkeys(names) if name != aside]
+    branch.files = [name for name in files if name.rpartition("/")[2] != FILE_NAME]
 
 
 def _committed(repo: Repository) -> list[bytes]:
