@@ -10,7 +10,7 @@ import pytest
 from lorepipe.errors import LorepipeError
 from lorepipe.journal import appending, writing
 from lorepipe.journal.book import FILE_NAME, Journal
-from lorepipe.journal.entries import entries
+from lorepipe.journal.entries import entries, select, tally
 from lorepipe.journal.rows import CORTEXLOG_FIELDS, Row
 from lorepipe.journal.tasks import open_tasks
 from testing.shell import run
@@ -269,3 +269,14 @@ def test_only_a_journal_that_the_user_names_may_be_a_link(journal, tmp_path, exi
     assert target.read_text() == content if exists else not target.exists()
     writing.add(Journal.find(str(tmp_path), FILE_NAME), "Meant")
     assert "Meant" in target.read_text()
+
+
+def test_a_secret_spread_over_a_commands_words_is_not_stored(journal):
+    trace(journal, command=["true", "password", "=", "Xk29fjq0Zp1mQ9"])
+    assert "Xk29fjq0Zp1mQ9" not in Path(journal.path).read_text()
+
+
+def test_days_are_in_utc():
+    rows = [Row("2026-01-02T03:00:00+09:00"), Row(TS), Row("some day")]
+    assert select(rows, day="2026-01-01") == rows[:2]
+    assert tally(rows).by_day == {"2026-01-01": 2, "some day": 1}

@@ -1,4 +1,4 @@
-"""The order in which rows were written, which after a merge is not the file's."""
+"""When rows were written. After a merge, that is not the file's order."""
 
 from contextlib import suppress
 from operator import attrgetter
@@ -18,3 +18,14 @@ def in_time_order(rows: list[Row]) -> list[Row]:
             moment = datetime.fromisoformat(row.ts)
         timed.append((moment if moment.tzinfo else moment.replace(tzinfo=UTC), place))
     return [rows[place] for _, place in sorted(timed)]
+
+
+def day_of(row: Row) -> str:
+    """In UTC, whatever zone the row was written in."""
+    if not row.ts.endswith(("+00:00", "Z")):
+        from datetime import UTC, datetime
+
+        with suppress(ValueError, OverflowError):
+            if (moment := datetime.fromisoformat(row.ts)).tzinfo:
+                return moment.astimezone(UTC).date().isoformat()
+    return row.ts[:10]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import asdict, astuple, replace
 
 from lorepipe import wire
+from lorepipe.journal.chronology import day_of
 from lorepipe.journal.rows import Row
 from lorepipe.protocol.screening import WITHHELD, screen_text, shown
 
@@ -19,7 +20,7 @@ def select(rows: Iterable[Row], *, day: str = "", kind: str = "", query: str = "
     return [
         row
         for row in rows
-        if row.ts.startswith(day)
+        if (not day or day_of(row) == day)
         and kind in ("", row.kind)
         and (not query or query in _joined(" ", [getattr(row, f) for f in _SEARCHED]).casefold())
     ]
@@ -49,7 +50,7 @@ def screened(row: Row) -> Row:
 def tally(rows: Sequence[Row]) -> wire.Tally:
     return wire.Tally(
         entries=len(rows),
-        by_day=dict(sorted(_counted(row.ts[:10] for row in rows).items())),
+        by_day=dict(sorted(_counted(map(day_of, rows)).items())),
         by_kind=dict(sorted(_counted(row.kind for row in rows).items())),
         by_tag=dict(_counted(tag for row in rows for tag in row.tags).most_common()),
     )

@@ -123,7 +123,10 @@ def _run(command: Sequence[str], directory: str, row: Row, intake: Intake) -> No
     row.exit_code, ending = run(command, directory)
     row.outcome = "failed" if row.exit_code else "confirmed"
     row.command = [intake.masked(word) for word in command]
-    row.evidence.append(intake.text(f"{shlex.join(row.command)} ({ending})"))
+    line = intake.masked(shlex.join(row.command))
+    if line != shlex.join(row.command):  # The secret was known as one only beside other words.
+        row.command = [line]
+    row.evidence.append(f"{line} ({ending})")
 
 
 def _link(row: Row, cited: list[str], appender: Appender, intake: Intake) -> None:
