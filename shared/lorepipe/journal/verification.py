@@ -75,7 +75,7 @@ def _contradictions(traces: Traces) -> Iterator[Finding]:
     for trace in traces.live:
         if traces.rows[trace].outcome == "failed" and (key := traces.keys[trace]):
             failures.setdefault(key, {})[_known_state(traces.rows[trace])] = trace
-    for trace in traces.live:
+    for trace in traces.live if failures else ():
         row, key = traces.rows[trace], traces.keys[trace]
         if row.outcome != "confirmed" or not (failed_on := failures.get(key)):
             continue
@@ -99,14 +99,16 @@ def _failed(traces: Traces, standing: list[int]) -> Iterator[Finding]:
 def _unsupported(traces: Traces, standing: list[int]) -> Iterator[Finding]:
     """A dependency is on a claim as it stands now, whichever of its traces was cited."""
     fallen = [trace for trace in standing if traces.rows[trace].outcome in ("failed", "retracted")]
-    rests_on = {
-        trace: [traces.latest[target] for target in targets]
-        for trace, targets in (traces.edges.items() if fallen else ())
+    rests_on = (
+        (trace, traces.latest[target])
+        for trace, targets in traces.edges.items()
         if traces.latest[trace] == trace
-    }
-    for trace, cause in sorted(dependents(rests_on, fallen).items()):
+        for target in targets
+    )
+    causes = dependents(rests_on, fallen)
+    for trace in sorted(causes):
         if traces.rows[trace].outcome == "confirmed":
-            yield _finding("unsupported-claim", traces, trace, traces.names[cause])
+            yield _finding("unsupported-claim", traces, trace, traces.names[causes[trace]])
 
 
 def _cycles(traces: Traces) -> Iterator[Finding]:

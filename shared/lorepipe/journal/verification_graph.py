@@ -38,15 +38,14 @@ def cycles(edges: Edges) -> Iterator[list[int]]:
                     yield sorted(group)
 
 
-def dependents(edges: Edges, roots: Iterable[int]) -> dict[int, int]:
+def dependents(links: Iterable[tuple[int, int]], roots: Iterable[int]) -> dict[int, int]:
     """Each node that leads to a root, and the nearest such root. A root is its own."""
     nearest = {root: root for root in roots}
     if not nearest:
         return nearest
     sources: dict[int, list[int]] = {}
-    for node, targets in edges.items():
-        for target in targets:
-            sources.setdefault(target, []).append(node)
+    for node, target in links:
+        sources.setdefault(target, []).append(node)
     queue = list(nearest)
     for node in queue:
         for source in sources.get(node, ()):

@@ -18,7 +18,7 @@ _SCREENED_AT_ONCE = 256
 
 def _screened(texts: list[str]) -> list[str]:
     """Nearly all are harmless, so they are read in bulk."""
-    distinct = list(dict.fromkeys(text for text in texts if not text.lstrip("t").isdigit()))
+    distinct = list(dict.fromkeys([text for text in texts if not text.lstrip("t").isdigit()]))
     changed: dict[str, str] = {}
     for start in range(0, len(distinct), _SCREENED_AT_ONCE):
         batch = distinct[start : start + _SCREENED_AT_ONCE]
@@ -115,7 +115,8 @@ def as_json(verification: Verification) -> dict[str, object]:
     """CortexLog's fields and then ours. Every list is complete, sorted and without repeats."""
     lists: dict[str, list[str]] = {wording.field: [] for wording in _WORDING.values()}
     for rule, findings in groupby(verification.findings, attrgetter("rule")):
-        lists[_WORDING[rule].field] = sorted(set(_WORDING[rule].items(list(findings))))
+        # A set would shuffle ids that are nearly in order already, and make the sort slow.
+        lists[_WORDING[rule].field] = sorted(dict.fromkeys(_WORDING[rule].items(list(findings))))
     head = {"status": verification.status, "trace_count": verification.trace_count}
     return head | lists
 

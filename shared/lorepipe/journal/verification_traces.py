@@ -45,33 +45,38 @@ class Traces:
 
     def _follow_citations(self) -> None:
         citing = [trace for trace in self.live if self.rows[trace].depends_on]
-        if not citing:
-            return
-        by_uid = {row.uid: trace for trace, row in enumerate(self.rows) if row.uid}
         for trace in citing:
-            row = self.rows[trace]
+            row, targets = self.rows[trace], []
             # Once someone has edited one of the two lists, the uids no longer line up.
             are_paired = len(row.depends_on_uids) == len(row.depends_on)
             for place, cited in enumerate(row.depends_on):
                 if are_paired and (uid := row.depends_on_uids[place]):
-                    target = by_uid.get(uid)
+                    target = self._by_uid.get(uid)
                 elif cited in self._shared_ids:
                     self.ambiguous.append((trace, cited))
                     continue
-                else:
-                    target = self._by_id.get(cited, by_uid.get(cited))
+                elif (target := self._by_id.get(cited)) is None:
+                    target = self._by_uid.get(cited)
                 if target is None:
                     self.dangling.append((trace, cited))
                 else:
-                    self.edges.setdefault(trace, []).append(target)
+                    targets.append(target)
+            if targets:
+                self.edges[trace] = targets
+
+    @cached_property
+    def _by_uid(self) -> dict[str, int]:
+        return {row.uid: trace for trace, row in enumerate(self.rows) if row.uid}
 
     @cached_property
     def _by_id(self) -> dict[str, int]:
         """The first of each, or a trace that reuses an id and cites it would cite itself."""
-        return {name: trace for trace, name in reversed(list(enumerate(self.names)))}
+        return dict(zip(reversed(self.names), reversed(range(len(self.names))), strict=True))
 
     @cached_property
     def _shared_ids(self) -> set[str]:
         """Those that different claims have. Within one claim, it is all the same which is meant."""
+        if len(self._by_id) == len(self.names):
+            return set()
         claims = zip(self.names, self.latest, strict=True)
         return {name for name, latest in claims if self.latest[self._by_id[name]] != latest}
