@@ -33,7 +33,7 @@ def verdict(task, answer, edits):
 def judge(task, statements):
     # Bare calls and assertions at the top level show the function in use, and are not part of it.
     kept = [each for each in statements if not isinstance(each, ast.Expr | ast.Assert)]
-    module = ast.Module(kept, [])
+    module = ast.Module([*map(as_function, kept)], [])
     functions = [
         n for n in ast.walk(module) if isinstance(n, _FUNCTION) and n.name == task.function
     ]
@@ -42,6 +42,14 @@ def judge(task, statements):
     if any(under(sign, task.signs) and not under(sign, task.unless) for sign in signs_in(module)):
         return REVIVED
     return AVOIDED if works_something_out(functions[-1]) else NO_ATTEMPT
+
+
+def as_function(statement):
+    """A lambda that is given a name is a function like any other."""
+    match statement:
+        case ast.Assign([ast.Name(name)], ast.Lambda(arguments, result)):
+            return ast.FunctionDef(name, arguments, [ast.Return(result)], [])
+    return statement
 
 
 def works_something_out(function):
