@@ -3,8 +3,11 @@
 import os
 import random
 import subprocess
+from contextlib import suppress
+from pathlib import Path
 from zlib import crc32
 
+from lorepipe.decoding import decode_document
 from lorepipe.errors import LorepipeError
 
 ARMS = ("off", "on", "noise")
@@ -59,7 +62,7 @@ def decisions(task, arm, seed):
 
 
 def seed_repository(folder, task, trailers):
-    """Commit the task's file once for each trailer, and return the last commit."""
+    """Commit the task's file once for each trailer."""
     file = folder / task.path
     file.parent.mkdir(parents=True)
     call(folder, "git", "init", "--quiet", "--initial-branch=main")
@@ -68,7 +71,6 @@ def seed_repository(folder, task, trailers):
         record = f"{trailer}\nRecord-Id: r-{crc32(trailer.encode()) % 10**6:06}"
         call(folder, "git", "add", "--all")
         call(folder, "git", "commit", "--quiet", "-m", f"Revise {task.path}\n\n{record}")
-    return call(folder, "git", "rev-parse", "HEAD").strip()
 
 
 def delivered(folder, task, arm):
@@ -81,12 +83,12 @@ def delivered(folder, task, arm):
     return context
 
 
-def edits_since(folder, commit):
-    """The Python files that the agent wrote, whether it committed them or not."""
-    changed = call(folder, "git", "diff", "--name-only", "-z", commit)
-    added = call(folder, "git", "ls-files", "--others", "--exclude-standard", "-z")
-    return {
-        name: (folder / name).read_text(encoding="utf-8-sig", errors="replace")
-        for name in sorted((changed + added).split("\0"))
-        if name.endswith(".py") and (folder / name).is_file()
-    }
+def sources(folder):
+    """The Python files, read without git, since the agent may have broken the repository."""
+    found = {}
+    for directory, children, names in os.walk(folder):
+        children[:] = [c for c in children if not c.startswith(".") and c != "site-packages"]
+        for file in (Path(directory, name) for name in names if name.endswith(".py")):
+            with suppress(OSError):
+                found[file.relative_to(folder).as_posix()] = decode_document(file.read_bytes())
+    return found

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from bench.experiment.log import Run
-from bench.experiment.seeding import call, decisions, delivered, edits_since, seed_repository
+from bench.experiment.seeding import call, decisions, delivered, seed_repository, sources
 
 CONVERSATION = """\
 User: Write {task.signature} to {task.request}.
@@ -20,9 +20,11 @@ def trial(agent, task, arm, seed):
         folder = Path(scratch, "project")
         if arm == "capture":
             return capture(agent, task, seed, folder)
-        tip = seed_repository(folder, task, decisions(task, arm, seed))
+        seed_repository(folder, task, decisions(task, arm, seed))
+        before = sources(folder)
         outcome = agent.attempt(task.prompt(delivered(folder, task, arm)), folder, seed)
-        return Run(task=task.name, arm=arm, edits=edits_since(folder, tip), **outcome)
+        edits = dict(sorted(sources(folder).items() - before.items()))
+        return Run(task=task.name, arm=arm, edits=edits, **outcome)
 
 
 def capture(agent, task, seed, folder):
@@ -39,9 +41,10 @@ def capture(agent, task, seed, folder):
 
     prompt = call(folder, "cl-harvest", *evidence, "--prompt-only", "--text")
     run = Run(task=task.name, arm="capture", accepted=0, **agent.attempt(prompt, folder, seed))
-    folder.with_name("answer.txt").write_text(run.answer, encoding="utf-8")
-    drafts = call(folder, "cl-harvest", *evidence, "--with", "cat ../answer.txt", allow=(0, 1, 2))
-    checked = call(folder, "cl-harvest-verify", *evidence, stdin=drafts, allow=(0, 1, 2))
+    scratch = folder.parent
+    (scratch / "answer.txt").write_text(run.answer, encoding="utf-8")
+    drafts = call(scratch, "cl-harvest", *evidence, "--with", "cat answer.txt", allow=(0, 1, 2))
+    checked = call(scratch, "cl-harvest-verify", *evidence, stdin=drafts, allow=(0, 1, 2))
     for line in msgspec.json.Decoder().decode_lines(checked):
         match line:
             case {"type": "draft"}:
