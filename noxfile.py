@@ -99,6 +99,15 @@ def packaging(session, source):
             session.run("commitlore", "demo", silent=True)
             session.run("commitlore", "completion", "bash", silent=True)
             session.run("python", ROOT / "conformance" / "run.py", "--bin", session.bin)
+            _set_up_a_repository(session, Path(folder))
+
+
+def _set_up_a_repository(session, home):
+    """What needs the package's data files, or starts the MCP server, with no extra installed."""
+    sealed = {"HOME": str(home), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    session.run("git", "init", "--quiet", "shop", external=True, env=sealed)
+    for verb in ("init --yes --no-hosts --agents-md", "doctor", "report --format html"):
+        session.run("commitlore", "-C", "shop", *verb.split(), silent=True, env=sealed)
 
 
 def _build_wheel(session, folder):

@@ -135,3 +135,12 @@ def test_help_does_not_import_the_sdk():
     result = run("cl-mcp", "--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "lorepipe.cli.tool" in result.stderr
     assert "pydantic" not in result.stderr
+
+
+def test_it_needs_nothing_of_the_semantic_extra(repo, tmp_path, monkeypatch):
+    for name in ("huggingface_hub", "numpy", "onnxruntime", "tokenizers"):
+        (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError({name!r})")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    repo.record("r-first1", "src/a.py")
+    [check] = [line for line in repo.run("cl-doctor").of("check") if line["name"] == "mcp"]
+    assert check["status"] == "pass", check

@@ -10,6 +10,7 @@ from lorepipe.history.index import code_fingerprint
 from lorepipe.wire import Notice
 
 _PACKAGES_IN_USE = ("git", "protocol", "history", "guard", "delivery", "transcripts", "capture")
+_NEEDS_THE_SEMANTIC_EXTRA = "lorepipe.guard.paraphrases"
 
 
 class Installation:
@@ -27,7 +28,8 @@ class Installation:
         for package in _PACKAGES_IN_USE:
             folder = os.path.join(self.root, package)
             for module in pkgutil.walk_packages([folder], f"lorepipe.{package}."):
-                importlib.import_module(module.name)
+                if module.name != _NEEDS_THE_SEMANTIC_EXTRA:
+                    importlib.import_module(module.name)
         ours = (m for name, m in sys.modules.items() if name.partition(".")[0] == "lorepipe")
         self._stamps = {module.__file__: _stamp(module.__file__) for module in ours}
 
