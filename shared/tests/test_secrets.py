@@ -26,8 +26,12 @@ SECRETS = [
     (GENERIC, "DB_PASSWORD={}", "Tr0ub4dor&3"),
     (GENERIC, '{{"apiKey": "{}"}}', BODY),
     (GENERIC, "client_secret: {}", BODY),
+    (GENERIC, "mysql --password {} app", "Tr0ub4dor&3"),
+    (GENERIC, "deploy --api-key {}", BODY),
+    (GENERIC, "curl -H 'Authorization: Bearer {}'", BODY),
 ]
 HARMLESS = [
+    "the --password argument, --token $GITHUB_TOKEN, Bearer authentication, bearer RS256-signed",
     "reverts 3f786850e387550fdab836ed7e6dc881de23001b",
     "sha256:9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
     "AKIA" + "IOSFODNN7EXAMPLE",

@@ -111,6 +111,14 @@ _KINDS = (
         + r"""(?P<secret>[^\s"'`,;=:][^\s"'`,;]{7,}+)""",
         _is_credential,
     ),
+    _Kind(
+        "generic-credential-assignment",
+        ("--pass", "--secret", "--token", "--api", "bearer"),
+        r"(?ai)(?:--|\b(?=bearer [\w./+-]{20}))"
+        r"(?P<name>pass(?:word|phrase)|secret|token|api[_-]?key|bearer)"
+        r"""(?P<sign> ) {0,8}(?P<quote>["']?)(?P<secret>[^\s"'`,;=:-][^\s"'`,;]{7,}+)""",
+        _is_credential,
+    ),
 )
 _CUES = tuple((cue, kind) for kind in _KINDS for cue in kind.cues)
 

@@ -18,11 +18,11 @@ class Hook(NamedTuple):
     """A POSIX `sh` test of the hook's arguments. If it holds, Python is not started."""
 
 
-# A record needs a colon, and a secret an assignment, a long token or a key's armour. Only grep's
-# "no match" is believed, so a missing grep or file leaves the decision to Python.
+# A record needs a colon, and a secret an assignment, a long token, a flag or a key's armour. Only
+# grep's "no match" is believed, so a missing grep or file leaves the decision to Python.
 # The message file lies in the git directory, beside the mark of a capture that may be waiting.
 _PLAIN_MESSAGE = f"""[ ! -e "${{1%/*}}/{MARKER}" ] && {{
-  LC_ALL=C grep -Eq -e '[:=]|-----|[A-Za-z0-9_./+-]{{14}}|[^ -~]' -- "$1" 2>/dev/null
+  LC_ALL=C grep -Eq -e '[:=]|--|[A-Za-z0-9_./+-]{{14}}|[^ -~]' -- "$1" 2>/dev/null
   [ $? = 1 ]
 }}"""
 
