@@ -7,7 +7,7 @@ from lorepipe.git.message_file import Stored, comment_mark, insert_trailers, sto
 from lorepipe.git.repository import Repository
 from lorepipe.history.review import rules_of
 from lorepipe.protocol.block import Block
-from lorepipe.protocol.canonical import format_block
+from lorepipe.protocol.canonical import MESSAGE_WIDTH, format_block
 from lorepipe.protocol.grammar import paragraphs, parse_paragraph, readable_rows
 from lorepipe.protocol.messages import read_message
 from lorepipe.protocol.validation import check_shape
@@ -23,7 +23,11 @@ def with_records(content: str, captures: Sequence[Pending], repo: Repository) ->
     stored = stored_message(content, repo.config)
     declared = declared_ids(stored.text)
     records = {Block(d.trailers).ref: d.trailers for each in captures for d in each.drafts}
-    lacking = [format_block(trailers) for ref, trailers in records.items() if ref not in declared]
+    lacking = [
+        format_block(trailers, width=MESSAGE_WIDTH)
+        for ref, trailers in records.items()
+        if ref not in declared
+    ]
     if not lacking:
         return content
     blocks = _in_commit_encoding("\n".join(lacking), repo)

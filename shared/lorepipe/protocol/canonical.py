@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from lorepipe.protocol.vocabulary import KEYS
 from lorepipe.wire import Trailer
 
+MESSAGE_WIDTH = 100
+"""What commitlint allows by default. Notes meet no linter, and are not folded."""
+
 _RANKS = {key: rank for rank, key in enumerate(KEYS)}
 _INDENT = "  "
 

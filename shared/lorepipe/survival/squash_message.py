@@ -9,7 +9,7 @@ from lorepipe.git.message_file import insert_trailers, stored_message
 from lorepipe.git.repository import Repository
 from lorepipe.protocol import dialects
 from lorepipe.protocol.block import Block, is_inherited, substance
-from lorepipe.protocol.canonical import format_block
+from lorepipe.protocol.canonical import MESSAGE_WIDTH, format_block
 from lorepipe.protocol.escapes import NEWLINE
 from lorepipe.protocol.grammar import Entry, paragraphs, parse_paragraph, readable_rows
 from lorepipe.protocol.messages import read_message
@@ -52,7 +52,7 @@ def as_paragraphs(heirs: Sequence[Heir], *, ends_message: bool = True) -> list[s
     for heir in heirs:
         may_be_nameless = ends_message and heir is heirs[-1]
         named = [] if heir.latest.id or may_be_nameless else [Trailer("Record-Id", heir.ref)]
-        blocks.append(format_block([*heir.trailers, *named]))
+        blocks.append(format_block([*heir.trailers, *named], width=MESSAGE_WIDTH))
     return blocks
 
 
