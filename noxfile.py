@@ -199,3 +199,11 @@ def scale(session):
     """Measure growth up to a million commits. Arguments after `--` go to bench/scale.py."""
     session.install(".")
     session.run("python", "bench/scale.py", *session.posargs)
+
+
+@nox.session(default=False)
+def faults(session):
+    """Kill each writer at every step and at random moments, and fill its disk at many sizes."""
+    session.install("-e", ".[test]")
+    tests = ("tools/tests/test_faults.py", *session.posargs)
+    session.run("pytest", "-n", "auto", *tests, env={"LOREPIPE_FAULTS": "all"})
