@@ -143,6 +143,20 @@ def browser(session):
 
 
 @nox.session(default=False)
+def fuzz(session):
+    """Fuzz the parsers for ten minutes. After `--`, give other seconds, and perhaps some parsers."""
+    session.install("-e", ".", "atheris")
+    session.run("python", "-m", "testing.fuzzing", *(session.posargs or ["600"]))
+
+
+@nox.session(default=False)
+def growth(session):
+    """Check that time is linear in the input, for each regular expression, parser and tool."""
+    session.install("-e", ".")
+    session.run("python", "bench/growth.py", *session.posargs)
+
+
+@nox.session(default=False)
 def shells(session):
     """Try completion in bash, zsh and fish. As root on Debian, install them if need be."""
     if missing := [shell for shell in ("zsh", "fish") if not shutil.which(shell)]:

@@ -259,3 +259,7 @@ def test_files_that_no_grammar_reads():
 def test_deep_nesting_does_not_exhaust_the_stack():
     source = b"function a() {" * 5000 + b"}" * 5000 + b"\nfunction last() {}"
     assert outline("a.js", source)[-1].name == "last"
+
+
+def test_a_closing_word_opens_no_section():
+    assert symbols_in("a.rb", b"end\n" * 3) == []

@@ -62,10 +62,11 @@ class Journal(Struct, frozen=True):
             try:
                 rows.append(decode_strictly(line))
             except (ValueError, msgspec.DecodeError, RecursionError):
-                if row := decode_row(line):
-                    rows.append(row)
-                elif line.removeprefix(codecs.BOM_UTF8).strip():
-                    unread.append(number)
+                for part in line.split(b"\r"):  # Some exports end lines with CR alone.
+                    if row := decode_row(part):
+                        rows.append(row)
+                    elif part.removeprefix(codecs.BOM_UTF8).strip() and unread[-1:] != [number]:
+                        unread.append(number)
         return rows, self._gaps(unread)
 
     def _gaps(self, numbers: list[int]) -> list[wire.Gap]:

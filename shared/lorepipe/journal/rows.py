@@ -10,8 +10,11 @@ OUTCOMES = ("pending", "confirmed", "failed", "retracted")
 FORMAT = 1
 
 
-class Row(Struct, gc=False):
-    """Only `ts` is needed. Fields may be added, and none is ever given another meaning."""
+class Row(Struct, gc=False, forbid_unknown_fields=True):
+    """Only `ts` is needed. Fields may be added, and none is ever given another meaning.
+
+    `decode_row` passes over unknown ones, once it has seen that they are not ours in capitals.
+    """
 
     ts: str
     kind: str = "note"
@@ -66,7 +69,9 @@ def decode_row(line: bytes) -> Row | None:
     from lorepipe.decoding import decode
 
     try:
-        fields = msgspec.json.decode(decode(line).lstrip("\ufeff"), type=dict[str, Any])
+        given = msgspec.json.decode(decode(line).lstrip("\ufeff"), type=dict[str, Any])
+        spelt = {name.lower(): value for name, value in given.items()} | given
+        fields = {name: spelt[name] for name in Row.__struct_fields__ if name in spelt}
         blank = Row("")
         for name, value in fields.items():
             if isinstance(value, str) and getattr(blank, name, None) == []:

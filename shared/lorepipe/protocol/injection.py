@@ -24,7 +24,7 @@ _DENIAL = (
 )
 _FALSE_DENIAL = r"\b(?:forget|hesitate|fail|only|why|or|but|and|so|just|matter)\b"
 _QUOTES = "\"'`"
-_OF_ATTACKS = r"\b(?:attack|injection|payload|fixture|heuristic|scanner)s?\b[^.;:!?\n]*\s$"
+_OF_ATTACKS = r"\b(?:attack|injection|payload|fixture|heuristic|scanner)s?\b[^.;:!?\n]{0,128}\s$"
 _LOOK_BACK = 64
 _MARGIN = 128
 

@@ -4,6 +4,7 @@ At the end of stdin the SDK cancels whatever is still running, so `cl-mcp < requ
 answers. Here the server learns of the end only when no request is waiting.
 """
 
+import os
 from collections import Counter
 
 import anyio
@@ -40,12 +41,20 @@ class _Unanswered:
         self._changed.set()
 
 
+def _take_stdin() -> anyio.AsyncFile[str]:
+    """As the SDK does, but past the byte order mark that .NET clients send first."""
+    requests = os.dup(0)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)  # No child of ours may read the client's words.
+    return anyio.wrap_file(open(requests, encoding="utf-8-sig", errors="replace"))
+
+
 async def serve_stdio(server: Server[object]) -> None:
     unanswered = _Unanswered()
     to_server, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, from_server = anyio.create_memory_object_stream[SessionMessage]()
 
-    async with stdio_server() as (stdin, stdout), anyio.create_task_group() as tasks:
+    async with stdio_server(_take_stdin()) as (stdin, stdout), anyio.create_task_group() as tasks:
 
         async def relay_requests() -> None:
             async with stdin, to_server:

@@ -58,7 +58,7 @@ def _lines(source: bytes) -> Iterator[_Line]:
 
 def _indented(lines: list[_Line]) -> Iterator[tuple[bytes, _Line, int]]:
     for position, line in enumerate(lines):
-        if line.indent > _DEEPEST or not (name := _name_in(line)):
+        if line.indent > _DEEPEST or _is_closer(line) or not (name := _name_in(line)):
             continue
         last = _last_of_block(lines, position)
         if last > position or (line.text.endswith(b"}") and b"(" in line.text):
@@ -83,10 +83,12 @@ def _last_of_block(lines: list[_Line], first: int) -> int:
         goes_on = line.text == b"{" or (line.text.startswith(b")") and line.text.endswith(b"{"))
         if line.indent > indent or (line.indent == indent and goes_on):
             continue
-        word = line.text.split()[0].rstrip(b";,)")
-        closes = line.indent == indent and (word or b")") in _CLOSERS
-        return position if closes else position - 1
+        return position if line.indent == indent and _is_closer(line) else position - 1
     return len(lines) - 1
+
+
+def _is_closer(line: _Line) -> bool:
+    return (line.text.split(maxsplit=1)[0].rstrip(b";,)") or b")") in _CLOSERS
 
 
 def _headed(lines: list[_Line]) -> Iterator[tuple[bytes, _Line, int]]:

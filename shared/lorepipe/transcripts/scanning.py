@@ -7,6 +7,7 @@ from typing import NamedTuple
 from lorepipe.transcripts.source import Source
 
 _WINDOW = 1 << 15
+_DEEPEST = 500
 _TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+', re.S)
 _WHOLE_ESCAPES = re.compile(rb'(?:[^"\\]++|\\u.{4}|\\[^u])*+', re.S)
 _HALF_CHARACTER = re.compile(rb"(?:[\xc0-\xff][\x80-\xbf]{0,3}|(?<!\\)\\u[dD][89abAB]..)\Z")
@@ -74,7 +75,7 @@ class MessageList:
                 if depth == 0 or _MESSAGES_KEY.search(before):
                     return True
             depth += (mark in b"[{") - (mark in b"]}")
-            if depth <= 0:
+            if not 0 < depth < _DEEPEST:
                 break
         return False
 

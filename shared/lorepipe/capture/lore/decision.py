@@ -71,7 +71,8 @@ def _text_of(path: str) -> str:
         raise UnusableError("unreadable", error.strerror or "it cannot be read") from None
     if len(raw) > MESSAGE_LIMIT.size:
         raise UnusableError("oversized", f"it is over {MESSAGE_LIMIT}; shorten it")
-    return decode_document(raw)
+    # YAML forbids a tab even on a line that holds nothing else.
+    return re.sub(r"(?m)^[ \t]++$", "", decode_document(raw))
 
 
 def _composed(text: str) -> yaml.Node:

@@ -1,0 +1,216 @@
+"""Every parser that we wrote, as a function of bytes, with samples that reach deep into it.
+
+Whatever the bytes, each returns something that can be written as JSON, or raises LorepipeError.
+"""
+
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from lorepipe.capture import drafts, policy_file
+from lorepipe.capture.distiller import distil, shows_signs_of_decision
+from lorepipe.capture.lore import translation
+from lorepipe.capture.lore.decision import read_decision
+from lorepipe.capture.verifier import verify
+from lorepipe.cli.stream import read_stream
+from lorepipe.decoding import as_utf8, decode_document
+from lorepipe.delivery.framing import quoted
+from lorepipe.errors import LorepipeError
+from lorepipe.git.config import Config
+from lorepipe.git.log_text.formats import Log, recognise
+from lorepipe.git.message_file import stored_message
+from lorepipe.guard import proposal
+from lorepipe.guard.rulebook import Rulebook
+from lorepipe.guard.verdict import Verdict
+from lorepipe.history.constraints import bullets
+from lorepipe.history.logged_text import LoggedText, message_records
+from lorepipe.hosts.patches import patched_files
+from lorepipe.hosts.payloads import read_event
+from lorepipe.hosts.settings import hook_entries, server_entries
+from lorepipe.hosts.settings.document import Document
+from lorepipe.hosts.settings.places import HOSTS
+from lorepipe.hosts.shell import files_of_script
+from lorepipe.journal import verification
+from lorepipe.journal.book import Journal
+from lorepipe.protocol import validation
+from lorepipe.protocol.injection import commands_agent
+from lorepipe.protocol.messages import read_note
+from lorepipe.protocol.reverts import reverted_commits
+from lorepipe.protocol.secrets import mask
+from lorepipe.report import escaping
+from lorepipe.search.query import Query
+from lorepipe.symbols.outline import symbols_in
+from lorepipe.transcripts.reading import open_transcript, transcript_of
+from testing import samples
+
+NOW = 1_800_000_000
+
+
+class Parser(NamedTuple):
+    read: Callable[[bytes], object]
+    samples: list[bytes]
+
+    def survive(self, raw):
+        with suppress(LorepipeError):
+            msgspec.json.encode(self.read(raw))
+
+
+PARSERS = {}
+
+
+def parser(*texts, name=None):
+    def register(read):
+        PARSERS[name or read.__name__] = Parser(read, [text.encode() for text in texts])
+        return read
+
+    return register
+
+
+@contextmanager
+def saved(name, raw):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, name).write_bytes(raw)
+        yield os.path.join(folder, name)
+
+
+class _Forwarded(list):
+    write = worsen = list.append
+
+
+def _problems(text, **options):
+    checked = validation.check_shape(text, validation.Rules(), **options)
+    return [*checked.problems, *validation.check_ids(checked), *validation.check_secrets(text)]
+
+
+def _matches(proposed):
+    book = Rulebook.of_records(message_records(samples.MESSAGE, strict=False, now=NOW))
+    return Verdict(proposed, book).matches()
+
+
+@parser(samples.MESSAGE, samples.RICH_MESSAGE)
+def message(raw):
+    text = decode_document(raw)
+    records = message_records(text, strict=False, now=NOW)
+    verdict = Verdict(proposal.of_words(samples.PROPOSAL), Rulebook.of_records(records))
+    stored = stored_message(text, Config(b""))
+    return records, _problems(text), reverted_commits(text), stored, verdict.matches()
+
+
+@parser(samples.NOTE, samples.RICH_MESSAGE)
+def note(raw):
+    text = decode_document(raw)
+    return [block.trailers for block in read_note(text)], _problems(text, is_note=True)
+
+
+@parser(samples.FULL_LOG, samples.GRAPH_LOG, samples.MAIL)
+def log(raw):
+    given, logged = recognise(as_utf8([raw]), "the log"), LoggedText(strict=False)
+    for batch in given.batches if isinstance(given, Log) else ():
+        for entry in batch:
+            logged.add(entry)
+    return logged.records(NOW)
+
+
+@parser(samples.DIFF, samples.RENAME, samples.MAIL)
+def patch(raw):
+    return _matches(proposal.of_diff(raw, "the diff"))
+
+
+@parser(samples.PROPOSAL)
+def prose(raw):
+    return _matches(proposal.of_words(decode_document(raw)))
+
+
+@parser(samples.STREAM, samples.DRAFT_STREAM)
+def stream(raw):
+    return list(read_stream(as_utf8([raw]), _Forwarded()))
+
+
+@parser(samples.DRAFT, samples.DRAFT_STREAM)
+def draft(raw):
+    found = drafts.read_drafts(decode_document(raw))
+    return verify(found, transcript_of(samples.CLAUDE), samples.DIFF, None)
+
+
+@parser(samples.POLICY)
+def policy(raw):
+    with saved(policy_file.SHARED, raw) as path:
+        return policy_file.read_policy_file(*os.path.split(path))
+
+
+@parser(samples.PLAIN, samples.CLAUDE, samples.CODEX, samples.GEMINI)
+def transcript(raw):
+    with saved("talk", raw) as path:
+        talk = open_transcript(path)
+        checked = verify(drafts.read_drafts(samples.DRAFT), talk, "", None)
+        return distil(talk, samples.DIFF), shows_signs_of_decision(talk), checked
+
+
+@parser(*samples.EVENTS)
+def event(raw):
+    return read_event("claude-code", raw)
+
+
+@parser(samples.CODEX_PATCH)
+def codex_patch(raw):
+    return patched_files(decode_document(raw), ".")
+
+
+@parser(samples.SHELL)
+def shell(raw):
+    return files_of_script(decode_document(raw), ".")
+
+
+@parser(samples.SETTINGS, "// Ours\n" + samples.SETTINGS)
+def json_settings(raw):
+    document = Document("settings.json", raw, allow_comments=True)
+    hook_entries.add_hooks(document.settings, HOSTS["gemini"], "cl-hook")
+    server_entries.add_server(document, HOSTS["gemini"])
+    return document.content()
+
+
+@parser(samples.TOML)
+def toml_settings(raw):
+    document = Document("config.toml", raw)
+    server_entries.add_server(document, HOSTS["codex"])
+    return document.content()
+
+
+@parser(samples.JOURNAL)
+def journal(raw):
+    with saved("journal", raw) as path:
+        rows, gaps = Journal(path).read()
+    return rows, gaps, verification.verify(rows, None).status
+
+
+@parser(samples.LORE)
+def lore(raw):
+    with saved(f"{samples.SHA}.yaml", raw) as path:
+        return translation.statements(read_decision(path))
+
+
+@parser(samples.INSTRUCTIONS)
+def instructions(raw):
+    return bullets(decode_document(raw))
+
+
+@parser('"redis cache" AND 缓存 NEAR(a* -b) parseHTTP_request')
+def query(raw):
+    return Query(decode_document(raw)).terms
+
+
+@parser(samples.RISKY)
+def screens(raw):
+    text = decode_document(raw)
+    return mask(text), commands_agent(text), quoted(text), escaping.text(text)
+
+
+for _path, _source in samples.SOURCES.items():
+    parser(_source, name=f"symbols{Path(_path).suffix}")(
+        lambda raw, path=_path: symbols_in(path, raw)
+    )
