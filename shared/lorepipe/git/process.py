@@ -88,14 +88,19 @@ class Git:
                 raise running.failure(stderr.read())
 
     def start(
-        self, args: Sequence[str], *, stdin: int = subprocess.DEVNULL, stderr: int = subprocess.PIPE
+        self,
+        args: Sequence[str],
+        *,
+        stdin: int = subprocess.DEVNULL,
+        stdout: int = subprocess.PIPE,
+        stderr: int = subprocess.PIPE,
     ) -> Running:
         pins = [word for setting in _PINNED_CONFIG for word in ("-c", setting)]
         try:
             process = subprocess.Popen(
                 ["git", "-C", self.directory, *pins, *args],
                 stdin=stdin,
-                stdout=subprocess.PIPE,
+                stdout=stdout,
                 stderr=stderr,
                 env=self.environment | _PINNED_ENVIRONMENT,
                 # Killed along with us, it would leave a lock that stops every later write.

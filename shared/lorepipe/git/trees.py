@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -10,8 +11,12 @@ from lorepipe.git.commits import Commit, lines
 from lorepipe.git.process import Git
 from lorepipe.git.quoting import unquote
 
-_DIFF_TREE = ("diff-tree", "--stdin", "-r", "--raw", "--root", "--ignore-submodules=none")
+if TYPE_CHECKING:
+    from lorepipe.git.background import Background
+
+_DIFF_TREE = ("diff-tree", "--stdin", "-r", "--root", "--ignore-submodules=none")
 _EACH_PARENT = ("-c", "--combined-all-paths")
+_PLAIN = (*_EACH_PARENT, "--no-renames")
 _FOLDER_MODE = "040000"
 
 
@@ -21,10 +26,10 @@ class Change(Struct, gc=False):
     path: str
     sources: list[str]
     """Its other names in the parents."""
-    is_folder: bool
-    before: str
-    after: str
-    """The object's id, all zeros where there is none."""
+    is_folder: bool = False
+    before: str = ""
+    after: str = ""
+    """The object's id: all zeros where there is none, and empty in a listing without ids."""
 
 
 class Changes:
@@ -43,7 +48,14 @@ class Changes:
 
 def changes(git: Git, shas: Sequence[str]) -> Changes:
     """For a merge, the paths that differ from every parent. A rename is a loss and a gain."""
-    return Changes(_diff_tree(git, shas, *_EACH_PARENT, "--no-renames"))
+    return Changes(_diff_tree(git, shas, *_PLAIN))
+
+
+def start_changes(git: Git, shas: Sequence[str]) -> "Background":
+    """As `changes`, without waiting and without ids. Its output is what `Changes` takes."""
+    from lorepipe.git.background import Background
+
+    return Background(git, [*_DIFF_TREE, "--name-status", *_PLAIN], _newest_first(shas))
 
 
 def with_renames(git: Git, commits: Sequence[Commit], *, exact: bool = False) -> Changes:
@@ -74,21 +86,35 @@ def covered_paths(
 
 
 def _diff_tree(git: Git, requests: Sequence[str], *options: str) -> bytes:
-    # Requests come oldest first, but git finds more trees in its cache going the other way.
-    return git.run(*_DIFF_TREE, *options, stdin=lines(reversed(requests))) if requests else b""
+    command = (*_DIFF_TREE, "--raw", *options)
+    return git.run(*command, stdin=_newest_first(requests)) if requests else b""
+
+
+def _newest_first(requests: Sequence[str]) -> bytes:
+    """Requests come oldest first, but git finds more trees in its cache going the other way."""
+    return lines(reversed(requests))
 
 
 def _parse(row: bytes) -> Change:
-    """One colon a parent; a mode, then an id, for each parent and the result; status; names."""
+    """One colon a parent; a mode, then an id, for each parent and the result; status; names.
+
+    A listing without ids starts at the status.
+    """
     facts, *names = row.split(b"\t")
-    parents = facts.count(b":")
+    path = _name(names.pop())
+    sources = [old for old in dict.fromkeys(map(_name, names)) if old != path] if names else []
+    if not (parents := facts.count(b":")):
+        return Change(facts.decode(), path, sources)
     *columns, status = facts[parents:].decode().split(" ")
-    *earlier, path = (decode_path(unquote(name)) for name in names)
     return Change(
         status=status.rstrip("0123456789"),
         path=path,
-        sources=[name for name in dict.fromkeys(earlier) if name != path],
+        sources=sources,
         is_folder=_FOLDER_MODE in (columns[0], columns[parents]),
         before=columns[parents + 1],
         after=columns[-1],
     )
+
+
+def _name(quoted: bytes) -> str:
+    return decode_path(unquote(quoted))

@@ -2,8 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
 from itertools import chain, islice
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -28,9 +31,11 @@ from lorepipe.protocol.reverts import may_revert, reverted_commits
 from lorepipe.wire import Gap
 
 BATCH_SIZE = 4000
+_LARGEST_BATCH = 12_000
 _TIPS_KEPT = 32
 _MAX_WORKERS = 4
 
+Answer = TypeVar("Answer")
 _Diffed = tuple[list[Commit], Changes | None]
 """None where a partial clone lacks the trees."""
 
@@ -48,13 +53,14 @@ def ingest(store: Store, repo: Repository, tips: Sequence[str]) -> Iterator[Sequ
     batches = _batched(walk(repo, tips, known))
     if known:
         batches = _without_indexed(Graph(store), batches)
-    for commits, changes in _diffed(repo, batches):
-        batch = _read(repo, commits, changes)
-        with store.transaction(write=True):
-            _save(store, repo, batch)
-            store.set("settled", "no")  # Notes may be waiting for these commits.
-            store.set("tips", " ".join([batch.commits[-1].sha, *known[:_TIPS_KEPT]]))
-        yield batch.commits
+    with closing(_diffed(repo, batches)) as diffed:
+        for commits, changes in diffed:
+            batch = _read(repo, commits, changes)
+            with store.transaction(write=True):
+                _save(store, repo, batch)
+                store.set("settled", "no")  # Notes may be waiting for these commits.
+                store.set("tips", " ".join([batch.commits[-1].sha, *known[:_TIPS_KEPT]]))
+            yield batch.commits
 
 
 def paths_of(
@@ -63,16 +69,15 @@ def paths_of(
     """What each commit's records cover, where this clone can tell."""
     # At the edge of a shallow clone, every file looks new.
     edge = shallow_edge(repo)
-    try:
-        return trees.covered_paths(repo, [c for c in commits if c.sha not in edge], changes)
-    except GitError:
-        if not repo.is_partial:
-            raise
-        return {}
+    inner = [commit for commit in commits if commit.sha not in edge]
+    return _if_held(repo, lambda: trees.covered_paths(repo, inner, changes)) or {}
 
 
 def _batched(commits: Iterator[Commit]) -> Iterator[list[Commit]]:
-    while some := list(islice(commits, BATCH_SIZE)):
+    """Each batch rewrites pages all over the index, so batches grow as the index does."""
+    listed = 0
+    while some := list(islice(commits, min(max(BATCH_SIZE, listed // 25), _LARGEST_BATCH))):
+        listed += len(some)
         yield some
 
 
@@ -84,30 +89,39 @@ def _without_indexed(graph: Graph, batches: Iterator[list[Commit]]) -> Iterator[
             yield new
 
 
-def _diffed(repo: Repository, batches: Iterator[list[Commit]]) -> Iterator[_Diffed]:
+def _diffed(repo: Repository, batches: Iterator[list[Commit]]) -> Generator[_Diffed, None, None]:
     """Diffing is most of the work, so when there is much of it several gits run ahead of us."""
     first = next(batches, [])
     if len(first) < BATCH_SIZE:
-        yield from (_diff(repo, commits) for commits in chain([first], batches) if commits)
+        for commits in filter(None, chain([first], batches)):
+            yield commits, _if_held(repo, partial(trees.changes, repo, _ids(commits)))
         return
-    from concurrent.futures import ThreadPoolExecutor
-
-    workers = min(os.cpu_count() or 1, _MAX_WORKERS)
-    with ThreadPoolExecutor(workers) as pool:
-        started = (pool.submit(_diff, repo, commits) for commits in chain([first], batches))
-        running = deque(islice(started, workers))
-        while running:
-            running.extend(islice(started, 1))
-            yield running.popleft().result()
-
-
-def _diff(repo: Repository, commits: list[Commit]) -> _Diffed:
+    started = ((some, trees.start_changes(repo, _ids(some))) for some in chain([first], batches))
+    running = deque(islice(started, min(os.cpu_count() or 1, _MAX_WORKERS)))
     try:
-        return commits, trees.changes(repo, [commit.sha for commit in commits])
+        while running:
+            commits, git = running[0]
+            listing = _if_held(repo, git.output)
+            running.popleft()
+            running.extend(islice(started, 1))
+            yield commits, None if listing is None else Changes(listing)
+    finally:
+        for _, git in running:
+            git.stop()
+
+
+def _ids(commits: Sequence[Commit]) -> list[str]:
+    return [commit.sha for commit in commits]
+
+
+def _if_held(repo: Repository, ask: Callable[[], Answer]) -> Answer | None:
+    """None where a partial clone lacks what git needs."""
+    try:
+        return ask()
     except GitError:
         if not repo.is_partial:
             raise
-        return commits, None
+        return None
 
 
 def _read(repo: Repository, commits: Sequence[Commit], changes: Changes | None) -> _Batch:
@@ -135,7 +149,7 @@ def _read(repo: Repository, commits: Sequence[Commit], changes: Changes | None) 
         for block in blocks
     ]
     if changes is None:
-        unsure = [commit.sha for commit in commits]
+        unsure = _ids(commits)
     else:
         batch.events, unsure = find_events(repo, commits, changes)
     batch.gaps = dict.fromkeys(unsure, gaps.PARTIAL) | batch.gaps

@@ -1,6 +1,7 @@
 """Keeping the index's notes equal to the notes refs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 import msgspec
 
@@ -13,10 +14,10 @@ from lorepipe.git.process import GitError
 from lorepipe.git.repository import Repository
 from lorepipe.history import gaps
 from lorepipe.history.facts import add_declarations, message_declarations, remove_note
-from lorepipe.history.ingest import paths_of
-from lorepipe.history.store import Store
+from lorepipe.history.ingest import BATCH_SIZE, paths_of
+from lorepipe.history.store import Row, Store
 from lorepipe.protocol.block import Block
-from lorepipe.protocol.declaration import Writer, declare, extend_nameless
+from lorepipe.protocol.declaration import Declaration, Writer, declare, extend_nameless
 from lorepipe.protocol.messages import read_note, subject_of
 from lorepipe.protocol.note_merge import merge_blocks
 from lorepipe.wire import Gap
@@ -82,17 +83,26 @@ def _update_listing(store: Store, versions: dict[str, Versions], edited: set[byt
 
 def _read_pending(store: Store, repo: Repository) -> None:
     query = "SELECT sha, number, versions FROM notes CROSS JOIN commits USING (sha) WHERE pending"
-    rows = store.run(query).fetchall()
+    # In the order of history, git finds most of the trees that it compares in its cache.
+    pending = iter(store.run(f"{query} ORDER BY number").fetchall())
+    while rows := list(islice(pending, BATCH_SIZE)):
+        _read_notes(store, repo, rows)
+
+
+def _read_notes(store: Store, repo: Repository, rows: Sequence[Row]) -> None:
     commits = read_commits(repo, [sha.hex() for sha, _, _ in rows])
     versions = [msgspec.msgpack.decode(encoded, type=Versions) for _, _, encoded in rows]
     blobs = _available_blobs(repo, {blob for note in versions for blob in _blobs_of(note)})
     paths = paths_of(repo, commits)
-    for (sha, number, _), commit, note in zip(rows, commits, versions, strict=True):
+    declared: list[tuple[int, Declaration]] = []
+    for (_, number, _), commit, note in zip(rows, commits, versions, strict=True):
         if gap := _unreadable(commit.sha, note, blobs):
             store.run("INSERT INTO gaps VALUES (?, 'note', ?, ?)", number, gap.reason, gap.detail)
         else:
-            _save(store, number, commit, _blocks(note, blobs), paths.get(commit.sha, ()))
-        store.run("UPDATE notes SET pending = FALSE WHERE sha = ?", sha)
+            found = _declarations(store, commit, _blocks(note, blobs), paths.get(commit.sha, ()))
+            declared += ((number, declaration) for declaration in found)
+    add_declarations(store, declared)
+    store.run_many("UPDATE notes SET pending = FALSE WHERE sha = ?", (row[:1] for row in rows))
 
 
 def _blobs_of(note: Versions) -> list[str]:
@@ -126,9 +136,9 @@ def _blocks(note: Versions, blobs: dict[str, bytes]) -> list[Block]:
     return blocks
 
 
-def _save(
-    store: Store, number: int, commit: Commit, blocks: Iterable[Block], paths: Sequence[str]
-) -> None:
+def _declarations(
+    store: Store, commit: Commit, blocks: Iterable[Block], paths: Sequence[str]
+) -> Iterator[Declaration]:
     query = "SELECT author, edit FROM note_writers WHERE sha = ? ORDER BY time, edit"
     sha = bytes.fromhex(commit.sha)
     writers = [Writer(*row) for row in store.run(query, sha)]
@@ -145,4 +155,4 @@ def _save(
             writers=writers,
         )
         extend_nameless(declaration, in_message)
-        add_declarations(store, [(number, declaration)])
+        yield declaration

@@ -72,6 +72,8 @@ class Store:
         self._db = sqlite3.connect(path, timeout=patience, isolation_level=None)
         self._db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         self._db.execute("PRAGMA synchronous = NORMAL")
+        if not path:
+            self._db.execute("PRAGMA journal_mode = MEMORY")
 
     @classmethod
     def blank(cls, shape: str) -> "Store":
