@@ -1,7 +1,6 @@
 """Following a path through the renames of files and folders, in the order that ancestry gives."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from lorepipe.history.graph import Graph, Reach
 from lorepipe.history.store import Store
@@ -9,11 +8,10 @@ from lorepipe.protocol.scope import folders_of
 
 # Parallel branches that move folders into each other would grow a name for ever.
 _MAX_DEPTH = 128
+_MOVES = "SELECT path, number, target FROM events WHERE kind = 'moved' AND path IN ({})"
 
-
-class Move(NamedTuple):
-    number: int
-    target: str
+Move = tuple[int, str]
+"""A commit's number, and the name that it gave."""
 
 
 def inside(folder: str) -> tuple[str, str]:
@@ -30,42 +28,48 @@ class Renames:
         self._reach = reach
         self._moves_from: dict[str, list[Move]] = {}
         self._moves_of: dict[str, list[Move]] = {}
+        self._moved_folders: dict[str, list[str]] = {}
+        self._onward: dict[Move, list[Move]] = {}
 
     def moved(self, paths: set[str]) -> set[str]:
         """Those of `paths` that were ever moved, alone or with a folder."""
         self._load(paths)
-        return {path for path in paths if self._moves_of[path]}
+        return {path for path in paths if self._moves(path)}
 
     def follow(self, path: str, number: int) -> set[str]:
         """Today's names of what was called `path` at commit `number`."""
         if not self._moves(path):
             return {path}
         names, taken = set(), set()
-        pending = [Move(number, path)]
+        pending = [(number, path)]
         while pending:
-            since, name = pending.pop()
-            onward = self._next_moves(name, since)
-            if not onward:
-                names.add(name)
             # Parallel branches can rename in a circle.
-            pending += (move for move in onward if move not in taken)
-            taken.update(onward)
+            if (arrival := pending.pop()) not in taken:
+                taken.add(arrival)
+                onward = self._next_moves(arrival)
+                pending += onward
+                if not onward:
+                    names.add(arrival[1])
         return names or {path}
 
     def outcomes(self, path: str, latest: int) -> set[str]:
         """Every name that `follow` may give for a commit numbered up to `latest`."""
         moves = self._moves(path)
         names = self.follow(path, latest)
-        names.update(*(self.follow(move.target, move.number) for move in moves))
-        return names | {path} if all(move.number < latest for move in moves) else names
+        names.update(*(self.follow(target, number) for number, target in moves))
+        return names | {path} if all(number < latest for number, _ in moves) else names
 
     def successors(self, path: str) -> set[str]:
         """Today's names of a path that was moved away, if nothing has taken its place since."""
         if not (moves := self._moves(path)):
             return set()
         arrivals = set(self._arrivals(path))
-        last = (m for m in moves if not any(self._graph.precedes(m.number, n) for n in arrivals))
-        return {name for move in last for name in self.follow(move.target, move.number)} - {path}
+        return {
+            name
+            for number, target in moves
+            if not any(self._graph.precedes(number, arrival) for arrival in arrivals)
+            for name in self.follow(target, number)
+        } - {path}
 
     def former_names(self, paths: Iterable[str]) -> set[str]:
         """`paths`, and every name that might lead to them or into them. `follow` decides."""
@@ -87,36 +91,61 @@ class Renames:
         held = (name for (name,) in rows if f"{name}/".casefold().startswith(wanted))
         return {"/".join(name.split("/")[: wanted.count("/")]) for name in held}
 
-    def _load(self, paths: set[str]) -> None:
-        fresh = {path: _containers(path) for path in paths if path not in self._moves_of}
-        names = {name for each in fresh.values() for name in each if name not in self._moves_from}
-        self._moves_from.update((name, []) for name in names)
-        query = "SELECT path, number, target FROM events WHERE kind = 'moved' AND path IN ({})"
-        for source, number, target in self._store.among(query, names):
-            if number in self._reach:
-                self._moves_from[source].append(Move(number, target))
-        self._moves_of.update((path, self._gather(path, each)) for path, each in fresh.items())
+    def _load(self, paths: Iterable[str]) -> None:
+        """Read the moves of `paths` and of all that they became, with one query a generation."""
+        while names := self._unread(paths):
+            self._moves_from.update({name: [] for name in names})
+            paths = []
+            for source, number, target in self._store.among(_MOVES, names):
+                if number in self._reach:
+                    self._moves_from[source].append((number, target))
+                    paths.append(target.removesuffix("/"))
+
+    def _unread(self, paths: Iterable[str]) -> set[str]:
+        """The `_containers` of these paths whose moves are still to be read."""
+        unread = set()
+        for path in paths:
+            if path not in self._moves_from:
+                unread.add(path)
+            # A folder is never read without those around it.
+            while path and (folder := f"{path}/") not in self._moves_from and folder not in unread:
+                unread.add(folder)
+                path = path.rpartition("/")[0]
+        return unread
 
     def _moves(self, path: str) -> list[Move]:
+        """The moves of the path and its folders. Within a commit, the innermost wins."""
         if path not in self._moves_of:
-            self._load({path})
+            if path not in self._moves_from:
+                self._load([path])
+            targets: dict[int, str] = {}
+            for number, target in self._moves_from[path]:
+                targets.setdefault(number, target)
+            for folder in self._moved_around(path):
+                for number, target in self._moves_from[folder]:
+                    targets.setdefault(number, _rebased(path, folder, target))
+            self._moves_of[path] = list(targets.items())
         return self._moves_of[path]
 
-    def _gather(self, path: str, containers: list[str]) -> list[Move]:
-        """The moves of the path and its folders. Within a commit, the innermost wins."""
-        targets: dict[int, str] = {}
-        for source in containers:
-            for number, target in self._moves_from[source]:
-                targets.setdefault(number, _rebased(path, source, target))
-        return [Move(*move) for move in targets.items()]
+    def _moved_around(self, path: str) -> list[str]:
+        """Those of the path as a folder, and of its folders, that were moved. Innermost first."""
+        parent = path.rpartition("/")[0]
+        if parent not in self._moved_folders:
+            folders = (f"{folder}/" for folder in folders_of(path))
+            self._moved_folders[parent] = [name for name in folders if self._moves_from[name]]
+        around = self._moved_folders[parent]
+        return [f"{path}/", *around] if self._moves_from.get(f"{path}/") else around
 
-    def _next_moves(self, path: str, since: int) -> list[Move]:
-        """A move before `since` took an earlier file of this name. Any other took this one."""
-        precedes = self._graph.precedes
-        later = [move for move in self._moves(path) if not precedes(move.number, since)]
-        if len(later) > 1:
-            later = [m for m in later if not any(precedes(o.number, m.number) for o in later)]
-        return [move for move in later if move.target.count("/") < _MAX_DEPTH]
+    def _next_moves(self, arrival: Move) -> list[Move]:
+        """A move before the arrival took an earlier file of that name. Any other took this one."""
+        if arrival not in self._onward:
+            since, path = arrival
+            precedes = self._graph.precedes
+            later = [(n, target) for n, target in self._moves(path) if not precedes(n, since)]
+            if len(later) > 1:
+                later = [move for move in later if not any(precedes(n, move[0]) for n, _ in later)]
+            self._onward[arrival] = [(n, name) for n, name in later if name.count("/") < _MAX_DEPTH]
+        return self._onward[arrival]
 
     def _arrivals(self, path: str) -> Iterator[int]:
         """The commits that put a file at `path`, or inside it."""
