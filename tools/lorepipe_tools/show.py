@@ -42,7 +42,7 @@ def add_arguments(parser: Parser) -> None:
 def run(args: Namespace, out: Output) -> None:
     repo, name = Repository(), args.name.strip()
     memory = here = open_memory(repo, args, out)
-    if name not in here.refs() and (sha := repo.find_commit(name)):
+    if not here.refs_among([name]) and (sha := repo.find_commit(name)):
         if not here.held([sha]):
             memory = open_memory(repo, args, out, tips=[sha])
         if not (records := memory.of_commits([sha])):

@@ -82,7 +82,7 @@ class Memory:
         return self._screened(lambda view: view.for_paths(names))
 
     def unsettled(self) -> list[Record]:
-        """Every record that is retired, flagged or refers to another, and some that are not."""
+        """Every record that is retired, is flagged, or refers to one that is not there."""
         return self._screened(View.unsettled)
 
     def count_records(self) -> int:
@@ -90,6 +90,11 @@ class Memory:
 
     def refs(self) -> set[str]:
         return self.ask(View.refs)
+
+    def refs_among(self, refs: Iterable[str]) -> set[str]:
+        """Those of `refs` that name a record."""
+        wanted = set(refs)
+        return self.ask(lambda view: view.refs_among(wanted))
 
     def refs_with(self, key: str) -> set[str]:
         """For the few keys that the index has handles for."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from lorepipe.history.memory import Memory
+from lorepipe.protocol.lifecycle import referred_to
 from lorepipe.protocol.vocabulary import ENUMS, REFERENCE_KEYS
 from lorepipe.wire import Record, Violation
 
@@ -19,7 +20,8 @@ def stale_records(records: Sequence[Record]) -> list[Record]:
 def sure_dangling_references(records: Sequence[Record], memory: Memory) -> Iterator[Violation]:
     """None, if a reference may lead to what this clone cannot see, which a gap has said."""
     if not any(gap.reason in _HIDING_GAPS for gap in memory.gaps):
-        yield from dangling_references(records, memory.refs())
+        wanted = (ref for record in records for ref in referred_to(record))
+        yield from dangling_references(records, memory.refs_among(wanted))
 
 
 def dangling_references(records: Sequence[Record], refs: set[str]) -> Iterator[Violation]:

@@ -17,7 +17,7 @@ from lorepipe.history.renames import Renames, inside
 from lorepipe.history.store import Row, Store
 from lorepipe.history.tiers import settled
 from lorepipe.protocol.declaration import Declaration
-from lorepipe.protocol.lifecycle import Fold, undone
+from lorepipe.protocol.lifecycle import Fold, referred_to, undone
 from lorepipe.protocol.redeclaration import Ancestry
 from lorepipe.protocol.scope import ROOT, overlapping, with_folders
 from lorepipe.wire import Gap, Record
@@ -26,11 +26,16 @@ _BODIES = "SELECT id, number, time, body FROM declarations"
 _REFS = "SELECT number, time, ref FROM declarations"
 _OF_COMMITS = "WHERE sha IN ({})"
 _BY_HANDLE = "WHERE id IN (SELECT declaration FROM handles WHERE kind = ? AND {})"
-_UNSETTLED = f"""{_REFS} WHERE
-    id IN (SELECT declaration FROM handles WHERE kind IN ('Supersedes', 'Follows', 'Expires'))
-    OR ref IN (SELECT name FROM handles WHERE kind = 'Supersedes')
-    OR ref IN (SELECT ref FROM declarations GROUP BY ref HAVING count(*) > 1)
-    OR number IN (SELECT target FROM reverts)"""
+# A union, since with OR every declaration would be read.
+_UNSETTLED = f"""{_REFS} WHERE id IN (
+    SELECT declaration FROM handles WHERE kind IN ('Supersedes', 'Follows', 'Expires')
+    UNION SELECT id FROM declarations WHERE ref IN (
+        SELECT name FROM handles WHERE kind = 'Supersedes'
+        UNION SELECT ref FROM declarations GROUP BY ref HAVING count(*) > 1
+    )
+    UNION SELECT id FROM reverts CROSS JOIN commits ON commits.number = target
+        CROSS JOIN declarations USING (sha)
+)"""
 _NAMED = _BY_HANDLE.format("name IN ({})")
 _NAMED_BETWEEN = _BY_HANDLE.format("name >= ? AND name < ?")
 
@@ -60,6 +65,9 @@ class View:
     def refs(self) -> set[str]:
         return self._refs(self.store.run(_REFS))
 
+    def refs_among(self, refs: Iterable[str]) -> set[str]:
+        return self._refs(self.store.among(f"{_REFS} WHERE ref IN ({{}})", refs))
+
     def refs_with(self, key: str) -> set[str]:
         return self._refs(self.store.run(f"{_REFS} {_BY_HANDLE.format('TRUE')}", key))
 
@@ -71,9 +79,18 @@ class View:
         return Concordance(self.store, self.reach, self._at)
 
     def unsettled(self) -> list[Record]:
-        """The records that may be retired or flagged, or refer to another. Most can be neither."""
+        """The records that are retired or flagged, or refer to nothing. Few need folding."""
         refs = self._refs(self.store.run(_UNSETTLED))
-        return self.by_refs(refs | (self._earlier or self).orphans.candidates())
+        records = self.by_refs(refs | (self._earlier or self).orphans.candidates())
+        wanted = {ref for record in records for ref in referred_to(record)}
+        missing = wanted - self.refs_among(wanted - refs) - refs
+        return [
+            record
+            for record in records
+            if record.lifecycle != "active"
+            or record.flags
+            or not missing.isdisjoint(referred_to(record))
+        ]
 
     def count_records(self) -> int:
         rows = self.store.run("SELECT number, ref, named FROM declarations")
@@ -136,16 +153,16 @@ class View:
         rows = self.store.run("SELECT number, body FROM declarations ORDER BY id DESC")
         return any(n in self.reach and not read_declaration(body).recovered for n, body in rows)
 
-    def _sees(self, number: int, committed: int) -> bool:
+    def sees(self, number: int, committed: int) -> bool:
         return number in self.reach and (self._at is None or committed <= self._at)
 
     def _refs(self, rows: Iterable[Row]) -> set[str]:
-        return {ref for number, committed, ref in rows if self._sees(number, committed)}
+        return {ref for number, committed, ref in rows if self.sees(number, committed)}
 
     def _decode(self, rows: Iterable[Row]) -> list[Declaration]:
         declarations = []
         for _, number, committed, body in sorted(set(rows)):
-            if self._sees(number, committed):
+            if self.sees(number, committed):
                 declaration = read_declaration(body)
                 self._numbers[declaration.sha or ""] = number
                 declarations.append(declaration)
@@ -215,7 +232,7 @@ class View:
         reverts: dict[int, set[int]] = {}
         pending = {self._numbers[sha] for sha in shas}
         while pending:
-            rows = [row for row in self.store.among(query, pending) if self._sees(*row[1:])]
+            rows = [row for row in self.store.among(query, pending) if self.sees(*row[1:])]
             for target, number, _ in rows:
                 reverts.setdefault(target, set()).add(number)
             pending = {number for _, number, _ in rows} - reverts.keys()

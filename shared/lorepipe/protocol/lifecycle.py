@@ -11,7 +11,7 @@ from lorepipe.protocol.redeclaration import Ancestry, Relation
 from lorepipe.protocol.screening import screen_all
 from lorepipe.protocol.times import end_of_day, format_instant
 from lorepipe.protocol.trust import TrustPolicy, grade
-from lorepipe.protocol.vocabulary import values
+from lorepipe.protocol.vocabulary import REFERENCE_KEYS, values
 from lorepipe.wire import Record, Trailer
 
 CommitName = TypeVar("CommitName")
@@ -128,6 +128,10 @@ def undone(reverts: Mapping[CommitName, Iterable[CommitName]]) -> set[CommitName
             else:
                 verdicts[stack.pop()] = not all(verdicts[other] for other in reverters)
     return {sha for sha, is_undone in verdicts.items() if is_undone}
+
+
+def referred_to(record: Record) -> list[str]:
+    return [trailer.value for trailer in record.trailers if trailer.key in REFERENCE_KEYS]
 
 
 def in_force(record: Record) -> bool:
