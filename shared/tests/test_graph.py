@@ -25,4 +25,7 @@ def test_ancestry_equals_a_plain_walk_however_many_commits_were_abandoned(seed):
         other = rng.choice(list(ancestors))
         difference = reach.without(graph.ancestors(numbers[other]))
         assert set(difference) == {numbers[name] for name in expected - ancestors[other]}
+        spans = reach.differing(graph.ancestors(numbers[other]))
+        differing = {number for span in spans for number in range(*span)}
+        assert differing == {numbers[name] for name in expected ^ ancestors[other]}
     assert max(len(graph.ancestors(number).spans) for number in numbers.values()) > 32

@@ -153,6 +153,12 @@ def test_answers_follow_commits_notes_and_branches_as_a_fresh_reading_does(repo)
     repo.git("switch", "--quiet", "--create", "side")
     repo.record("r-side01", "a.py", says="Ruled-out: Redis | cost")
     assert found() == {"r-main01", "r-side01"}
+    repo.git("commit", "--amend", "--message=Redo\n\nWarn: cache less\nRecord-Id: r-side02")
+    assert found() == {"r-main01", "r-side02"}
+    repo.git("switch", "--quiet", "main")
+    assert found() == {"r-main01"}
+    repo.git("switch", "--quiet", "side")
+    assert found() == {"r-main01", "r-side02"}
     repo.git("switch", "--quiet", "main")
     repo.note("Warn: Redis is slow\nRecord-Id: r-note01\n")
     assert found() == {"r-main01", "r-note01"}

@@ -55,6 +55,11 @@ class Reach:
     def meets(self, other: "Reach") -> bool:
         return len(Reach(self.spans + other.spans)) < len(self) + len(other)
 
+    def differing(self, other: "Reach") -> list[Span]:
+        """The numbers that only one of the two holds."""
+        bounds = sorted(set(self._bounds) ^ set(other._bounds))
+        return list(zip(bounds[0::2], bounds[1::2], strict=True))
+
     def without(self, other: "Reach") -> Iterator[int]:
         return chain.from_iterable(
             range(max(start, low), min(stop, high))
@@ -107,12 +112,11 @@ class Graph:
         added = {commit.sha: number for number, commit in enumerate(commits, last + 1)}
         outside = {parent for commit in commits for parent in commit.parents} - added.keys()
         numbers = self.numbers(outside) | added
-        rows = ((number, bytes.fromhex(sha)) for sha, number in added.items())
+        rows = zip(added.values(), map(bytes.fromhex, added), strict=True)
         self._store.run_many("INSERT INTO commits VALUES (?, ?)", rows)
         for number, commit in enumerate(commits, last + 1):
-            parents = [numbers[parent] for parent in commit.parents]
-            if parents != [number - 1]:
-                self._start_run(number, parents)
+            if len(commit.parents) != 1 or numbers[commit.parents[0]] != number - 1:
+                self._start_run(number, [numbers[parent] for parent in commit.parents])
         return added
 
     def _start_run(self, start: int, parents: list[int]) -> None:

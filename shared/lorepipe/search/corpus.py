@@ -4,13 +4,12 @@ import os
 from collections.abc import Callable, Collection
 from typing import NamedTuple, TypeVar
 
-from lorepipe.history.index import code_fingerprint
 from lorepipe.history.memory import Memory
 from lorepipe.history.store import Store
-from lorepipe.history.view import View
 from lorepipe.search.cache import cache_folder, with_cache
 from lorepipe.search.passages import FIELDS, Passage
 from lorepipe.search.progress import Bar, no_bar
+from lorepipe.search.sight import Sight
 
 Answer = TypeVar("Answer")
 
@@ -20,6 +19,7 @@ _SCHEMA = (
     """CREATE TABLE documents (
         id INTEGER PRIMARY KEY, time INTEGER, ref TEXT, identity TEXT, digest BLOB
     )""",
+    "CREATE INDEX documents_by_digest ON documents (digest)",
     """CREATE TABLE passages (
         document INTEGER, position INTEGER, key TEXT, field TEXT, spelling TEXT, text TEXT,
         PRIMARY KEY (document, position)
@@ -46,14 +46,14 @@ class Corpus:
 
     def ask(self, question: Callable[[Store], Answer]) -> Answer:
         """Answer from tables that are up to date, and that nobody changes meanwhile."""
-        stamp = self._memory.ask(self._stamp)
+        stamp = self._memory.ask(lambda view: Sight.of(view, self._memory.at)).stamp
 
         def work(store: Store) -> Answer:
             with store.transaction():
                 if _exists(store) and store.get("stamp") == stamp:
                     return question(store)
             with store.transaction(write=True):
-                self._update(store, stamp)
+                self._update(store)
                 return question(store)
 
         return with_cache(self.folder and os.path.join(self.folder, _FILE), work)
@@ -65,21 +65,14 @@ class Corpus:
         found = ((Document(*row[:3]), Passage(*row[3:])) for row in rows)
         return [(document, p) for document, p in found if p.is_prose and p.is_read(keys)]
 
-    def _update(self, store: Store, stamp: str) -> None:
+    def _update(self, store: Store) -> None:
         from lorepipe.search.filling import fill
 
         if not _exists(store):
             for statement in _SCHEMA:
                 store.run(statement)
-        if store.get("stamp") != stamp:
-            fill(store, self._memory, self._bar)
-            store.set("stamp", stamp)
-
-    def _stamp(self, view: View) -> str:
-        """Differs whenever the declarations in sight may."""
-        newest = view.store.one("SELECT max(id) FROM declarations")
-        sight = view.reach.spans, self._memory.at
-        return repr((code_fingerprint(), view.build, view.store.get("notes"), newest, sight))
+        sight = fill(store, self._memory, Sight.read(store.get("stamp")), self._bar)
+        store.set("stamp", sight.stamp)
 
 
 def _exists(store: Store) -> bool:
