@@ -122,3 +122,9 @@ def test_drafts_piped_as_text_are_told_the_flag(repo):
     result = repo.run("commitlore", "capture", "--transcript", "chat.txt", stdin=text)
     assert result.status == 2
     assert "give --json" in result.stderr
+
+
+def test_records_piped_as_text_are_told_the_flag(decided):
+    result = decided.run("cl-gate", stdin=decided.run("commitlore", "context").stdout)
+    assert result.status == 2
+    assert "give --json" in result.stderr

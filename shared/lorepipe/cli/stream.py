@@ -100,9 +100,16 @@ def _decode(number: int, raw: bytes) -> wire.Line | None:
         decoder = _DECODERS.get(_read_tag(raw).type.lower())
         return decoder.decode(raw) if decoder else None
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        hint = "; a git log goes through cl-parse first" if raw.startswith(b"commit ") else ""
         cause = shown(str(error))  # It may quote the line.
-        raise LorepipeError(f"line {number} of stdin is malformed: {cause}{hint}") from None
+        raise LorepipeError(f"line {number} of stdin is malformed: {cause}{_hint(raw)}") from None
+
+
+def _hint(raw: bytes) -> str:
+    if raw.startswith(b"commit "):
+        return "; a git log goes through cl-parse first"
+    if raw.startswith((b"r-", b"record ")):
+        return "; records came as text, so give --json to the command that prints them"
+    return ""
 
 
 def _numbered_lines(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
