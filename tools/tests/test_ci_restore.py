@@ -34,11 +34,12 @@ def advance_trunk(site):
     return site.repo.head
 
 
-def test_g2_records_land_on_the_squash_commit_only_and_once(site):
+def test_g2_records_land_on_the_squash_commit_only_and_once(site, home):
     advance_trunk(site)
     squash = site.squash()
     site.repo.commit("Direct", "d.py")
     site.push()
+    (home / ".gitconfig").write_text("[user]\nuseConfigOnly = true\n")  # A runner is nobody.
     result = site.on_push(site.before)
     assert result.status == 0, result.stderr
     assert site.noted == {squash, site.heads[7]}

@@ -131,6 +131,15 @@ def test_a_record_gives_the_runner_no_command(site):
     assert result.status == 1 and "##[" not in result.stdout + result.stderr
 
 
+def test_k2_a_token_reaches_neither_the_log_nor_the_comment_nor_the_summary(site):
+    body = "q7Rk2" * 7 + "Z"
+    propose(site, f"Use ghp_{body}\n\nWarn: staging takes ghp_{body}\nBlast: ghp_{body}\n")
+    result = site.on_pull()
+    assert result.status == 1
+    for text in result.stdout, site.api.comments[0]["body"], site.summary.read_text():
+        assert "secret" in text and body not in text + result.stderr
+
+
 def test_g1_a_shallow_checkout_neither_passes_nor_blames(site):
     site.repo.git("switch", "main")
     site.repo.commit(WRONG, "old.py")

@@ -18,7 +18,7 @@ def ann(team):
     return ann
 
 
-def test_notes_go_quietly_with_their_commits_and_no_others(team, ann):
+def test_n4_notes_go_with_their_commits_alone_and_no_hook_runs_twice(team, ann):
     runs = team.folder / "runs"
     script(ann.path / ".git/hooks/pre-push.lorepipe-chained", f"echo ran >> {runs}")
     pushed = ann.head

@@ -138,7 +138,7 @@ def test_each_remote_gets_the_notes_of_its_own_commits(team, tmp_path):
     assert "hidden" not in team.objects()
 
 
-def test_a_secret_stays_here_even_after_it_is_taken_out(team):
+def test_k1_a_secret_stays_here_even_after_it_is_taken_out(team):
     ann, token = team.member("ann"), "ghp_" + "a1B2c3D4e5F6" * 3
     ann.note(f"Warn: use {token}\n")
     line = sync(ann)
