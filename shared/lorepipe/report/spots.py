@@ -1,24 +1,16 @@
 """Following a line from the commit that wrote it to the tip, where a forge pins its annotations."""
 
-import re
+import os
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
+from lorepipe.decoding import encode_path
+from lorepipe.git.hunks import Hunk, hunks_between
 from lorepipe.git.process import GitError
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.screening import shown
 from lorepipe.wire import Match
-
-_DIFF = (
-    "diff",
-    "--unified=0",
-    "--inter-hunk-context=0",
-    "--no-color",
-    "--no-ext-diff",
-    "--no-textconv",
-)
-_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@", re.MULTILINE)
 
 
 class Spot(NamedTuple):
@@ -31,23 +23,19 @@ class Spot(NamedTuple):
         return cls(match.commit, match.path, match.line)
 
 
-class Hunk(NamedTuple):
-    start: int
-    removed: int
-    added: int
-
-
 def follow(memory: Memory, tip: str, spots: Iterable[Spot]) -> dict[Spot, Spot]:
     """A line that was rewritten keeps only its file, and one in a deleted file nothing."""
+
+    def content(commit: str, path: str) -> bytes:
+        return memory.repo.run("cat-file", "blob", f"{commit}:{os.fsdecode(encode_path(path))}")
 
     @cache
     def changes(commit: str, path: str) -> tuple[str | None, list[Hunk]]:
         for name in (path, *memory.successors(path)):
             try:
-                diff = memory.repo.run(*_DIFF, f"{commit}:{path}", f"{tip}:{name}", "--")
+                return shown(name), hunks_between(content(commit, path), content(tip, name))
             except GitError:
                 continue  # The tip has no such file.
-            return shown(name), [Hunk(*(int(n or 1) for n in hunk)) for hunk in _HUNK.findall(diff)]
         return None, []
 
     followed = {}
