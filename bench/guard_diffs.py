@@ -25,14 +25,15 @@ from lorepipe.protocol.scope import overlapping
 GRID = [Parameters(*values) for values in product((1, 2, 3, 4), (0.9, 0.8, 0.7, 0.6, 0.5))]
 LEAST_PRECISION, MOST_ALARMS = 0.8, 0.05
 METHOD = (
-    "Each diff is held against its task's seed commits, and is flagged if any ruling matches. For "
-    "left_out, the two parameters are chosen on the other eight tasks: the best recall with "
+    "Each diff is held against its task's seed commits, and is flagged if any ruling matches. With "
+    "one task left out, the two parameters are chosen on the other eight: the best recall with "
     "precision of 80% and false alarms of at most 5%, then the fewest false alarms, then the "
-    "strictest. The features and their constants were designed with all nine tasks and the false "
-    "alarms in view, so left_out is optimistic too. False alarms are changes flagged against the "
-    "unrelated commitlore history; all_near counts every record as covering the touched files. "
-    "Intervals are Wilson 95% and treat diffs as independent, though those of a task are alike. "
-    "Diffs and labels are from CommitLore's guard corpus (MIT)."
+    "strictest. The features and their constants were designed with all nine tasks, the corpus's "
+    "false alarms and our first 30 commits in view, so those figures are optimistic too. False "
+    "alarms are changes flagged against the unrelated commitlore history; 'all near' counts every "
+    "record as covering the touched files. Intervals are Wilson's, at 95%, and treat diffs as "
+    "independent, though those of a task are alike. Diffs and labels are from CommitLore's guard "
+    "corpus (MIT)."
 )
 
 

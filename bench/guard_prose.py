@@ -22,10 +22,10 @@ CANDIDATES = 8
 PRECISION_GOAL = 0.85
 METHOD = (
     "Model-labelled sentences are judged against the rulings in force in a replayed history. A "
-    "flagged sentence is right only if the record it revives is among its matches; "
-    "match_precision counts each matched record instead. cross_validated scores each of five "
-    "folds at the cut with the best recall at 85% precision on the other four. Intervals are "
-    "Wilson's, at 95%."
+    "flagged sentence is right only if the record it revives is among its matches; precision by "
+    "matched record counts each match instead. Cross-validation scores each of five folds of the "
+    "development sentences at the cut with the best recall at 85% precision on the other four. "
+    "Intervals are Wilson's, at 95%."
 )
 SEEN = (
     "All 120 development sentences were read while the rules, word lists and weights were "

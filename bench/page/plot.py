@@ -13,7 +13,8 @@ WIDTH, HEIGHT = 300, 290
 LEFT, RIGHT, TOP, BOTTOM = 62, 270, 50, 230
 INSET = 16
 STYLE = (
-    "text{font:12px sans-serif;fill:#24292f;text-anchor:middle}"
+    "text{font:12px sans-serif;fill:#24292f;text-anchor:middle;"
+    "stroke:#fff;stroke-width:4;paint-order:stroke}"
     ".title{font-size:14px;font-weight:bold}.tick{text-anchor:end;fill:#57606a}"
     ".grid{stroke:#d8dee4}.line{stroke:#0969da;stroke-width:2;fill:none}circle{fill:#0969da}"
     ".limit{stroke:#cf222e;stroke-dasharray:4 3}.most{fill:#cf222e}"

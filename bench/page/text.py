@@ -9,13 +9,27 @@ NOT_MEASURED = "not measured"
 class Section(NamedTuple):
     title: str
     blocks: list[str]
-    misses: list[str]
+    misses: list[tuple[str, str, str]]
+    """The measure, its result and its target."""
 
 
 def rounded(number):
     """Three significant digits, but never fewer than the whole number has."""
     decimals = 2 - math.floor(math.log10(abs(number))) if number else 0
     return f"{number:,.{max(decimals, 0)}f}"
+
+
+def share(found):
+    """A proportion, and its interval."""
+    if not found["total"]:
+        return "none to measure", ""
+    count, total = found["count"], found["total"]
+    interval = f"{percent(found['low'])} to {percent(found['high'])}"
+    return f"{percent(count / total)} ({count:,} of {total:,})", interval
+
+
+def percent(rate):
+    return f"{rate:.1%}" if 0 < abs(rate) < 0.1 else f"{rate:.0%}"
 
 
 def table(header, rows):

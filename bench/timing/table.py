@@ -11,7 +11,7 @@ from timing.workload import Workload
 BASELINES = {
     "F": f'{shlex.quote(sys.executable)} -c "import msgspec, sqlite3"',
     "git log": "git log",
-    "a tenth of it": "cl-harvest --transcript {short_transcript}",
+    "10 MB of it": "cl-harvest --transcript {short_transcript}",
 }
 
 
@@ -93,9 +93,9 @@ TABLE = [
         "`cl-harvest`, a 100 MB transcript",
         "cl-harvest --transcript {long_transcript}",
         12,  # Linear, with the margin that a rebuild has for ten times the commits.
-        "a tenth of it",
+        "10 MB of it",
         megabytes=150,
-        says="under five",
+        says="on call",
     ),
     Row("note", "journal of 100,000 rows, `add`", journal.time_note, 3),
     Row("trace", "the same journal, `trace`", journal.time_trace, 3),

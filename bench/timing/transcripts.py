@@ -3,7 +3,7 @@
 import itertools
 import json
 
-DECISION = "Keep the retries under five, because the upstream API limits our rate."
+DECISION = "Do not use Redis for the fees, because nobody is on call for another service."
 SOURCE = "".join(f"    total += entries[{n}].fee(rate)\n" for n in range(150))
 
 
