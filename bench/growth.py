@@ -88,7 +88,7 @@ def check_tools(names):
             cost = partial(seconds_of_script, script, TOOL_PATIENCE)
             small, large = (cost(case.grow(shape, size)) for size in (case.size // STEP, case.size))
             times = f"{name}, {shape}, {script[:24]}: {small:.1f} s, then {large:.1f} s"
-            if large >= min(WORST_TOOL_RATIO * small, TOOL_PATIENCE):
+            if large >= min(WORST_TOOL_RATIO * small, 0.9 * TOOL_PATIENCE):
                 yield f"{times}: TOO STEEP"
             else:
                 print(times, flush=True)

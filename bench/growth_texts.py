@@ -10,6 +10,7 @@ UNITS = (b"a", b" ", b"redis ", b"w%x ", b"not (`a.", b"\n")
 def growths(sample):
     """Named functions from a size to a text. Each repeats one part of the sample, in its place."""
     yield "the whole, repeated", partial(grown, b"", _numbered(sample), b"")
+    yield "the whole, varied but for its ids", partial(grown, b"", _varied(sample) + b"\n", b"")
     for number, line in enumerate(re.finditer(rb".+\n?", sample), 1):
         before, after = sample[: line.start()], sample[line.end() :]
         own = _numbered(line[0])
@@ -26,6 +27,10 @@ def growths(sample):
 
 def _plain(text):
     return text.replace(b"%", b"")
+
+
+def _varied(text):
+    return _plain(text).replace(b"cookie holds", b"cookie%x holds")
 
 
 def _numbered(text):

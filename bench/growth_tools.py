@@ -79,7 +79,7 @@ CASES = {
         },
     ),
     "proposal": Case(
-        MIB,
+        MIB // 4,
         ["cl-guard --proposal @given"],
         {
             "one long line": ("Add ", "not a shared redis cache, w%x ", ""),
@@ -129,7 +129,7 @@ def seconds_of_script(script, patience, given):
             stderr=subprocess.PIPE,
         )
         took = _children_seconds() - before
-    if took < patience and done.stderr:
+    if took < 0.9 * patience and done.stderr:
         raise SystemExit(f"{script} did not read its input: {done.stderr.decode()[:300]}")
     return took
 

@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from lorepipe.protocol.declaration import declare
+from lorepipe.protocol.lifecycle import fold_text
 from lorepipe.protocol.messages import may_hold_record, read_message, read_note, subject_of
 from lorepipe.protocol.vocabulary import is_ours
 
@@ -128,3 +130,14 @@ def test_prose_about_trailers_makes_no_records(history):
     for message in history("commitlore").git("log", "-z", "--format=%B").split("\0"):
         if any(block.recovered for block in read_message(message)):
             assert "\nConstraint: " in message
+
+
+def test_an_id_repeated_in_one_commit_is_not_compared_pair_by_pair():
+    blocks = read_message(
+        "Subject\n\n" + "".join(f"Limit: {n}\nRecord-Id: r-again1\n\n" for n in range(50))
+    )
+    asked = []
+    declarations = [declare(block, sha="a" * 40) for block in blocks]
+    [record] = fold_text(declarations, now=0, precedes=lambda *pair: asked.append(pair))
+    assert record.values("Limit") == [str(n) for n in range(50)]
+    assert len(asked) <= 2 * len(blocks)

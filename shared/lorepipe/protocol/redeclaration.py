@@ -1,7 +1,7 @@
 """Making one record of an id that was declared more than once."""
 
 from collections.abc import Callable, Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from msgspec import Struct
 
@@ -38,12 +38,37 @@ class Ancestry(Struct):
 def in_order(declarations: Sequence[Declaration], ancestry: Ancestry) -> list[Declaration]:
     """Oldest first: by ancestry, and by committer time where ancestry has no answer."""
 
+    commits: dict[str | None, list[Declaration]] = {}
+    for declaration in declarations:
+        commits.setdefault(declaration.sha, []).append(declaration)
+    past = _pasts(list(commits.values()), ancestry)
+
     def position(declaration: Declaration) -> tuple[int, int, str, bool]:
-        earlier = [d.time or 0 for d in declarations if ancestry.before(d, declaration)]
-        time = max([declaration.time or 0, *earlier])
-        return time, len(earlier), declaration.sha or "", declaration.source == "commit"
+        time, count = past[declaration.sha]
+        time = max(time, declaration.time or 0)
+        return time, count, declaration.sha or "", declaration.source == "commit"
 
     return sorted(declarations, key=position)
+
+
+def _pasts(
+    commits: list[list[Declaration]], ancestry: Ancestry
+) -> dict[str | None, tuple[int, int]]:
+    """For each commit, the latest time and the number of the declarations that precede it."""
+    weighed = [(own[0], max(d.time or 0 for d in own), len(own)) for own in commits]
+    weighed.sort(key=lambda commit: commit[1])
+    pasts, latest, total = {}, 0, 0
+    # Most often they lie on one line of history, which spares asking about every pair.
+    if all(ancestry.before(one[0], other[0]) for one, other in pairwise(weighed)):
+        for declaration, time, count in weighed:
+            pasts[declaration.sha] = latest, total
+            latest, total = time, total + count
+        return pasts
+    for declaration, _, _ in weighed:
+        earlier = [commit for commit in weighed if ancestry.before(commit[0], declaration)]
+        latest = max((time for _, time, _ in earlier), default=0)
+        pasts[declaration.sha] = latest, sum(count for _, _, count in earlier)
+    return pasts
 
 
 def resolve(declarations: Sequence[Declaration]) -> list[Trailer]:
@@ -72,17 +97,25 @@ def collide(declarations: Sequence[Declaration]) -> bool:
 
 def contested_keys(declarations: Sequence[Declaration], ancestry: Ancestry) -> set[str]:
     """The keys on which concurrent declarations disagree, and no descendant has spoken since."""
-    stated: dict[str, list[tuple[Declaration, set[str]]]] = {}
+    stated: dict[str, dict[str | None, tuple[Declaration, set[frozenset[str]]]]] = {}
     for declaration in declarations:
         for key, said in _values_by_key(declaration).items():
-            open_ = [p for p in stated.get(key, ()) if not ancestry.before(p[0], declaration)]
-            stated[key] = [*open_, (declaration, said)]
+            open_ = stated.setdefault(key, {})
+            for sha in [sha for sha, (d, _) in open_.items() if ancestry.before(d, declaration)]:
+                del open_[sha]
+            open_.setdefault(declaration.sha, (declaration, set()))[1].add(frozenset(said))
     return {
         key
-        for key, statements in stated.items()
-        for (one, ours), (other, theirs) in combinations(statements, 2)
-        if not (ours <= theirs or theirs <= ours) and ancestry.concurrent(one, other)
+        for key, by_commit in stated.items()
+        if any(
+            _disagree(ours, theirs) and ancestry.concurrent(one, other)
+            for (one, ours), (other, theirs) in combinations(by_commit.values(), 2)
+        )
     }
+
+
+def _disagree(ours: set[frozenset[str]], theirs: set[frozenset[str]]) -> bool:
+    return any(not (one <= other or other <= one) for one in ours for other in theirs)
 
 
 def _values_by_key(declaration: Declaration) -> dict[str, set[str]]:
