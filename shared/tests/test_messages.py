@@ -139,5 +139,5 @@ def test_an_id_repeated_in_one_commit_is_not_compared_pair_by_pair():
     asked = []
     declarations = [declare(block, sha="a" * 40) for block in blocks]
     [record] = fold_text(declarations, now=0, precedes=lambda *pair: asked.append(pair))
-    assert record.values("Limit") == [str(n) for n in range(50)]
+    assert "collision" in record.flags
     assert len(asked) <= 2 * len(blocks)
