@@ -20,15 +20,16 @@ read_declaration = msgspec.msgpack.Decoder(Declaration).decode
 
 
 def add_declarations(store: Store, numbered: Iterable[tuple[int, Declaration]]) -> None:
-    insert = "INSERT INTO declarations VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
-    handles, rulings = [], []
-    for number, declared in numbered:
+    (last,) = store.run("SELECT coalesce(max(id), 0) FROM declarations").fetchone()
+    rows, handles, rulings = [], [], []
+    for row_id, (number, declared) in enumerate(numbered, last + 1):
         sha = bytes.fromhex(declared.sha or "")
         columns = sha, number, declared.time, declared.source, declared.ref, bool(declared.id)
-        row = store.run(insert, *columns, msgspec.msgpack.encode(declared))
-        handles += [(kind, name, row.lastrowid) for kind, name in _handles(declared)]
+        rows.append((row_id, *columns, msgspec.msgpack.encode(declared)))
+        handles += [(kind, name, row_id) for kind, name in _handles(declared)]
         for ruling in rulings_in(declared.ref, declared.trailers):
-            rulings.append((row.lastrowid, number, declared.time, *astuple(ruling)))
+            rulings.append((row_id, number, declared.time, *astuple(ruling)))
+    store.run_many("INSERT INTO declarations VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
     store.run_many("INSERT OR IGNORE INTO handles VALUES (?, ?, ?)", handles)
     _add_rulings(store, rulings)
 

@@ -88,6 +88,8 @@ def parse_paragraph(paragraph: Paragraph) -> list[Entry]:
 
 
 def unfold(parts: list[str]) -> str:
+    if len(parts) == 1:
+        return parts[0].strip(SPACE)
     # Git leaves the CR of a CRLF inside a folded value. No author means that.
     return " ".join(part.removesuffix("\r") for part in parts).strip(SPACE)
 

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, islice, takewhile
 
 from lorepipe.protocol import dialects
 from lorepipe.protocol.block import Block
@@ -24,6 +24,7 @@ from lorepipe.protocol.vocabulary import SINGLE_KEYS, is_ours
 _SQUASH_HEADING = "Squashed commit of the following:"
 _SQUASH_INDENT = "    "
 _DEEPEST_SQUASH = 8
+_NAMING_KEYS = ("Supersedes", "Record-Id")
 
 
 def read_message(text: str, *, strict: bool = False) -> list[Block]:
@@ -100,9 +101,13 @@ def _read(text: str, *, strict: bool, is_note: bool, depth: int = 0) -> list[Blo
 
 def _is_settled(entries: list[Entry]) -> bool:
     """A whole record that others depend on. Recovered, it could retire or update nothing."""
-    ours = [entry for entry in entries if dialects.protocol_key(entry.key)]
-    naming = ("Supersedes", "Record-Id") if len(ours) > 1 else ("Supersedes",)
-    return any(e.key in naming and e.value[:2] == "r-" and NEWLINE not in e.value for e in ours)
+    naming = {
+        entry.key
+        for entry in entries
+        if entry.key in _NAMING_KEYS and entry.value[:2] == "r-" and NEWLINE not in entry.value
+    }
+    ours = (entry for entry in entries if dialects.protocol_key(entry.key))
+    return "Supersedes" in naming or (bool(naming) and len(list(islice(ours, 2))) > 1)
 
 
 def _only_prose_beside(text: str, settled: dict[int, list[Entry]]) -> bool:
@@ -130,6 +135,8 @@ def _translate(entries: list[Entry]) -> list[Entry]:
 
 def _translate_extras(entries: list[Entry]) -> list[Entry]:
     """Map a settled block's dialect lines, but never over what its protocol keys say."""
+    if all(is_ours(entry.key) for entry in entries):
+        return entries
     taken = SINGLE_KEYS.intersection(entry.key for entry in entries)
     translated: list[Entry] = []
     for entry in entries:
