@@ -46,6 +46,8 @@ MESSAGES = {
     "one id, many times": ("Subject\n\n", "Limit: w%x\nRecord-Id: r-a00000\n\n", ""),
 }
 _READ = "cl-context a.py | cl-inject; cl-guard --proposal 'add redis'; cl-search redis; cl-stale"
+_ENTRY = samples.LOG.replace(samples.SHA, "%xabcd") + "\n"
+_REVERT = f'Revert "w%x"\n    \n    This reverts commit {samples.SHA}.\n    \n    Keep'
 CASES = {
     "message": Case(
         MIB - 1024,
@@ -56,7 +58,9 @@ CASES = {
         4 * MIB,
         ["cl-parse --no-repo given | cl-gate"],
         {
-            "many commits": ("", samples.LOG.replace(samples.SHA, "abcd%x") + "\n", ""),
+            "many commits": ("", _ENTRY.replace("cookie1", "cookie%x"), ""),
+            "one id on many commits": ("", _ENTRY.replace("4 KB", "%x KB"), ""),
+            "many reverts": ("", _ENTRY.replace("Keep", _REVERT), ""),
             "one long line": (f"{samples.LOG}\n{samples.DIFF}+", "word ", "\n"),
             "many files": (f"{samples.LOG}\n", "M\tsrc/f%x.py\n", ""),
         },

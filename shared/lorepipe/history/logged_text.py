@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 
 from msgspec import Struct
@@ -87,7 +87,7 @@ class LoggedText:
             if has_parents:
                 return older in ancestors(newer)
             old, new = self._commits[older], self._commits[newer]
-            return old.time == new.time and (old.position - new.position) * step > 0
+            return (old.time or 0, -old.position * step) < (new.time or 0, -new.position * step)
 
         declarations = [declaration for group in declared for declaration in group]
         return fold_text(declarations, now=now, precedes=precedes, reverted=self._reverted())
@@ -142,10 +142,17 @@ class LoggedText:
                 found.update(commit.parents)
         return found
 
+    @cached_property
+    def _by_subject(self) -> dict[str, list[_Commit]]:
+        by_subject = defaultdict(list)
+        for commit in self._commits.values():
+            by_subject[commit.subject].append(commit)
+        return by_subject
+
     def _moved_target(self, revert: _Commit) -> set[str]:
         """As `moved_reverts` finds it, as far as a log can show."""
         subject = reverted_subject(revert.subject)
-        namesakes = [c for c in self._commits.values() if subject and c.subject == subject]
+        namesakes = self._by_subject.get(subject, []) if subject else []
         if len(namesakes) != 1 or (namesakes[0].time or 0) > (revert.time or 0):
             return set()
         done, undone = ({path for path, _ in c.changes} for c in (namesakes[0], revert))

@@ -57,7 +57,8 @@ class Journal(Struct, frozen=True):
             return [], []
 
     def _parse(self, lines: Iterable[bytes]) -> tuple[list[Row], list[wire.Gap]]:
-        rows, unread = [], []
+        rows: list[Row] = []
+        unread: list[int] = []
         for number, line in enumerate(lines, 1):
             try:
                 rows.append(decode_strictly(line))

@@ -1,6 +1,7 @@
 """Making one record of an id that was declared more than once."""
 
 from collections.abc import Callable, Sequence
+from functools import cmp_to_key
 from itertools import combinations, pairwise
 
 from msgspec import Struct
@@ -56,13 +57,13 @@ def _pasts(
 ) -> dict[str | None, tuple[int, int]]:
     """For each commit, the latest time and the number of the declarations that precede it."""
     weighed = [(own[0], max(d.time or 0 for d in own), len(own)) for own in commits]
-    weighed.sort(key=lambda commit: commit[1])
+    weighed.sort(key=cmp_to_key(lambda one, other: -ancestry.before(one[0], other[0])))
     pasts, latest, total = {}, 0, 0
     # Most often they lie on one line of history, which spares asking about every pair.
     if all(ancestry.before(one[0], other[0]) for one, other in pairwise(weighed)):
         for declaration, time, count in weighed:
             pasts[declaration.sha] = latest, total
-            latest, total = time, total + count
+            latest, total = max(latest, time), total + count
         return pasts
     for declaration, _, _ in weighed:
         earlier = [commit for commit in weighed if ancestry.before(commit[0], declaration)]
