@@ -161,9 +161,10 @@ def codex_patch(raw):
     return patched_files(decode_document(raw), ".")
 
 
-@parser(samples.SHELL)
+@parser(samples.SHELL, "head -n 5 a.py; tail -n +3 a.py; cat *.py; sed -i 's/a/b/' a.py")
 def shell(raw):
-    return files_of_script(decode_document(raw), ".")
+    with saved("a.py", b"pass\n") as path:
+        return files_of_script(decode_document(raw), os.path.dirname(path))
 
 
 @parser(samples.SETTINGS, "// Ours\n" + samples.SETTINGS)

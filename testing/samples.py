@@ -136,7 +136,7 @@ CODEX_PATCH = """\
 +pass
 *** End Patch
 """
-SHELL = """cd "a b" && sed -n '1,9p' a.py | tee b.py; bash -c 'cat <<EOF > c.py\nx\nEOF' # $(x)\n"""
+SHELL = """cd "." && sed -n '1,9p' a.py | tee b.py; bash -c 'cat <<EOF > c.py\nx\nEOF' # $(x)\n"""
 _EDITS = {"file_path": "sessions.py", "edits": [{"old_string": "os", "new_string": "redis"}]}
 EVENTS = [
     document({"hook_event_name": "PreToolUse", "session_id": "one", **fields})

@@ -61,6 +61,12 @@ def test_endless_input_is_refused(repo, command, mebibytes, memory):
     assert f"the {mebibytes} MiB limit" in result.stderr
 
 
+def test_running_out_of_memory_is_named(repo):
+    result = capped(repo, "yes | cl-guard --diff -")
+    assert result.status == 2
+    assert "not enough memory" in result.stderr
+
+
 def test_a_hook_works_in_little_memory_and_refuses_a_huge_event(repo):
     repo.commit(samples.MESSAGE, "sessions.py")
     repo.write("event", samples.EVENTS[0])

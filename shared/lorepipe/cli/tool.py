@@ -148,4 +148,6 @@ def describe(error: Exception) -> str:
         return _DISK_FAULTS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, str(error))
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for this input; give it less, or raise the limit"
     return f"unexpected {type(error).__name__}: {error} (LOREPIPE_DEBUG=1 shows where)"
