@@ -29,7 +29,7 @@ def fill(store: Store, memory: Memory, earlier: Sight | None, bar: Bar) -> Sight
     def digest_of(body: bytes) -> bytes:
         return blake2b(body, digest_size=12, salt=salt).digest()
 
-    def differences(view: View) -> tuple[Sight, list[int], dict[bytes, Declaration]]:
+    def differences(view: View) -> tuple[Sight, list[int], dict[bytes, bytes]]:
         sight = Sight.of(view, memory.at)
         rows: Iterable[Row]
         if earlier and earlier.basis == sight.basis:
@@ -40,15 +40,17 @@ def fill(store: Store, memory: Memory, earlier: Sight | None, bar: Bar) -> Sight
             rows, stored = view.store.run(_BODIES), dict(store.run(_DOCUMENTS))
         seen = {digest_of(body): body for number, time, body in rows if view.sees(number, time)}
         gone = [document for digest, document in stored.items() if digest not in seen]
-        new = {d: read_declaration(body) for d, body in seen.items() if d not in stored}
+        new = {digest: body for digest, body in seen.items() if digest not in stored}
+        for body in new.values():
+            read_declaration(body)  # Only here is damage healed. Kept, they would fill memory.
         return sight, gone, new
 
     sight, gone, new = memory.ask(differences)
     for table, column in (("documents", "id"), ("passages", "document"), ("terms", "rowid")):
         store.among(f"DELETE FROM {table} WHERE {column} IN ({{}})", gone)
     with bar(len(new)) as progress:
-        for digest, declared in new.items():
-            _add(store, digest, declared)
+        for digest, body in new.items():
+            _add(store, digest, read_declaration(body))
             if progress:
                 progress.advance(1)
     return sight
