@@ -21,10 +21,11 @@ COMMANDS = dict(places(programs()))
 GIT_FLAGS = """--abbrev-commit --allow-empty --amend --apply --date --decorate --file --graph
 --local --mirror --mixed --name-only --name-status --no-commit --no-divider --no-expand-tabs
 --no-verify --notes --numstat --parents --parse --prune --quiet --quit --raw --rebase --ref
---reset-author --show-signature --skip --soft --squash --stat --stdout --verbose --word-diff --add"""
+--reset-author --show-signature --skip --soft --squash --stat --stdout --verbose --word-diff
+--add --git-common-dir"""
 FENCE = re.compile(r"^```.*?^```$", re.DOTALL | re.MULTILINE)
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
-CALL = re.compile(r"(?<![\w=/])(?:cl-[a-z-]++(?!:)|commitlore [a-z])[^|&#`]*")
+CALL = re.compile(r"(?<![\w=/])(?:cl-[a-z-]++(?= |$)|commitlore [a-z])[^|&#`]*")
 
 
 def flags_of(command):
