@@ -112,6 +112,9 @@ def test_every_form_of_a_file_gives_its_values(read, kind):
     text, command, answer, words = KINDS[kind]
     for form, save in FORMS.items():
         lines = read(command, save(text))
+        if form == "cp1252" and kind == "stream":  # Its contract is UTF-8.
+            assert "line 2 of stdin is malformed: Invalid UTF-8" in said(lines, "error")
+            continue
         if form == "cr" and kind in ONE_LINE_TO_GIT:
             assert '"line-ending"' in said(lines, "warning")
         else:

@@ -56,8 +56,12 @@ def _pasts(
     commits: list[list[Declaration]], ancestry: Ancestry
 ) -> dict[str | None, tuple[int, int]]:
     """For each commit, the latest time and the number of the declarations that precede it."""
+
+    def order(one: list[Declaration], other: list[Declaration]) -> int:
+        return -ancestry.before(one[0], other[0])
+
+    commits = sorted(commits, key=cmp_to_key(order))
     weighed = [(own[0], max(d.time or 0 for d in own), len(own)) for own in commits]
-    weighed.sort(key=cmp_to_key(lambda one, other: -ancestry.before(one[0], other[0])))
     pasts, latest, total = {}, 0, 0
     # Most often they lie on one line of history, which spares asking about every pair.
     if all(ancestry.before(one[0], other[0]) for one, other in pairwise(weighed)):

@@ -30,7 +30,8 @@ def recognise(chunks: Iterable[bytes], name: str) -> Log | str:
     rest = iter(chunks)
     head = _read_head(rest)
     whole = chain([head], rest)
-    start = head.lstrip(b"\r\n")[:_HEAD_SIZE].replace(b"\r\n", b"\n")
+    blank = head.rfind(b"\n", 0, len(head) - len(head.lstrip())) + 1
+    start = head[blank : blank + _HEAD_SIZE].replace(b"\r\n", b"\n")
     blocks = layout.whole_lines(whole)
     # A plain log is left as it is, since a message may hold escapes of its own.
     if layout.COLOUR.search(start.partition(b"\n")[0]):
