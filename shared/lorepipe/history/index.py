@@ -75,7 +75,8 @@ class Index:
         """Start afresh. Others go on reading the old index until the new one is whole."""
         self.store.close()
         self.store = Store.blank(self._shape)
-        self._ingest(tips)
+        with self.store.without_rollback():  # After a failure, nothing is published.
+            self._ingest(tips)
         try:
             self._publish()
         except FAULTS as fault:

@@ -31,7 +31,7 @@ from lorepipe.protocol.reverts import may_revert, reverted_commits
 from lorepipe.wire import Gap
 
 BATCH_SIZE = 4000
-_LARGEST_BATCH = 12_000
+_LARGEST_BATCH = 20_000
 _TIPS_KEPT = 32
 _MAX_WORKERS = 4
 

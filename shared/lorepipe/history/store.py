@@ -72,8 +72,6 @@ class Store:
         self._db = sqlite3.connect(path, timeout=patience, isolation_level=None)
         self._db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         self._db.execute("PRAGMA synchronous = NORMAL")
-        if not path:
-            self._db.execute("PRAGMA journal_mode = MEMORY")
 
     @classmethod
     def blank(cls, shape: str) -> "Store":
@@ -118,6 +116,13 @@ class Store:
         self.run("BEGIN IMMEDIATE" if write else "BEGIN")
         with self._db:
             yield
+
+    @contextmanager
+    def without_rollback(self) -> Iterator[None]:
+        """Writes are quicker, but a failure leaves a database that must not be used."""
+        self.run("PRAGMA journal_mode = OFF")
+        yield
+        self.run("PRAGMA journal_mode = DELETE")
 
     def overwrite(self, other: "Store") -> None:
         """Replace `other`'s content with ours, in one step as its readers see it."""
