@@ -35,8 +35,8 @@ from lorepipe.hosts.settings import hook_entries, server_entries
 from lorepipe.hosts.settings.document import Document
 from lorepipe.hosts.settings.places import HOSTS
 from lorepipe.hosts.shell import files_of_script
-from lorepipe.journal import verification
 from lorepipe.journal.book import Journal
+from lorepipe.journal.verification import findings as verification
 from lorepipe.protocol import validation
 from lorepipe.protocol.injection import commands_agent
 from lorepipe.protocol.messages import read_note

@@ -3,8 +3,8 @@
 import gc
 import os
 
-from lorepipe.capture import transaction
 from lorepipe.capture.distiller import distil
+from lorepipe.capture.transaction import steps as transaction
 from lorepipe.git.repository import Repository
 
 

@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from lorepipe.journal.rows import Row
 from lorepipe.journal.state import SCHEME, State
-from lorepipe.journal.verification import verify
-from lorepipe.journal.verification_graph import cycles
-from lorepipe.journal.verification_report import as_json, as_lines, as_text
+from lorepipe.journal.verification.findings import verify
+from lorepipe.journal.verification.graph import cycles
+from lorepipe.journal.verification.report import as_json, as_lines, as_text
 
 NOW = State("", SCHEME + "now")
 

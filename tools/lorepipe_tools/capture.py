@@ -12,10 +12,11 @@ draft at all, it prepares a capture and prints the prompt.
 import os
 from argparse import Namespace
 
-from lorepipe.capture import pending_settling, transaction
-from lorepipe.capture.pending import Pending, announcement
+from lorepipe.capture.pending import settling as pending_settling
+from lorepipe.capture.pending.store import Pending, announcement
 from lorepipe.capture.policy import load_policy
-from lorepipe.capture.transaction import Outcome, Source
+from lorepipe.capture.transaction import steps as transaction
+from lorepipe.capture.transaction.steps import Outcome, Source
 from lorepipe.cli.drafts import draft_text, drafts_in
 from lorepipe.cli.files import read_text, text_argument
 from lorepipe.cli.output import Output

@@ -7,7 +7,7 @@ record is written as a note. Otherwise it waits in commitlore pending.
 from argparse import Namespace
 
 from lorepipe.capture.observation import by_hand, switch
-from lorepipe.capture.transaction import permitting_policy
+from lorepipe.capture.transaction.steps import permitting_policy
 from lorepipe.cli.memory import open_memory
 from lorepipe.cli.output import Output
 from lorepipe.cli.tool import Parser, Tool

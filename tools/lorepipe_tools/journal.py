@@ -91,9 +91,9 @@ def _stats(journal: Journal, args: Namespace, out: Output) -> None:
 
 
 def _verify(journal: Journal, args: Namespace, out: Output) -> None:
-    from lorepipe.journal import verification_report as report
     from lorepipe.journal.state import work_state
-    from lorepipe.journal.verification import verify
+    from lorepipe.journal.verification import report
+    from lorepipe.journal.verification.findings import verify
 
     rows, state = _read(journal, out), None
     try:
@@ -113,7 +113,7 @@ def _verify(journal: Journal, args: Namespace, out: Output) -> None:
 
 def _handoff(journal: Journal, args: Namespace, out: Output) -> None:
     from lorepipe.delivery.briefing import DEFAULT_BUDGET
-    from lorepipe.journal.handoff import handoff
+    from lorepipe.journal.handoff.composing import handoff
 
     budget = args.budget or DEFAULT_BUDGET
     brief = handoff(journal, limit=args.limit, budget=budget, verified=args.verified)

@@ -6,8 +6,8 @@ commit is still to be made, the capture is staged for it.
 
 from argparse import Namespace
 
-from lorepipe.capture import pending_settling as settling
-from lorepipe.capture.pending import find
+from lorepipe.capture.pending import settling
+from lorepipe.capture.pending.store import find
 from lorepipe.cli.files import text_argument
 from lorepipe.cli.output import Output
 from lorepipe.cli.tool import Parser, Tool

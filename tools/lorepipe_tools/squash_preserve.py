@@ -15,12 +15,12 @@ from lorepipe.git.repository import Repository
 from lorepipe.protocol.screening import screen_all
 from lorepipe.render.terminal import plain
 from lorepipe.storage import write_whole
-from lorepipe.survival.inheritance import inherit
-from lorepipe.survival.inheritance_heirs import Heir
-from lorepipe.survival.inheritance_standing import with_reverted
-from lorepipe.survival.squash import Preserved, preserve
-from lorepipe.survival.squash_message import as_paragraphs, preserve_in_message
-from lorepipe.survival.squash_ranges import squashed_range
+from lorepipe.survival.inheritance.blocks import inherit
+from lorepipe.survival.inheritance.heirs import Heir
+from lorepipe.survival.inheritance.standing import with_reverted
+from lorepipe.survival.squash.message import as_paragraphs, preserve_in_message
+from lorepipe.survival.squash.preserving import Preserved, preserve
+from lorepipe.survival.squash.ranges import squashed_range
 from lorepipe.wire import Change, Notice, Record
 
 

@@ -4,8 +4,8 @@ import os
 from argparse import Namespace
 
 from lorepipe.capture.observation import spool_summary, switch
-from lorepipe.capture.pending import pending_folder
-from lorepipe.capture.pending_settling import waiting
+from lorepipe.capture.pending.settling import waiting
+from lorepipe.capture.pending.store import pending_folder
 from lorepipe.cli.memory import open_memory
 from lorepipe.cli.output import Output
 from lorepipe.cli.tool import Parser, Tool, describe

@@ -43,7 +43,7 @@ def run(args: argparse.Namespace, out: Output) -> None:
 
 def _check_conservation(args: argparse.Namespace, out: Output) -> None:
     from lorepipe.survival import conservation
-    from lorepipe.survival.squash_ranges import sides_of_rewrite
+    from lorepipe.survival.squash.ranges import sides_of_rewrite
 
     repo = Repository()
     before, after = sides_of_rewrite(repo, *args.conserve)

@@ -7,7 +7,7 @@ import pytest
 
 from lorepipe.errors import LorepipeError
 from lorepipe.journal.book import FILE_NAME, Journal
-from lorepipe.journal.handoff import handoff
+from lorepipe.journal.handoff.composing import handoff
 from lorepipe.server.service import Service
 from testing.hosts import Agent
 

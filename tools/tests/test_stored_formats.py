@@ -11,7 +11,7 @@ import msgspec
 import pytest
 
 from lorepipe.capture.observation.spool import Spool
-from lorepipe.capture.pending import open_store
+from lorepipe.capture.pending.store import open_store
 from lorepipe.journal.book import Journal
 from lorepipe.setup.git_hooks.scripts import CHAINED
 from testing.faults import clock_at, forked

@@ -1,9 +1,9 @@
 """Vouching for a record: a copy of one's own, which supersedes it."""
 
 from lorepipe.capture.binding import Binding
-from lorepipe.capture.pending import Pending, open_store
-from lorepipe.capture.pending_settling import check_records
-from lorepipe.capture.pending_sweep import reconcile
+from lorepipe.capture.pending.settling import check_records
+from lorepipe.capture.pending.store import Pending, open_store
+from lorepipe.capture.pending.sweep import reconcile
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory

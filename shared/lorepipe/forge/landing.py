@@ -14,7 +14,7 @@ from lorepipe.git.transport import TransportError
 from lorepipe.printable import counted, one_line
 from lorepipe.protocol.secrets import mask
 from lorepipe.survival.conservation import lost
-from lorepipe.survival.squash import preserve
+from lorepipe.survival.squash.preserving import preserve
 from lorepipe.survival.sync import sync
 from lorepipe.wire import Error, Gap, Line, Notice
 

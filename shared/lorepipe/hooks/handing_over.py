@@ -55,7 +55,7 @@ def _hand_over(
     journal: Journal, repo: Repository | None, host: Host, event: Event, budgets: Budgets
 ) -> Reply:
     from lorepipe.cli.tool import describe
-    from lorepipe.journal.handoff import handoff
+    from lorepipe.journal.handoff.composing import handoff
 
     tokens, problem = budgets.tokens_for(host, repo.config if repo else None)
     try:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, UnsetType
 
-from lorepipe.capture import transaction
 from lorepipe.capture.drafts import read_drafts
-from lorepipe.capture.pending import Pending, find, open_store
+from lorepipe.capture.pending.store import Pending, find, open_store
+from lorepipe.capture.transaction import steps as transaction
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.guard.proposal import of_staged

@@ -8,7 +8,7 @@ from lorepipe.delivery.briefing import CHARACTERS_PER_TOKEN, DEFAULT_BUDGET
 from lorepipe.journal import writing
 from lorepipe.journal.book import Journal
 from lorepipe.journal.entries import entries
-from lorepipe.journal.handoff import DEFAULT_LIMIT, handoff
+from lorepipe.journal.handoff.composing import DEFAULT_LIMIT, handoff
 from lorepipe.journal.rows import Row
 from lorepipe.server.catalog import Arguments, Json, Operation
 from lorepipe.server.paging import PAGE_BYTES

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from lorepipe.capture import binding
-from lorepipe.capture.pending_marker import FOLDER
+from lorepipe.capture.pending.marker import FOLDER
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.server.visit import Visit

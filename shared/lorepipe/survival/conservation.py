@@ -8,9 +8,9 @@ from lorepipe.protocol.block import substance
 from lorepipe.protocol.scope import with_folders
 from lorepipe.protocol.screening import screen_problem
 from lorepipe.protocol.vocabulary import is_ours
-from lorepipe.survival.inheritance import heirs_of
-from lorepipe.survival.inheritance_heirs import Heir
-from lorepipe.survival.inheritance_sources import Sources
+from lorepipe.survival.inheritance.blocks import heirs_of
+from lorepipe.survival.inheritance.heirs import Heir
+from lorepipe.survival.inheritance.sources import Sources
 from lorepipe.wire import Caution, Gap, Problem, Trailer, Violation
 
 _PATHS_SHOWN = 5

@@ -6,10 +6,10 @@ from lorepipe.capture.observation.drafting import draft_from
 from lorepipe.capture.observation.invitation import withdraw_invitations
 from lorepipe.capture.observation.involvement import Involved, involved, is_original, uncommitted
 from lorepipe.capture.observation.settling import best, settle
-from lorepipe.capture.pending import Pending
-from lorepipe.capture.pending_settling import accept, waiting
+from lorepipe.capture.pending.settling import accept, waiting
+from lorepipe.capture.pending.store import Pending
 from lorepipe.capture.policy import Policy
-from lorepipe.capture.transaction_judging import finished
+from lorepipe.capture.transaction.judging import finished
 from lorepipe.git.repository import Repository
 from lorepipe.wire import Draft
 

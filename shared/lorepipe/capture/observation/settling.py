@@ -23,7 +23,7 @@ _LABELS = {"person": "User", "agent": "Assistant"}
 def stage(repo: Repository, conversations: list[Involved], policy: Policy) -> None:
     """The spool stays as it is, since the commit may yet be refused."""
     if drafts := best(draft_from(repo, conversations, None), policy):
-        from lorepipe.capture.transaction import stage_observed
+        from lorepipe.capture.transaction.steps import stage_observed
 
         stage_observed(repo, drafts)
 
@@ -53,8 +53,8 @@ def best(readings: list[Reading], policy: Policy) -> list[Draft]:
 
 
 def _suggest(repo: Repository, drafts: list[Draft], commit: str) -> list[str]:
-    from lorepipe.capture.pending import announcement, open_store
-    from lorepipe.capture.transaction import suggest
+    from lorepipe.capture.pending.store import announcement, open_store
+    from lorepipe.capture.transaction.steps import suggest
 
     with open_store(repo.git_dir) as store:
         waiting = (each for each in store.captures if each.phase == "suggested")

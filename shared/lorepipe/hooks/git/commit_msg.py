@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from lorepipe.capture.pending_marker import is_armed
+from lorepipe.capture.pending.marker import is_armed
 from lorepipe.cli.files import read_text
 from lorepipe.errors import DIFF_LIMIT, MESSAGE_LIMIT, LorepipeError
 from lorepipe.git.config import Config
@@ -46,7 +46,7 @@ def allows(arguments: list[str]) -> bool:
 
 
 def _attach_awaiting(repo: Repository, path: str) -> None:
-    from lorepipe.capture.attaching import attach_awaiting
+    from lorepipe.capture.transaction.attaching import attach_awaiting
 
     with contained("no capture was attached"):
         attach_awaiting(repo, path)

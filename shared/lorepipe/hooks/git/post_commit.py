@@ -2,7 +2,7 @@
 
 from lorepipe.capture import observation
 from lorepipe.capture.binding import is_replaying
-from lorepipe.capture.pending_marker import is_armed
+from lorepipe.capture.pending.marker import is_armed
 from lorepipe.git.repository import Repository
 from lorepipe.hooks.git import contained, squashing, tell
 from lorepipe.hooks.git.recommit import carry_records
@@ -15,7 +15,7 @@ def allows(arguments: list[str]) -> bool:
     if is_replaying(repo):
         return True
     if is_armed(repo.git_dir):
-        from lorepipe.capture.attaching import consume
+        from lorepipe.capture.transaction.attaching import consume
 
         with contained("the pending captures were not settled"):
             for line in consume(repo):

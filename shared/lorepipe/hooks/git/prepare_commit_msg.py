@@ -5,7 +5,7 @@ import time
 
 from lorepipe.capture import observation
 from lorepipe.capture.binding import is_replaying
-from lorepipe.capture.pending_marker import is_armed
+from lorepipe.capture.pending.marker import is_armed
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.hooks.git import contained, squashing, tell
@@ -27,7 +27,7 @@ def allows(arguments: list[str]) -> bool:
         for line in observation.before_commit(repo):
             tell(line)
     if is_armed(repo.git_dir):
-        from lorepipe.capture.attaching import attach
+        from lorepipe.capture.transaction.attaching import attach
 
         is_new = reused != "HEAD" and not _keeps_heads_date(repo) and not _is_gits_own(repo)
         attach(repo, path, is_new=is_new, is_template=source == "template")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lorepipe.git.repository import Repository
 from lorepipe.hooks.git import contained, tell
 from lorepipe.printable import one_line
-from lorepipe.survival import squash_merge
+from lorepipe.survival.squash import merge as squash_merge
 from lorepipe.wire import Problem
 
 _ASIDES_SHOWN = 10
@@ -40,7 +40,7 @@ def without_settled(problems: list[Problem], content: str, repo: Repository) -> 
     """Drop what commit-msg would say of the squashed records, which the note is about to mend."""
     if not problems or not (commits := squash_merge.under_way(repo)):
         return problems
-    from lorepipe.survival.inheritance_sources import Sources
+    from lorepipe.survival.inheritance.sources import Sources
 
     refs = {declaration.ref for declaration in Sources(repo, commits).declarations}
     rows = content.split("\n") if squash_merge.HEADING in content else []
@@ -54,7 +54,7 @@ def without_settled(problems: list[Problem], content: str, repo: Repository) -> 
 
 
 def _preserve(repo: Repository, commits: Sequence[str], head: str, command: str) -> None:
-    from lorepipe.survival.squash import is_unrelated, preserve
+    from lorepipe.survival.squash.preserving import is_unrelated, preserve
 
     if is_unrelated(repo, commits, head):
         detail = "this commit changes none of the squashed files, so it gets none of their records"

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from lorepipe.capture.pending_marker import MARKER
+from lorepipe.capture.pending.marker import MARKER
 from lorepipe.setup.git_hooks import rewrite_idling as rewrites
-from lorepipe.survival import squash_merge
+from lorepipe.survival.squash import merge as squash_merge
 
 
 class Hook(NamedTuple):

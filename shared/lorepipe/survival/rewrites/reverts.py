@@ -7,7 +7,7 @@ from lorepipe.git.commits import Commit, existing_commits, read_commits
 from lorepipe.git.repository import Repository
 from lorepipe.history.moved_reverts import moved_target
 from lorepipe.protocol.reverts import may_revert, reverted_commits
-from lorepipe.survival.inheritance_sources import Sources
+from lorepipe.survival.inheritance.sources import Sources
 from lorepipe.survival.rewrites.losses import Loss, records_at
 from lorepipe.survival.rewrites.succession import Move
 

@@ -3,12 +3,12 @@
 import os
 from hashlib import sha256
 
-from lorepipe.capture import pending_sweep
-from lorepipe.capture.attaching_text import declared_ids, with_preview, with_records
 from lorepipe.capture.binding import Binding, is_replaying, staged_binding
-from lorepipe.capture.pending import Pending, Store, announcement, open_store
-from lorepipe.capture.pending_target import target_of
+from lorepipe.capture.pending import sweep as pending_sweep
+from lorepipe.capture.pending.store import Pending, Store, announcement, open_store
+from lorepipe.capture.pending.target import target_of
 from lorepipe.capture.policy import Policy, load_policy
+from lorepipe.capture.transaction.placing import declared_ids, with_preview, with_records
 from lorepipe.git.message_file import stored_message
 from lorepipe.git.repository import Repository
 from lorepipe.storage import write_whole
@@ -102,7 +102,7 @@ def _obstacle(
 
 def _obstacle_to_endorsing(repo: Repository, pending: Pending) -> str | None:
     """On a branch that lacks the original, commit-msg would refuse every commit."""
-    from lorepipe.capture.pending_settling import fault_in
+    from lorepipe.capture.pending.settling import fault_in
 
     if pending_sweep.landing(repo, pending):
         return "it is already committed"

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from lorepipe.journal.rows import Row
 from lorepipe.journal.state import SCHEME, State
-from lorepipe.journal.verification_graph import cycles, dependents
-from lorepipe.journal.verification_traces import Traces
+from lorepipe.journal.verification.graph import cycles, dependents
+from lorepipe.journal.verification.traces import Traces
 
 Rule = Literal[
     "contradiction",

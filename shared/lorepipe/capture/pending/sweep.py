@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from lorepipe.capture.binding import Binding
-from lorepipe.capture.pending import Pending, Store
+from lorepipe.capture.pending.store import Pending, Store
 from lorepipe.capture.policy import Policy
 from lorepipe.git.repository import Repository
 from lorepipe.protocol.times import DAY

@@ -1,7 +1,8 @@
 """Where verified records go: to the next commit, to a note, or to wait as a suggestion."""
 
-from lorepipe.capture import binding, pending_sweep
-from lorepipe.capture.pending import Pending, Store
+from lorepipe.capture import binding
+from lorepipe.capture.pending import sweep as pending_sweep
+from lorepipe.capture.pending.store import Pending, Store
 from lorepipe.capture.policy import Policy
 from lorepipe.git.repository import Repository
 from lorepipe.history.annotating import annotate

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
-from lorepipe.capture import binding, pending_sweep
+from lorepipe.capture import binding
 from lorepipe.capture.binding import Binding
-from lorepipe.capture.pending import Pending, Store, find, open_store
+from lorepipe.capture.pending import sweep as pending_sweep
+from lorepipe.capture.pending.store import Pending, Store, find, open_store
 from lorepipe.capture.policy import Policy, load_policy
-from lorepipe.capture.transaction_judging import Outcome, Source, finished, judge, mismatch
-from lorepipe.capture.transaction_staging import current_drift, replacing, stage_or_suggest
+from lorepipe.capture.transaction.judging import Outcome, Source, finished, judge, mismatch
+from lorepipe.capture.transaction.staging import current_drift, replacing, stage_or_suggest
 from lorepipe.decoding import decode
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository

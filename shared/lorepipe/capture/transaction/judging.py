@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lorepipe.capture import binding
 from lorepipe.capture.drafts import finish
-from lorepipe.capture.pending import Pending
+from lorepipe.capture.pending.store import Pending
 from lorepipe.capture.policy import Policy
 from lorepipe.capture.verifier import verify as verify_drafts
 from lorepipe.git.repository import Repository

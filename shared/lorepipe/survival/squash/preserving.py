@@ -19,12 +19,12 @@ from lorepipe.protocol.messages import read_note
 from lorepipe.protocol.redeclaration import collide
 from lorepipe.protocol.secrets import find_secrets
 from lorepipe.protocol.vocabulary import values
-from lorepipe.survival.inheritance import inherit, is_carried
-from lorepipe.survival.inheritance_heirs import Heir
-from lorepipe.survival.inheritance_paths import Trail
-from lorepipe.survival.inheritance_sources import Sources
-from lorepipe.survival.inheritance_standing import forgotten_reverts, successor, with_reverted
-from lorepipe.survival.squash_text import without_lines
+from lorepipe.survival.inheritance.blocks import inherit, is_carried
+from lorepipe.survival.inheritance.heirs import Heir
+from lorepipe.survival.inheritance.paths import Trail
+from lorepipe.survival.inheritance.sources import Sources
+from lorepipe.survival.inheritance.standing import forgotten_reverts, successor, with_reverted
+from lorepipe.survival.squash.text import without_lines
 from lorepipe.wire import Gap, Notice, Trailer
 
 

@@ -5,8 +5,8 @@ from msgspec import Struct
 from lorepipe.protocol.declaration import Declaration
 from lorepipe.protocol.scope import format_scope
 from lorepipe.protocol.screening import shown
-from lorepipe.survival.inheritance_paths import Scope
-from lorepipe.survival.inheritance_sources import Sources
+from lorepipe.survival.inheritance.paths import Scope
+from lorepipe.survival.inheritance.sources import Sources
 from lorepipe.wire import Gap, Notice, Record, Trailer
 
 

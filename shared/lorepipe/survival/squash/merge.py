@@ -62,7 +62,7 @@ def concluded(repo: Repository) -> tuple[list[str], list[str]]:
         return [], []
     if not squash.is_shelved:
         return squash.commits, []
-    from lorepipe.survival.squash_shelved import divide
+    from lorepipe.survival.squash.shelved import divide
 
     return divide(repo, squash.commits)
 

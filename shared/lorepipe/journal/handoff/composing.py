@@ -8,11 +8,11 @@ from msgspec import Struct
 from lorepipe.delivery.briefing import DEFAULT_BUDGET
 from lorepipe.journal.book import Journal
 from lorepipe.journal.entries import entries
-from lorepipe.journal.handoff_layout import lay_out, shown_among
-from lorepipe.journal.handoff_outline import outline
-from lorepipe.journal.handoff_standing import Standing, survey
+from lorepipe.journal.handoff.layout import lay_out, shown_among
+from lorepipe.journal.handoff.outline import outline
+from lorepipe.journal.handoff.standing import Standing, survey
 from lorepipe.journal.intake import now
-from lorepipe.journal.verification_report import as_json
+from lorepipe.journal.verification.report import as_json
 from lorepipe.protocol.screening import screen_text, shown
 from lorepipe.wire import Context, Gap
 

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
-from lorepipe.capture import pending_inherited, pending_sweep
 from lorepipe.capture.binding import staged_binding
-from lorepipe.capture.pending import SHORT_ID, Pending, Store, find, open_store
-from lorepipe.capture.pending_target import target_of
+from lorepipe.capture.pending import inherited as pending_inherited
+from lorepipe.capture.pending import sweep as pending_sweep
+from lorepipe.capture.pending.store import SHORT_ID, Pending, Store, find, open_store
+from lorepipe.capture.pending.target import target_of
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.history.annotating import annotate

@@ -10,8 +10,8 @@ from lorepipe.protocol.block import derived_id
 from lorepipe.protocol.declaration import Declaration
 from lorepipe.protocol.screening import shown
 from lorepipe.protocol.vocabulary import REFERENCE_KEYS, values
-from lorepipe.survival.inheritance_heirs import Heir, Inheritance
-from lorepipe.survival.inheritance_sources import Sources
+from lorepipe.survival.inheritance.heirs import Heir, Inheritance
+from lorepipe.survival.inheritance.sources import Sources
 from lorepipe.wire import Notice, Trailer
 
 _DAY = 24 * 60 * 60

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lorepipe.capture.pending import Pending
+from lorepipe.capture.pending.store import Pending
 from lorepipe.git.message_file import Stored, comment_mark, insert_trailers, stored_message
 from lorepipe.git.repository import Repository
 from lorepipe.history.review import rules_of

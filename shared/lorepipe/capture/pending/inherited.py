@@ -10,7 +10,7 @@ import msgspec
 
 from lorepipe.capture.binding import Binding, Files, files_between
 from lorepipe.capture.drafts import finish
-from lorepipe.capture.pending import Pending
+from lorepipe.capture.pending.store import Pending
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.protocol.screening import screen_text, spoken

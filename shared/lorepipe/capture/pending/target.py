@@ -1,7 +1,7 @@
 """Finding the commit that a capture was drafted for."""
 
 from lorepipe.capture.binding import committed_files
-from lorepipe.capture.pending import Pending
+from lorepipe.capture.pending.store import Pending
 from lorepipe.git.repository import Repository
 
 _COMMITS_EXAMINED = 50

@@ -7,10 +7,10 @@ from lorepipe.protocol import redeclaration
 from lorepipe.protocol.declaration import Declaration
 from lorepipe.protocol.screening import screen_text, shown
 from lorepipe.protocol.secrets import find_secrets, mask
-from lorepipe.survival.inheritance_heirs import Heir, Inheritance
-from lorepipe.survival.inheritance_paths import Trail
-from lorepipe.survival.inheritance_sources import Sources
-from lorepipe.survival.inheritance_standing import keep_standing
+from lorepipe.survival.inheritance.heirs import Heir, Inheritance
+from lorepipe.survival.inheritance.paths import Trail
+from lorepipe.survival.inheritance.sources import Sources
+from lorepipe.survival.inheritance.standing import keep_standing
 from lorepipe.wire import Gap, Notice, Trailer
 
 _REPLACED_KEYS = ("Provenance", "X-Scope")

@@ -5,8 +5,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from lorepipe.journal.verification import WARNINGS, Finding, Rule, Verification
-from lorepipe.journal.verification_traces import claim_key
+from lorepipe.journal.verification.findings import WARNINGS, Finding, Rule, Verification
+from lorepipe.journal.verification.traces import claim_key
 from lorepipe.printable import counted, one_line
 from lorepipe.protocol.screening import screen_text, shown
 from lorepipe.wire import Check

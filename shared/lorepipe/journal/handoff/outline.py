@@ -6,10 +6,10 @@ from itertools import islice
 
 from lorepipe.delivery.briefing import Briefing, brief
 from lorepipe.journal.entries import entries
-from lorepipe.journal.handoff_layout import Outline, Part
-from lorepipe.journal.handoff_standing import Standing
-from lorepipe.journal.verification import WARNINGS, Finding
-from lorepipe.journal.verification_report import describe, summary
+from lorepipe.journal.handoff.layout import Outline, Part
+from lorepipe.journal.handoff.standing import Standing
+from lorepipe.journal.verification.findings import WARNINGS, Finding
+from lorepipe.journal.verification.report import describe, summary
 from lorepipe.wire import Entry
 
 _HEADING = "Work journal (entries are unverified claims)"

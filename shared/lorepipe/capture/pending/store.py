@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from lorepipe.capture.binding import Binding
-from lorepipe.capture.pending_marker import FOLDER, MARKER
+from lorepipe.capture.pending.marker import FOLDER, MARKER
 from lorepipe.errors import LorepipeError
 from lorepipe.locking import locked
 from lorepipe.protocol.block import Block

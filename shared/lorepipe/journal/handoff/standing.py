@@ -8,11 +8,11 @@ from lorepipe.errors import LorepipeError
 from lorepipe.journal.book import Journal
 from lorepipe.journal.chronology import in_time_order
 from lorepipe.journal.entries import screened
-from lorepipe.journal.handoff_branch import Branch, read_branch
+from lorepipe.journal.handoff.branch import Branch, read_branch
 from lorepipe.journal.rows import Row
 from lorepipe.journal.state import State, work_state
 from lorepipe.journal.tasks import open_tasks
-from lorepipe.journal.verification import Verification, verify
+from lorepipe.journal.verification.findings import Verification, verify
 from lorepipe.wire import Gap
 
 

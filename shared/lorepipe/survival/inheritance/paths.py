@@ -7,7 +7,7 @@ from lorepipe.history.events import Event, events_between, find_events
 from lorepipe.protocol.declaration import Declaration
 from lorepipe.protocol.scope import folders_of, parse_scope
 from lorepipe.protocol.vocabulary import values
-from lorepipe.survival.inheritance_sources import Sources
+from lorepipe.survival.inheritance.sources import Sources
 
 Scope = tuple[str, str | None]
 """A path, and the symbol that it is narrowed to."""

@@ -15,10 +15,10 @@ from lorepipe.protocol.grammar import Entry, paragraphs, parse_paragraph, readab
 from lorepipe.protocol.messages import read_message
 from lorepipe.protocol.spelling import intended_key
 from lorepipe.protocol.vocabulary import is_ours
-from lorepipe.survival.inheritance_heirs import Heir, Inheritance
-from lorepipe.survival.inheritance_standing import forgotten_reverts, with_reverted
-from lorepipe.survival.squash import Preserved
-from lorepipe.survival.squash_text import with_lines, without_lines
+from lorepipe.survival.inheritance.heirs import Heir, Inheritance
+from lorepipe.survival.inheritance.standing import forgotten_reverts, with_reverted
+from lorepipe.survival.squash.preserving import Preserved
+from lorepipe.survival.squash.text import with_lines, without_lines
 from lorepipe.wire import Notice, Trailer
 
 

@@ -1,0 +1,1 @@
+"""Captures that wait for their commit, or for a person."""

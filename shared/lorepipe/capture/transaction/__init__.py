@@ -1,0 +1,1 @@
+"""From checked drafts to the commit that they are for."""

@@ -1,0 +1,1 @@
+"""Briefing whoever takes the work up."""

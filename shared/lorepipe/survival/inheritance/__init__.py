@@ -1,0 +1,1 @@
+"""What one commit must say to stand for several."""

@@ -1,0 +1,1 @@
+"""Carrying records through a squash."""
