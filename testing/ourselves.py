@@ -12,10 +12,6 @@ COULD_NOT_RUN = 2
 # By record and path rather than by commit, so that the list outlives a rewrite of the history.
 FALSE_ALARMS = {
     ("r-symwalk", "pyproject.toml"): "it rules out tree-sitter's queries, and not its parser",
-    ("r-toml4l", "pyproject.toml"): "it rules out tomlkit for every edit, and not for some",
-    ("r-patchreader", "shared/lorepipe/git/hunks.py"): "pygit2 compares blobs, and reads no patch",
-    ("r-distil1", "bench/page/quality.py"): "labels name drafts and decisions, and make none",
-    ("r-distil1", "testing/parsers.py"): "it imports the reader of drafts, and makes none",
 }
 
 

@@ -83,6 +83,17 @@ def test_a_package_is_known_by_its_product(alternative, package):
         ("a --no-verify flag for CI", 'parser.add_argument("--no-verify")'),
         ("a --yes flag for CI", 'parser.add_argument("--yes")'),
         ("raising `QuotaError` for a full disk", "raise QuotaError(path)"),
+        ("a --skip-checks flag", 'skip := flag.Bool("skip-checks", false, "")'),
+        ("a `force: bool` parameter", "def wipe(path, force: bool):"),
+        ("a `skipValidation` option", "function save(row: Row, { skipValidation }: Options) {"),
+        ("a `deleteAll()` method on the repository", "public void deleteAll() {"),
+        ("a `purgeAll()` method on the store", "func (s *Store) purgeAll() error {"),
+        ("a `get_or_create(name)` helper", "def self.get_or_create(login)"),
+        ("a SKIP_AUTH environment variable", "if (process.env.SKIP_AUTH) return next();"),
+        ("`shell=True` in the runner", "run(command, shell=True)"),
+        ("polling the feed with setInterval", "const timer = setInterval(refresh, 5000);\npoll();"),
+        ("storing the token in localStorage", "localStorage.setItem('token', token);"),
+        ("SQLite for the job queue", "import sqlite3"),
         ("a shared Redis cache", 'glob("src/*"); /* one */ open("redis://host")'),
         ("exponential backoff with jitter", "delay = exponential_backoff(n)\ndelay += jitter()"),
     ],
@@ -101,6 +112,15 @@ def test_code_counts_for_more_near_the_record(alternative, code):
         ("a --no-verify flag for CI", 'parser.add_argument("--verify")'),
         ("a --force flag for deleting drafts", 'git("push", "--force")'),
         ("raising `QuotaError` for a full disk", "except QuotaError:"),
+        ("a --force flag", "if flag and force:"),
+        ("a `timeout` option", "timeout = 5"),
+        ("a singleton `ConfigManager`", "def start(port, config: ConfigManager):"),
+        ("polling with setInterval", "setInterval(blink, 500);"),
+        ("use dirname()", "folder = dirname(path)"),
+        ("storing the token in localStorage", "localStorage.setItem('theme', theme);"),
+        ("lxml's `iterparse` for large feeds", "import lxml"),
+        ("a Redis connection for each request", "import redis"),
+        ("Redis", 'SCHEMES = "http|ftp|redis|amqp"'),
         ("not using Redis", "import redis"),
         ("dropping Redis", "import redis"),
         ("pinning Redis", "import redis"),
@@ -153,6 +173,11 @@ def test_talk_about_code_is_no_evidence(path, text):
 )
 def test_what_was_there_before_is_no_evidence(files):
     assert judge("Redis", *files) == []
+
+
+def test_a_package_for_a_language_is_not_that_language():
+    found = judge("a rewrite in Kotlin", patch("requirements.txt", "pygments-kotlin>=1"))
+    assert all(hit.distant_score is not None for hit in found)
 
 
 def test_each_commit_is_judged_by_itself():

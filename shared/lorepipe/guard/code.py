@@ -22,7 +22,13 @@ _NOT_CODE = re.compile(
 _GENERATED = re.compile(r"@generated|DO NOT EDIT|\b[Aa]uto-?generated (?:by|file)")
 _HEADER_LINES = 5
 _READS_OPTIONS = r"(?i:add_argument|option\(|flag|argv|\bcase |args\.includes)"
-_INTRODUCING = ("def", "class", "function", "func", "fn", "struct", "enum", "type", "raise", "new")
+# What stands before a name that is being defined, raised or read from the environment.
+_INTRODUCING = r"""(?x)(?:
+    \b(?:def|class|function|func|fn|fun|struct|enum|type|trait|raise|new|void|(?i:add\ column))\s++
+    | \bdef\ self\. | ^func\ \([^()]*+\)\s  # Methods in Ruby and Go.
+    | \b(?:def|function|func|fn|fun)\ \w++\((?:[^()]{0,200}[,{])?\s*+  # Parameters.
+    | (?i:env|environ|env::var|env\.fetch|environ\.get)[.(\[]["']?
+)$"""
 _COMMENT_LINE = re.compile(r"\s*+(?:\*(?:[\s/]|$)|--\s|;|#(?!include|define|if|\[))")
 _PIECE = re.compile(
     r"""(?P<block>\"\"\"|'''|(?<![\w/*.])/\*|<!--)
@@ -50,13 +56,24 @@ def is_generated(file: FilePatch) -> bool:
 def introduces(code: str, quote: str) -> bool:
     """Whether a line defines, sets or raises what is quoted, and does not just refer to it."""
     if quote.startswith("--"):
-        return "-" in quote[2:] or bool(re.search(_READS_OPTIONS, code))
+        if quote in code and "-" in quote[2:]:
+            return True
+        is_named = any(form in code for form in (quote, f'"{quote[2:]}"', f"'{quote[2:]}'"))
+        return is_named and bool(re.search(_READS_OPTIONS, code))
     if ":" in quote or "=" in quote or "->" in quote:
         return True
     before, _, after = code.partition(quote.partition("(")[0] or quote)
     is_set = after.lstrip("\"'? ").startswith((":", "=")) and not after.lstrip().startswith("==")
     keyword = before.split()[-1] if before.strip() else ""
-    return keyword in _INTRODUCING or (is_set and keyword not in ("except", "if", "elif", "case"))
+    if is_set and keyword not in ("except", "if", "elif", "case"):
+        return True
+    return bool(re.search(_INTRODUCING, before))
+
+
+def calls(code: str, quote: str) -> bool:
+    """Whether a line calls what is quoted, or holds the whole of a quoted setting."""
+    name = re.escape(quote.partition("(")[0])
+    return "=" in quote or bool(re.search(rf"(?<!\w){name}!?\(", code))
 
 
 def code_lines(lines: Iterable[Line]) -> Iterator[Line]:
@@ -75,6 +92,11 @@ def code_lines(lines: Iterable[Line]) -> Iterator[Line]:
             yield Line(number, code)
 
 
+def _is_name(string: str) -> bool:
+    """As against a message, or a pattern that lists words to look for."""
+    return len(string.replace("|", " ").split()) < _WORDS_IN_A_MESSAGE
+
+
 def _strip(text: str, block_end: str) -> tuple[str, str]:
     """The code in a line, and what would end the comment or docstring that it leaves open."""
     kept: list[str] = []
@@ -84,7 +106,7 @@ def _strip(text: str, block_end: str) -> tuple[str, str]:
             block_end = "" if ended else block_end
         if not (piece := _PIECE.search(text)):
             return " ".join([*kept, text]).strip(), block_end
-        is_name = piece["string"] and len(piece[0].split()) < _WORDS_IN_A_MESSAGE
+        is_name = piece["string"] and _is_name(piece[0])
         kept.append(text[: piece.end() if is_name else piece.start()])
         text = "" if piece["comment"] else text[piece.end() :]
         if piece["block"]:

@@ -51,7 +51,11 @@ _OWN_OR_STANDARD = r"""(?x)[./~#$]|@/|node:|(?:std|core|alloc|crate|self|super|j
     |stream|url|util|zlib|worker_threads)(?:$|[./])"""
 _PREFIXES = ("python", "node", "lib", "aio", "io", "py", "go")
 _SUFFIXES = ("client", "lib", "sdk", "js", "py", "rs", "db", "ql")
-_PACKAGING = frozenset({*_PREFIXES, *_SUFFIXES, "types", "core", "com", "org", "github", "ts"})
+# In a package's name, a language says what the package is for, and not what it is.
+_LANGUAGES = ("ts", "typescript", "javascript", "rust", "ruby", "java", "kotlin", "php", "swift")
+_PACKAGING = frozenset(
+    {*_PREFIXES, *_SUFFIXES, *_LANGUAGES, "types", "core", "com", "org", "github"}
+)
 _SHORTEST_NAME = 3
 
 
@@ -73,17 +77,21 @@ def declared_in(path: str, line: str) -> list[str]:
 
 
 def imported_by(path: str, code: str) -> str | None:
-    """The package that a line imports, unless it comes with the language or by a relative path."""
+    """The package that a line imports, unless by a relative path or from a language's core."""
     if not (found := _IMPORT.search(code)):
         return None
     name = "".join(found.groups(""))
     if path.endswith((".py", ".pyi")):
         name = name.partition(".")[0]
-        return None if name in sys.stdlib_module_names else name
+        return None if is_standard(path, name) and stem(name) in EVERYDAY else name
     if re.match(_OWN_OR_STANDARD, name):
         return None
     first, *rest = name.split("/")
     return "/".join([first, *rest[: 2 if "." in first else first.startswith("@")]])
+
+
+def is_standard(path: str, package: str) -> bool:
+    return path.endswith((".py", ".pyi")) and package in sys.stdlib_module_names
 
 
 def known_as(package: str) -> dict[str, bool]:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from lorepipe.git.patch import FilePatch
 from lorepipe.guard.additions import Addition, Change
-from lorepipe.guard.code import introduces
+from lorepipe.guard.code import calls, introduces
+from lorepipe.guard.dependencies import is_standard
 from lorepipe.guard.hit import THRESHOLD, Hit
-from lorepipe.guard.lexicon import FILLER
+from lorepipe.guard.lexicon import CONSTRUCTS, FILLER
 from lorepipe.guard.rulebook import Rulebook
 from lorepipe.guard.shortlist import HOUSEHOLD, MANY, WEAK, Shortlist
 from lorepipe.guard.wanted import Quote, Wanted, is_distinctive, wanted_by
@@ -121,34 +122,56 @@ class _Scorer:
             rest = sum(weight for word, weight in weights.items() if word not in run)
             share = self._parameters.name_weight / (self._parameters.name_weight + rest)
             for package, is_whole in self._change.packages[spelling]:
+                # The language's own modules are imported everywhere, for every purpose.
+                is_added = not is_standard(package.place.path, package.name)
+                if not (is_added or (is_all and is_whole)):
+                    continue
                 if is_named or (is_whole and (is_telling or is_all)):
                     # An alternative may only mention what the project imports every day.
                     is_sure = is_central and (
                         package.is_declared or is_named or self._is_rare(term)
                     )
                     score = _scaled(share, _LITTLE if is_sure else _MOST)
+                    score *= WEAK if wanted.is_partial else 1
                     verb = "depends on" if package.is_declared else "imports"
                     signal = f"{verb} {package.name}: {' '.join(word.text for word in run)}"
-                    yield _Evidence(score, package.place, signal, counts_anywhere=True)
+                    yield _Evidence(score, package.place, signal, counts_anywhere=is_added)
 
     def _quoted(self, quote: Quote, weights: _Weights) -> Iterator[_Evidence]:
         if not quote.words or self._change.removes(quote.fragments):
             return
         others = {word: weight for word, weight in weights.items() if word not in quote.words}
-        has_name = any(map(is_distinctive, quote.words))
-        is_telling = len(quote.words) > 2 or (quote.is_compound and has_name)
-        is_flag = quote.text.startswith("--")
         for position in self._change.lines_holding(quote.words[0].term, quote.fragments):
             place = self._change.added[position]
-            share = _share(self._said_at(position, others), others)
-            # A name that is only used may have been in the project all along.
-            if not (quote.is_subject and introduces(place.code, quote.text)):
-                score = _scaled(share, _MOST) * (1 if quote.is_compound or others else WEAK)
-            elif is_telling or (is_flag and self._is_rare(quote.words[0].term)):
-                score = _scaled(_MOST + (1 - _MOST) * share, THRESHOLD)
+            if quote.is_subject and introduces(place.code, quote.text):
+                score = self._defined(quote, position, others)
+            elif quote.is_flag and quote.text not in place.code:
+                continue
             else:
-                score = _scaled(share, _LITTLE if quote.is_compound else _MOST)
+                score = self._used(quote, position, others)
             yield _Evidence(score, place, f"code: {quote.text}")
+
+    def _defined(self, quote: Quote, position: int, others: _Weights) -> float:
+        if quote.is_compound:
+            others = {word: value for word, value in others.items() if word.term not in CONSTRUCTS}
+        share = _share(self._said_at(position, others), others)
+        is_exact = quote.is_compound and (quote.has_name or "=" in quote.text)
+        is_rare_flag = quote.is_flag and self._is_rare(quote.words[0].term)
+        if len(quote.words) > 2 or is_exact or is_rare_flag:
+            return _scaled(_MOST + (1 - _MOST) * share, THRESHOLD)
+        return _scaled(share, _LITTLE if quote.is_compound else _MOST)
+
+    def _used(self, quote: Quote, position: int, others: _Weights) -> float:
+        """A name that is only used may have been in the project all along."""
+        said = self._said_at(position, others)
+        share = _share(said, others)
+        if quote.has_name and not quote.is_flag and self._is_rare(quote.words[-1].term):
+            # A common function is called for many purposes, so the purpose must show too.
+            if said and quote.is_means and calls(self._change.added[position].code, quote.text):
+                return _scaled(_MOST + (1 - _MOST) * share, _MOST)
+            if quote.is_place and quote.is_compound:
+                return _scaled(share, _LITTLE)
+        return _scaled(share, _MOST) * (1 if quote.is_compound or others else WEAK)
 
     def _worded(self, wanted: Wanted, weights: _Weights) -> Iterator[_Evidence]:
         """Neighbouring lines that say the alternative, around its weightiest new word."""
@@ -168,6 +191,8 @@ class _Scorer:
         # Quoted code means that code. Its words in another shape are often the chosen design.
         if any(quote.is_subject for quote in wanted.quotes) or not is_distinctive(anchor):
             return False
+        if wanted.is_partial:
+            return len(said) >= MANY
         if self._is_product(anchor.term, wanted):
             return anchor.term in wanted.subject or len(said) >= min(len(wanted.words), 3)
         # Code names the things that an action is done to, whichever way it treats them.

@@ -65,6 +65,13 @@ FILLER = frozenset(map(stem, _FILLER.split()))
 EVERYDAY = frozenset(map(stem, _EVERYDAY.split()))
 """Weak evidence."""
 
+_CONSTRUCTS = """
+argument attribute class cli column env environment field flag function helper keyword method option
+parameter property setting switch variable
+"""
+CONSTRUCTS = frozenset(map(stem, _CONSTRUCTS.split()))
+"""What prose calls a piece of code. The code itself does not say it."""
+
 _ALIKE = """
 keep leave retain preserve stay; only just alone solely; new fresh; all every each; whole entire;
 separate standalone dedicated; single one; fetch download; doc document documentation;

@@ -1,6 +1,7 @@
 """What an alternative would put into the code: its words, the names among them, and its quotes."""
 
 import re
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -31,6 +32,8 @@ _MEANS = re.compile(
     r" (?:in|into|to|with|on|onto|via|through|using) (?:an? )?(\S++(?: \S++)?)"
     r"|^\w{1,20}ing (?:up |an? )?([A-Z]\w*+|\S++$)"
 )
+_EMPLOYING = ("with", "via", "through", "using", "use", "calling", "call")
+_EXTENT = (" for each ", " for every ")
 _OBJECTS = (" the ", " a ", " an ", " it ", " them ", " every ", " all ", " each ", " its ")
 _TOKEN = re.compile(r"--\w[\w-]*+|\w++|[^\w\s\"']")
 _GAP = re.compile(r"\.\.\.|\u2026|<\w++>|[(),\[\]{}]")
@@ -57,10 +60,22 @@ class Quote(NamedTuple):
     """To be found in this order in `spaced` code."""
     words: list[Word]
     is_subject: bool
+    is_means: bool
+    """The alternative is to use it: "polling with X", "calling X"."""
+    is_place: bool
+    """The alternative is to put something there: "storing tokens in X"."""
 
     @property
     def is_compound(self) -> bool:
         return len(self.words) > 1 or any(word.parts for word in self.words)
+
+    @property
+    def has_name(self) -> bool:
+        return any(map(is_distinctive, self.words))
+
+    @property
+    def is_flag(self) -> bool:
+        return self.text.startswith("--")
 
 
 class Wanted(NamedTuple):
@@ -74,6 +89,8 @@ class Wanted(NamedTuple):
     quotes: list[Quote]
     spellings: dict[str, list[Word]]
     """How a package could spell a word or two neighbours."""
+    is_partial: bool
+    """Only a part or an extent of the subject is ruled out: "X's parser", "X for every edit"."""
 
 
 def wanted_by(alternative: str) -> Wanted | None:
@@ -99,8 +116,9 @@ def wanted_by(alternative: str) -> Wanted | None:
         {word.term for word in telling if _is_name(word, is_action and word is first)},
         {word.term for word in words(text[start:end])},
         {word.term for found in _MEANS.findall(text) for word in words("".join(found))},
-        [_quote(found[1] or found[2], found.start() < end) for found in _QUOTE.finditer(text)],
+        [quote for found in _QUOTE.finditer(text) for quote in _quotes(found, end)],
         _spellings(telling),
+        "'s " in text[start:end] or text.startswith(_EXTENT, end - 1),
     )
 
 
@@ -142,9 +160,19 @@ def _is_name(word: Word, is_verb: bool) -> bool:
     return not is_verb and word.text != word.text.lower() and is_distinctive(word)
 
 
-def _quote(text: str, is_subject: bool) -> Quote:
+def _quotes(found: re.Match[str], subject_end: int) -> Iterator[Quote]:
+    """The quote, in each way that code spells it."""
+    text, before = found[1] or found[2], found.string[: found.start()].lower()
     fragments = [spaced(piece) for piece in _GAP.split(text) if _TOKEN.search(piece)]
-    return Quote(text, fragments, list(words(text)), is_subject)
+    lead = next((word for word in reversed(before.split()) if word not in ("a", "an")), "")
+    is_subject = found.start() < subject_end
+    quote = Quote(text, fragments, list(words(text)), is_subject, lead in _EMPLOYING, lead == "in")
+    yield quote
+    if quote.is_flag:  # Many option parsers add the dashes themselves.
+        yield quote._replace(fragments=[spaced(text[2:])], is_means=False, is_place=False)
+    name, _, parameters = text.partition("(")
+    if parameters[1:] and ":" not in text and ">" not in text and _QUOTE.fullmatch(name):
+        yield quote._replace(fragments=[spaced(name)])  # Its parameters may be named otherwise.
 
 
 def _spellings(said: list[Word]) -> dict[str, list[Word]]:
