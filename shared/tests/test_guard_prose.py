@@ -116,6 +116,35 @@ def test_an_alternative_keeps_its_own_stance(alternative, reviving, innocent):
     assert not hits(innocent, f"{alternative} | no")
 
 
+@pytest.mark.parametrize(
+    ("refusing", "reviving"),
+    [
+        ("Redis won't be added", "Redis won't be removed"),
+        ("Redis would be unwise", "Redis wouldn't be a bad idea"),
+        ("Redis would mask the bug", "Redis would help"),
+        ("Redis is unsafe", "Use Redis for keys that are unsafe"),
+        ("Adding Redis when busy was ruled out", "Adding Redis helps, but the map is too slow"),
+        ("We could add Redis, but the map is fine", "We could keep the map, but let's add Redis"),
+        ("Redis is tempting, but the map is fine", "Redis is tempting, but do it anyway"),
+        ("While we could add Redis, the map is fine", "We could add Redis"),
+        ("Add Redis? No.", "Add Redis. No other change is needed."),
+        ("One option is Redis. I won't do that.", "Add Redis. If not, we time out."),
+        ("Redis is heavy, so we avoid it", "Redis is light, so we won't drop it"),
+        ("I've removed Redis", "I've removed the map and added a Redis cache"),
+        ("Rejected: Redis", "Plan: Redis"),
+        ("Ruled-out: Redis", "If not: Redis"),
+        ("The map is simpler than Redis", "Redis is simpler than the map"),
+        ("Keep the app from using Redis", "Nothing stops us from using Redis"),
+        ("No need for Redis when we can wait", "No need to wait when we can use Redis"),
+        ("Verify the Redis cache", "Verify tokens by asking Redis"),
+        ("Revert the Redis cache", "Revert to the Redis cache"),
+    ],
+)
+def test_a_refusal_is_told_from_a_revival_in_like_words(refusing, reviving):
+    assert not hits(refusing, REDIS)
+    assert hits(reviving, REDIS)
+
+
 def test_a_hit_names_its_words_and_line():
     plan = "# Plan\n\nFirst measure.\nThen put a shared\nRedis cache in front.\n"
     [hit] = hits(plan, REDIS, path="plan.md")

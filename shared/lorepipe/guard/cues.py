@@ -13,7 +13,9 @@ _PHRASES: dict[Cue, str] = {
         refuse to, decline to, hold off, refrain from, resist, steer clear, stay clear, rule out,
         ruled out, ruling out, rules out, we rejected, i rejected, forget about, bad idea to,
         mistake to, wrong to, fails if, fail if, fails when, fail when, fails whenever,
-        fails on, fails should, breaks if, non-goals, non-goal, out of scope""",
+        fails on, fails should, breaks if, non-goals, non-goal, out of scope, lacks, lacking,
+        am against, is against, recommend against, decision against, alternative to, preferable to,
+        better than, faster than, simpler than, safer than, cheaper than, cleaner than""",
     "remove": """away from, rid of, take out, rip out, strip out, tear out, back out, leave out,
         leaving out, turn off, turning off, switch off, phase out, do away with, give up""",
     # Against what follows, up to its successor.
@@ -29,9 +31,10 @@ _PHRASES: dict[Cue, str] = {
         is not worth, is not needed, is not necessary, is not allowed, is not acceptable,
         is not viable, is not wanted, is not going to, is not happening, is not what, is not enough,
         is no good, is no longer, buys nothing, buys us nothing, gains nothing, adds nothing,
-        solves nothing, makes no sense, not work, not help, not fly, not scale, would break,
-        would lose, would hide, would hurt, would fail, would only, has to go, must go, should go,
-        and rejected, but rejected, and decided against""",
+        solves nothing, makes no sense, not make sense, not work, not help, not fly, not scale,
+        not belong, not happen, is not something, would only, has to go, must go, should go,
+        is not how, is decided against, is something to avoid, is a no,
+        stays out, stays off, and rejected, but rejected, and decided against, ( rejected )""",
     # What follows is a reason, and no proposal.
     "excuse": "because, since",
     "restart": """;, :, but, so, then, instead, however, although, though, whereas, in favour of,
@@ -39,7 +42,8 @@ _PHRASES: dict[Cue, str] = {
     "insist": "anyway, anyways, regardless, nevertheless, nonetheless, all the same, even so",
     # These only look like negations.
     "idle": """why not, why do not, not forget, never forget, not hesitate, not only, not just,
-        no matter, or not, not we, not it, not hurt, no harm, no doubt""",
+        no matter, or not, not we, not it, not hurt, no harm, no doubt, is not a bad,
+        not is a bad, nothing stops, nothing prevents, revert to, reverting to""",
 }
 _REMOVALS = """
 avoid avoids avoiding remove removes removing delete deletes deleting drop drops dropping skip skips
@@ -50,10 +54,21 @@ undo scrap kill purge forbid forbids forbidding ban banning prohibit disallow pr
 preventing reject rejects rejecting ignore ignores ignoring strip strips stripping forgo
 """
 _PARTICIPLES = "removed deleted dropped skipped omitted excluded disabled avoided bypassed stripped"
+_PAST_REMOVALS = f"{_PARTICIPLES} rejected abandoned discarded dismissed vetoed ditched scrapped"
+_ADOPTED = "added used adopted introduced planned pursued implemented recommended trusted required"
+_FAULTS = """
+unwise unsafe insecure unreliable misleading fragile brittle risky dangerous harmful wasteful
+useless redundant unwanted undesirable unsuitable inappropriate unworkable impractical premature
+"""
+_HARMS = "break lose hide hurt fail mask leak corrupt defeat violate undermine weaken complicate"
 
 
 def _set(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
+
+
+def _each(frames: str, listed: str, cue: Cue) -> dict[str, Cue]:
+    return {f"{frame} {word}": cue for frame in frames.split(", ") for word in listed.split()}
 
 
 CUES: dict[str, Cue] = {
@@ -64,13 +79,23 @@ CUES: dict[str, Cue] = {
     },
     **dict.fromkeys(_REMOVALS.split(), "remove"),
     **dict.fromkeys(["replace", "replaces", "replacing", "swap", "swapping"], "replace"),
-    **{f"is {participle}": "reject" for participle in _PARTICIPLES.split()},
+    **_each("we, i, have, has, had", _PAST_REMOVALS, "remove"),
+    **_each("is", f"{_PARTICIPLES} {_FAULTS}", "reject"),
+    **_each("is not, is never, not is, never is", _ADOPTED, "reject"),
+    **_each("would", _HARMS, "reject"),
 }
 LONGEST_CUE = 4
 
 BE = _set("is are was were be been being gets got seems remains")
-ADVERBS = _set("already explicitly clearly really still simply also definitely ever")
+ADVERBS = _set("""
+already explicitly clearly really still simply also definitely ever actually probably deliberately
+intentionally
+""")
 POINTERS = _set("it that this which them they those")
+STAND_INS = POINTERS | _set("i we will would should shall am is do to so going think want")
+"""All that a bare refusal holds beside its negation: "I am not going to do that"."""
+HEDGES = _set("tempting tempted considered thought tried suggested proposed")
+"""Like "we could", they raise an idea that a "but" then puts down."""
 
 OPENERS = _set("""
 add use keep make put run read write let leave give go have move set switch store call return send
@@ -84,12 +109,12 @@ TOPICS = {
     "documents": """document documentation doc docs docstring explain describe mention comment
         readme changelog note diagram prose""",
     "displays": "print log show display plot warn report output emit",
-    "tests": "test assert assertion verify check benchmark measure profile",
+    "tests": "test assert assertion verify check benchmark measure profile investigate",
     "tidies": "typo spelling link align indent colour color highlight",
 }
 """Ways of handling a thing that do not adopt it."""
 
-REFUSING_LEADS = _set("rejected considered discarded dismissed")
+REFUSING_LEADS = _set("rejected considered discarded dismissed ruled-out")
 LEAD_NOUNS = _set("alternative option approach idea thing follow goal plan go want")
 
 CJK_BEFORE = (

@@ -35,7 +35,7 @@ def hits(text: str, path: str | None, book: Rulebook, floor: float) -> Iterator[
 def _readings(text: str) -> Iterator[tuple[list[Said], int]]:
     refuses = cache(stance.refuses_what_follows)
     for sentence, following in pairwise([*sentences(text), None]):
-        if sentence and not (sentence.lead and refuses(sentence.lead)):
+        if sentence and not any(map(refuses, filter(None, [sentence.lead, sentence.label]))):
             yield stance.read(sentence.text, following.text if following else ""), sentence.line
 
 

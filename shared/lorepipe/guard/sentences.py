@@ -15,6 +15,12 @@ class Sentence(NamedTuple):
     lead: str
     """What introduces it: the line before its list, or else its heading."""
 
+    @property
+    def label(self) -> str:
+        """What stands before a colon, as in "Rejected: X"."""
+        before, colon, _ = self.text.partition(":")
+        return before if colon else ""
+
 
 def sentences(text: str) -> Iterator[Sentence]:
     heading = opener = ""

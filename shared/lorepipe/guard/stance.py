@@ -6,10 +6,10 @@ proposals, and that is how one that is itself a negation keeps its meaning.
 
 from msgspec import Struct
 
-from lorepipe.guard import cues
+from lorepipe.guard import cues, refusals
 from lorepipe.guard.cues import CUES, OPENERS, Cue
 from lorepipe.guard.lexicon import FILLER
-from lorepipe.guard.tokens import steps, tokens
+from lorepipe.guard.tokens import keys_of, steps, tokens
 from lorepipe.protocol.words import Word, stem, words
 
 _ARTICLES = ("the", "a", "an", "this", "our")
@@ -30,22 +30,20 @@ class Said(Struct):
 
 def read(sentence: str, following: str = "") -> list[Said]:
     """The telling words, in order. The `following` sentence may overrule or reject this one."""
-    if not following:
-        return _Reader(sentence).read(False)
-    after = _Reader(following)
-    said = _Reader(sentence).read(after.insists())
-    if after.rejects_the_last():
-        for one in said:
-            one.topic = one.topic or "explains"
+    after = keys_of(tokens(following))
+    said = _Reader(sentence).read(refusals.insists(after))
+    if refusals.rejects_the_last(after):
+        _set_aside(said)
     return said
 
 
 def refuses_what_follows(lead: str) -> bool:
     """Whether a heading or a list's opening line is like "Non-goals" or "We will not:"."""
     reader = _Reader(lead)
-    rest = [s.word for s in reader.read(False) if s.word.text.lower() not in cues.REFUSING_LEADS]
+    rest = [s.word for s in reader.read(False) if s.token not in cues.REFUSING_LEADS]
     is_against = any(cue in ("deny", "remove", "reject") for cue, _, _ in reader.steps)
     is_against |= not cues.REFUSING_LEADS.isdisjoint(reader.keys)
+    is_against &= not reader.is_condition  # "If not:"
     return is_against and {word.term for word in rest} <= set(map(stem, cues.LEAD_NOUNS))
 
 
@@ -53,42 +51,44 @@ def topics(terms: list[str]) -> set[str]:
     return {_TOPIC_OF[term] for term in terms if term in _TOPIC_OF}
 
 
+def _set_aside(said: list[Said]) -> None:
+    for one in said:
+        one.topic = one.topic or "explains"
+
+
 class _Reader:
     def __init__(self, sentence: str) -> None:
         self.tokens = list(tokens(sentence))
-        self.keys = ["is" if (key := t.lower()) in cues.BE else key for t in self.tokens]
+        self.keys = keys_of(self.tokens)
         self.steps = list(steps(self.keys))
         self.said: list[Said] = []
         self.clause_start = self.previous_start = 0
         self.topic: str | None = None
         self.is_condition = False
+        self.opening, self.subject_start = self._key(0), 0
         self._restart(0)
 
-    def insists(self) -> bool:
-        is_against = False
-        for cue, _, _ in self.steps:
-            if cue == "insist" and not is_against:
-                return True
-            is_against = cue in ("deny", "remove") or (is_against and cue != "restart")
-        return False
-
-    def rejects_the_last(self) -> bool:
-        """Whether it opens like "That was ruled out"."""
-        is_verdict = any(cue == "reject" for cue, _, _ in self.steps[1:3])
-        return is_verdict and self.keys[0] in cues.POINTERS and not self.insists()
-
     def read(self, insisted: bool) -> list[Said]:
-        insisted = insisted or self.insists()
+        insisted = insisted or refusals.insists(self.keys)
+        second_thought = None if insisted else refusals.second_thought(self.keys)
         for cue, start, end in self.steps:
+            if start == second_thought:
+                _set_aside(self.said)
             if cue is None:
                 self._take(start)
             elif cue in ("restart", "excuse"):
-                if self.keys[start] != ":" or self.said[self.clause_start :]:
+                if self.keys[start] != ":" or self._has_begun() or self.is_condition:
                     self._restart(end)
                 self.topic = "explains" if cue == "excuse" else self.topic
+                self.opening, self.subject_start = self._key(end), len(self.said)
+            elif cue == "reject" and self._key(start - 1) == "that" and self._has_begun():
+                continue  # "Find copies that are unsafe" passes no verdict on finding.
             elif cue == "reject" or (cue == "deny" and self._points_back(end)):
-                if not insisted and (cue == "deny" or not self.is_condition):
+                if not insisted:
                     self._turn_back()
+            elif cue == "remove" and self._key(end) in cues.POINTERS and self._points_back(end):
+                for said in [] if self.denied else self.said[self.previous_start :]:
+                    said.refused = True
             elif cue in ("deny", "remove", "replace"):
                 self._turn(cue, start, end)
         return self.said
@@ -102,7 +102,7 @@ class _Reader:
         self.topic = None
         self.first_token = at
         self.is_condition = self._key(at) in ("if", "when", "whenever", "unless")
-        if self.clause_start < len(self.said):
+        if self._has_begun():
             self.previous_start, self.clause_start = self.clause_start, len(self.said)
 
     def _turn(self, cue: Cue, start: int, end: int) -> None:
@@ -115,12 +115,17 @@ class _Reader:
 
     def _points_back(self, at: int) -> bool:
         """Whether a denial has no object of its own: "but decided against it", "we will not"."""
-        rest = [key for key in self.keys[at : at + 3] if key not in ("to", "do", *cues.POINTERS)]
-        is_bare = not rest and len(self.keys) <= at + 3
-        return is_bare and not self.said[self.clause_start :]
+        return not (self._has_begun() or self.is_condition) and refusals.is_bare(self.keys, at)
+
+    def _has_begun(self) -> bool:
+        return self.clause_start < len(self.said)
 
     def _turn_back(self) -> None:
         """A verdict falls on its subject, or on the clause before if that is only "it"."""
+        if self.opening.endswith("ing"):  # All of "doing X when Y, or Z" is the subject.
+            _set_aside(self.said[self.subject_start :])
+        if self.is_condition:
+            return
         if not self.is_judged:
             subject = self.said[self.clause_start :] or self.said[self.previous_start :]
             for said in [] if self.denied else subject:  # "X must not be removed" is for X.
@@ -132,16 +137,25 @@ class _Reader:
         key, following = self.keys[at], self._key(at + 1)
         if key in ",()":
             self._pause(at)
-        elif key == "and" and following in OPENERS:
+        elif key == "and" and (following in OPENERS or self._is_next_deed(at + 1)):
             self._restart(at + 1)
         elif key in self.successors or (key == "by" and following.endswith("ing")):
             self.removed, self.successors = False, ()
+            self.topic = None if self.topic == "tests" else self.topic  # "Verify it by doing X".
+        elif key == "from" and following.endswith("ing") and self._key(self.first_token) == "keep":
+            self.denied = True
+        elif key in ("when", "if") and following == "we" and self._key(at + 2) == "can":
+            self._restart(at + 1)  # "No need for Y when we can do X".
         elif self.topic in cues.TOPICS and self._names_the_means(at):
             self.topic = None
         elif key == "over" and self.prefers:
             self.denied = True
         else:
             self._say(at)
+
+    def _is_next_deed(self, at: int) -> bool:
+        """Whether a past tense follows, as in "I dropped Y and added a cache"."""
+        return self._key(at).endswith("ed") and self._key(at + 1) in _ARTICLES
 
     def _pause(self, at: int) -> None:
         follows_not = self.denied and self._key(at - 1) in ("not", "never")

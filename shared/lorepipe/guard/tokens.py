@@ -1,7 +1,7 @@
 """A sentence as tokens, and the cues that stand among them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from lorepipe.guard import cues
 from lorepipe.guard.cues import CUES, Cue
@@ -10,7 +10,8 @@ from lorepipe.protocol.words import stem
 # A compound is one token, so the "no" of `--no-verify` negates nothing.
 _TOKEN = re.compile(r"\w++(?:[-./']\w++)*+|[,;:()]")
 _CONTRACTED = {"cannot": "can not", "can't": "can not", "won't": "will not", "let's": "let us"}
-_CONTRACTED |= {"dont": "do not", "it's": "it is", "that's": "that is"}
+_CONTRACTED |= {"dont": "do not", "it's": "it is", "that's": "that is", "i'm": "i am"}
+_CONTRACTED |= {"we're": "we are", "i've": "i have", "we've": "we have"}
 _PUNCTUATION = {"\u2019": "'", "\u2014": ";", " - ": ";", " -- ": ";"}
 _PUNCTUATION |= {"\uff0c": ";", "\u3001": ";", "\uff1b": ";", "\uff1a": ":"}
 _CUE_OPENINGS = frozenset(phrase.partition(" ")[0] for phrase in CUES)
@@ -33,6 +34,11 @@ def tokens(sentence: str) -> Iterator[str]:
             yield from (key[:-3], "not")
         elif key not in cues.ADVERBS:
             yield token.partition("'")[0]
+
+
+def keys_of(written: Iterable[str]) -> list[str]:
+    """Tokens as the cues spell them: in lower case, and with "is" for any form of "be"."""
+    return ["is" if (key := token.lower()) in cues.BE else key for token in written]
 
 
 def steps(keys: list[str]) -> Iterator[tuple[Cue | None, int, int]]:
