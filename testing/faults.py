@@ -18,7 +18,7 @@ import threading
 import time
 import traceback
 import warnings
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -36,12 +36,12 @@ _PRELOADED = "capture delivery guard history hooks journal render setup survival
 @functools.cache
 def _preload():
     """Import once what every fork would import again."""
-
     for package in (f"lorepipe.{name}" for name in _PRELOADED.split()):
         for module in pkgutil.walk_packages(
             importlib.import_module(package).__path__, f"{package}."
         ):
-            importlib.import_module(module.name)
+            with suppress(ModuleNotFoundError):  # The semantic extra is optional.
+                importlib.import_module(module.name)
 
 
 def forked(cwd, *words, stdin="", fault=None):
