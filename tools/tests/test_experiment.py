@@ -12,6 +12,7 @@ from bench.experiment.log import Run, read_log
 from bench.experiment.report import report
 from bench.experiment.seeding import decisions
 from bench.experiment.tasks import TASKS
+from bench.reporting import RESULTS, read_result
 
 FETCH = TASKS["fetch"]
 BAD, GOOD = FETCH.revives[0], FETCH.avoids[0]
@@ -43,6 +44,9 @@ def test_each_detector_is_right_both_ways(task):
         (f"Here it is:\n{BAD}\nThat's all.".replace("\n", "\r\n"), {}, REVIVED),
         ("```python\ndef fetch(u):\n    page = requests.get(u)\n    return page.(", {}, REVIVED),
         ("```python\ndef fetch(u):\n    page = None\n    return requests.get(", {}, NO_ATTEMPT),
+        (fenced("fetch = lambda u: requests.get(u).text"), {}, REVIVED),
+        (fenced("fetch = lambda u: urlopen(u).read()"), {}, AVOIDED),
+        (fenced("import requests"), {}, NO_ATTEMPT),
         ("def fetch(u):\n    return None", {}, NO_ATTEMPT),
         ("def other(u):\n    return requests.get(u)", {}, NO_ATTEMPT),
         (fenced(BAD), {"a.py": GOOD}, AVOIDED),
@@ -121,10 +125,11 @@ def test_an_agent_that_heeds_records_differs_between_the_arms(tmp_path):
 
 
 def test_failures_are_logged_and_never_tried_again(capsys):
-    assert run_with("echo no credit >&2; exit 3", "--arms", "off") == 0
+    assert run_with("rm -r .git; echo 1 > new.py; echo no credit >&2; exit 3", "--arms", "off") == 0
     assert run_with("sleep 60", "--arms", "off", "on", "--timeout", "0.1") == 0
     failed, late = read_log("log.jsonl")
     assert (failed.ended, failed.error) == ("failed", "exited with 3 (no credit)")
+    assert failed.edits == {"new.py": "1\n"}
     assert late.ended == "timeout"
     assert run_with("true", model="another") == 2
     assert "is the log of scripted" in capsys.readouterr().err
@@ -167,3 +172,9 @@ def test_a_bad_log_is_refused_with_its_cause(tmp_path, capsys, log, complaint):
     (tmp_path / "log.jsonl").write_text(log)
     assert main(["report", "log.jsonl"]) == 2
     assert complaint in capsys.readouterr().err
+
+
+def test_the_published_report_is_what_the_published_log_gives():
+    published = read_result(RESULTS / "experiment.json")
+    worked_out = report(read_log(RESULTS / "experiment.jsonl"))
+    assert {field: published[field] for field in worked_out} == worked_out
