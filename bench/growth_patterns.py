@@ -17,6 +17,7 @@ from lorepipe.protocol.orders import ORDERS
 METHODS = {"match", "fullmatch", "search", "findall", "finditer", "split", "sub", "subn"}
 ALPHABET = "a0 A\t\n.-_/\\\"'`*#(<[{:=,;é"
 ENDINGS = ("", "\x01\n\x01")
+NEED_THE_SEMANTIC_EXTRA = (".encoder", ".meaning", ".paraphrases")
 REPEATS = re.compile(r"(?:[\])]|\\[a-zA-Z]|[. ])(?:[+*]|\{\d+,\})")
 # Where the source does not show at a glance how a pattern is applied.
 USED_ELSEWHERE = {
@@ -40,7 +41,7 @@ def expressions():
         importlib.import_module(found.name)
         for package in map(importlib.import_module, ("lorepipe", "lorepipe_tools"))
         for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
-        if not found.name.endswith((".encoder", ".meaning"))  # They need the semantic extra.
+        if not found.name.endswith(NEED_THE_SEMANTIC_EXTRA)
     ]
     uses, places = defaultdict(set), {}
     for module in modules:

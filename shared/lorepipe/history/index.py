@@ -192,10 +192,10 @@ def _history_shape(repo: Repository) -> str:
 
 
 @functools.cache
-def code_fingerprint() -> str:
+def code_fingerprint(*more_packages: str) -> str:
     """Names the index after the code that fills it, so no version number can be forgotten."""
     checksum = zlib.crc32(lorepipe.__version__.encode())
-    for package in ("git", "history", "protocol"):
+    for package in ("git", "history", "protocol", *more_packages):
         folder = os.path.join(lorepipe.__path__[0], package)
         for name in sorted(name for name in os.listdir(folder) if name.endswith(".py")):
             with open(os.path.join(folder, name), "rb", buffering=0) as file:

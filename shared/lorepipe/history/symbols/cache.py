@@ -3,14 +3,12 @@
 import functools
 import os
 import sqlite3
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
 
-import lorepipe
 from lorepipe.history.index import code_fingerprint
 
 Fact = TypeVar("Fact")
@@ -116,10 +114,4 @@ def _remove_older_caches(folder: str) -> None:
 @functools.cache
 def _fingerprint() -> str:
     """Like the index, the cache is named after the code that fills it."""
-    checksum = zlib.crc32(code_fingerprint().encode())
-    for package in ("symbols", "symbols/languages", "history/symbols"):
-        folder = os.path.join(lorepipe.__path__[0], package)
-        for name in sorted(name for name in os.listdir(folder) if name.endswith(".py")):
-            with open(os.path.join(folder, name), "rb", buffering=0) as file:
-                checksum = zlib.crc32(file.read(), checksum)
-    return f"{checksum:08x}"
+    return code_fingerprint("symbols", "symbols/languages", "history/symbols")
