@@ -144,7 +144,7 @@ def browser(session):
 
 @nox.session(default=False)
 def fuzz(session):
-    """Fuzz the parsers for ten minutes. After `--`, give other seconds, and perhaps some parsers."""
+    """Fuzz the parsers for ten minutes. After `--`, give other seconds and some parsers."""
     session.install("-e", ".", "atheris")
     session.run("python", "-m", "testing.fuzzing", *(session.posargs or ["600"]))
 
