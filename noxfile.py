@@ -98,7 +98,8 @@ def packaging(session, source):
                 session.run(tool, "--version")
             session.run("commitlore", "demo", silent=True)
             session.run("commitlore", "completion", "bash", silent=True)
-            session.run("python", ROOT / "conformance" / "run.py", "--bin", session.bin)
+            if source == "wheel":  # Both install the same files, so once is enough.
+                session.run("python", ROOT / "conformance" / "run.py", "--bin", session.bin)
             _set_up_a_repository(session, Path(folder))
 
 

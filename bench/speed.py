@@ -20,7 +20,8 @@ METHOD = (
     "of the history with a warm index. Rows time whole processes, except that a lookup is one call "
     "in process and an MCP query is one round trip to a running server. What hooks add is the "
     "difference between runs with and without them. Memory is the peak resident size of the "
-    "tool's own process, without git's, in a further run."
+    "tool's own process, without git's, in a further run. The first eight lookups in an open "
+    "index each ask git which files exist, and later ones, which set the median, do not."
 )
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from lorepipe.delivery.briefing import brief
+from lorepipe.git.listing import Listing
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
 from lorepipe.history.stale import stale_records
@@ -136,3 +137,9 @@ def test_trunk_is_the_configured_branch_or_the_remote_one_or_none(repo, tmp_path
     assert tiers(repo) == {"r-pushed1": "trunk"}
     repo.git("config", "commitlore.trunk", "mistyped")
     assert tiers(repo) == {"r-pushed1": None}
+
+
+def test_a_listing_answers_alike_however_often_it_is_asked(repo):
+    names = [f"src/{number}" for number in range(24)]
+    listing = Listing(Repository(str(repo.path)), [repo.commit("Add", *names[::2])])
+    assert [name for name in names if listing.holding([name])] == names[::2]

@@ -9,6 +9,7 @@ from lorepipe.git.process import Git
 _LS_TREE = ("ls-tree", "-z", "-t", "--name-only", "--full-tree")
 _MOST_NAMED = 200  # Git tries each name on each entry, so for more a whole listing is quicker.
 _LONGEST_NAMED = 500
+_MOST_QUESTIONS = 8  # A hook asks fewer. Whoever asks more is better served by a whole listing.
 
 
 class Listing:
@@ -19,13 +20,16 @@ class Listing:
         self._commits = commits
         self._held = {""}
         self._asked = {""}
+        self._questions = 0
         self._is_whole = False
 
     def holding(self, paths: Collection[str]) -> set[str]:
         """Those of `paths` that any of the commits holds."""
         if not self._is_whole and (fresh := set(paths) - self._asked):
-            is_few = len(fresh) <= _MOST_NAMED and all(map(_can_be_named, fresh))
-            names = [os.fsdecode(path.encode()) for path in fresh] if is_few else []
+            self._questions += 1
+            is_few = len(fresh) <= _MOST_NAMED and self._questions <= _MOST_QUESTIONS
+            by_name = is_few and all(map(_can_be_named, fresh))
+            names = [os.fsdecode(path.encode()) for path in fresh] if by_name else []
             for commit in self._commits:
                 found = self._git.run(*_LS_TREE, *([] if names else ["-r"]), commit, "--", *names)
                 self._held.update(decode_path(found).split("\0"))
