@@ -22,13 +22,15 @@ def headline(reports):
 
 def _speed(report):
     rows = {row["name"]: row for row in report["rows"]}
+    # Ratios, since the machine's own speed drifts from one row to the next.
     times = [
-        f"{about} {rounded(rows[name]['milliseconds'])} ms"
+        f"{about} {rows[name]['ratio']:.1f} times"
         for name, about in (("typical", "a query"), ("edit-hook", "an edit hook with its guard"))
         if name in rows
     ]
     size = f"on {report['history']['commits']:,} commits"
-    return f"{', '.join(times)}, {size}" if times else NOT_MEASURED
+    floor = '`python -c "import msgspec, sqlite3"`'
+    return f"{', and '.join(times)}, as long as {floor}, {size}" if times else NOT_MEASURED
 
 
 def _scale(report):
