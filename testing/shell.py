@@ -1,6 +1,7 @@
 """Running the installed tools as a user would."""
 
 import json
+import os
 import subprocess
 from dataclasses import dataclass
 
@@ -35,3 +36,13 @@ def run(*command, cwd=None, stdin=None, env=None):
     result = Result(done.returncode, done.stdout.decode(), done.stderr.decode(errors="replace"))
     assert "Traceback" not in result.stderr, result.stderr
     return result
+
+
+def run_typing(*command, keys, cwd):
+    """Run a program that asks on a terminal, with `keys` already typed. It must succeed."""
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, keys)
+    streams = {"stdin": terminal, "stderr": terminal, "stdout": subprocess.DEVNULL}
+    subprocess.run(command, cwd=cwd, timeout=60, check=True, **streams)
+    os.close(keyboard)
+    os.close(terminal)

@@ -1,8 +1,6 @@
 import json
 import os
-import pty
 import shlex
-import subprocess
 import tomllib
 
 import pytest
@@ -10,6 +8,7 @@ import pytest
 from lorepipe.git.notes import fetch_refspec
 from lorepipe.hosts.events import SUBSCRIPTIONS
 from testing.repo import Repo
+from testing.shell import run_typing
 
 ALL = [f"--host={name}" for name in SUBSCRIPTIONS]
 LOCAL = ".claude/settings.local.json"
@@ -246,10 +245,5 @@ def test_a_dry_run_does_not_print_a_key_from_a_line_that_changes(repo):
 
 @pytest.mark.parametrize(("answer", "agreed"), [(b"n\n", False), (b"\x04", False), (b"y\n", True)])
 def test_a_terminal_is_asked(repo, answer, agreed):
-    keyboard, terminal = pty.openpty()
-    os.write(keyboard, answer)
-    streams = {"stdin": terminal, "stderr": terminal, "stdout": subprocess.DEVNULL}
-    subprocess.run(["cl-init", "--no-hosts"], cwd=repo.path, timeout=60, check=True, **streams)
-    os.close(keyboard)
-    os.close(terminal)
+    run_typing("cl-init", "--no-hosts", keys=answer, cwd=repo.path)
     assert (repo.path / ".git/hooks/commit-msg").exists() == agreed

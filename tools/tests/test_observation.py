@@ -1,9 +1,7 @@
 """From a host's events, through real git hooks, to a record."""
 
 import json
-import os
 import stat
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,6 +11,7 @@ from lorepipe.capture.observation.spool import Summary
 from lorepipe.git.repository import Repository
 from testing.hosts import Agent
 from testing.repo import Repo
+from testing.shell import run_typing
 
 RULE = "Uploads must never exceed 5 MB, because the gateway rejects larger bodies."
 OTHER_RULE = "Invoices must never be deleted, because the auditors need seven years of them."
@@ -260,12 +259,7 @@ def test_nothing_is_kept_until_start_or_after_stop(repo):
 
 @pytest.mark.parametrize(("answers", "is_on"), [(b"y\ny\n", True), (b"y\n\n", False)])
 def test_init_asks_apart_and_removal_takes_the_consent_back(repo, answers, is_on):
-    keyboard, terminal = os.openpty()
-    os.write(keyboard, answers)
-    streams = {"stdin": terminal, "stderr": terminal, "stdout": subprocess.DEVNULL}
-    subprocess.run(["cl-init", "--host=codex"], cwd=repo.path, timeout=60, check=True, **streams)
-    os.close(keyboard)
-    os.close(terminal)
+    run_typing("cl-init", "--host=codex", keys=answers, cwd=repo.path)
     Worker(repo).is_asked(RULE)
     repo.run("cl-init", "--remove")
     Worker(repo).is_asked(OTHER_RULE)

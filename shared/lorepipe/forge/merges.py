@@ -52,19 +52,15 @@ def own_commits(pull: Merged, result: Commit, forge: Forge, checkout: Checkout) 
 
 def replays(git: Git, tip: Commit, originals: Sequence[Commit]) -> list[str]:
     """The run of commits up to `tip` that copy one original each, as a rebase makes them."""
-    unmatched = [_likeness(commit) for commit in originals]
+    unmatched = [commit.likeness for commit in originals]
     first_parents = ("rev-list", "--first-parent", f"--max-count={len(originals)}")
     copies = []
     for commit in read_commits(git, git.text(*first_parents, tip.sha, "--").split()):
-        if _likeness(commit) not in unmatched:
+        if commit.likeness not in unmatched:
             break
-        unmatched.remove(_likeness(commit))
+        unmatched.remove(commit.likeness)
         copies.append(commit.sha)
     return copies[::-1]
-
-
-def _likeness(commit: Commit) -> tuple[str, bytes]:
-    return commit.author, commit.message.strip()
 
 
 def _named(number: int | None, commit: Commit, forge: Forge) -> list[Merged]:

@@ -21,6 +21,11 @@ class Commit(Struct, gc=False):
     """`Name <address>`, as written: a mailmap could borrow a trusted name."""
     message: bytes
 
+    @property
+    def likeness(self) -> tuple[str, bytes]:
+        """What a rebase keeps of a commit, and so how its copy is known."""
+        return self.author, self.message.strip()
+
 
 def walk(git: Git, tips: Sequence[str], known: Sequence[str] = ()) -> Iterator[Commit]:
     """The commits that `tips` reach and `known` do not, parents first."""

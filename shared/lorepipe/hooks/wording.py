@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from lorepipe.delivery.framing import quoted
+from lorepipe.printable import clipped
 from lorepipe.wire import Gap, Match
 
 _REVIVES = "This edit may revive what was ruled out (directive: trusted author; claim: unverified)"
@@ -39,7 +40,7 @@ def _entry(match: Match) -> str:
 
 def _shortened(text: str) -> str:
     text = quoted(text)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
+    return clipped(text, _LONGEST_VALUE)
 
 
 def _place(path: str | None) -> str:

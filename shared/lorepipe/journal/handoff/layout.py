@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lorepipe.delivery.briefing import CHARACTERS_PER_TOKEN, Briefing
 from lorepipe.delivery.framing import quoted
-from lorepipe.printable import counted
+from lorepipe.printable import clipped, counted
 from lorepipe.protocol.injection import commands_agent
 from lorepipe.protocol.screening import WITHHELD, shown
 
@@ -67,7 +67,7 @@ class _Filling:
         while self.placed < len(self.part.entries):
             # Screened one by one as they are placed, since a journal may hold very many.
             said = quoted(shown_among(self.part.entries, self.placed))
-            entry = _clipped(said, self._longest)
+            entry = clipped(said, self._longest)
             lines = [f"- {entry}"] if self.lines else [f"{self.part.title}:", f"- {entry}"]
             if used + (size := sum(len(line) + 1 for line in lines)) > room:
                 break
@@ -124,7 +124,7 @@ class _Page:
             most = min(max(self._room // 3, 4 * _SHORTEST_CLIP), self._room - len(label) - 3)
             said = quoted(shown(text))
             if len(said) <= most or most >= _SHORTEST_CLIP:
-                self._facts_left_out -= self._take(f"{label}: {_clipped(said, most)}")
+                self._facts_left_out -= self._take(f"{label}: {clipped(said, most)}")
 
     def _take(self, line: str) -> bool:
         if fits := len(line) < self._room:
@@ -145,10 +145,6 @@ def shown_among(texts: Sequence[str], at: int) -> str:
 
 def _commands(pieces: Sequence[str]) -> bool:
     return commands_agent("\n".join(pieces))
-
-
-def _clipped(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def _size(briefing: Briefing) -> int:

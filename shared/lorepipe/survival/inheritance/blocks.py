@@ -16,10 +16,6 @@ from lorepipe.wire import Gap, Notice, Trailer
 _REPLACED_KEYS = ("Provenance", "X-Scope")
 
 
-def inherited_blocks(repo: Repository, shas: Sequence[str]) -> list[list[Trailer]]:
-    return [heir.trailers for heir in inherit(repo, shas).heirs]
-
-
 def inherit(
     repo: Repository, shas: Sequence[str], *, onto: str | None = None, exclude: Collection[str] = ()
 ) -> Inheritance:

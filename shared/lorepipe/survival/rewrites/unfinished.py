@@ -2,7 +2,7 @@
 
 import re
 
-from lorepipe.git.commits import Commit, walk
+from lorepipe.git.commits import walk
 from lorepipe.git.repository import Repository
 from lorepipe.survival.rewrites.carrying import carry
 from lorepipe.survival.rewrites.losses import Loss, left_behind
@@ -38,14 +38,10 @@ def after_quit(repo: Repository) -> list[Loss]:
     stop = entries[0][0]
     olds: dict[tuple[str, bytes], list[str]] = {}
     for commit in walk(repo, [before], [stop]):
-        olds.setdefault(_likeness(commit), []).append(commit.sha)
+        olds.setdefault(commit.likeness, []).append(commit.sha)
     made = walk(repo, [stop], [onto, before])
-    twins = ((commit.sha, olds.get(_likeness(commit), [])) for commit in made)
+    twins = ((commit.sha, olds.get(commit.likeness, [])) for commit in made)
     return carry(repo, [Move(new, namesakes) for new, namesakes in twins if len(namesakes) == 1])
-
-
-def _likeness(commit: Commit) -> tuple[str, bytes]:
-    return commit.author, commit.message.strip()
 
 
 def _reflog(repo: Repository) -> list[tuple[str, str]]:
