@@ -74,7 +74,7 @@ def actionlint(session):
     session.run("micromamba", *create, "actionlint", "shellcheck", external=True)
     session.install("-e", ".[test]", "check-jsonschema")
     path = os.pathsep.join([str(prefix / "bin"), os.environ["PATH"]])
-    session.run("pytest", "tools/tests/test_ci_recipes.py", env={"PATH": path})
+    session.run("pytest", "shared/tests/ci/test_recipes.py", env={"PATH": path})
 
 
 @nox.session(default=False, reuse_venv=False)
@@ -140,7 +140,7 @@ def browser(session):
         session.run("apt-get", "update", external=True, silent=True)
         session.run("apt-get", *install, external=True, silent=True)
     session.install("-e", ".[test]", "playwright")
-    session.run("pytest", "tools/tests/test_report_browser.py", *session.posargs)
+    session.run("pytest", "shared/tests/report/test_browser.py", *session.posargs)
 
 
 @nox.session(default=False)
@@ -167,7 +167,7 @@ def shells(session):
         session.run("apt-get", "update", external=True, silent=True)
         session.run("apt-get", *install, external=True, silent=True)
     session.install("-e", ".[test]")
-    session.run("pytest", "tools/tests/test_completion.py", *session.posargs)
+    session.run("pytest", "shared/tests/cli/test_completion.py", *session.posargs)
 
 
 @nox.session(default=False)
@@ -177,7 +177,7 @@ def semantic(session):
     cache = Path(session.cache_dir).resolve()
     session.run("cl-search", "--download-model", "--text", env={"XDG_CACHE_HOME": str(cache)})
     (model,) = (cache / "lorepipe" / "models").iterdir()
-    tests = ("tools/tests/test_search_semantic.py", *session.posargs)
+    tests = ("shared/tests/search/test_embeddings.py", *session.posargs)
     session.run("pytest", *tests, env={"LOREPIPE_TEST_MODEL": str(model)})
 
 
@@ -220,5 +220,5 @@ def scale(session):
 def faults(session):
     """Kill each writer at every step and at random moments, and fill its disk at many sizes."""
     session.install("-e", ".[test]")
-    tests = ("tools/tests/test_faults.py", *session.posargs)
+    tests = ("tests/test_faults.py", *session.posargs)
     session.run("pytest", "-n", "auto", *tests, env={"LOREPIPE_FAULTS": "all"})

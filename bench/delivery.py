@@ -7,7 +7,7 @@ from statistics import fmean
 from public_data import replayed
 from reporting import RESULTS, write_result
 
-from lorepipe.delivery.briefing import CHARACTERS_PER_TOKEN, DEFAULT_BUDGET, brief
+from lorepipe.briefing import CHARACTERS_PER_TOKEN, DEFAULT_BUDGET, brief
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
 

@@ -8,9 +8,9 @@ from intervals import describe, proportion
 from public_data import data_folder
 from reporting import RESULTS, write_result
 
-from lorepipe.capture.distiller import distil, shows_signs_of_decision
-from lorepipe.capture.verifier import verify
-from lorepipe.transcripts.reading import open_transcript
+from lorepipe.capture.distiller.distil import distil, shows_signs_of_decision
+from lorepipe.capture.verify import verify
+from lorepipe.transcripts.read import open_transcript
 from lorepipe.transcripts.turns import Said, Turn
 from lorepipe.wire import Draft
 

@@ -12,7 +12,7 @@ from re import _parser as syntax
 from typing import NamedTuple
 
 from lorepipe.protocol import injection
-from lorepipe.protocol.orders import ORDERS
+from lorepipe.protocol.injection import ORDERS
 
 METHODS = {"match", "fullmatch", "search", "findall", "finditer", "split", "sub", "subn"}
 ALPHABET = "a0 A\t\n.-_/\\\"'`*#(<[{:=,;é"
@@ -21,7 +21,7 @@ NEED_THE_SEMANTIC_EXTRA = (".encoder", ".meaning", ".paraphrases")
 REPEATS = re.compile(r"(?:[\])]|\\[a-zA-Z]|[. ])(?:[+*]|\{\d+,\})")
 # Where the source does not show at a glance how a pattern is applied.
 USED_ELSEWHERE = {
-    "lorepipe.protocol.value_rules:_PATTERNS": "fullmatch",
+    "lorepipe.protocol.validate:_PATTERNS": "fullmatch",
 }
 
 
@@ -50,7 +50,7 @@ def expressions():
                 places.setdefault(pattern, f"{module.__name__}:{place}")
                 uses[pattern].add(method)
     for order in ORDERS:
-        places[injection._compiled(order.pattern)] = "lorepipe.protocol.orders:ORDERS"
+        places[injection._compiled(order.pattern)] = "lorepipe.protocol.injection:ORDERS"
     for pattern, place in places.items():
         methods = {USED_ELSEWHERE.get(place), *uses[pattern]} - {None}
         if methods and methods <= {"match", "fullmatch"}:

@@ -14,13 +14,12 @@ from reporting import RESULTS, write_result
 
 from lorepipe.git.patch import read_patch
 from lorepipe.git.repository import Repository
-from lorepipe.guard.diffs import SHIPPED, Parameters, hits
-from lorepipe.guard.hit import THRESHOLD
-from lorepipe.guard.rulebook import Rulebook
+from lorepipe.guard.rulebook import THRESHOLD, Rulebook
+from lorepipe.guard.score_diff import SHIPPED, Parameters, hits
 from lorepipe.history.memory import Memory
-from lorepipe.protocol.messages import read_message
-from lorepipe.protocol.rulings import rulings_in
-from lorepipe.protocol.scope import overlapping
+from lorepipe.protocol.parse import read_message
+from lorepipe.protocol.records import rulings_in
+from lorepipe.protocol.values import overlapping
 
 GRID = [Parameters(*values) for values in product((1, 2, 3, 4), (0.9, 0.8, 0.7, 0.6, 0.5))]
 LEAST_PRECISION, MOST_ALARMS = 0.8, 0.05

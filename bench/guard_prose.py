@@ -10,9 +10,8 @@ from public_data import data_folder, replayed
 from reporting import RESULTS, write_result
 
 from lorepipe.git.repository import Repository
-from lorepipe.guard import nearest, prose
-from lorepipe.guard.hit import THRESHOLD
-from lorepipe.guard.rulebook import Rulebook
+from lorepipe.guard import score_prose
+from lorepipe.guard.rulebook import THRESHOLD, Rulebook
 from lorepipe.history.memory import Memory
 
 HERE = Path(__file__).resolve().parent
@@ -54,9 +53,9 @@ def judge(proposals, repository):
     in_force = book.records(book.rulings)
     for proposal in map(json.loads, proposals.read_text().splitlines()):
         text, revives = proposal["proposal"], proposal["revives"]
-        hits = sorted(prose.hits(text, None, book, CUTS[0]), key=lambda hit: hit.score)
+        hits = sorted(score_prose.hits(text, None, book, CUTS[0]), key=lambda hit: hit.score)
         scores = {hit.ruling.ref: hit.score for hit in hits if hit.ruling in in_force}
-        near = [ruling.ref for ruling, _, _ in nearest.ranked(text, book) if ruling in in_force]
+        near = [ruling.ref for ruling, _, _ in score_prose.ranked(text, book) if ruling in in_force]
         yield Judged(proposal["kind"], revives, scores, revives in near[:CANDIDATES])
 
 

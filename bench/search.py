@@ -12,8 +12,7 @@ from reporting import RESULTS, write_result
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
 from lorepipe.search import model
-from lorepipe.search.finding import find
-from lorepipe.search.query import Query
+from lorepipe.search.find import Query, find
 
 HELD_OUT = Path(__file__).resolve().parent / "data" / "held-out-proposals.jsonl"
 TOP = 5

@@ -12,40 +12,39 @@ from typing import NamedTuple
 
 import msgspec
 
-from lorepipe.capture import drafts, policy_file
-from lorepipe.capture.distiller import distil, shows_signs_of_decision
-from lorepipe.capture.lore import translation
-from lorepipe.capture.lore.decision import read_decision
-from lorepipe.capture.verifier import verify
-from lorepipe.cli.stream import read_stream
-from lorepipe.decoding import as_utf8, decode_document
-from lorepipe.delivery.framing import quoted
+from lorepipe.briefing import quoted
+from lorepipe.capture import drafts, lore_import
+from lorepipe.capture import policy as policy_file
+from lorepipe.capture.distiller.distil import distil, shows_signs_of_decision
+from lorepipe.capture.lore_files import read_decision
+from lorepipe.capture.verify import verify
+from lorepipe.cli.input import read_stream
 from lorepipe.errors import LorepipeError
-from lorepipe.git.config import Config
-from lorepipe.git.log_text.formats import Log, recognise
+from lorepipe.git.log_text import Log, recognise
 from lorepipe.git.message_file import stored_message
-from lorepipe.guard import proposal
+from lorepipe.git.repository import Config
+from lorepipe.guard import check
+from lorepipe.guard.check import Verdict
 from lorepipe.guard.rulebook import Rulebook
-from lorepipe.guard.verdict import Verdict
-from lorepipe.history.constraints import bullets
-from lorepipe.history.logged_text import LoggedText, message_records
-from lorepipe.hosts.patches import patched_files
+from lorepipe.history.browse import bullets
+from lorepipe.history.piped import LoggedText, message_records
 from lorepipe.hosts.payloads import read_event
-from lorepipe.hosts.settings import hook_entries, server_entries
-from lorepipe.hosts.settings.document import Document
-from lorepipe.hosts.settings.places import HOSTS
-from lorepipe.hosts.shell import files_of_script
-from lorepipe.journal.book import Journal
-from lorepipe.journal.verification import findings as verification
-from lorepipe.protocol import validation
+from lorepipe.hosts.shell_files import files_of_script, patched_files
+from lorepipe.journal import verify as verification
+from lorepipe.journal.file import Journal
+from lorepipe.protocol import validate
 from lorepipe.protocol.injection import commands_agent
-from lorepipe.protocol.messages import read_note
-from lorepipe.protocol.reverts import reverted_commits
+from lorepipe.protocol.parse import read_note
 from lorepipe.protocol.secrets import mask
-from lorepipe.report import escaping
-from lorepipe.search.query import Query
+from lorepipe.protocol.values import reverted_commits
+from lorepipe.report import markdown
+from lorepipe.search.find import Query
+from lorepipe.setup import host_entries
+from lorepipe.setup.host_entries import HOSTS
+from lorepipe.setup.settings_files import Document
 from lorepipe.symbols.outline import symbols_in
-from lorepipe.transcripts.reading import open_transcript, transcript_of
+from lorepipe.text import as_utf8, decode_document
+from lorepipe.transcripts.read import open_transcript, transcript_of
 from testing import samples
 
 NOW = 1_800_000_000
@@ -83,8 +82,8 @@ class _Forwarded(list):
 
 
 def _problems(text, **options):
-    checked = validation.check_shape(text, validation.Rules(), **options)
-    return [*checked.problems, *validation.check_ids(checked), *validation.check_secrets(text)]
+    checked = validate.check_shape(text, validate.Rules(), **options)
+    return [*checked.problems, *validate.check_ids(checked), *validate.check_secrets(text)]
 
 
 def _matches(proposed):
@@ -96,7 +95,7 @@ def _matches(proposed):
 def message(raw):
     text = decode_document(raw)
     records = message_records(text, strict=False, now=NOW)
-    verdict = Verdict(proposal.of_words(samples.PROPOSAL), Rulebook.of_records(records))
+    verdict = Verdict(check.of_words(samples.PROPOSAL), Rulebook.of_records(records))
     stored = stored_message(text, Config(b""))
     return records, _problems(text), reverted_commits(text), stored, verdict.matches()
 
@@ -118,12 +117,12 @@ def log(raw):
 
 @parser(samples.DIFF, samples.RENAME, samples.MAIL)
 def patch(raw):
-    return _matches(proposal.of_diff(raw, "the diff"))
+    return _matches(check.of_diff(raw, "the diff"))
 
 
 @parser(samples.PROPOSAL)
 def prose(raw):
-    return _matches(proposal.of_words(decode_document(raw)))
+    return _matches(check.of_words(decode_document(raw)))
 
 
 @parser(samples.STREAM, samples.DRAFT_STREAM)
@@ -170,15 +169,15 @@ def shell(raw):
 @parser(samples.SETTINGS, "// Ours\n" + samples.SETTINGS)
 def json_settings(raw):
     document = Document("settings.json", raw, allow_comments=True)
-    hook_entries.add_hooks(document.settings, HOSTS["gemini"], "cl-hook")
-    server_entries.add_server(document, HOSTS["gemini"])
+    host_entries.add_hooks(document.settings, HOSTS["gemini"], "cl-hook")
+    host_entries.add_server(document, HOSTS["gemini"])
     return document.content()
 
 
 @parser(samples.TOML)
 def toml_settings(raw):
     document = Document("config.toml", raw)
-    server_entries.add_server(document, HOSTS["codex"])
+    host_entries.add_server(document, HOSTS["codex"])
     return document.content()
 
 
@@ -192,7 +191,7 @@ def journal(raw):
 @parser(samples.LORE)
 def lore(raw):
     with saved(f"{samples.SHA}.yaml", raw) as path:
-        return translation.statements(read_decision(path))
+        return lore_import.list_statements(read_decision(path))
 
 
 @parser(samples.INSTRUCTIONS)
@@ -208,7 +207,7 @@ def query(raw):
 @parser(samples.RISKY)
 def screens(raw):
     text = decode_document(raw)
-    return mask(text), commands_agent(text), quoted(text), escaping.text(text)
+    return mask(text), commands_agent(text), quoted(text), markdown.text(text)
 
 
 for _path, _source in samples.SOURCES.items():

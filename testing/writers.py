@@ -88,7 +88,7 @@ class Observation(Writer):
         return json.dumps({"session_id": "one", "cwd": str(repo.path)} | event)
 
     def facts(self, repo):
-        from lorepipe.capture.observation.spool import Spool
+        from lorepipe.capture.spool import Spool
 
         spool = Spool(str(repo.path / ".git"))
         return said([spool.read(name) for name in spool.names()])

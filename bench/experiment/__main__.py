@@ -13,10 +13,9 @@ from bench.experiment.seeding import ARMS
 from bench.experiment.tasks import TASKS
 from bench.experiment.trials import trial
 from bench.reporting import write_result
-from lorepipe.cli import numbers
+from lorepipe.cli import tool
 from lorepipe.errors import LorepipeError
-from lorepipe.locking import LockBusyError, locked
-from lorepipe.storage import digest
+from lorepipe.files import LockBusyError, digest, locked
 
 
 def make_runs(args):
@@ -66,7 +65,7 @@ def parser():
     add("--seeds", nargs="+", type=int, default=[1, 2, 3], metavar="N", help="default: 1 2 3")
     add("--arms", nargs="+", choices=[*ARMS, "capture"], default=[*ARMS, "capture"])
     add("--tasks", nargs="+", choices=TASKS, default=TASKS, metavar="TASK", help=", ".join(TASKS))
-    add("--timeout", type=numbers.seconds, default=600, metavar="SECONDS", help="default: 600")
+    add("--timeout", type=tool.seconds, default=600, metavar="SECONDS", help="default: 600")
 
     reporting = verbs.add_parser("report", help="judge a log's answers, and compare the arms")
     reporting.set_defaults(act=make_report)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from lorepipe.commands import CommandError, ask
+from lorepipe.model_command import CommandError, ask
 
 
 class Usage(msgspec.Struct):

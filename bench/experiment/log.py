@@ -4,9 +4,9 @@ from typing import Literal
 
 import msgspec
 
-from lorepipe.decoding import decode_document
 from lorepipe.errors import LorepipeError
-from lorepipe.storage import read_if_present, write_whole
+from lorepipe.files import read_if_present, write_whole
+from lorepipe.text import decode_document
 
 Ending = Literal["completed", "truncated", "timeout", "failed"]
 

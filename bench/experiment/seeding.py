@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
 
-from lorepipe.decoding import decode_document
 from lorepipe.errors import LorepipeError
+from lorepipe.text import decode_document
 
 ARMS = ("off", "on", "noise")
 NOISE_RECORDS = 3

@@ -8,14 +8,12 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import get_args
 
-from lorepipe.capture.policy import DEFAULT, Policy, load_policy, why_no_consent
-from lorepipe.capture.policy_file import LOCAL, Mode
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.capture.policy import DEFAULT, LOCAL, Mode, Policy, load_policy, why_no_consent
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.setup.plan import carry_out
-from lorepipe.setup.policy_edits import set_policy
+from lorepipe.setup.edits import carry_out
+from lorepipe.setup.steps import set_policy
 from lorepipe.wire import Notice, Setting
 
 _UNATTENDED = {"on": True, "off": False}

@@ -7,20 +7,17 @@ With --from-lore, the records come from Lore's decision files instead.
 import argparse
 from collections.abc import Iterator
 
-from lorepipe.capture.backfill.answers import Answers, sort_answers
-from lorepipe.capture.backfill.ways import Backfill
+from lorepipe.capture.backfill import Answers, Backfill, sort_answers
 from lorepipe.capture.drafts import commits_named
 from lorepipe.capture.harvest import TIMEOUT, configured_command
-from lorepipe.cli import numbers
+from lorepipe.cli import tool as numbers
 from lorepipe.cli.drafts import draft_text, drafts_in
-from lorepipe.cli.memory import open_memory
-from lorepipe.cli.output import Output
-from lorepipe.cli.progress import ProgressBar
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.memory import ProgressBar, open_memory
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
-from lorepipe.git.ranges import resolve_range
+from lorepipe.git.commits import resolve_range
 from lorepipe.git.repository import Repository
-from lorepipe.printable import counted
+from lorepipe.text import counted
 from lorepipe.wire import Line, Notice
 
 _DEFAULT_LIMIT = 50
@@ -71,8 +68,8 @@ def run(args: argparse.Namespace, out: Output) -> None:
 
 
 def _import_lore(args: argparse.Namespace, out: Output) -> None:
-    from lorepipe.capture.lore.folder import files_in, find_folder
-    from lorepipe.capture.lore.importing import LoreImport
+    from lorepipe.capture.lore_files import files_in, find_folder
+    from lorepipe.capture.lore_import import LoreImport
 
     if args.revisions or args.range or args.limit or args.again:
         raise LorepipeError("--from-lore takes the whole folder, so no range, --limit or --again")

@@ -12,18 +12,17 @@ draft at all, it prepares a capture and prints the prompt.
 import os
 from argparse import Namespace
 
-from lorepipe.capture.pending import settling as pending_settling
-from lorepipe.capture.pending.store import Pending, announcement
+from lorepipe.capture import stage as transaction
+from lorepipe.capture import suggestions as pending_settling
+from lorepipe.capture.pending import Pending, announcement
 from lorepipe.capture.policy import load_policy
-from lorepipe.capture.transaction import steps as transaction
-from lorepipe.capture.transaction.steps import Outcome, Source
+from lorepipe.capture.stage import Outcome, Source
 from lorepipe.cli.drafts import draft_text, drafts_in
-from lorepipe.cli.files import read_text, text_argument
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.input import read_text, text_argument
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.setup.git_hooks.report import missing_for_capture
+from lorepipe.setup.git_hooks import missing_for_capture
 from lorepipe.wire import Draft, Notice, Prompt, Rejection
 
 Drafts = list[Draft | Rejection]

@@ -10,17 +10,16 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from lorepipe.cli.output import FINDING, PARTIAL, Output
-from lorepipe.cli.tool import Parser, Tool
-from lorepipe.forge import landing, pushed, review
-from lorepipe.forge.checkout import Checkout
-from lorepipe.forge.github import GitHub
-from lorepipe.forge.gitlab import GitLab
-from lorepipe.forge.model import Forge, Idle, Review
+from lorepipe.ci import restore, review
+from lorepipe.ci.api import Forge, Idle, Review
+from lorepipe.ci.github import GitHub
+from lorepipe.ci.gitlab import GitLab
+from lorepipe.ci.review import Checkout
+from lorepipe.cli.tool import FINDING, PARTIAL, Output, Parser, Tool
 from lorepipe.git.repository import Repository
-from lorepipe.printable import counted
 from lorepipe.report import annotations, markdown
 from lorepipe.report.findings import Findings, of_lines
+from lorepipe.text import counted
 from lorepipe.wire import Error, Gap, Notice
 
 _FORGES: dict[str, Callable[[str | None], Forge]] = {"github": GitHub, "gitlab": GitLab}
@@ -48,7 +47,7 @@ def run(args: argparse.Namespace, out: Output) -> None:
     forge = _FORGES[args.forge](args.comment_author)
     if args.restore:
         checkout = Checkout(Repository())
-        _land(pushed.of_range(args.restore, checkout), forge, checkout, out)
+        _land(restore.of_range(args.restore, checkout), forge, checkout, out)
         return
     job = forge.job(args.trunk)
     if isinstance(job, Idle):
@@ -57,7 +56,7 @@ def run(args: argparse.Namespace, out: Output) -> None:
         _review(replace(job, may_comment=False) if args.no_comment else job, forge, args, out)
     else:
         checkout = Checkout(Repository())
-        _land(pushed.of_push(job, checkout), forge, checkout, out)
+        _land(restore.of_push(job, checkout), forge, checkout, out)
 
 
 def _review(job: Review, forge: Forge, args: argparse.Namespace, out: Output) -> None:
@@ -79,8 +78,8 @@ def _review(job: Review, forge: Forge, args: argparse.Namespace, out: Output) ->
         out.write(notice)
 
 
-def _land(push: pushed.Pushed, forge: Forge, checkout: Checkout, out: Output) -> None:
-    lines = list(landing.restore(push, forge, checkout))
+def _land(push: restore.Pushed, forge: Forge, checkout: Checkout, out: Output) -> None:
+    lines = list(restore.restore(push, forge, checkout))
     out.count(commits=len(push.commits))
     for line in lines:
         if isinstance(line, Error):

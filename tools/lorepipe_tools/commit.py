@@ -6,11 +6,10 @@ record is written as a note. Otherwise it waits in commitlore pending.
 
 from argparse import Namespace
 
-from lorepipe.capture.observation import by_hand, switch
-from lorepipe.capture.transaction.steps import permitting_policy
+from lorepipe.capture import observe, spool
+from lorepipe.capture.stage import permitting_policy
 from lorepipe.cli.memory import open_memory
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.wire import Notice
@@ -30,16 +29,16 @@ def run(args: Namespace, out: Output) -> None:
     if open_memory(repo, args, out).declared_by([head]):
         out.write(Notice("already-recorded", f"{head[:12]} has a record already"))
     elif args.dry_run:
-        out.write_all(by_hand.preview(repo, head, policy) or [_nothing(repo, head)])
+        out.write_all(observe.preview(repo, head, policy) or [_nothing(repo, head)])
     else:
-        captures = by_hand.distil_head(repo, head, policy)
+        captures = observe.distil_head(repo, head, policy)
         out.write_all([each.line() for each in captures] or [_nothing(repo, head)])
         for name in (each.short_id for each in captures if each.phase == "suggested"):
             out.write(Notice("next-step", f"to keep it, run: commitlore pending accept {name}"))
 
 
 def _nothing(repo: Repository, head: str) -> Notice:
-    if not switch.is_on(repo.common_dir):
+    if not spool.is_on(repo.common_dir):
         detail = "nothing to distil, and observation is off; commitlore start turns it on"
         return Notice("not-observing", detail)
     return Notice("no-decision", f"no observed conversation holds a decision for {head[:12]}")

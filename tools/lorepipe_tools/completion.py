@@ -10,14 +10,13 @@ Save it, and again after an upgrade:
 from argparse import Namespace
 from importlib import import_module, metadata, resources
 
-from lorepipe.cli.completion import bash, fish, zsh
-from lorepipe.cli.completion.grammar import Command, Value, read
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli import completion
+from lorepipe.cli.completion import Command, Value, read
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.wire import Notice
 from lorepipe_tools.verbs import VERBS, Verb
 
-SHELLS = {"bash": bash.lines, "zsh": zsh.lines, "fish": fish.lines}
+SHELLS = {"bash": completion.write_bash, "zsh": completion.write_zsh, "fish": completion.write_fish}
 
 
 def add_arguments(parser: Parser) -> None:
@@ -26,7 +25,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: Namespace, out: Output) -> None:
-    prelude = resources.files("lorepipe.cli.completion") / f"prelude.{args.shell}"
+    prelude = resources.files("lorepipe.cli") / "preludes" / f"prelude.{args.shell}"
     script = "\n".join([prelude.read_text("utf-8"), *SHELLS[args.shell](programs()), ""])
     if out.as_text:
         out.print(script)

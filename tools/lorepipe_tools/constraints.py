@@ -3,16 +3,14 @@
 from argparse import Namespace
 
 from lorepipe.cli.memory import add_memory_flags, open_memory
-from lorepipe.cli.output import Output
 from lorepipe.cli.pager import stdout_brush
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.git.repository import Repository
-from lorepipe.history.constraints import FILE, TITLE, written_constraints
-from lorepipe.history.locate import relative_paths
-from lorepipe.history.path_notices import path_notices
-from lorepipe.protocol.lifecycle import in_force
-from lorepipe.protocol.scope import ROOT
-from lorepipe.render import browsing
+from lorepipe.history.browse import FILE, TITLE, written_constraints
+from lorepipe.history.query import path_notices, relative_paths
+from lorepipe.protocol.fold import in_force
+from lorepipe.protocol.values import ROOT
+from lorepipe.render import text
 from lorepipe.wire import Constraint, Gap, Record
 
 
@@ -46,8 +44,10 @@ def may_constrain(record: Record) -> bool:
 def document(records: list[Record], bullets: list[Constraint]) -> str:
     brush = stdout_brush()
     sections = {
-        "Limits in force": [row for record in records for row in browsing.limits(record, brush)],
-        f"{TITLE} ({FILE})": [row for bullet in bullets for row in browsing.rows(bullet, brush)],
+        "Limits in force": [row for record in records for row in text.limits(record, brush)],
+        f"{TITLE} ({FILE})": [
+            row for bullet in bullets for row in text.render_browsing(bullet, brush)
+        ],
     }
     return "\n".join(
         "\n".join([brush(title, "bold"), *(rows or ["  none"]), ""])

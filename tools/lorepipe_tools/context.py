@@ -4,15 +4,13 @@ from argparse import Namespace
 
 from msgspec.structs import replace
 
-from lorepipe.cli.files import text_argument
-from lorepipe.cli.memory import add_memory_flags, open_memory
-from lorepipe.cli.output import Output
-from lorepipe.cli.symbols import locate_targets, records_for
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.input import text_argument
+from lorepipe.cli.memory import add_memory_flags, locate_targets, open_memory, records_for
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.git.repository import Repository
-from lorepipe.history.chains import attach_chains
-from lorepipe.protocol.scope import ROOT
-from lorepipe.protocol.vocabulary import KEYS
+from lorepipe.history.query import attach_chains
+from lorepipe.protocol.keys import KEYS
+from lorepipe.protocol.values import ROOT
 from lorepipe.wire import Notice, Record
 
 

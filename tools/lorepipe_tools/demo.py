@@ -3,9 +3,8 @@
 import argparse
 
 from lorepipe import wire
-from lorepipe.cli.output import CLEAN, FINDING, Output
 from lorepipe.cli.sandbox import Sandbox, sandbox
-from lorepipe.cli.tool import Tool
+from lorepipe.cli.tool import CLEAN, FINDING, Output, Tool
 
 DECISION = """\
 Keep sessions in signed cookies

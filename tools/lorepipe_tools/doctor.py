@@ -2,8 +2,7 @@
 
 from argparse import Namespace
 
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.git.repository import Repository
 
 
@@ -16,7 +15,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: Namespace, out: Output) -> None:
-    from lorepipe.setup.doctor.checkup import checkup
+    from lorepipe.doctor.checks import checkup
 
     for line in checkup(Repository(), fix=args.fix):
         out.write(line)

@@ -2,13 +2,12 @@
 
 from argparse import Namespace
 
-from lorepipe.capture.endorsing import endorse, is_author_trusted
-from lorepipe.cli.files import text_argument
+from lorepipe.capture.suggestions import endorse, is_author_trusted
+from lorepipe.cli.input import text_argument
 from lorepipe.cli.memory import open_memory
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.git.repository import Repository
-from lorepipe.setup.git_hooks.report import missing_for_capture
+from lorepipe.setup.git_hooks import missing_for_capture
 from lorepipe.wire import Notice
 
 

@@ -2,16 +2,14 @@
 
 from argparse import Namespace
 
+from lorepipe.cli.input import add_stdin_flags, piped_records
 from lorepipe.cli.memory import add_memory_flags, open_memory
-from lorepipe.cli.output import Output
-from lorepipe.cli.stream import add_stdin_flags, piped_records
-from lorepipe.cli.tool import Parser, Tool
-from lorepipe.git.ranges import resolve_range
+from lorepipe.cli.tool import Output, Parser, Tool
+from lorepipe.git.commits import resolve_range
 from lorepipe.git.repository import Repository
-from lorepipe.history.gaps import SHALLOW
-from lorepipe.protocol.approval import approvals
-from lorepipe.protocol.declaration import Declaration
-from lorepipe.protocol.lifecycle import in_force
+from lorepipe.history.index import SHALLOW
+from lorepipe.protocol.fold import in_force
+from lorepipe.protocol.records import Declaration, approvals
 
 
 def add_arguments(parser: Parser) -> None:

@@ -8,22 +8,24 @@ branch's commits since trunk, HEAD.
 import argparse
 from collections.abc import Sequence
 
-from lorepipe.cli import numbers
-from lorepipe.cli.files import display_name, read_bytes, read_words, text_argument
+from lorepipe.cli import tool as numbers
+from lorepipe.cli.input import (
+    add_stdin_flags,
+    display_name,
+    piped_records,
+    read_bytes,
+    read_words,
+    text_argument,
+)
 from lorepipe.cli.memory import add_memory_flags, open_memory
-from lorepipe.cli.output import Output
-from lorepipe.cli.stream import add_stdin_flags, piped_records
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.guard import proposal as proposals
-from lorepipe.guard.hit import THRESHOLD
-from lorepipe.guard.proposal import Proposal
-from lorepipe.guard.selection import choose_rulebook
-from lorepipe.guard.verdict import Verdict
-from lorepipe.history.locate import relative_paths
-from lorepipe.history.piped_records import count_left_out
-from lorepipe.printable import counted
+from lorepipe.guard import check as proposals
+from lorepipe.guard.check import Proposal, Verdict, choose_rulebook
+from lorepipe.guard.rulebook import THRESHOLD
+from lorepipe.history.query import count_left_out, relative_paths
+from lorepipe.text import counted
 from lorepipe.wire import Line, Notice
 
 _STDIN_NAMES = ("-", "/dev/stdin")

@@ -5,19 +5,17 @@ from argparse import Namespace
 
 import msgspec
 
-from lorepipe.capture.binding import diff_of
 from lorepipe.capture.drafts import Outcome, read_drafts
-from lorepipe.capture.harvest import TIMEOUT, configured_command, draft_all
+from lorepipe.capture.harvest import TIMEOUT, configured_command, draft_all, drafting_prompt
+from lorepipe.capture.pending import diff_of
 from lorepipe.capture.policy import Policy, load_policy
-from lorepipe.capture.prompt import drafting_prompt
-from lorepipe.cli import numbers
-from lorepipe.cli.files import read_text, text_argument
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli import tool as numbers
+from lorepipe.cli.input import read_text, text_argument
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import DIFF_LIMIT, LINE_LIMIT, LorepipeError
+from lorepipe.files import write_whole
 from lorepipe.git.repository import Repository
-from lorepipe.storage import write_whole
-from lorepipe.transcripts.reading import open_transcript
+from lorepipe.transcripts.read import open_transcript
 from lorepipe.wire import Draft, Notice, Prompt
 
 

@@ -4,18 +4,17 @@ import argparse
 import os
 from collections.abc import Sequence
 
-from lorepipe.capture.binding import diff_of
-from lorepipe.capture.verifier import verify
+from lorepipe.capture.pending import diff_of
+from lorepipe.capture.verify import verify
 from lorepipe.cli.drafts import load_drafts
-from lorepipe.cli.files import read_text
+from lorepipe.cli.input import read_text
 from lorepipe.cli.memory import open_memory
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
-from lorepipe.protocol.vocabulary import REFERENCE_KEYS
-from lorepipe.transcripts.reading import open_transcript
+from lorepipe.protocol.keys import REFERENCE_KEYS
+from lorepipe.transcripts.read import open_transcript
 from lorepipe.wire import Draft, Notice
 
 

@@ -37,7 +37,7 @@ def tool(argv: Sequence[str] | None = None, *, verb: str | None = None) -> int:
 
         return INTERRUPTED
     except Exception as error:
-        from lorepipe.hooks.failure import report
+        from lorepipe.hooks.agent import report
 
         report(error, words)
         return 0
@@ -57,15 +57,14 @@ def _run(parser: "Parser", words: list[str]) -> int:
         parser.error("name a host, or git and its event")
     if args.arguments:
         parser.error(f"unrecognized arguments: {' '.join(args.arguments)}")
-    from lorepipe.hooks.agent import serve
-    from lorepipe.hooks.budgets import Budgets
+    from lorepipe.hooks.agent import Budgets, serve
 
     serve(args.source, Budgets(args.budget, args.index_seconds))
     return 0
 
 
 def _git(event: str, arguments: list[str]) -> int:
-    from lorepipe.hooks.git import run
+    from lorepipe.hooks.git.run import run
 
     return run(event, arguments)
 
@@ -74,9 +73,9 @@ def build_parser(name: str) -> "Parser":
     from argparse import SUPPRESS, RawDescriptionHelpFormatter
 
     from lorepipe import __version__
-    from lorepipe.cli import numbers
+    from lorepipe.cli import tool as numbers
     from lorepipe.cli.tool import Parser
-    from lorepipe.hooks.budgets import INDEX_SECONDS
+    from lorepipe.hooks.agent import INDEX_SECONDS
     from lorepipe.hosts.events import HOSTS
 
     parser = Parser(

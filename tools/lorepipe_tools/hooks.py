@@ -2,11 +2,10 @@
 
 import argparse
 
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.git.repository import Repository
 from lorepipe.setup import git_hooks
-from lorepipe.setup.plan import carry_out
+from lorepipe.setup.edits import carry_out
 from lorepipe.wire import Notice
 
 _PLANS = {"install": git_hooks.install, "uninstall": git_hooks.uninstall}

@@ -3,13 +3,12 @@
 from argparse import Namespace
 
 from lorepipe.cli.memory import indexing_bar
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool, describe
+from lorepipe.cli.tool import Output, Parser, Tool, describe
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.history.index import Index
 from lorepipe.history.memory import Memory
-from lorepipe.printable import counted
+from lorepipe.text import counted
 from lorepipe.wire import Notice
 
 

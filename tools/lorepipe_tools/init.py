@@ -5,19 +5,17 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
-from lorepipe.capture.observation import control, switch
+from lorepipe.capture import observe, spool
 from lorepipe.cli.memory import open_memory
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool, describe
+from lorepipe.cli.tool import Output, Parser, Tool, describe
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.hosts.settings.places import HOSTS
-from lorepipe.printable import counted
-from lorepipe.setup import journal_merge
-from lorepipe.setup.host_files import chosen_hosts
-from lorepipe.setup.receipt import read_receipt
-from lorepipe.setup.state import exclusive
-from lorepipe.setup.steps import SETUP, Choices, Steps, perform, removal_steps
+from lorepipe.setup import steps as journal_merge
+from lorepipe.setup.edits import Choices, read_receipt
+from lorepipe.setup.host_entries import HOSTS
+from lorepipe.setup.hosts import chosen_hosts
+from lorepipe.setup.steps import SETUP, Steps, exclusive, perform, removal_steps
+from lorepipe.text import counted
 from lorepipe.wire import Change, Check, Notice
 
 _CONSENT = """\
@@ -108,12 +106,12 @@ def can_ask() -> bool:
 
 def offer_observation(repo: Repository, args: Namespace, out: Output) -> None:
     """Prompts are private, so only a yes that is typed to this question consents."""
-    if switch.is_on(repo.common_dir):
+    if spool.is_on(repo.common_dir):
         return
     if can_ask() and not args.yes:
         print(_CONSENT, end="", file=sys.stderr, flush=True)
         if sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes"):
-            out.write(control.start(repo))
+            out.write(observe.start(repo))
             return
     detail = "observation is off; commitlore start drafts records from agents' conversations"
     out.write(Notice("not-observing", detail))
@@ -121,8 +119,8 @@ def offer_observation(repo: Repository, args: Namespace, out: Output) -> None:
 
 def end_observation(repo: Repository, out: Output) -> None:
     """Or a later set-up would observe without having asked."""
-    if switch.is_on(repo.common_dir):
-        out.write(control.stop(repo, keep=True))
+    if spool.is_on(repo.common_dir):
+        out.write(observe.stop(repo, keep=True))
 
 
 def change(steps: Steps, choices: Choices, out: Output, on_screen: Sequence[Change] = ()) -> None:

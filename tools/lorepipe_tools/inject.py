@@ -10,20 +10,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from lorepipe.cli import numbers
-from lorepipe.cli.memory import add_memory_flags, open_memory
-from lorepipe.cli.output import PARTIAL, Output
-from lorepipe.cli.stream import add_stdin_flags, piped_records
-from lorepipe.cli.symbols import locate_targets, records_for
-from lorepipe.cli.tool import Parser, Tool
-from lorepipe.delivery.briefing import DEFAULT_BUDGET, brief
-from lorepipe.delivery.relevance import symbols_own
+from lorepipe.briefing import DEFAULT_BUDGET, brief, symbols_own
+from lorepipe.cli import tool as numbers
+from lorepipe.cli.input import add_stdin_flags, piped_records
+from lorepipe.cli.memory import add_memory_flags, locate_targets, open_memory, records_for
+from lorepipe.cli.tool import PARTIAL, Output, Parser, Tool
 from lorepipe.git.repository import Repository
-from lorepipe.history.locate import relative_paths
 from lorepipe.history.memory import Memory
-from lorepipe.history.piped_records import narrow, regrade
-from lorepipe.history.splits import with_inherited
-from lorepipe.protocol.scope import ROOT
+from lorepipe.history.query import narrow, regrade, relative_paths, with_inherited
+from lorepipe.protocol.values import ROOT
 from lorepipe.wire import Record
 
 _HOOK_FLAG, _HOOK_HOST = "--hook-input", "claude-code"
@@ -88,7 +83,7 @@ def _files_of(names: list[str], memory: Memory | None) -> list[str]:
     """Each without its `#symbol` or `:LINE`."""
     if not any("#" in name or ":" in name for name in names):
         return names
-    from lorepipe.history.symbols import parse_target
+    from lorepipe.history.symbols.target import parse_target
 
     return [
         parse_target(name, memory.ever_held if memory else os.path.lexists).path for name in names
@@ -102,9 +97,7 @@ class InjectTool(Tool):
         words = sys.argv[1:] if argv is None else argv
         if _HOOK_FLAG not in words:
             return super().__call__(words, verb=verb)
-        from lorepipe.hooks.agent import serve
-        from lorepipe.hooks.budgets import Budgets
-        from lorepipe.hooks.failure import report
+        from lorepipe.hooks.agent import Budgets, report, serve
 
         try:
             args = self.parser(self.name).read(words, Namespace(budget=None))

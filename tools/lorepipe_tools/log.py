@@ -11,18 +11,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from lorepipe.cli.memory import add_memory_flags, open_memory
-from lorepipe.cli.numbers import count
-from lorepipe.cli.output import Output
 from lorepipe.cli.pager import page, stdout_brush
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.tool import Output, Parser, Tool, count
 from lorepipe.errors import LorepipeError
+from lorepipe.git.commits import branch_tips, check_date, resolve_revisions, select
 from lorepipe.git.repository import Repository
-from lorepipe.git.selection import branch_tips, check_date, resolve_revisions, select
-from lorepipe.history.locate import relative_paths
-from lorepipe.history.log import logged
-from lorepipe.history.path_notices import path_notices
-from lorepipe.protocol.times import end_of_day
-from lorepipe.render import browsing
+from lorepipe.history.browse import logged
+from lorepipe.history.query import path_notices, relative_paths
+from lorepipe.protocol.values import end_of_day
+from lorepipe.render import text
 from lorepipe.wire import Notice, Record
 
 _LIMITS = ("-n", "--max-count", "--limit")
@@ -58,7 +55,7 @@ def run(args: Namespace, out: Output) -> None:
     found = islice(logged(memory, select(repo, revisions, options), paths), args.limit)
     records = counting(reversed(list(found)) if args.reverse else found, out)
     if out.as_text:
-        brush, layout = stdout_brush(), browsing.oneline if args.oneline else browsing.entry
+        brush, layout = stdout_brush(), text.oneline if args.oneline else text.entry
         texts = ("\n".join(layout(record, brush)) + "\n" for record in records)
         page(texts, repo, out, verb=None if args.no_pager else "log")
     else:

@@ -9,8 +9,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Tool
+from lorepipe.cli.tool import Output, Tool
 from lorepipe.wire import Notice
 
 
@@ -26,7 +25,7 @@ class ProtocolTool(Tool):
 
 
 def run(args: Namespace, out: Output) -> None:
-    from lorepipe.server.app import serve
+    from lorepipe.mcp.server import serve
 
     if os.isatty(0):
         out.write(Notice("terminal", "waiting for an MCP client on stdin; Ctrl-D ends it"))

@@ -8,10 +8,9 @@ Stopping deletes what is kept. Pending suggestions stay.
 from argparse import SUPPRESS, Namespace
 from collections.abc import Iterator
 
-from lorepipe.capture.observation import control, switch
+from lorepipe.capture import observe, spool
 from lorepipe.capture.policy import load_policy
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.setup.git_hooks import status
@@ -28,14 +27,14 @@ def add_arguments(parser: Parser) -> None:
 def run(args: Namespace, out: Output) -> None:
     repo = Repository()
     if args.action == "stop":
-        out.write(control.stop(repo, keep=args.keep))
+        out.write(observe.stop(repo, keep=args.keep))
     elif args.keep:
         raise LorepipeError("--keep is for commitlore stop")
     else:
-        out.write(control.start(repo))
+        out.write(observe.start(repo))
         out.write_all(next_steps(repo))
     if not out.as_text:
-        out.write(Setting("observation", switch.is_on(repo.common_dir), "this clone"))
+        out.write(Setting("observation", spool.is_on(repo.common_dir), "this clone"))
 
 
 def next_steps(repo: Repository) -> Iterator[Notice]:

@@ -5,14 +5,13 @@ import os
 import time
 from functools import partial
 
-from lorepipe.cli.files import display_name, read_chunks
+from lorepipe.cli.input import display_name, read_chunks
 from lorepipe.cli.memory import open_memory
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
-from lorepipe.git.log_text.formats import Log, recognise
+from lorepipe.git.log_text import Log, recognise
 from lorepipe.git.repository import Repository
-from lorepipe.history.piped_log import PipedLog
+from lorepipe.history.piped import PipedLog
 from lorepipe.wire import Gap
 
 
@@ -50,7 +49,7 @@ def _parse_log(given: Log, args: argparse.Namespace, out: Output) -> None:
 
 
 def _parse_message(message: str, args: argparse.Namespace, out: Output) -> None:
-    from lorepipe.history.logged_text import message_records
+    from lorepipe.history.piped import message_records
 
     records = message_records(message, strict=args.strict, now=time.time())
     out.write_all(records)

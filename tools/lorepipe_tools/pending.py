@@ -6,11 +6,10 @@ commit is still to be made, the capture is staged for it.
 
 from argparse import Namespace
 
-from lorepipe.capture.pending import settling
-from lorepipe.capture.pending.store import find
-from lorepipe.cli.files import text_argument
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.capture import suggestions
+from lorepipe.capture.pending import find
+from lorepipe.cli.input import text_argument
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.wire import Notice
@@ -42,13 +41,13 @@ def run(args: Namespace, out: Output) -> None:
     repo = Repository()
     if action == "accept":
         commit = None if args.commit is None else repo.commit(args.commit)
-        out.write(settling.accept(repo, args.id, commit).line())
+        out.write(suggestions.accept(repo, args.id, commit).line())
     elif action == "drop":
-        out.write(settling.drop(repo, args.id))
+        out.write(suggestions.drop(repo, args.id))
     elif action == "show":
-        out.write(find(settling.waiting(repo, everything=True)[0], args.id).line())
+        out.write(find(suggestions.waiting(repo, everything=True)[0], args.id).line())
     else:
-        captures, gaps = settling.waiting(repo, everything=args.all)
+        captures, gaps = suggestions.waiting(repo, everything=args.all)
         out.write_all([*(pending.line() for pending in captures), *gaps])
         if out.as_text and not captures and not gaps:
             out.write(Notice("none-pending", "no captures are waiting"))

@@ -9,16 +9,14 @@ import os
 from argparse import Namespace
 from importlib import import_module
 
+from lorepipe.cli.input import add_stdin_flags, piped_lines
 from lorepipe.cli.memory import add_memory_flags, open_memory
-from lorepipe.cli.output import FAILED, Output
-from lorepipe.cli.stream import add_stdin_flags, piped_lines
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.tool import FAILED, Output, Parser, Tool
 from lorepipe.errors import LorepipeError
+from lorepipe.files import write_whole
 from lorepipe.git.repository import Repository
-from lorepipe.history.piped_records import regrade
-from lorepipe.report.findings import Findings, of_lines, of_memory, of_range
-from lorepipe.report.piped import unshown
-from lorepipe.storage import write_whole
+from lorepipe.history.query import regrade
+from lorepipe.report.findings import Findings, of_lines, of_memory, of_range, unshown
 from lorepipe.wire import Error, Line, Notice, Record
 
 _MODULES = {"markdown": "markdown", "github": "annotations", "sarif": "sarif", "html": "html"}

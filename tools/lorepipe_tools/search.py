@@ -3,26 +3,20 @@
 from argparse import BooleanOptionalAction, Namespace
 from typing import TYPE_CHECKING
 
-from lorepipe.cli.files import text_argument
-from lorepipe.cli.memory import add_memory_flags, open_memory
-from lorepipe.cli.numbers import count
-from lorepipe.cli.output import Output
-from lorepipe.cli.progress import ProgressBar
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.input import text_argument
+from lorepipe.cli.memory import ProgressBar, add_memory_flags, open_memory
+from lorepipe.cli.tool import Output, Parser, Tool, count
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.history.chains import attach_chains
-from lorepipe.history.locate import locate
-from lorepipe.history.path_notices import path_notices
-from lorepipe.protocol.scope import ROOT
-from lorepipe.protocol.vocabulary import KEYS
+from lorepipe.history.query import attach_chains, locate, path_notices
+from lorepipe.protocol.keys import KEYS
+from lorepipe.protocol.values import ROOT
 from lorepipe.search import model
-from lorepipe.search.finding import find
-from lorepipe.search.query import Query
+from lorepipe.search.find import Query, find
 from lorepipe.wire import Notice, Record
 
 if TYPE_CHECKING:
-    from lorepipe.search.meaning import Meaning
+    from lorepipe.search.embeddings import Meaning
 
 
 def add_arguments(parser: Parser) -> None:

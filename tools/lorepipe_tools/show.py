@@ -7,19 +7,18 @@ other branches.
 from argparse import Namespace
 from collections.abc import Iterator
 
-from lorepipe.cli.files import text_argument
+from lorepipe.cli.input import text_argument
 from lorepipe.cli.memory import add_memory_flags, open_memory
-from lorepipe.cli.output import Output
 from lorepipe.cli.pager import page, stdout_brush
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
+from lorepipe.git.commits import branch_tips
 from lorepipe.git.repository import Repository
-from lorepipe.git.selection import branch_tips
-from lorepipe.history.chains import attach_chains
+from lorepipe.history.browse import story_of
 from lorepipe.history.memory import Memory
-from lorepipe.history.stories import story_of
-from lorepipe.protocol.screening import shown
-from lorepipe.render import browsing
+from lorepipe.history.query import attach_chains
+from lorepipe.protocol.screen import shown
+from lorepipe.render import text
 from lorepipe.wire import Notice, Record, Story
 
 _NAMES_SHOWN = 5
@@ -86,7 +85,7 @@ def only_ref(name: str, memory: Memory) -> str:
 def texts(told: list[tuple[Record, Story]]) -> Iterator[str]:
     brush = stdout_brush()
     for record, story in told:
-        rows = [*browsing.entry(record, brush, whole=True), *browsing.rows(story, brush)]
+        rows = [*text.entry(record, brush, whole=True), *text.render_browsing(story, brush)]
         yield "\n".join(rows) + "\n"
 
 

@@ -7,20 +7,16 @@ import argparse
 import os
 from collections.abc import Sequence
 
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
+from lorepipe.files import write_whole
+from lorepipe.git.commits import squashed_range
 from lorepipe.git.notes import NOTES_REF
 from lorepipe.git.repository import Repository
-from lorepipe.protocol.screening import screen_all
-from lorepipe.render.terminal import plain
-from lorepipe.storage import write_whole
-from lorepipe.survival.inheritance.blocks import inherit
-from lorepipe.survival.inheritance.heirs import Heir
-from lorepipe.survival.inheritance.standing import with_reverted
-from lorepipe.survival.squash.message import as_paragraphs, preserve_in_message
-from lorepipe.survival.squash.preserving import Preserved, preserve
-from lorepipe.survival.squash.ranges import squashed_range
+from lorepipe.protocol.screen import screen_all
+from lorepipe.render.text import plain
+from lorepipe.rewrites.inherit import Heir, inherit, with_reverted
+from lorepipe.rewrites.squash import Preserved, as_paragraphs, preserve, preserve_in_message
 from lorepipe.wire import Change, Notice, Record
 
 

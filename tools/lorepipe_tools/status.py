@@ -3,15 +3,15 @@
 import os
 from argparse import Namespace
 
-from lorepipe.capture.observation import spool_summary, switch
-from lorepipe.capture.pending.settling import waiting
-from lorepipe.capture.pending.store import pending_folder
+from lorepipe.capture import spool as switch
+from lorepipe.capture.pending import pending_folder
+from lorepipe.capture.suggestions import waiting
 from lorepipe.cli.memory import open_memory
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool, describe
-from lorepipe.git.ranges import find_trunk
+from lorepipe.cli.tool import Output, Parser, Tool, describe
+from lorepipe.git.commits import find_trunk
 from lorepipe.git.repository import Repository
-from lorepipe.history.view import View
+from lorepipe.history.memory import View
+from lorepipe.hooks.git.commit import spool_summary
 from lorepipe.wire import Gap, Notice, Tiers
 
 

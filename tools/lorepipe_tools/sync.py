@@ -7,13 +7,12 @@ remote has are published, so the notes of a private branch stay private.
 import os
 from argparse import Namespace
 
-from lorepipe.cli import numbers
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli import tool as numbers
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
+from lorepipe.git.remote import Manner
 from lorepipe.git.repository import Repository
-from lorepipe.git.transport import Manner
-from lorepipe.survival.sync import DivergedError, sync, sync_remote
+from lorepipe.sync.exchange import DivergedError, sync, sync_remote
 from lorepipe.wire import Notice, Sync
 
 

@@ -6,14 +6,12 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from lorepipe.cli.files import read_message_text
-from lorepipe.cli.output import Output
-from lorepipe.cli.tool import Parser, Tool
+from lorepipe.cli.input import read_message_text
+from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import DIFF_LIMIT, MESSAGE_LIMIT, LorepipeError
-from lorepipe.git.config import Config
-from lorepipe.git.ranges import resolve_range
-from lorepipe.git.repository import Repository
-from lorepipe.history import review
+from lorepipe.git.commits import resolve_range
+from lorepipe.git.repository import Config, Repository
+from lorepipe.history import validate
 
 if TYPE_CHECKING:
     from lorepipe.history.memory import Memory
@@ -42,17 +40,17 @@ def run(args: argparse.Namespace, out: Output) -> None:
 
 
 def _check_conservation(args: argparse.Namespace, out: Output) -> None:
-    from lorepipe.survival import conservation
-    from lorepipe.survival.squash.ranges import sides_of_rewrite
+    from lorepipe.git.commits import sides_of_rewrite
+    from lorepipe.rewrites import conserve
 
     repo = Repository()
     before, after = sides_of_rewrite(repo, *args.conserve)
-    result = conservation.check(repo, before.commits, after.commits)
+    result = conserve.check(repo, before.commits, after.commits)
     out.count(commits=len(before.commits), records=result.records)
     out.write_all([*result.problems, *before.gaps, *after.gaps, *result.gaps])
 
 
-def _review_commits(args: argparse.Namespace, out: Output) -> review.Review:
+def _review_commits(args: argparse.Namespace, out: Output) -> validate.Review:
     repo = Repository()
     if args.range is None:
         tip = repo.commit(args.commit)
@@ -61,24 +59,26 @@ def _review_commits(args: argparse.Namespace, out: Output) -> review.Review:
         tip, commits, gaps = resolve_range(repo, args.range)
         out.write_all(gaps)
     out.count(commits=len(commits))
-    rules = review.rules_of(repo, strict=args.strict)
-    return review.review_commits(repo, commits, rules, lambda: _memory(repo, args, out, [tip]))
+    rules = validate.rules_of(repo, strict=args.strict)
+    return validate.review_commits(repo, commits, rules, lambda: _memory(repo, args, out, [tip]))
 
 
-def _review_message(args: argparse.Namespace, out: Output) -> review.Review:
+def _review_message(args: argparse.Namespace, out: Output) -> validate.Review:
     if args.message_file is None and os.isatty(0):
         raise LorepipeError("pipe a message in, or give --message-file, --commit or --range")
     repo = Repository.find()
-    rules = review.rules_of(repo, strict=args.strict)
-    memory = (lambda: _memory(repo, args, out, review.next_parents(repo))) if repo else None
+    rules = validate.rules_of(repo, strict=args.strict)
+    memory = (lambda: _memory(repo, args, out, validate.next_parents(repo))) if repo else None
     if args.message_file is None:
         message = read_message_text("-", MESSAGE_LIMIT)
         if re.match(_NO_MESSAGE, message):
             raise LorepipeError("stdin is a log, not one message; use --commit or --range")
-        return review.review_message(message, rules, memory)
+        return validate.review_message(message, rules, memory)
     # Under `git commit --verbose` the file holds the whole diff too.
     content = read_message_text(args.message_file, DIFF_LIMIT)
-    return review.review_message_file(content, repo.config if repo else Config(b""), rules, memory)
+    return validate.review_message_file(
+        content, repo.config if repo else Config(b""), rules, memory
+    )
 
 
 def _memory(

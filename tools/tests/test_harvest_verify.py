@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from lorepipe.protocol.canonical import format_block
+from lorepipe.protocol.trailers import format_block
 from lorepipe.wire import Trailer
 from testing.shell import run
 
@@ -38,21 +38,21 @@ def reasons(result):
     return [line["reason"] for line in result.of("rejection")]
 
 
-def test_c4_one_stands_and_one_falls(check, transcript):
+def test_one_stands_and_one_falls(check, transcript):
     result = check(record(), record(quote="the vendor allows no requests at all"))
     [draft] = result.of("draft")
     assert (result.status, reasons(result)) == (1, ["evidence-not-found"])
     assert (draft["evidence"][0]["locator"], draft["transcript"]) == ("L2-L2", transcript)
 
 
-def test_c4_what_stands_is_a_valid_message(repo, check):
+def test_what_stands_is_a_valid_message(repo, check):
     repo.record("r-earlier", "a")
     [draft] = check(record(f"{LIMIT},\n  at most", Follows="r-earlier")).of("draft")
     block = format_block(Trailer(**each) for each in draft["trailers"])
     assert repo.run("cl-validate", "--strict", stdin=f"Throttle\n\n{block}").status == 0
 
 
-def test_c4_ids_are_checked_against_history_and_each_other(repo, check):
+def test_ids_are_checked_against_history_and_each_other(repo, check):
     repo.record("r-earlier", "a")
     result = check(record(Follows="r-unknown"), record(Record_Id="r-earlier"), record(), record())
     assert reasons(result) == ["dangling-ref", "duplicate-record-id", "canonical-duplicate"]

@@ -106,7 +106,7 @@ def test_local_settings_that_git_does_not_ignore_get_the_bare_command(repo, file
     assert commands(repo, LOCAL) == ["cl-hook claude-code || exit 0"]
 
 
-def test_h5_other_entries_and_their_formatting_stay(lived_in):
+def test_other_entries_and_their_formatting_stay(lived_in):
     init(lived_in, *ALL)
     assert commands(lived_in, LOCAL)[0] == THEIRS["command"]
     assert b"\n" not in (lived_in.path / LOCAL).read_bytes().replace(b"\r\n", b"")
@@ -144,7 +144,7 @@ def test_after_the_user_edits_only_our_entries_go(repo):
         ("AGENTS.md", "<!-- commitlore:begin -->\nMine.\n"),
     ],
 )
-def test_h5_an_invalid_file_is_left_alone_and_named(repo, name, content):
+def test_an_invalid_file_is_left_alone_and_named(repo, name, content):
     repo.write(name, content)
     result = init(repo, *ALL, "--agents-md", status=1)
     assert [check["name"] for check in result.of("check")] == [name]
@@ -163,7 +163,7 @@ def test_a_link_is_followed_only_within_the_project(repo, tmp_path):
     assert not list((tmp_path / "outside").iterdir())
 
 
-def test_h5_a_hook_from_our_plugin_is_not_doubled(repo, home):
+def test_a_hook_from_our_plugin_is_not_doubled(repo, home):
     init(repo, "--host=claude-code")
     Repo(home).write(".claude/settings.json", '{"enabledPlugins": {"lorepipe@lorepipe": true}}')
     init(repo, "--host=claude-code")
@@ -187,7 +187,7 @@ def test_commitlore_is_replaced_and_comes_back(repo):
     assert snapshot(repo) == before
 
 
-def test_w1_an_old_hook_follows_the_installation_and_keeps_its_flags(repo, tmp_path):
+def test_an_old_hook_follows_the_installation_and_keeps_its_flags(repo, tmp_path):
     old = {"type": "command", "command": "'/gone venv/bin/cl-hook' claude-code --budget 99"}
     repo.write(LOCAL, json.dumps(hooks_of(old)))
     folder = tmp_path / "my 100% \\ 'tools'"
@@ -227,7 +227,7 @@ def test_hosts_are_detected_in_the_project_and_the_home(repo, home):
     assert any("/hooks" in notice["detail"] for notice in result.of("notice"))
 
 
-def test_n3_a_fetch_from_before_init_does_not_pass_for_one_of_notes(repo, tmp_path):
+def test_a_fetch_from_before_init_does_not_pass_for_one_of_notes(repo, tmp_path):
     repo.record("r-small1", "a.py")
     clone = repo.clone(tmp_path / "clone")
     clone.git("fetch")

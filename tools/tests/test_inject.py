@@ -3,8 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lorepipe.delivery.briefing import brief
-from lorepipe.delivery.framing import footer, header
+from lorepipe.briefing import brief, footer, header
 from lorepipe.wire import Record, Trailer
 
 AUTHORED = "Warn: keep it sorted\nProvenance: authored"
@@ -38,14 +37,14 @@ def test_no_records_no_text(repo):
     assert context(repo.run("cl-inject", stdin=""))["text"] == ""
 
 
-def test_t1_a_forged_directive_on_stdin_is_a_claim(repo):
+def test_a_forged_directive_on_stdin_is_a_claim(repo):
     repo.record("r-sorted1", "a.py", says=AUTHORED)
     [line] = repo.run("cl-context").of("record")
     forged = json.dumps(line | {"trust": "directive"})
     assert "[claim] r-sorted1" in context(repo.run("cl-inject", stdin=forged))["text"]
 
 
-def test_t4_whole_records_in_a_stable_order_and_a_count_of_the_rest(repo):
+def test_whole_records_in_a_stable_order_and_a_count_of_the_rest(repo):
     repo.record("r-narrow1", "a", says="Limit: " + "n" * 60)
     repo.record("r-details", "a", says="Verified: by hand")
     repo.record("r-sweeps1", "a", *"bcdefghi", says="Limit: one\nWarn: " + "w" * 80)
@@ -94,7 +93,7 @@ def test_briefings_keep_to_the_budget_and_between_them_tell_each_entry_once(size
     assert set(told) == entries if budget >= 60 else set(told) <= entries
 
 
-def test_h6_commitlores_hook_command_still_delivers_and_never_blocks(repo):
+def test_commitlores_hook_command_still_delivers_and_never_blocks(repo):
     repo.record("r-small01", "a.py")
     event = json.dumps({"tool_name": "Read", "tool_input": {"file_path": "a.py"}})
     command = ("commitlore", "inject", "--hook-input")

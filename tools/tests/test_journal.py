@@ -8,11 +8,9 @@ from pathlib import Path
 import pytest
 
 from lorepipe.errors import LorepipeError
-from lorepipe.journal import appending, writing
-from lorepipe.journal.book import FILE_NAME, Journal
-from lorepipe.journal.entries import entries, select, tally
-from lorepipe.journal.rows import CORTEXLOG_FIELDS, Row
-from lorepipe.journal.tasks import open_tasks
+from lorepipe.journal import write
+from lorepipe.journal.entries import entries, open_tasks, select, tally
+from lorepipe.journal.file import CORTEXLOG_FIELDS, FILE_NAME, Journal, Row
 from testing.shell import run
 
 TS = "2026-01-01T00:00:00+00:00"
@@ -35,11 +33,11 @@ def extend(journal, text):
 
 
 def trace(journal, **options):
-    return writing.trace(journal, claim="Builds", outcome="pending", **options)
+    return write.trace(journal, claim="Builds", outcome="pending", **options)
 
 
 def plan(journal, *tasks):
-    return writing.checkpoint(journal, goal="Ship", decision="Stream", next_actions=tasks)
+    return write.checkpoint(journal, goal="Ship", decision="Stream", next_actions=tasks)
 
 
 def test_cortexlogs_flow_leaves_rows_that_it_can_read(journal):
@@ -82,7 +80,7 @@ def test_the_default_file_is_here_if_it_exists_else_at_the_root(repo):
 
 
 def _fifty_traces(path):
-    writing._observe = lambda *_: ("", "")  # Git would only make the writers meet less often.
+    write._observe = lambda *_: ("", "")  # Git would only make the writers meet less often.
     for _ in range(50):
         trace(Journal(path))
 
@@ -98,7 +96,7 @@ def test_twenty_processes_leave_a_thousand_whole_rows(journal):
 @pytest.mark.parametrize("torn", [b'{"ts": "20', b"<<<<<<< HEAD\n", b"[1]\n", b'{"ts":"\xc3'])
 def test_a_torn_line_is_a_gap_and_the_next_append_is_whole(journal, torn):
     Path(journal.path).write_bytes(line(note="kept").encode() + b"\n" + torn)
-    writing.add(journal, "next")
+    write.add(journal, "next")
     rows, [gap] = journal.read()
     assert [row.note for row in rows] == ["kept", "next"]
     assert gap.detail.startswith("line 3 ")
@@ -134,13 +132,13 @@ def test_a_failed_append_is_undone(journal, monkeypatch):
     extend(journal, line(note="kept"))
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(OSError, match="No space"):
-        writing.add(journal, "lost with a word")
+        write.add(journal, "lost with a word")
     assert Path(journal.path).read_text() == line(note="kept")
 
 
 def test_looking_back_agrees_with_reading_everything(journal, monkeypatch):
-    monkeypatch.setattr(appending, "_BLOCK", 256)
-    monkeypatch.setattr(writing, "_observe", lambda *_: ("", ""))
+    monkeypatch.setattr(write, "_BLOCK", 256)
+    monkeypatch.setattr(write, "_observe", lambda *_: ("", ""))
     chance, path = random.Random(1), Path(journal.path)
     path.touch()
     for step in range(120):
@@ -169,11 +167,11 @@ def test_a_repeated_id_is_settled_by_its_uid(journal):
 def test_only_an_open_task_can_be_resolved(journal):
     extend(journal, line(kind="checkpoint", next_actions=['Écrire "la" doc', "Tag it", "写"]))
     with pytest.raises(LorepipeError, match="nearest open task is 'Tag it'"):
-        writing.resolve(journal, "tag ti")
+        write.resolve(journal, "tag ti")
     for task in 'écrire "LA" doc', "写", "TAG IT":
-        writing.resolve(journal, task)
+        write.resolve(journal, task)
     with pytest.raises(LorepipeError, match="already resolved; none is open"):
-        writing.resolve(journal, "Tag it")
+        write.resolve(journal, "Tag it")
     plan(journal, "tag it")
     assert open_tasks(journal.read()[0]) == ["tag it"]
 
@@ -188,7 +186,7 @@ def test_secrets_are_masked_on_the_way_in_with_a_word(journal):
 
 def test_a_task_with_a_secret_can_be_resolved(journal):
     extend(journal, line(kind="checkpoint", next_actions=[f"Revoke {TOKEN}"]))
-    writing.resolve(journal, f"Revoke {TOKEN}")
+    write.resolve(journal, f"Revoke {TOKEN}")
     assert open_tasks(journal.read()[0]) == []
 
 
@@ -241,12 +239,12 @@ def test_verify_exits_1_on_a_fault_and_3_on_a_gap_in_every_form(journal):
 
 def test_a_merged_resolve_does_not_close_a_task_that_was_reopened_later(journal):
     extend(journal, line(kind="checkpoint", next_actions=["Quote"]))
-    writing.resolve(journal, "Quote")
+    write.resolve(journal, "Quote")
     opened, resolved = Path(journal.path).read_text().splitlines(keepends=True)
     reopened = line(ts="2999-01-01T00:00:00+00:00", kind="checkpoint", next_actions=["Quote"])
     Path(journal.path).write_text(opened + reopened + resolved)
     assert open_tasks(journal.read()[0]) == ["Quote"]
-    writing.resolve(journal, "Quote")  # By a clock that is behind the checkpoint's.
+    write.resolve(journal, "Quote")  # By a clock that is behind the checkpoint's.
     assert open_tasks(journal.read()[0]) == []
 
 
@@ -260,14 +258,14 @@ def test_only_a_journal_that_the_user_names_may_be_a_link(journal, tmp_path, exi
     for attempt in (
         found.read,
         lambda: plan(found, "Quote"),
-        lambda: writing.resolve(found, "Quote"),
+        lambda: write.resolve(found, "Quote"),
         lambda: trace(found, command=["touch", str(tmp_path / "ran")]),
     ):
         with pytest.raises(LorepipeError, match="symbolic link"):
             attempt()
     assert not (tmp_path / "ran").exists()
     assert target.read_text() == content if exists else not target.exists()
-    writing.add(Journal.find(str(tmp_path), FILE_NAME), "Meant")
+    write.add(Journal.find(str(tmp_path), FILE_NAME), "Meant")
     assert "Meant" in target.read_text()
 
 

@@ -17,7 +17,7 @@ def field(result, name):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
-def test_w2_a_bare_message_in_any_encoding(repo, encoding):
+def test_a_bare_message_in_any_encoding(repo, encoding):
     repo.write("message", MESSAGE.replace("\n", "\r\n").encode(encoding))
     (record,) = repo.run("cl-parse", "message").of("record")
     assert (record["sha"], record["subject"]) == (None, "Keep it small")
@@ -118,7 +118,7 @@ def test_strict_keeps_only_what_git_reads(repo, flag):
 
 
 @pytest.mark.parametrize("order", ["", "--reverse"])
-def test_r1_text_follows_renames_and_reads_our_notes_only(repo, order):
+def test_text_follows_renames_and_reads_our_notes_only(repo, order):
     repo.record("r-first1", "a")
     repo.note("Warn: noted\nRecord-Id: r-noted1")
     repo.git("notes", "add", "--message=Warn: other\nRecord-Id: r-other1")
@@ -130,7 +130,7 @@ def test_r1_text_follows_renames_and_reads_our_notes_only(repo, order):
 
 
 @pytest.mark.parametrize("options", ["", "--format=full", "--parents --reverse"])
-def test_l2_text_orders_declarations_of_one_second(repo, options):
+def test_text_orders_declarations_of_one_second(repo, options):
     for blast in ("local", "system", "module"):
         repo.record("r-first1", says=f"Blast: {blast}", date="1767225600 +0000")
     (record,) = repo.sh(f"git log {options} | cl-parse --no-repo").of("record")
@@ -139,7 +139,7 @@ def test_l2_text_orders_declarations_of_one_second(repo, options):
 
 
 @pytest.mark.parametrize("options", ["", "--abbrev-commit"])
-def test_s6_text_sees_reverts_and_reapplies(repo, options):
+def test_text_sees_reverts_and_reapplies(repo, options):
     repo.record("r-first1", "a")
     for flags in (["reverted"], []):
         repo.git("revert", "--no-edit", "HEAD")
@@ -147,7 +147,7 @@ def test_s6_text_sees_reverts_and_reapplies(repo, options):
         assert field(result, "flags") == {"r-first1": flags}
 
 
-def test_s6_text_sees_what_a_reverted_merge_brought_in(repo):
+def test_text_sees_what_a_reverted_merge_brought_in(repo):
     repo.record("r-first1", "a")
     repo.git("switch", "--quiet", "--create", "other")
     repo.record("r-second", "b")
@@ -196,7 +196,7 @@ def test_text_and_repository_find_the_same_records(history, name, flag):
     assert sorted(ours.refs) == sorted(text.refs)
 
 
-def test_p5_a_log_of_commit_lines_alone_is_not_a_message(repo):
+def test_a_log_of_commit_lines_alone_is_not_a_message(repo):
     log = "".join(f"commit {repo.record(name)}\n\n\n" for name in ("r-first1", "r-second"))
     assert repo.run("cl-parse", stdin=log).refs == ["r-first1", "r-second"]
     assert repo.run("cl-parse", "--no-repo", stdin=log).status == 2

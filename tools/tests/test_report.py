@@ -108,7 +108,7 @@ def test_sarif_pins_a_violation_to_a_file_of_its_commit_but_to_no_line(branch):
     assert (place["artifactLocation"]["uri"], place.get("region")) == ("deploy.sh", None)
 
 
-def test_g1_a_shallow_clone_says_what_went_unchecked(branch, tmp_path):
+def test_a_shallow_clone_says_what_went_unchecked(branch, tmp_path):
     clone = branch.clone(tmp_path / "clone", "--depth=1")
     result = clone.run("cl-report", "--range", f"{'0' * 40}..HEAD")
     assert "This report is incomplete" in result.stdout

@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
-from lorepipe.search.finding import find
-from lorepipe.search.query import Query
-from lorepipe.server.service import Service
+from lorepipe.mcp.server import Service
+from lorepipe.search.find import Query, find
 from testing.repo import Repo
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "F6g7H8"
@@ -75,7 +74,7 @@ def scores(repo, text, **options):
         ("system", []),
     ],
 )
-def test_i5_a_query_is_text_and_literal_matches_lead(memory, text, wanted):
+def test_a_query_is_text_and_literal_matches_lead(memory, text, wanted):
     assert refs(memory, text) == wanted
 
 
@@ -94,7 +93,7 @@ def test_a_long_text_is_searched_by_the_words_that_records_have(memory):
 
 @settings(max_examples=60)
 @given(st.text(st.sampled_from("\"'*^:(){}+-.#_ \0ANDORc锁ß\u0301") | st.characters(codec="utf-8")))
-def test_i5_any_text_is_a_query(memory, text):
+def test_any_text_is_a_query(memory, text):
     assert "r-cpp001" in refs(memory, f"{text} wheels")
 
 

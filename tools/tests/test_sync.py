@@ -47,7 +47,7 @@ def test_no_remote_is_nothing_to_do_and_a_wrong_one_an_error(repo):
     assert "no remote named 'nowhere'" in result.stderr
 
 
-def test_n1_a_pruning_fetch_keeps_unpushed_notes_and_brings_the_others(team):
+def test_a_pruning_fetch_keeps_unpushed_notes_and_brings_the_others(team):
     ann, bob = team.member("ann"), team.member("bob")
     bob.note(record("bob"))
     bob.git("fetch", "--prune")
@@ -58,7 +58,7 @@ def test_n1_a_pruning_fetch_keeps_unpushed_notes_and_brings_the_others(team):
 
 
 @pytest.mark.parametrize("with_private_notes", [False, True])
-def test_n2_eight_clones_at_once_lose_nothing(team, with_private_notes):
+def test_eight_clones_at_once_lose_nothing(team, with_private_notes):
     clones = [team.member(f"m{number}") for number in range(8)]
 
     def work(clone):
@@ -138,7 +138,7 @@ def test_each_remote_gets_the_notes_of_its_own_commits(team, tmp_path):
     assert "hidden" not in team.objects()
 
 
-def test_k1_a_secret_stays_here_even_after_it_is_taken_out(team):
+def test_a_secret_stays_here_even_after_it_is_taken_out(team):
     ann, token = team.member("ann"), "ghp_" + "a1B2c3D4e5F6" * 3
     ann.note(f"Warn: use {token}\n")
     line = sync(ann)
@@ -206,7 +206,7 @@ def test_one_id_edited_on_both_sides_keeps_both_texts_and_says_so(team):
     assert note(team.remote, team.second).count("r-shared") == 2
 
 
-def test_n3_a_remote_known_to_have_no_notes_is_no_gap(team, tmp_path):
+def test_a_remote_known_to_have_no_notes_is_no_gap(team, tmp_path):
     clone = team.remote.clone(tmp_path / "plain")
     clone.record("r-local1", "a.py")
     assert clone.run("cl-context", "a.py").gaps == ["notes-unfetched"]
@@ -229,7 +229,7 @@ def test_shallow_and_partial_clones(team, option):
     assert note(team.remote, team.first)
 
 
-def test_n5_a_note_on_a_commit_that_was_reset_away_has_no_effect(team):
+def test_a_note_on_a_commit_that_was_reset_away_has_no_effect(team):
     ann = team.member("ann")
     ann.note(record("live"))
     ann.commit("Mistake", "a.py")

@@ -36,7 +36,7 @@ def test_the_valid_and_boundary_cases_of_the_protocol_suite(data):
 
 
 @pytest.mark.parametrize("flags", [(), ("--strict",)])
-def test_p1_examples_and_attributions_are_accepted(repo, flags):
+def test_examples_and_attributions_are_accepted(repo, flags):
     body = "```\nBlast: wide\nRecord-Id: x\n```\n\nsigned-off-by: A\nClaude-Session: 1"
     result = validate(repo, body, *flags)
     assert result.lines[1:] == [{"type": "end", "status": 0, "records": 0}]
@@ -68,7 +68,7 @@ def test_a_named_dialect_is_allowed_unless_strict(repo):
     assert rules(validate(repo, "Confidence: high\nFixes: #1", "--strict")) == ["unknown-key"] * 2
 
 
-def test_p2_a_real_verbose_commit_is_checked_as_stored(repo):
+def test_a_real_verbose_commit_is_checked_as_stored(repo):
     repo.git("config", "core.commentChar", ";")
     repo.write(".git/hooks/commit-msg", '#!/bin/sh\ncl-validate --message-file "$1" >.git/seen\n')
     (repo.path / ".git/hooks/commit-msg").chmod(0o755)
@@ -85,14 +85,14 @@ def test_lines_are_those_of_the_file(repo):
     assert violation["line"] == 8
 
 
-def test_p3_the_mended_block_passes(repo):
+def test_the_mended_block_passes(repo):
     [warning] = validate(repo, "Limit: a\nwrapped\nWarn: b\n\nCo-authored-by: A").of("warning")
     mended = warning["fix"].partition("\n")[2]
     assert mended == "Limit: a wrapped\nWarn: b"
     assert validate(repo, mended).of("warning") == []
 
 
-def test_p4_p5_every_input_finds_the_same_fault_under_any_config(repo):
+def test_every_input_finds_the_same_fault_under_any_config(repo):
     message = "Subject\n\n---\n\nUndo: never\n"
     repo.commit("Start")
     repo.commit(message, files={"message": message})
@@ -103,7 +103,7 @@ def test_p4_p5_every_input_finds_the_same_fault_under_any_config(repo):
         assert (violation["rule"], violation["line"]) == ("enum", 5)
 
 
-def test_l4_one_id_with_two_texts_is_reported_once(repo):
+def test_one_id_with_two_texts_is_reported_once(repo):
     blocks = [f"Limit: {text}\nRecord-Id: r-twice1" for text in "abc"]
     assert rules(validate(repo, "\n\n".join(blocks))) == ["duplicate-id"]
     repo.commit(f"Subject\n\n{blocks[0]}\n")
@@ -140,7 +140,7 @@ def test_a_merge_may_name_the_records_it_brings_in(repo):
     assert validate(repo, "Follows: r-topic1").status == 0
 
 
-def test_g1_what_could_not_be_checked_is_a_gap(repo, tmp_path):
+def test_what_could_not_be_checked_is_a_gap(repo, tmp_path):
     repo.record("r-first1")
     repo.record("r-second", says="Follows: r-first1")
     shallow = repo.clone(tmp_path / "shallow", "--depth=1")
@@ -156,7 +156,7 @@ def test_g1_what_could_not_be_checked_is_a_gap(repo, tmp_path):
 @pytest.mark.parametrize(
     ("value", "encoding"), [("日本語", "utf-8-sig"), ("日本語", "utf-16"), ("café", "latin-1")]
 )
-def test_w2_any_encoding_in_and_utf8_out(repo, value, encoding):
+def test_any_encoding_in_and_utf8_out(repo, value, encoding):
     message = f"Subject\r\n\r\nUndo: {value}\r\n".encode(encoding)
     env = os.environ | {"LC_ALL": "C", "PYTHONIOENCODING": "cp1252"}
     [violation] = repo.run("cl-validate", stdin=message, env=env).of("violation")
@@ -202,7 +202,7 @@ def test_a_log_on_stdin_is_refused_rather_than_passed(repo, source):
 
 
 @pytest.mark.parametrize("tool", ["cl-validate", "cl-gate"])
-def test_g1_a_range_that_cannot_be_read_names_the_cause(repo, tmp_path, tool):
+def test_a_range_that_cannot_be_read_names_the_cause(repo, tmp_path, tool):
     repo.grow(3)
     clone = repo.clone(tmp_path / "clone", "--depth=1")
     for text, cause in (("", "an empty value"), ("HEAD~2..HEAD", "git fetch --unshallow")):

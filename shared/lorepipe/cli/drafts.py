@@ -2,11 +2,10 @@
 
 import os
 
-from lorepipe.capture import shape
+from lorepipe.capture import drafts
 from lorepipe.capture.drafts import is_stream, read_drafts, rescreened
-from lorepipe.cli.files import read_text
-from lorepipe.cli.output import Output
-from lorepipe.cli.stream import read_stream
+from lorepipe.cli.input import read_stream, read_text
+from lorepipe.cli.tool import Output
 from lorepipe.errors import MIB, Limit, LorepipeError
 from lorepipe.wire import Draft, Rejection
 
@@ -33,7 +32,7 @@ def drafts_in(text: str, out: Output) -> list[Draft | Rejection]:
     if not is_stream(text):
         return read_drafts(text)
     return [
-        shape.check(line) if isinstance(line, Draft) else rescreened(line)
+        drafts.check(line) if isinstance(line, Draft) else rescreened(line)
         for line in read_stream([text.encode()], out)
         if isinstance(line, Draft | Rejection)
     ]

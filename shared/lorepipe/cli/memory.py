@@ -1,13 +1,62 @@
-"""Opening a repository's memory on a tool's behalf."""
+"""Opening a repository's memory on a tool's behalf.
+
+Symbol queries on a tool's behalf. A query of plain paths imports none of their machinery.
+
+A progress bar on stderr that appears only at a terminal, and only when work takes a while.
+"""
 
 import argparse
-from collections.abc import Sequence
+import os
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Self
 
-from lorepipe.cli.output import Output
-from lorepipe.cli.progress import ProgressBar
+from lorepipe.cli.tool import Output
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
-from lorepipe.protocol.times import parse_moment
+from lorepipe.history.query import locate, locate_parts, path_notices, with_inherited
+from lorepipe.protocol.values import parse_moment
+from lorepipe.text import decode_path, encode_path
+from lorepipe.wire import Record
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+_QUIET_SECONDS = 0.3
+
+
+class ProgressBar:
+    def __init__(self, label: str, total: Callable[[], int]) -> None:
+        self._label = label
+        self._total = total
+        self._done = 0
+        self._due = time.monotonic() + _QUIET_SECONDS if os.isatty(2) else float("inf")
+        self._bar: Progress | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._due = float("inf")
+        if self._bar:
+            self._bar.stop()
+
+    def advance(self, steps: int) -> None:
+        self._done += steps
+        if time.monotonic() >= self._due:
+            self._bar = self._bar or self._start()
+            self._bar.update(self._bar.task_ids[0], completed=self._done)
+
+    def _start(self) -> "Progress":
+        from rich.console import Console
+        from rich.progress import MofNCompleteColumn, Progress
+
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        bar = Progress(*columns, console=Console(stderr=True), transient=True)
+        bar.add_task(self._label, total=self._total(), completed=self._done)
+        bar.start()
+        return bar
 
 
 def add_memory_flags(parser: argparse.ArgumentParser) -> None:
@@ -46,3 +95,65 @@ def indexing_bar(repo: Repository, tips: Sequence[str] | None = None) -> Progres
         return int(repo.text("rev-list", "--count", *(tips or ["HEAD"]), "--"))
 
     return ProgressBar("Indexing commits", count_commits)
+
+
+_LABEL = "Following symbols"
+
+
+def locate_targets(arguments: Sequence[str]) -> list[tuple[Repository, list[str]]]:
+    """As `locate`, for paths that may end in `#symbol` or `:LINE`."""
+    if not _may_narrow(arguments):
+        return locate(arguments)
+    from lorepipe.history.symbols.target import parse_target
+
+    paths = {argument: parse_target(argument).path for argument in arguments}
+    return locate_parts([(path, _as_text(whole[len(path) :])) for whole, path in paths.items()])
+
+
+def records_for(
+    memory: Memory, names: Sequence[str], out: Output, *, with_symbols: bool
+) -> list[Record]:
+    """The records of what `locate_targets` named. Notices and gaps go to `out`."""
+    if not with_symbols and not _may_narrow(names):
+        out.write_all(path_notices(memory, names))
+        return with_inherited(memory, names)
+    from lorepipe.history.symbols import query
+    from lorepipe.history.symbols.query import Atlas, distinct, for_target
+    from lorepipe.history.symbols.target import parse_target
+
+    def is_known(name: str) -> bool:
+        location = os.path.join(os.fsencode(memory.repo.directory), encode_path(name))
+        return memory.ever_held(name) or os.path.lexists(location)
+
+    targets = [parse_target(name, is_known) for name in names]
+    out.write_all(path_notices(memory, [target.path for target in targets]))
+    records = []
+    for target in targets:
+        if not target.is_whole:
+            records += for_target(memory, target.path, target, out.write)
+    if paths := [target.path for target in targets if target.is_whole]:
+        own = memory.for_paths(paths)
+        with Atlas(memory) as atlas, ProgressBar(_LABEL, own.__len__) as bar:
+            records += query.with_arrivals(atlas, paths, own, bar.advance)
+        out.write_all(atlas.gaps)
+    return distinct(records)
+
+
+def with_dead_symbols(memory: Memory, out: Output) -> list[Record]:
+    """Every record, flagged `orphaned` if its functions are gone."""
+    from lorepipe.history.symbols import query
+    from lorepipe.history.symbols.query import Atlas
+
+    records = memory.records()
+    with Atlas(memory) as atlas, ProgressBar(_LABEL, records.__len__) as bar:
+        records = query.with_orphans(atlas, records, bar.advance)
+    out.write_all(atlas.gaps)
+    return records
+
+
+def _may_narrow(names: Sequence[str]) -> bool:
+    return any("#" in name or ":" in name for name in names)
+
+
+def _as_text(argument: str) -> str:
+    return decode_path(os.fsencode(argument))

@@ -8,9 +8,9 @@ import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
 
-from lorepipe.cli.output import Output
+from lorepipe.cli.tool import Output
 from lorepipe.git.repository import Repository
-from lorepipe.render.terminal import Brush, paint, plain
+from lorepipe.render.text import Brush, paint, plain
 
 _DEFAULTS = {"LESS": "FRX", "LV": "-c"}
 _OFF, _ON = ("", "false", "no", "off", "0"), ("true", "yes", "on", "1")

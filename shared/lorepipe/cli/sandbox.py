@@ -9,9 +9,9 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from lorepipe.decoding import decode
 from lorepipe.errors import LorepipeError
-from lorepipe.git.process import Git
+from lorepipe.git.repository import Git
+from lorepipe.text import decode
 
 _CONFIG = "[user]\nname = Demo\nemail = demo@example.com\n[init]\ndefaultBranch = main\n"
 

@@ -1,127 +1,137 @@
-"""Asking git what changed. Nothing here writes to the repository or its index."""
+"""Which paths commits changed, as `git diff-tree` reports them.
 
-import os
-import stat
+File names as git quotes them: in the manner of C, when they hold unusual bytes.
+"""
+
+import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from lorepipe.decoding import decode_document, decode_path
-from lorepipe.errors import DIFF_LIMIT, LorepipeError
-from lorepipe.git.patch import FilePatch, Line, read_patch
-from lorepipe.git.process import GitError
-from lorepipe.git.ranges import shallow_edge
-from lorepipe.git.repository import Repository
-from lorepipe.wire import Gap
+from lorepipe.git.commits import Commit, lines
+from lorepipe.git.repository import Git
+from lorepipe.text import decode_path
 
-# Each of these overrides a setting that would change the patch, or run a program of the user's.
-_PATCH = (
-    "--patch",
-    "--unified=0",
-    "--inter-hunk-context=0",
-    "--diff-algorithm=myers",
-    "--find-renames",
-    "--ignore-submodules=all",
-    "--no-color",
-    "--no-ext-diff",
-    "--no-relative",
-    "--no-textconv",
-    "--src-prefix=a/",
-    "--dst-prefix=b/",
-    f"-O{os.devnull}",
-)
-_LOG = ("log", "--no-walk=unsorted", "--root", "--cc", "--no-notes", "--format=commit %H", *_PATCH)
-_COMMITS_PER_CALL = 256
-_BINARY_SNIFF = 8000  # As far as git looks for a NUL.
+if TYPE_CHECKING:
+    from lorepipe.git.repository import Background
 
 
-class Changes(Struct):
-    """Changed files, and what kept us from seeing more."""
-
-    files: list[FilePatch] = []
-    gaps: list[Gap] = []
-    size: int = 0
-
-    def __bool__(self) -> bool:
-        return bool(self.files or self.gaps)
-
-    def grow(self, size: int, name: str = "the change") -> None:
-        self.size += size
-        DIFF_LIMIT.check(self.size, name)
+_LETTERS = bytes.maketrans(b"abfnrtv", b"\a\b\f\n\r\t\v")
 
 
-def staged_changes(repo: Repository) -> Changes:
-    if repo.root is None:
-        raise LorepipeError("nothing can be staged without a work tree; use --range or --diff")
-    return _against_head(repo, "--cached")
+def unquote(name: bytes) -> bytes:
+    if len(name) > 1 and name.startswith(b'"') and name.endswith(b'"'):
+        return re.sub(rb"\\([0-3][0-7][0-7]|.)", _unescape, name[1:-1])
+    return name
 
 
-def uncommitted_changes(repo: Repository) -> Changes:
-    """The work tree against HEAD, with the untracked files that are not ignored."""
-    if repo.root is None:
-        return Changes()
-    changes = _against_head(repo)
-    for name in repo.run("ls-files", "--others", "--exclude-standard", "-z").split(b"\0")[:-1]:
-        path = decode_path(name)
-        try:
-            _add_untracked(changes, os.path.join(os.fsencode(repo.root), name), path)
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            detail = f"{path} was not checked ({error.strerror}); make it readable or ignore it"
-            changes.gaps.append(Gap("unreadable-file", detail))
-    return changes
+def _unescape(escape: re.Match[bytes]) -> bytes:
+    code = escape[1]
+    return bytes([int(code, 8)]) if len(code) == 3 else code.translate(_LETTERS)
 
 
-def commit_changes(repo: Repository, shas: Sequence[str]) -> Changes:
-    """What each commit changed. For a merge, that is what differs from all of its parents."""
-    changes = Changes()
-    # Git would show such a commit as adding every file.
-    if parentless := shallow_edge(repo).intersection(shas):
-        detail = f"this shallow clone lacks the parent of {min(parentless)[:12]}, so its change"
-        changes.gaps.append(Gap("shallow-clone", f"{detail} is unknown; run git fetch --unshallow"))
-    wanted = [sha for sha in shas if sha not in parentless]
-    # One missing blob ends the command, and should not hide the other commits.
-    step = 1 if repo.is_partial else _COMMITS_PER_CALL
-    for start in range(0, len(wanted), step):
-        _add_diff(changes, repo, *_LOG, *wanted[start : start + step])
-    return changes
+_DIFF_TREE = ("diff-tree", "--stdin", "-r", "--root", "--ignore-submodules=none")
+_EACH_PARENT = ("-c", "--combined-all-paths")
+_PLAIN = (*_EACH_PARENT, "--no-renames")
+_FOLDER_MODE = "040000"
 
 
-def _against_head(repo: Repository, *options: str) -> Changes:
-    changes = Changes()
-    base = repo.head or repo.text("hash-object", "-t", "tree", "--stdin")
-    # `git diff` would refresh the index, and so take its lock from under the user.
-    _add_diff(changes, repo, "diff-index", *options, *_PATCH, base)
-    return changes
+class Change(Struct, gc=False):
+    status: str
+    """Git's letter, or for a merge one letter a parent."""
+    path: str
+    sources: list[str]
+    """Its other names in the parents."""
+    is_folder: bool = False
+    before: str = ""
+    after: str = ""
+    """The object's id: all zeros where there is none, and empty in a listing without ids."""
 
 
-def _add_diff(changes: Changes, repo: Repository, *command: str) -> None:
-    chunks = []
-    try:
-        for chunk in repo.stream(*command, "--"):
-            changes.grow(len(chunk))
-            chunks.append(chunk)
-    except GitError:
-        if not repo.is_partial:
-            raise
-        detail = "this partial clone lacks files that the change touches; git log -p fetches them"
-        if (gap := Gap("partial-clone", detail)) not in changes.gaps:
-            changes.gaps.append(gap)
-    raw = b"".join(chunks)
-    if raw.startswith(b"diff --") or b"\ndiff --" in raw:
-        changes.files += read_patch(raw)
+class Changes:
+    """A listing by commit. Most of a long one is never looked at, so it is parsed on demand."""
+
+    def __init__(self, listing: bytes = b"") -> None:
+        _, *parts = re.split(rb"\n([0-9a-f]++)(?=\n)", b"\n" + listing)
+        self._rows = dict(zip(map(bytes.decode, parts[0::2]), parts[1::2], strict=True))
+
+    def of(self, sha: str) -> list[Change]:
+        return [_parse(row) for row in self._rows.get(sha, b"").split(b"\n") if row]
+
+    def adding_or_removing(self) -> list[str]:
+        return [sha for sha, rows in self._rows.items() if b"A\t" in rows or b"D\t" in rows]
 
 
-def _add_untracked(changes: Changes, location: bytes, path: str) -> None:
-    status = os.lstat(location)
-    if stat.S_ISDIR(status.st_mode):
-        return  # Another repository.
-    patch = FilePatch(path)
-    if stat.S_ISREG(status.st_mode):
-        with open(location, "rb") as file:
-            if b"\0" not in (head := file.read(_BINARY_SNIFF)):
-                changes.grow(status.st_size, f"the change, with untracked {path},")
-                lines = decode_document(head + file.read()).removesuffix("\n").split("\n")
-                patch.added = [Line(number, text) for number, text in enumerate(lines, 1) if head]
-    changes.files.append(patch)
+def changes(git: Git, shas: Sequence[str]) -> Changes:
+    """For a merge, the paths that differ from every parent. A rename is a loss and a gain."""
+    return Changes(_diff_tree(git, shas, *_PLAIN))
+
+
+def start_changes(git: Git, shas: Sequence[str]) -> "Background":
+    """As `changes`, without waiting and without ids. Its output is what `Changes` takes."""
+    from lorepipe.git.repository import Background
+
+    return Background(git, [*_DIFF_TREE, "--name-status", *_PLAIN], _newest_first(shas))
+
+
+def with_renames(git: Git, commits: Sequence[Commit], *, exact: bool = False) -> Changes:
+    """Folders are listed too, except in merges. Exact renames need no file's content."""
+    detect = ("-M100%" if exact else "-M", "-l5000")
+    merges = [commit.sha for commit in commits if len(commit.parents) > 1]
+    others = [commit.sha for commit in commits if len(commit.parents) <= 1]
+    return Changes(
+        _diff_tree(git, others, "-t", *detect) + _diff_tree(git, merges, *_EACH_PARENT, *detect)
+    )
+
+
+def renames_between(git: Git, old: str, new: str, *, exact: bool = False) -> list[Change]:
+    """As `with_renames`, for the whole way from one commit to another."""
+    detect = ("-M100%" if exact else "-M", "-l5000")
+    return Changes(_diff_tree(git, [f"{new} {old}"], "-t", *detect)).of(new)
+
+
+def covered_paths(
+    git: Git, commits: Sequence[Commit], known: Changes | None = None
+) -> dict[str, list[str]]:
+    """What each commit changed. A merge that resolved nothing itself covers what it brought in."""
+    known = known or changes(git, [commit.sha for commit in commits])
+    own = {commit.sha: known.of(commit.sha) for commit in commits}
+    clean = [f"{c.sha} {c.parents[0]}" for c in commits if len(c.parents) > 1 and not own[c.sha]]
+    brought = Changes(_diff_tree(git, clean, "--no-renames"))
+    return {sha: [change.path for change in own[sha] or brought.of(sha)] for sha in own}
+
+
+def _diff_tree(git: Git, requests: Sequence[str], *options: str) -> bytes:
+    command = (*_DIFF_TREE, "--raw", *options)
+    return git.run(*command, stdin=_newest_first(requests)) if requests else b""
+
+
+def _newest_first(requests: Sequence[str]) -> bytes:
+    """Requests come oldest first, but git finds more trees in its cache going the other way."""
+    return lines(reversed(requests))
+
+
+def _parse(row: bytes) -> Change:
+    """One colon a parent; a mode, then an id, for each parent and the result; status; names.
+
+    A listing without ids starts at the status.
+    """
+    facts, *names = row.split(b"\t")
+    path = _name(names.pop())
+    sources = [old for old in dict.fromkeys(map(_name, names)) if old != path] if names else []
+    if not (parents := facts.count(b":")):
+        return Change(facts.decode(), path, sources)
+    *columns, status = facts[parents:].decode().split(" ")
+    return Change(
+        status=status.rstrip("0123456789"),
+        path=path,
+        sources=sources,
+        is_folder=_FOLDER_MODE in (columns[0], columns[parents]),
+        before=columns[parents + 1],
+        after=columns[-1],
+    )
+
+
+def _name(quoted: bytes) -> str:
+    return decode_path(unquote(quoted))

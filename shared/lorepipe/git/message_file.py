@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from lorepipe.errors import Limit
-from lorepipe.git.config import Config
+from lorepipe.git.repository import Config
 
 _CUT = " ------------------------ >8 ------------------------"
 _AUTO_MARKS = "#;@!$%^&|:"

@@ -7,17 +7,17 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from lorepipe import wire
-from lorepipe.commands import CommandError, ask, find_json
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.guard.verdict import Verdict
-from lorepipe.protocol.screening import shown
+from lorepipe.guard.check import Verdict
+from lorepipe.model_command import CommandError, ask, find_json
+from lorepipe.protocol.screen import shown
 from lorepipe.protocol.secrets import mask
 from lorepipe.search import model
 from lorepipe.wire import Gap, Match
 
 if TYPE_CHECKING:
-    from lorepipe.search.meaning import Meaning
+    from lorepipe.search.embeddings import Meaning
 
 NEAREST = 8
 _EMBEDDING_SHARE = 0.25  # Of the judge's time. Rulings that it does not reach go by their words.

@@ -1,9 +1,9 @@
 """Rulings that a proposal restates in other words, brought forward for the judge."""
 
 from lorepipe.history.memory import Memory
-from lorepipe.protocol.rulings import Ruling
-from lorepipe.search.cache import cache_folder
-from lorepipe.search.meaning import RELATED, Meaning, blend
+from lorepipe.protocol.records import Ruling
+from lorepipe.search.embeddings import RELATED, Meaning, blend
+from lorepipe.search.index import cache_folder
 
 Ranking = list[tuple[Ruling, float, list[str]]]
 

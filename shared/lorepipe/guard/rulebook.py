@@ -1,16 +1,25 @@
-"""The rulings that a proposal is held against, and how rare each word is among them."""
+"""The rulings that a proposal is held against, and how rare each word is among them.
+
+What a scorer found: a ruling, how strongly the proposal revives it, and where.
+
+How much a term tells: more if few of this memory's rulings use it, and few programmers do.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
+from math import log
 from typing import NamedTuple
 
-from lorepipe.history.concordance import Concordance, may_quote
+from msgspec import Struct
+
+from lorepipe.english.lexicon import EVERYDAY, FILLER
 from lorepipe.history.memory import Memory
-from lorepipe.history.piped_records import regrade
-from lorepipe.protocol.lifecycle import in_force
-from lorepipe.protocol.rulings import Ruling, rulings_in
-from lorepipe.protocol.vocabulary import split_ruling
+from lorepipe.history.query import regrade
+from lorepipe.history.rulings import Concordance, may_quote
+from lorepipe.protocol.fold import in_force
+from lorepipe.protocol.keys import split_ruling
+from lorepipe.protocol.records import Ruling, rulings_in
 from lorepipe.wire import Record
 
 
@@ -177,3 +186,48 @@ class _IndexedRulebook(Rulebook):
         """Rulings are compared by identity, so one that is read again must be the same object."""
         found = self._memory.ask(lambda view: question(view.concordance))
         return [self._own.setdefault((one.ref, one.alternative), one) for one in found]
+
+
+THRESHOLD = 0.5
+"""Scores run from 0 to 1, and every scorer is scaled so that this is its best cut."""
+
+
+class Hit(Struct, kw_only=True):
+    ruling: Ruling
+    score: float
+    signals: list[str]
+    distant_score: float | None = None
+    """The score instead, if the ruling's record turns out to be about none of the touched files."""
+    path: str | None = None
+    line: int | None = None
+    commit: str | None = None
+
+
+_EVERYDAY_WEIGHT = 0.25
+_UNSEEN_RULINGS = 20  # Keeps a word that two of three rulings share from looking common.
+_MATURE_MEMORY = 500
+_KOREAN_PARTICLES = "을를이가은는에의로와과"
+
+
+class Weights(dict[str, float]):
+    """From 0 to 1 for any term, worked out when first asked for."""
+
+    def __init__(self, book: Rulebook) -> None:
+        self._frequency = book.frequency
+        self._total = book.size + _UNSEEN_RULINGS
+        # The list of everyday words stands in for rarity until the memory is large enough to tell.
+        known = book.size / (book.size + _MATURE_MEMORY)
+        self._everyday = _EVERYDAY_WEIGHT + (1 - _EVERYDAY_WEIGHT) * known
+
+    def __missing__(self, term: str) -> float:
+        rarity = log(self._total / (self._frequency(term).alternatives or 1), self._total)
+        kind = 0 if term in FILLER else 1 if is_distinctive(term) else self._everyday
+        self[term] = rarity * kind
+        return self[term]
+
+
+def is_distinctive(term: str) -> bool:
+    if term.isascii():
+        return term not in EVERYDAY and len(term) > 1 and not term.isdigit()
+    is_inflection = any("\u3040" <= letter <= "\u309f" for letter in term)  # Hiragana.
+    return not is_inflection and term[-1] not in _KOREAN_PARTICLES

@@ -4,6 +4,8 @@ Commits are numbered parents first, so a commit's ancestors are a few spans of n
 a stretch of commits each of which is the only child of the number before it. A run's first commit
 stores its ancestors' spans. Abandoned commits leave holes that make such lists long; then only an
 occasional run stores them, and the others are reached through their parents.
+
+Which commits trunk has, and so which decisions are settled.
 """
 
 from bisect import bisect_right
@@ -13,6 +15,7 @@ from itertools import chain
 import msgspec
 
 from lorepipe.git.commits import Commit
+from lorepipe.git.repository import TRUNK_REFS, Repository
 from lorepipe.history.store import Store
 
 _FEW_SPANS = 16
@@ -142,3 +145,21 @@ class Graph:
             else:
                 spans += _read_spans(ancestors)
         return Reach(spans), len(visited)
+
+
+def trunk_tip(repo: Repository) -> str | None:
+    """The commit of `find_trunk`'s branch. The usual names cost no call to git."""
+    if configured := repo.config.get("commitlore.trunk"):
+        return repo.refs.get(TRUNK_REFS.get(configured, "")) or repo.find_commit(configured)
+    return next(filter(None, map(repo.refs.get, TRUNK_REFS.values())), None)
+
+
+def settled(repo: Repository, graph: Graph, tips: Sequence[str]) -> Reach | None:
+    """At least those of the tips' commits that trunk has too. None where there is no trunk."""
+    if not (trunk := trunk_tip(repo)):
+        return None
+    # A trunk that has gone ahead is not worth indexing: where the tips left it says as much.
+    shared = graph.numbers([trunk]) or graph.numbers(
+        repo.text("merge-base", "--all", trunk, *tips, ok=(0, 1)).split()
+    )
+    return graph.reach(shared.values())

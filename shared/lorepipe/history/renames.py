@@ -1,10 +1,26 @@
-"""Following a path through the renames of files and folders, in the order that ancestry gives."""
+"""Following a path through the renames of files and folders, in the order that ancestry gives.
 
-from collections.abc import Iterable, Iterator
+What commits did to the names in the tree: files gained and lost, files and folders moved.
 
+Records whose files are all gone.
+
+The tips' trees decide. The index's events cannot: a merge that keeps a file which one side deleted,
+or drops one that a side added, equals one of its parents there and so leaves no event.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from lorepipe.git import changes as trees
+from lorepipe.git.changes import Change, Changes
+from lorepipe.git.commits import Commit, Listing
+from lorepipe.git.repository import GitError, Repository
 from lorepipe.history.graph import Graph, Reach
+from lorepipe.history.index import PARTIAL
 from lorepipe.history.store import Store
-from lorepipe.protocol.scope import folders_of
+from lorepipe.protocol.values import folders_of, parse_scope, with_folders
+from lorepipe.wire import Record
 
 # Parallel branches that move folders into each other would grow a name for ever.
 _MAX_DEPTH = 128
@@ -175,3 +191,158 @@ def _containers(path: str) -> list[str]:
 
 def _rebased(path: str, source: str, target: str) -> str:
     return target.removesuffix("/") + path[len(source.removesuffix("/")) :]
+
+
+class Event(NamedTuple):
+    path: str
+    kind: Literal["gained", "lost", "moved"]
+    target: str = ""
+
+
+def find_events(
+    repo: Repository, commits: Sequence[Commit], changes: Changes
+) -> tuple[dict[str, list[Event]], list[str]]:
+    """Each commit's events, and the commits whose renames a partial clone may hide."""
+    listed = {sha: changes.of(sha) for sha in changes.adding_or_removing()}
+    # Comparing contents is the slow part, and few commits could hold a rename at all.
+    suspects = [c for c in commits if c.sha in listed and _may_rename(listed[c.sha])]
+    unsure = []
+    try:
+        renames = trees.with_renames(repo, suspects)
+    except GitError:
+        if not repo.is_partial:
+            raise
+        renames = trees.with_renames(repo, suspects, exact=True)
+        unsure = [commit.sha for commit in suspects if _may_rename(renames.of(commit.sha))]
+    listed |= {commit.sha: renames.of(commit.sha) for commit in suspects}
+    return {sha: list(_events(its_changes)) for sha, its_changes in listed.items()}, unsure
+
+
+def events_between(repo: Repository, old: str, new: str) -> list[Event]:
+    try:
+        return list(_events(trees.renames_between(repo, old, new)))
+    except GitError:
+        if not repo.is_partial:
+            raise
+        return list(_events(trees.renames_between(repo, old, new, exact=True)))
+
+
+def _may_rename(changes: Sequence[Change]) -> bool:
+    statuses = {change.status for change in changes if not change.is_folder}
+    return {"A", "D"} <= statuses or any(status.startswith("AA") for status in statuses)
+
+
+def _events(changes: Sequence[Change]) -> Iterator[Event]:
+    for change in changes:
+        if change.is_folder:
+            continue
+        if change.sources or set(change.status) == {"A"}:
+            yield Event(change.path, "gained")
+        elif set(change.status) == {"D"}:
+            yield Event(change.path, "lost")
+        for source in change.sources:
+            yield Event(source, "moved", change.path)
+    yield from _folder_moves(changes)
+
+
+def _folder_moves(changes: Sequence[Change]) -> Iterator[Event]:
+    """A folder moved if it is gone, and most of its files went to one folder that is new."""
+    folders = [change for change in changes if change.is_folder]
+    gone = {name for change in folders for name in _names_lost(change)}
+    new = {change.path for change in folders if change.status in ("A", "R")}
+    if not gone or not new:
+        return
+    files = [change for change in changes if not change.is_folder]
+    sizes = Counter(f for change in files for name in _names_lost(change) for f in folders_of(name))
+    votes = Counter(
+        pair
+        for change in files
+        for old in change.sources
+        for pair in _folder_pairs(old, change.path)
+    )
+    for (source, target), count in votes.items():
+        if source in gone and target in new and count * 2 > sizes[source]:
+            yield Event(f"{source}/", "moved", f"{target}/")
+
+
+def _names_lost(change: Change) -> list[str]:
+    return [change.path] if change.status == "D" else change.sources
+
+
+def _folder_pairs(old: str, new: str) -> Iterator[tuple[str, str]]:
+    """`a/x/f` to `b/x/f` speaks for `a/x` to `b/x`, and for `a` to `b`."""
+    for source, target in zip(folders_of(old), folders_of(new), strict=False):
+        yield source, target
+        if source.rpartition("/")[2] != target.rpartition("/")[2]:
+            break
+
+
+_COVERED = "SELECT DISTINCT name FROM handles WHERE kind = 'path'"
+_OF_NAMES = """FROM handles JOIN declarations ON id = declaration
+    WHERE kind = 'path' AND name IN ({})"""
+_LATEST = f"SELECT name, max(number) {_OF_NAMES} GROUP BY name"
+_COVERING = f"SELECT ref {_OF_NAMES}"
+_PERHAPS_RENAMED = """SELECT path, number FROM events JOIN gaps USING (number)
+    WHERE kind = 'lost' AND reason = ? AND path IN ({})"""
+
+
+class Orphans:
+    def __init__(
+        self, repo: Repository, tips: Sequence[str], store: Store, reach: Reach, renames: Renames
+    ) -> None:
+        self._is_partial = repo.is_partial
+        self._listing = Listing(repo, tips)
+        self._store = store
+        self._reach = reach
+        self._renames = renames
+
+    def among(
+        self, records: Sequence[Record], former: Mapping[str, set[str]], asked: Collection[str] = ()
+    ) -> list[Record]:
+        """`former` has, by ref, the declared names that were moved since.
+
+        One file that lives clears a record. Most often that is an `asked` one, or else its first.
+        """
+        if not (suspects := [record for record in records if record.paths]):
+            return []
+        likely = with_folders(asked) if asked else {record.paths[0] for record in suspects}
+        alive = likely - self.gone(likely)
+        suspects = [record for record in suspects if alive.isdisjoint(record.paths)]
+        gone = self.gone({path for record in suspects for path in record.paths})
+        suspects = [record for record in suspects if gone.issuperset(record.paths)]
+        left = {name for record in suspects for name in former.get(record.ref, ())}
+        # A merge may have discarded the rename, and then the file lives under its old name.
+        stayed = {name for name in left - self.gone(left) if self._renames.successors(name)}
+        return [
+            record
+            for record in suspects
+            if stayed.isdisjoint(former.get(record.ref, ())) and not self._looks_ahead(record)
+        ]
+
+    def candidates(self) -> set[str]:
+        """The refs of every orphan, and of other records that lost a file."""
+        names = {name for (name,) in self._store.run(_COVERED)}
+        latest = self._store.among(_LATEST, self.gone(names) | self._renames.moved(names))
+        # Most absent names were only moved. That is settled by name, and not for each record.
+        outcomes = {name: self._renames.outcomes(name, number) for name, number in latest}
+        gone = self.gone(set().union(*outcomes.values()))
+        doubtful = (name for name, today in outcomes.items() if not gone.isdisjoint(today))
+        return {ref for (ref,) in self._store.among(_COVERING, doubtful)}
+
+    def gone(self, paths: set[str]) -> set[str]:
+        """Those of `paths` that no tip holds, leaving out any that this clone cannot judge."""
+        try:
+            absent = paths - self._listing.holding(paths)
+        except GitError:
+            if not self._is_partial:
+                raise
+            return set()
+        if self._is_partial:
+            rows = self._store.among(_PERHAPS_RENAMED, absent, PARTIAL.reason)
+            absent -= {path for path, number in rows if number in self._reach}
+        return absent
+
+    def _looks_ahead(self, record: Record) -> bool:
+        """A scope may name an ignored file, or one still to be written. Neither is gone."""
+        scopes = (parse_scope(value)[0] for value in record.values("X-Scope") if value)
+        return not all(map(self._renames.ever_held, scopes))

@@ -1,17 +1,29 @@
-"""What an edit really adds: the file as it will be, against the file as it is."""
+"""What an edit really adds: the file as it will be, against the file as it is.
+
+The lines of a file, as it is on disk, that a tool call reads or changes.
+
+The guard's verdict on an edit: what denies it, and what the agent should know.
+"""
 
 import os
+import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import takewhile
+from itertools import islice, takewhile
 
-from lorepipe.decoding import decode_document, encode_path
-from lorepipe.errors import LINE_LIMIT
+from lorepipe.errors import LINE_LIMIT, MIB
+from lorepipe.files import read_if_present
 from lorepipe.git.patch import FilePatch, Line
 from lorepipe.git.repository import Repository
+from lorepipe.guard.check import Proposal, Verdict
+from lorepipe.guard.rulebook import Rulebook
+from lorepipe.history.index import UNFINISHED
+from lorepipe.history.memory import Memory
 from lorepipe.hosts.events import Touch
-from lorepipe.storage import read_if_present
+from lorepipe.protocol.screen import shown
+from lorepipe.text import decode_document, encode_path
+from lorepipe.wire import Match
 
 
 def patch_of(touch: Touch, name: str, repo: Repository, *, is_done: bool) -> FilePatch:
@@ -74,3 +86,86 @@ def staged(repo: Repository, name: str) -> str:
 
 def plain(text: str) -> str:
     return text.replace("\r\n", "\n")
+
+
+_MOST_PLACES = 200
+_MOST_COMPARISONS = 1_000_000  # Of lines. Past this, difflib would hold the agent up.
+
+
+def touched_lines(
+    touch: Touch, name: str, repo: Repository, *, is_done: bool
+) -> list[tuple[int, int]]:
+    """`name` is the file's in `repo`. `is_done` says that the tool has already run."""
+    if touch.lines:
+        first, last = touch.lines
+        return [(first, last or sys.maxsize)]
+    text = on_disk(touch.path)
+    if touch.content is not None:
+        other = staged(repo, name) if is_done else plain(touch.content).removeprefix("\ufeff")
+        return list(_differing(text, other, 1))
+    ranges: list[tuple[int, int]] = []
+    for replacement in touch.replacements:
+        present, other = plain(replacement.old), plain(replacement.new)
+        if is_done:
+            present, other = other, present
+        # An edit quotes lines around its own, and those may be the next function's.
+        for line in islice(_places(text, present), _MOST_PLACES if replacement.everywhere else 1):
+            ranges += _differing(present, other, line)
+    return ranges
+
+
+def _places(text: str, piece: str) -> Iterator[int]:
+    """The line on which each occurrence begins."""
+    line, previous = 1, 0
+    at = text.find(piece) if piece else -1
+    while at >= 0:
+        line += text.count("\n", previous, at)
+        yield line
+        previous, at = at, text.find(piece, at + len(piece))
+
+
+def _differing(present: str, other: str, first: int) -> Iterator[tuple[int, int]]:
+    """Where `present`, which begins on line `first`, is unlike `other`."""
+    skipped, ours, theirs = trimmed(present.split("\n"), other.split("\n"))
+    blocks = [(0, len(ours))] if ours or theirs else []
+    if len(ours) > 2 and 0 < len(ours) * len(theirs) <= _MOST_COMPARISONS:
+        from difflib import SequenceMatcher
+
+        steps = SequenceMatcher(None, ours, theirs).get_opcodes()
+        blocks = [(start, end) for step, start, end, _, _ in steps if step != "equal"]
+    for start, end in blocks:
+        # Inserted lines belong with the quoted line above them, or else with the one below.
+        last = max(first + skipped + end - 1, first)
+        yield min(first + skipped + start, last), last
+
+
+_MOST_WEIGHED = MIB  # More would outlast a host's patience, and is no one's hand-written code.
+
+
+def guard(
+    memory: Memory, patches: Sequence[FilePatch], *, tripwires_only: bool
+) -> tuple[list[Match], list[Match]]:
+    """The matches that may deny the edit, and all matches."""
+    if not (files := [patch for patch in patches if patch.added]):
+        return [], []
+    size = sum(len(line.text) for file in files for line in file.added)
+    if tripwires_only or size > _MOST_WEIGHED:
+        book = Rulebook([], memory.by_refs, forbidding=memory.refs_with("X-Forbid"))
+    else:
+        book = Rulebook.of_memory(memory)
+    found = Verdict(Proposal("the edit", files=files), book, memory).matches()
+    matches = list({(m.record_id, m.alternative, m.path): m for m in found}.values())
+    # The part of history that is still unread may retire the record.
+    if UNFINISHED in memory.gaps:
+        return [], matches
+    return [match for match in matches if _denies(match, files)], matches
+
+
+def _denies(match: Match, files: Sequence[FilePatch]) -> bool:
+    """A line that already held the forbidden text may still be edited."""
+    if match.basis != "tripwire" or match.trust != "directive":
+        return False
+    own = [file for file in files if shown(file.path) == match.path]
+    added = sum(line.text.count(match.alternative) for file in own for line in file.added)
+    removed = sum(line.text.count(match.alternative) for file in own for line in file.removed)
+    return added > removed

@@ -1,8 +1,12 @@
-"""The agent hosts, the events that we ask of each, and the one form that all of them take."""
+"""The agent hosts, the events that we ask of each, and the one form that all of them take.
 
-from collections.abc import Mapping
+A reply in each host's form. None allows a tool: that would skip the user's own prompt.
+"""
+
+from collections.abc import Callable, Mapping
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
 Kind = Literal["before-tool", "after-tool", "compaction", "session-start", "prompt", "stop"]
@@ -140,3 +144,42 @@ class Reply(Struct, kw_only=True):
     """Why the tool may not run."""
     problem: str = ""
     """For the user."""
+
+
+_Fields = dict[str, object]
+
+
+def encode_reply(host: str, event_name: str, reply: Reply) -> bytes:
+    """Empty if there is nothing to say."""
+    fields = {name: value for name, value in _FORMS[host](event_name, reply).items() if value}
+    return msgspec.json.encode(fields) + b"\n" if fields else b""
+
+
+def _claude_code(event_name: str, reply: Reply) -> _Fields:
+    said: _Fields = {"additionalContext": reply.context} if reply.context else {}
+    if reply.denial:
+        said |= {"permissionDecision": "deny", "permissionDecisionReason": reply.denial}
+    return {
+        "hookSpecificOutput": said and {"hookEventName": event_name, **said},
+        "systemMessage": reply.problem,
+    }
+
+
+def _gemini(event_name: str, reply: Reply) -> _Fields:
+    if reply.denial:
+        return {"decision": "deny", "reason": reply.denial}
+    return _claude_code(event_name, reply)
+
+
+def _cursor(event_name: str, reply: Reply) -> _Fields:
+    if reply.denial:
+        return {"permission": "deny", "agent_message": reply.denial, "user_message": reply.denial}
+    return {"additional_context": reply.context}
+
+
+_FORMS: dict[str, Callable[[str, Reply], _Fields]] = {
+    "claude-code": _claude_code,
+    "codex": _claude_code,
+    "gemini": _gemini,
+    "cursor": _cursor,
+}

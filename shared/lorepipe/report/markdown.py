@@ -1,15 +1,133 @@
-"""Findings as a comment on a pull request: what needs action first, and never too long to post."""
+"""Findings as a comment on a pull request: what needs action first, and never too long to post.
 
+Each kind of finding as one item of a Markdown list.
+
+Anyone's words as Markdown that shows those words and does nothing else.
+
+A forge finds mentions, references and addresses after it has parsed the Markdown, when a
+backslash is long gone. It leaves code spans alone, so such words go into one.
+"""
+
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 from lorepipe import wire
-from lorepipe.printable import counted
-from lorepipe.report import markdown_items as items
-from lorepipe.report.escaping import code, text
-from lorepipe.report.findings import Findings
-from lorepipe.report.selection import Places, shelve
+from lorepipe.protocol.keys import split_ruling
+from lorepipe.report.findings import Findings, Places, shelve, standing_of, statements
+from lorepipe.text import counted, one_line
+
+# No bracket, backtick, pipe or backslash, so a span of these cannot be closed or misread.
+_WORD = re.compile(r"[\w@#$%&!~^+=?:./-]+")
+_ACTIVE = re.compile(
+    r"""
+      [@$] | :/ | www\.          # a mention, mail or web address, or mathematics
+    | [#!%&^]\w | ~[^\W\d]       # an issue, merge request, milestone, epic or label
+    | [#!%&~]$(?<!\w[!%])        # the same with a quoted name, but not 50% or an exclamation
+    | ~\d | gh-\d | (?-i:[A-Z]-\d)  # a label's number, an issue, or a tracker's ticket
+    | :[\w+-]+: | ::             # an emoji, or a command to a CI runner
+    | [0-9a-f]{7}                # a commit
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_SENTENCE_ENDS = ".:?"
+_ESCAPES = str.maketrans(
+    {"<": "&lt;", ">": "&gt;", "&": "&amp;"} | {char: f"\\{char}" for char in "\\`*_[]{}|~#!"}
+)
+_BLOCK_START = re.compile(r"^(\d*)([-+=.)/:])")
+
+
+def shorten(words: str, limit: int) -> str:
+    """One visible line of at most `limit` characters."""
+    line = one_line(words[: limit + 1]).strip()
+    return line if len(line) <= limit and len(words) <= limit else f"{line[: limit - 1]}…"
+
+
+def text(words: str, limit: int = 600) -> str:
+    line = shorten(words, limit)
+    pieces, done = [], 0
+    for found in _WORD.finditer(line):
+        if _ACTIVE.search(word := found.group()):
+            word = word if word.endswith(":") else word.rstrip(_SENTENCE_ENDS)
+            pieces += [line[done : found.start()].translate(_ESCAPES), f"`{word}`"]
+            done = found.start() + len(word)
+    pieces.append(line[done:].translate(_ESCAPES))
+    return _BLOCK_START.sub(r"\1\\\2", "".join(pieces))
+
+
+def code(words: str, limit: int = 200) -> str:
+    """A name, such as a path or an id: in a code span if one can hold it safely."""
+    line = shorten(words, limit)
+    is_safe = line and not any(char in line for char in "`<>[]|\\")
+    return f"`{line}`" if is_safe else text(words, limit)
+
+
+_PATHS = 3
+_STATEMENTS = 12
+
+
+def render_unseen(line: wire.Gap | wire.Error) -> str:
+    if isinstance(line, wire.Error):
+        return _item([f"Error: {text(line.message)}"])
+    return _item([code(line.reason), text(line.detail)])
+
+
+def problem(line: wire.Problem) -> str:
+    quoted = f"{line.key}: {line.value}" if line.key else line.value
+    place = [_commit(line.sha), f"line {line.line}" if line.line else ""]
+    mend = " ".join(line.fix.split("\n")) or f"Want {line.want}"
+    return _item([code(line.rule), ", ".join(filter(None, place))], [code(quoted), text(mend)])
+
+
+def match(line: wire.Match) -> str:
+    label = "Forbidden" if line.basis == "tripwire" else "Ruled out"
+    place = line.path and code(f"{line.path}:{line.line}" if line.line else line.path)
+    retiring = code(f"Supersedes: {line.record_id}")
+    return _item(
+        [f"**{label}:** {text(line.alternative)}", place, _commit(line.commit)],
+        [
+            line.reason and f"Because: {text(line.reason)}",
+            f"Evidence: {text('; '.join(line.signals))} (score {line.score:.2f})",
+            f"To go ahead on purpose, add {retiring} to the commit's message.",
+        ],
+    )
+
+
+def approval(line: wire.Approval) -> str:
+    triggers = code(", ".join(line.triggered_by))
+    return _item([code(line.record_id), text(line.subject), triggers, _commit(line.sha)])
+
+
+def render_record(line: wire.Record, places: Places, *, whole: bool = False) -> str:
+    said = statements(line, whole=whole)
+    rows = [_statement(trailer) for trailer in said[:_STATEMENTS]]
+    if more := len(said) - len(rows):
+        rows.append(f"and {more:,} more")
+    paths = places.of(line)
+    named = ", ".join(map(code, paths[:_PATHS]))
+    if len(paths) > _PATHS:
+        named += f" and {len(paths) - _PATHS:,} more"
+    standing = text(", ".join(standing_of(line)), 200)
+    return _item([code(line.ref), text(line.subject, 200), standing, named], rows)
+
+
+def _statement(trailer: wire.Trailer) -> str:
+    key = f"**{text(trailer.key, 60)}:**"
+    alternative, reason = split_ruling(trailer.value)
+    if trailer.key == "Ruled-out" and reason:
+        return f"{key} {text(alternative)} — {text(reason)}"
+    return f"{key} {text(trailer.value)}"
+
+
+def _commit(sha: str | None) -> str:
+    return f"commit {code(sha[:8])}" if sha else ""
+
+
+def _item(head: Sequence[str | None], rows: Sequence[str] = ()) -> str:
+    lines = [f"- {' · '.join(filter(None, head))}", *(f"  - {row}" for row in rows if row)]
+    return "\n".join(lines)
+
 
 Item = TypeVar("Item")
 
@@ -47,16 +165,16 @@ def render(findings: Findings, limit: int = LIMIT) -> str:
 
 def _sections(findings: Findings) -> list[Section]:
     standing, declared, retired = shelve(findings)
-    record = partial(items.record, places=Places(findings.paths))
+    record = partial(render_record, places=Places(findings.paths))
     is_range = findings.range is not None
     in_force = "In force on the changed files" if is_range else "In force"
     unseen: list[wire.Error | wire.Gap] = [*findings.errors, *findings.gaps]
     return [
-        _section("Not checked", unseen, items.unseen),
-        _section("Violations", findings.violations, items.problem),
-        _section("Guard matches", findings.matches, items.match),
-        _section("Approvals needed", findings.approvals, items.approval, _UNFOLDED),
-        _section("Warnings", findings.warnings, items.problem, _UNFOLDED),
+        _section("Not checked", unseen, render_unseen),
+        _section("Violations", findings.violations, problem),
+        _section("Guard matches", findings.matches, match),
+        _section("Approvals needed", findings.approvals, approval, _UNFOLDED),
+        _section("Warnings", findings.warnings, problem, _UNFOLDED),
         _section("Retired by this change", retired if is_range else [], record, _UNFOLDED),
         _section(in_force, standing, record, _UNFOLDED),
         _section("Recorded in this change", declared, partial(record, whole=True), _UNFOLDED),

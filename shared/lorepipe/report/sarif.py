@@ -5,10 +5,10 @@ from urllib.parse import quote
 from msgspec import json
 
 from lorepipe import __version__
-from lorepipe.report.escaping import shorten
+from lorepipe.files import digest
+from lorepipe.report.annotations import Remark, remarks
 from lorepipe.report.findings import Findings
-from lorepipe.report.remarks import Remark, remarks
-from lorepipe.storage import digest
+from lorepipe.report.markdown import shorten
 
 Object = dict[str, object]
 

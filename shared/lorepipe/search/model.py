@@ -8,7 +8,7 @@ from lorepipe.git.repository import Repository
 from lorepipe.wire import Gap
 
 if TYPE_CHECKING:
-    from lorepipe.search.meaning import Meaning
+    from lorepipe.search.embeddings import Meaning
 
 NAME = "Xenova/all-MiniLM-L6-v2"
 TOKENIZER = "tokenizer.json"
@@ -36,8 +36,7 @@ def open_model(
         )
     if not weights:
         raise LorepipeError("there is no embedding model yet; run cl-search --download-model")
-    from lorepipe.search.encoder import Encoder
-    from lorepipe.search.meaning import Meaning
+    from lorepipe.search.embeddings import Encoder, Meaning
 
     return Meaning(Encoder(weights, os.path.join(folder or download_folder(), TOKENIZER)))
 

@@ -1,14 +1,111 @@
-"""Finding definitions in a syntax tree."""
+"""Finding definitions in a syntax tree.
+
+Syntax trees, with second tries for a file in which one error has swallowed what follows.
+
+What the walk over a syntax tree needs to know of a language.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
-from tree_sitter import Node
+from tree_sitter import Language as Grammar
+from tree_sitter import Node, Parser, Range
 
-from lorepipe.symbols.languages.language import QUALIFIER, Language
-from lorepipe.symbols.parsing import parsings
-from lorepipe.symbols.symbol import Span
+from lorepipe.symbols.outline import Span
+from lorepipe.text import decode
+
+QUALIFIER = ""
+"""The kind of a definition that lends its name to those inside it, and is no symbol itself."""
+
+
+class Definition(NamedTuple):
+    kind: str
+    name: str
+    named_by: Node
+    """The body begins where this ends."""
+
+
+Rule = Callable[[Node, bool], Definition | None]
+"""Given a node and whether it lies in a function, what it defines."""
+
+
+class Language(NamedTuple):
+    grammar: Callable[[], object]
+    rules: Mapping[str, Rule]
+    """By type of node."""
+    marks: bytes
+    """A pattern that every definition holds. Subtrees without it are not walked."""
+    wrappers: frozenset[str] = frozenset()
+    """Nodes that belong to the one definition that they hold, such as `export` or `template`."""
+    prepare: Callable[[bytes], bytes] = bytes
+    """Hides from the parser what would mislead it, and keeps every offset."""
+    mend: Callable[[bytes], bytes] = bytes
+    """The same, for a file with syntax errors."""
+    opener: bytes = b""
+    """How an unindented line begins if it starts a definition. Parsing may start afresh there."""
+
+
+def text_of(node: Node) -> str:
+    return " ".join(decode(node.text or b"").split())
+
+
+def named(kind: str, *, having: str = "name") -> Rule:
+    """The rule for a node that has its name in the field `name`."""
+
+    def rule(node: Node, is_local: bool) -> Definition | None:
+        name = node.child_by_field_name("name")
+        if name is None or node.child_by_field_name(having) is None:
+            return None
+        return Definition(kind, text_of(name).strip("'\"`"), name)
+
+    return rule
+
+
+def innermost(node: Node, *fields: str) -> Node:
+    """Follow any of `fields` for as long as there is one."""
+    while inner := next(filter(None, map(node.child_by_field_name, fields)), None):
+        node = inner
+    return node
+
+
+_PREAMBLE_STARTS = (b"@", b"#", b"//", b"/*", b" *")
+
+
+def parsings(source: bytes, language: Language) -> Iterator[list[Node]]:
+    """Each is the roots of the file's pieces. A sound file has one parsing, in one piece."""
+    parser = Parser(Grammar(language.grammar()))
+    text = language.prepare(source)
+    root = parser.parse(text).root_node
+    yield [root]
+    if root.has_error and (mended := language.mend(text)) != text:
+        text, root = mended, parser.parse(mended).root_node
+        yield [root]
+    if root.has_error and language.opener:
+        opener = re.compile(b"^" + language.opener, re.MULTILINE)
+        damaged = (node for node in root.children if node.has_error)
+        # A definition that was recognised may keep its own opener.
+        stretches = ((node.start_byte + (not node.is_error), node.end_byte) for node in damaged)
+        if root.is_error or any(opener.search(text, *stretch) for stretch in stretches):
+            cuts = {_above_preamble(text, found.start()) for found in opener.finditer(text)}
+            yield list(_pieces(parser, text, sorted({0, *cuts, len(text)})))
+
+
+def _above_preamble(text: bytes, at: int) -> int:
+    while at and text.startswith(_PREAMBLE_STARTS, above := text.rfind(b"\n", 0, at - 1) + 1):
+        at = above
+    return at
+
+
+def _pieces(parser: Parser, text: bytes, cuts: list[int]) -> Iterator[Node]:
+    row = 0
+    for start, end in pairwise(cuts):
+        first, row = row, row + text.count(b"\n", start, end)
+        column = end - text.rfind(b"\n", 0, end) - 1
+        parser.included_ranges = [Range((first, 0), (row, column), start, end)]
+        yield parser.parse(text).root_node
+
 
 _DEEPEST = 400  # Nodes. Only generated code goes further, and each level hashes the text again.
 _LONG_LIST = 64

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lorepipe.transcripts.content import (
+from lorepipe.transcripts.source import Row, Rows
+from lorepipe.transcripts.turns import (
     Recent,
+    Turn,
     action,
     as_dict,
     as_list,
@@ -16,8 +18,6 @@ from lorepipe.transcripts.content import (
     text_of,
     typed,
 )
-from lorepipe.transcripts.rows import Row, Rows
-from lorepipe.transcripts.turns import Turn
 
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation", "last-prompt", "progress")
 _HOST_OPENINGS = (

@@ -5,9 +5,8 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
-from lorepipe.transcripts.content import Recent, action, as_dict, result, text_of, texts, typed
-from lorepipe.transcripts.rows import Row, Rows, parse
-from lorepipe.transcripts.turns import Turn
+from lorepipe.transcripts.source import Row, Rows, parse
+from lorepipe.transcripts.turns import Recent, Turn, action, as_dict, result, text_of, texts, typed
 
 _ROW_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
 _SHELLS = ("exec_command", "shell", "shell_command", "container.exec")

@@ -5,7 +5,9 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 
-from lorepipe.transcripts.content import (
+from lorepipe.transcripts.source import MessageList, Row, Rows, Span
+from lorepipe.transcripts.turns import (
+    Turn,
     action,
     as_dict,
     as_list,
@@ -14,9 +16,6 @@ from lorepipe.transcripts.content import (
     text_of,
     typed,
 )
-from lorepipe.transcripts.rows import Row, Rows
-from lorepipe.transcripts.scanning import MessageList, Span
-from lorepipe.transcripts.turns import Turn
 
 _HOST_OPENINGS = ("System: ", "I ran the following shell command:", "This is the Gemini CLI.")
 _REFERENCED_FILES = "--- Content from referenced files ---"

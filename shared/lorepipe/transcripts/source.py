@@ -1,17 +1,29 @@
-"""A transcript's bytes, as UTF-8 that can be read again from any place."""
+"""A transcript's bytes, as UTF-8 that can be read again from any place.
+
+The JSON rows of a transcript, in bounded memory, with an account of those that were lost.
+
+Finding the way through JSON that is too large to decode, a window at a time.
+"""
 
 import codecs
 import io
 import os
+import re
 import stat
 import weakref
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
-from typing import IO
+from typing import IO, Any, NamedTuple
 
-from lorepipe.decoding import as_utf8, encoding_of, ends_lines_with_cr, with_line_feeds
-from lorepipe.errors import TRANSCRIPT_LIMIT, LorepipeError
+import msgspec
+from msgspec.structs import replace
+
+from lorepipe.errors import MIB, TRANSCRIPT_LIMIT, LorepipeError
+from lorepipe.text import as_utf8, decode, encoding_of, ends_lines_with_cr, with_line_feeds
+from lorepipe.transcripts.turns import TURN_SIZE, Turn, pieces
+from lorepipe.wire import Gap
 
 CHUNK = 1 << 18
 _GZIP = b"\x1f\x8b"
@@ -88,3 +100,214 @@ def _unzipped(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
         raise damaged from None
     if not member.eof:
         raise damaged
+
+
+_WINDOW = 1 << 15
+_DEEPEST = 500
+_TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+', re.S)
+_WHOLE_ESCAPES = re.compile(rb'(?:[^"\\]++|\\u.{4}|\\[^u])*+', re.S)
+_HALF_CHARACTER = re.compile(rb"(?:[\xc0-\xff][\x80-\xbf]{0,3}|(?<!\\)\\u[dD][89abAB]..)\Z")
+_MESSAGES_KEY = re.compile(rb'"messages"\s*+:\s*+\Z')
+
+
+class Span(NamedTuple):
+    """Where a JSON value lies in the source."""
+
+    line: int
+    start: int
+    end: int
+
+
+def landmarks(source: Source, span: Span) -> Iterator[tuple[bytes, Span]]:
+    """Each bracket outside strings, and as `"` the inside of each string longer than a window."""
+    line, start, end = span
+    while window := source.read(start, min(start + _WINDOW, end)):
+        position = 0
+        while True:
+            stop = _matched(_TO_BRACKET, window, position)
+            line += window.count(b"\n", position, stop)
+            mark = window[stop : stop + 1]
+            if mark in (b"", b'"'):
+                break
+            position = stop + 1
+            yield mark, Span(line, start + stop, start + position)
+        if stop == 0:
+            stop = 1 + sum(map(len, string_parts(source, start + 1, end)))
+            yield mark, Span(line, start + 1, start + stop)
+            stop += 1
+        start += stop
+
+
+def string_parts(source: Source, start: int, end: int, size: int = _WINDOW) -> Iterator[bytes]:
+    """The inside of a string, up to its closing quote, in parts that each decode alone."""
+    while window := source.read(start, min(start + size, end)):
+        stop = _matched(_WHOLE_ESCAPES, window, 0)
+        if stop > size // 2 and (half := _HALF_CHARACTER.search(window, stop - 6, stop)):
+            stop = half.start()
+        if not stop:
+            return
+        yield window[:stop]
+        start += stop
+
+
+class MessageList:
+    """The objects in the array called `messages`, `depth` levels down in a span's first value.
+
+    At depth 0, the value itself is the array.
+    """
+
+    def __init__(self, source: Source, span: Span, depth: int) -> None:
+        self._source = source
+        self._marks = landmarks(source, span)
+        self.is_found = self._enter(depth)
+        self.is_whole = False
+        """Known once iteration has ended."""
+
+    def _enter(self, wanted: int) -> bool:
+        depth = 0
+        for mark, at in self._marks:
+            if mark == b"[" and depth == wanted:
+                before = self._source.read(max(at.start - 64, 0), at.start)
+                if depth == 0 or _MESSAGES_KEY.search(before):
+                    return True
+            depth += (mark in b"[{") - (mark in b"]}")
+            if not 0 < depth < _DEEPEST:
+                break
+        return False
+
+    def __iter__(self) -> Iterator[Span]:
+        depth, line, start = 0, 0, 0
+        for mark, at in self._marks:
+            if depth == 0:
+                line, start = at.line, at.start
+            depth += (mark in b"[{") - (mark in b"]}")
+            if depth < 0:
+                self.is_whole = True
+                return
+            if depth == 0 and mark == b"}":
+                yield Span(line, start, at.end)
+
+
+def _matched(pattern: re.Pattern[bytes], window: bytes, position: int) -> int:
+    found = pattern.match(window, position)
+    return found.end() if found else position
+
+
+Row = dict[str, Any]
+
+_DECODED_WHOLE = 4 * MIB
+_KEPT_AT_EACH_END = 512
+_LONE_SURROGATE = r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f].."
+_LOSSES = {
+    "transcript-cut": "is cut short in a half-written row; run this again once it is written",
+    "unreadable-row": "is not valid JSON and was left out; mend or remove it",
+    "oversized-row": "has too many parts to read and was left out; split or remove it",
+    "unknown-format": "is JSON of no known host, so it counts as tool output; save it as text",
+}
+
+
+class Rows:
+    """One pass over a source.
+
+    A huge row is decoded without the middles of its long strings. A stub marks each place, and
+    `restored` streams the text back, so a huge tool result costs neither memory nor words.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._stub = f"\ue000{os.urandom(8).hex()}"
+        self._lost: dict[str, tuple[int, int]] = {}
+
+    def __iter__(self) -> Iterator[tuple[int, Row]]:
+        for span in self.lines():
+            if row := self.decode(span):
+                yield span.line, row
+
+    def lines(self) -> Iterator[Span]:
+        line, start, offset = 1, self.source.start, self.source.start
+        for chunk in self.source.chunks():
+            position = 0
+            while position := chunk.find(b"\n", position) + 1:
+                if offset + position - start > len(b"\r\n"):
+                    yield Span(line, start, offset + position)
+                line, start = line + 1, offset + position
+            offset += len(chunk)
+        if offset > start:
+            yield Span(line, start, offset)
+
+    def decode(self, span: Span) -> Row:
+        """Empty if there is no object to read."""
+        is_huge = span.end - span.start > _DECODED_WHOLE
+        raw = self._outline(span) if is_huge else self.source.read(span.start, span.end)
+        if raw is None:
+            self.lose("oversized-row", span.line)
+            return {}
+        try:
+            row = parse(raw)
+        except ValueError:
+            if raw.strip():
+                is_last = span.end == self.source.end
+                self.lose("transcript-cut" if is_last else "unreadable-row", span.line)
+            return {}
+        return row if isinstance(row, dict) else {}
+
+    def restored(self, turn: Turn) -> Iterable[Turn]:
+        """A long turn comes back as several."""
+        if turn.command and self._stub in turn.command:
+            turn.command = turn.command.partition(self._stub)[0]
+        if len(turn.text) <= TURN_SIZE and self._stub not in turn.text:
+            return (turn,)
+        return (replace(turn, text=text) for text in pieces(self._texts(turn.text)))
+
+    def lose(self, reason: str, line: int) -> None:
+        first, count = self._lost.get(reason, (line, 0))
+        self._lost[reason] = first, count + 1
+
+    @property
+    def gaps(self) -> list[Gap]:
+        gaps = []
+        for reason, (line, count) in self._lost.items():
+            more = f" (the first of {count:,})" if count > 1 else ""
+            gaps.append(Gap(reason, f"line {line}{more} of {self.source.name} {_LOSSES[reason]}"))
+        return gaps
+
+    def _outline(self, span: Span) -> bytes | None:
+        outline, position = bytearray(), span.start
+        for mark, (_, start, end) in landmarks(self.source, span):
+            if len(outline) + start - position > _DECODED_WHOLE:
+                return None
+            if mark == b'"' and end - start > 2 * _KEPT_AT_EACH_END:
+                # The ends stay, since they tell who spoke and how a command exited.
+                start += len(next(string_parts(self.source, start, end, _KEPT_AT_EACH_END)))
+                tail = self.source.read(end - _KEPT_AT_EACH_END, end)
+                end -= len(tail) - tail.find(b" ") if b" " in tail else 0
+                outline += self.source.read(position, start)
+                outline += f"{self._stub}{start}-{end};".encode()
+                position = end
+        if len(outline) + span.end - position > _DECODED_WHOLE:
+            return None
+        return bytes(outline) + self.source.read(position, span.end)
+
+    def _texts(self, text: str) -> Iterator[str]:
+        first, *stubbed = text.split(self._stub)
+        yield first
+        for part in stubbed:
+            place, _, after = part.partition(";")
+            start, end = map(int, place.split("-"))
+            for raw in string_parts(self.source, start, end):
+                try:
+                    yield parse(b'"%b"' % raw)
+                except ValueError:
+                    yield decode(raw)
+            yield after
+
+
+def parse(raw: bytes) -> Any:
+    """JSON as hosts write it: one that shortens a string may leave half of a surrogate pair."""
+    try:
+        with suppress(ValueError):
+            return msgspec.json.decode(raw)
+        mended = re.sub(_LONE_SURROGATE, lambda found: found[1] or "\ufffd", decode(raw))
+        return msgspec.json.decode(mended.removeprefix("\ufeff"))
+    except RecursionError:
+        raise ValueError("nested too deeply") from None

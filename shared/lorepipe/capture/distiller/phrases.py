@@ -1,11 +1,155 @@
-"""Cutting a sentence into the phrases that a trailer is made of."""
+"""The English that marks a decision, or a near miss. None of it names a technology.
+
+Cutting a sentence into the phrases that a trailer is made of.
+
+A turn's own prose as sentences, without what it merely quotes.
+
+What a rule is given, and what it finds.
+"""
 
 import re
+from collections.abc import Callable, Iterator
 from functools import cache
+from typing import NamedTuple
 
-from lorepipe.capture.distiller import cues
-from lorepipe.guard.lexicon import EVERYDAY, FILLER
-from lorepipe.protocol.words import stem
+from lorepipe.english.lexicon import EVERYDAY, FILLER
+from lorepipe.english.terms import stem
+from lorepipe.transcripts.turns import Turn
+
+
+def _any(words: str) -> str:
+    return "|".join(word.replace("_", " ") for word in words.split())
+
+
+PREFACE = _any(
+    "also and but so however actually ok okay yes yep yeah no(?=,) well hmm unfortunately "
+    "note_that note remember_that remember keep_in_mind_that keep_in_mind important importantly "
+    "btw fyi oh please initially originally at_first first(?=,) turns_out it_turns_out_that "
+    "it_turns_out"
+)
+POINTERS = _any(
+    "it its it's they they're their them that that's this these those which what there here "
+    "both either neither one each all_of doing_(?:so|that|this|it) such same the_same "
+    r"the_(?:former|latter|other|first|second|above) option_\w approach_\w i i'm we you your my"
+)
+LOOSE_ENDS = _any(
+    r"(?:above|below)(?=$) earlier the_rest \w+ing_(?:it|its|them|one|that) "
+    "(?:it|them|this|that|these|those)(?=$|_(?:to|in|on|for|here|now))"
+)
+NOT_ACTIONS = _any(
+    r"\w*thing string during existing missing remaining pending following warning padding "
+    "incoming outgoing trailing leading matching failing resulting underlying looking"
+)
+
+SESSION = _any(
+    "sandbox(?:ed)? "
+    "this_(?:environment|session|machine|conversation|turn|task|pr|branch|review) "
+    "my_(?:machine|end|side|environment|tools?|edits?|changes?|earlier|previous|last) let_me "
+    "right_now yet today for_the_moment (?:not|n't)_installed on_path permission_denied "
+    "uncommitted unstaged unpushed stash(?:ed)? rebas(?:e|ed|ing) amend(?:ed|ing)? "
+    r"force-push\w* "
+    "(?:to|not|never|and|'t|i|before)_(?:commit|push|merge|pull)(?:ed|ted|ting|ing)? committing "
+    r"pushing (?:re-?)?run(?:ning)?_(?:the_|all_|any_)?(?:full_)?(?:tests?|lint\w*|suite) "
+    "your_(?:answer|response|reply|summary|output|report|review|task) subagents? plan_mode "
+    "(?:any|the)_other_files (?:any|other)_files (?:any|the)_code anything_else "
+    "(?:read|edit|write|bash|grep|search)_tool grep(?:ping)? guessing "
+    "the_user_(?:wants|asked|said) want_me if_you_(?:want|like|prefer) let_me_know "
+    "i_(?:haven't|couldn't|could_not|did_not_run) (?:the|your)_(?:browser|web|fetch|task)_tool "
+    r"(?:not|\w+n't)_(?:been_)?(?:tested|verified|authenticated|logged_in|running) untested "
+    r"(?:was|were)(?:_not|n't)_run unrelated out_of_scope on_line_\d+ "
+    "(?:change|touch|modify)_the_tests? changelog_entry until_you you(?:'ll|_will)_have_to "
+    "i_(?:don't|do_not)_have (?:not|n't)_reproduce"
+)
+"""About this sitting and its tools, which will be gone when the record is read."""
+ERRANDS = _any(
+    "run open read fetch install find check verify reproduc access look search view list locat "
+    "push pull commit build test connect start launch edit apply get see fix delet creat load "
+    "call log"
+)
+"""What an agent tries just to get on with its work. A final e is left off."""
+DESIGNS = _any(
+    "us add mak stor cach keep kept put mov switch split retry poll bump rais lower increas "
+    "decreas reduc extend widen wrap inlin extract merg shar reus rely depend introduc replac "
+    "rewrit refactor disabl enabl pin vendor fork patch mock stub hard-?cod embed bundl batch "
+    "buffer stream queu lock hold index expos regist(?:er)? subclass overrid duplicat copy "
+    "chang renam remov drop skip ignor catch swallow allow upgrad downgrad migrat generat comput "
+    "precomput normali[sz] denormali[sz] memoi[sz] debounc throttl paralleli[sz] treat leav "
+    "do go gat guard filter sort shard compress encrypt hash spawn set defer pool support "
+    "implement handl mark requir forc turn convert return rout track persist"
+)
+"""What a designer does to code, unlike what a user does with it. A final e is left off."""
+SYMPTOMS = _any(
+    r"any_?more still_(?:fails|crashes|hangs|breaks|doesn't) the_same_(?:\w+_)?(?:error|failure) "
+    r"failed_with_(?:\S+_){0,4}\w*(?:error|exception) since_(?:the_last|last|yesterday) "
+    r"(?:doesn't|does_not)_(?:\S+_){1,4}(?:correctly|properly)"
+)
+DOUBT = _any(
+    "maybe perhaps probably possibly i_(?:think|guess|suspect|wonder|believe) not_sure seems? "
+    "my_hunch whether apparently"
+)
+OLD_BEHAVIOUR = _any(
+    r"previously formerly used_to before_(?:this|the)_\w+ without_(?:this|the_fix|it) "
+    "the_(?:old|previous|original)_(?:code|version|logic|behaviou?r) the_bug root_cause "
+    "no_longer"
+)
+BUG_HEADINGS = _any(r"problems? bugs? wrong root_cause symptoms? issues? findings? before tests?")
+REJECTION_HEADINGS = _any(
+    "rejected(?:_alternatives|_approaches|_options)? ruled[_-]out "
+    "alternatives_(?:considered|rejected) considered_alternatives dead_ends "
+    "(?:tried|considered)_and_(?:rejected|dropped) what_(?:didn't|did_not)_work "
+    "failed_approaches"
+)
+
+HARM = _any(
+    r"br(?:eak|oke)\w* defeat\w* leak\w* los(?:e|es|t|ing) fail\w* crash\w* corrupt\w* "
+    r"deadlock\w* hang\w* hung block\w* race\w* racy slow\w* flak\w* flicker\w* hid(?:e|es|ing) "
+    r"mask\w* duplicat\w* doubl\w* tripl\w* bloat\w* expos\w* clobber\w* overwrit\w* violat\w* "
+    r"starv\w* serializ\w* exceed\w* regress\w* invalidat\w* conflict\w* silently hack\w* "
+    r"heav\w* brittle fragile overkill unsafe insecure expensive costly risk\w* worse wrong "
+    r"stale too complicat\w* pollut\w* couples? drift\w* wast\w* miss(?:es)? deprecated "
+    "unmaintained net_negative churn"
+)
+COST = _any(
+    "requires? means? needs? forces? adds? takes? took costs? pulls?_in introduces? causes?"
+)
+DENIAL = _any(r"not no never cannot \w+n't only")
+BENEFIT = _any(
+    "fix solve avoid prevent help simplify improve catch save eliminate remove let allow "
+    "be_(?:much_|a_bit_)?(?:better|cleaner|simpler|safer|faster|nice|good|fine|useful|more|ideal)"
+)
+
+MUST = r"(?:must|has to|have to|needs? to)"
+LASTING = _any(
+    "keep(?=.{0,300}(?:because|since|still)) stay remain keep_(?:working|supporting|running) "
+    "continue_to still_(?:work|run|support|build) "
+    "(?:run|work|build|compile)_(?:on|under|offline|without|with|in) support fit_(?:in|within) "
+    "be_(?:fully_)?(?:backwards?[_-])?compatible be_(?:idempotent|deterministic|under|below) "
+    "(?:finish|complete|respond)_(?:within|in_under) comply"
+)
+"""What a requirement asks when it outlives the change that first meets it."""
+STANDING = _any(
+    r"must never always still keep continue compatible offline without idempotent deterministic "
+    r"comply exceed [\w`/-]*?\d[\w`/-]*+ (?<=_)(?-i:[A-Z]\w+|i[A-Z]\w+)"
+)
+"""What tells a standing requirement from a request for a feature."""
+CAPABILITY = _any(
+    "supports? allows? permits? accepts? exposes? provides? offers? guarantees? honou?rs? "
+    "renders? plays? triggers? lets? ships? implements? preserves?"
+)
+OUTSIDERS = _any(
+    "apis? sdk vendor provider gateway upstream library browsers? platform firmware driver "
+    "kernel proxy runtime compiler framework hardware hosting partner cdn load_balancer "
+    "third-party"
+)
+
+SIGNS = _any(
+    "decided_(?:against|not) ruled_out (?:i|we)_(?:tried|considered|chose|went_with|opted) "
+    "trade-?offs? caveats? downsides? gotchas? limitations? workaround overkill "
+    "(?:won't|wouldn't|would_not|didn't|did_not)_(?:work|help) (?:doesn't|does_not)_support "
+    "must_(?:not|never|stay|remain) (?:don't|do_not|never|can't|cannot)_use "
+    "should(?:n't|_not|_never) revert(?:ed)? go_back_to not_an_option"
+)
+
 
 _ASIDE = re.compile(
     r'`[^`]{1,200}+`|\([^()]{1,200}+\)|"[^"]{1,200}+"|\u201c[^\u201d]{1,200}+\u201d'
@@ -70,7 +214,7 @@ def last_clause(text: str) -> tuple[str, str]:
 
 
 def unprefaced(text: str) -> str:
-    while rest := after(rf"(?:{cues.PREFACE})[,:]? ", text):
+    while rest := after(rf"(?:{PREFACE})[,:]? ", text):
         text = rest
     return text
 
@@ -83,17 +227,17 @@ def without_sequel(text: str) -> str:
 
 def is_action(phrase: str) -> bool:
     """As in "caching the page"."""
-    return opens(r"(?:just |simply )?[a-z-]{2,}ing", phrase) and not opens(cues.NOT_ACTIONS, phrase)
+    return opens(r"(?:just |simply )?[a-z-]{2,}ing", phrase) and not opens(NOT_ACTIONS, phrase)
 
 
 def is_design(phrase: str) -> bool:
     """As in "caching the page" or "cache the page", but not "uploading a file"."""
-    return opens(rf"(?:just |simply |to )?(?:{cues.DESIGNS})(?:e|[a-z]?(?:ing|ed))?", phrase)
+    return opens(rf"(?:just |simply |to )?(?:{DESIGNS})(?:e|[a-z]?(?:ing|ed))?", phrase)
 
 
 def stands_alone(phrase: str) -> bool:
     """Whether a reader who was not there can tell what it is about."""
-    return bool(phrase) and not opens(cues.POINTERS, phrase) and not has(cues.LOOSE_ENDS, phrase)
+    return bool(phrase) and not opens(POINTERS, phrase) and not has(LOOSE_ENDS, phrase)
 
 
 def is_common(word: str) -> bool:
@@ -104,3 +248,127 @@ def is_name(word: str) -> bool:
     """A product's name is capitalised and, unlike the project's own symbols, not set as code."""
     is_capitalised = word.isalnum() and not word.islower() and not word.isdigit()
     return is_capitalised and not is_common(word)
+
+
+LONGEST_SENTENCE = 450
+"""Longer ones are pasted data. The bound also keeps every rule's work constant."""
+_LONGEST_BLOCK = 4000
+_LINE = re.compile(r"[^\n]*+\n?")
+_ITEM = re.compile(r"(?:[-*+\u2022]|\d{1,2}[.)]) ++")
+_LABELLED = re.compile(r"\*{0,2}[A-Z][\w -]{1,24}+\*{0,2}:")
+_STOP = re.compile(r"[.!?](?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)(?<!etc\.)\**+(?:\s++|$)")
+_NOT_PROSE = (">", "|", "$ ", "//", "/*", "<", "{", "[", "::", "@@", "diff --git")
+
+
+class Statement(NamedTuple):
+    text: str
+    """On one line, with its asides shielded and its emphasis and full stop removed."""
+    raw: str
+    """As written, up to where the next one starts."""
+    line: int
+    """How many lines of its turn are above it."""
+
+
+class Passage(NamedTuple):
+    """A paragraph or a list item."""
+
+    text: str
+    line: int
+    heading: str
+    is_item: bool
+
+    def statements(self) -> list[Statement]:
+        shape, found, start, line = shielded(self.text), [], 0, self.line
+        for end in (*(stop.end() for stop in _STOP.finditer(shape)), len(shape)):
+            raw = self.text[start:end]
+            if raw.strip():
+                text = " ".join(shape[start:end].replace("**", "").split()).rstrip(".!")
+                is_data = len(text) > LONGEST_SENTENCE
+                found.append(Statement("" if is_data else text.replace("\u2019", "'"), raw, line))
+            start, line = end, line + raw.count("\n")
+        return found
+
+
+def passages(turn: Turn) -> Iterator[Passage]:
+    heading, held, first, size, is_item = "", list[str](), 0, 0, False
+    for number, line in _prose_lines(turn.text):
+        bare = line.strip()
+        item = _ITEM.match(bare)
+        is_heading = bare.startswith("#") or (bare.endswith((":", ":**")) and len(bare) < 50)
+        starts_anew = not bare or item or is_heading or _LABELLED.match(bare)
+        if held and (starts_anew or size > _LONGEST_BLOCK or _stands_alone(held[-1], bare)):
+            yield Passage("".join(held), first, heading, is_item)
+            held, size = [], 0
+        if is_heading:
+            heading = bare.strip("#*: ").lower()
+        elif bare:
+            if not held:
+                first, is_item = number, bool(item)
+            held.append(line.lstrip()[item.end() :] if item else line)
+            size += len(line)
+    if held:
+        yield Passage("".join(held), first, heading, is_item)
+
+
+def _stands_alone(line: str, following: str) -> bool:
+    """People end a thought with a line break. A wrapped line is long, or its sentence goes on."""
+    return len(line) < 55 and not line.rstrip().endswith(",") and not following.startswith("but ")
+
+
+def _prose_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Code, tables and quotations come as blank lines."""
+    is_fenced = False
+    for number, found in enumerate(_LINE.finditer(text)):
+        if found.end() - found.start() > _LONGEST_BLOCK:
+            yield number, ""
+            continue
+        bare = found[0].lstrip()
+        is_fence = bare.startswith(("```", "~~~")) and bare.count("```") < 2
+        is_fenced ^= is_fence
+        yield number, "" if is_fenced or is_fence or bare.startswith(_NOT_PROSE) else found[0]
+
+
+class Sentence(NamedTuple):
+    """A sentence among its neighbours."""
+
+    text: str
+    previous: str
+    following: tuple[str, ...]
+    heading: str
+    is_person: bool
+    is_in_document: bool
+    """A pasted plan or an essay is full of demands that the change itself will meet."""
+
+
+class Finding(NamedTuple):
+    key: str
+    subject: str
+    """A Limit's or Warn's whole text, or what was ruled out."""
+    reason: str = ""
+    reach: int = 0
+    """How many further sentences it rests on. Negative ones come before."""
+
+
+class Rule(NamedTuple):
+    read: Callable[[Sentence], Finding | None]
+    triggers: frozenset[str]
+    """It is tried only on a sentence that holds one of these words."""
+    strength: int
+    """From 1 to 3: how plainly its form states a decision."""
+
+
+def rule(strength: int, triggers: str) -> Callable[[Callable[[Sentence], Finding | None]], Rule]:
+    return lambda read: Rule(read, frozenset(triggers.split()), strength)
+
+
+def stated(key: str, text: str, sentence: Sentence) -> Finding | None:
+    """A text that points back is given the sentence that it points to."""
+    text = without_sequel(text)
+    if len(text.split()) < 4:
+        return None
+    if not opens("it|they|this|that|these|those", text) and not has("these|those", text):
+        return Finding(key, text)
+    previous = sentence.previous
+    if stands_alone(previous) and not previous.endswith("?") and not cut(BREAK, previous)[1]:
+        return Finding(key, f"{previous}. {text[0].upper()}{text[1:]}", reach=-1)
+    return None

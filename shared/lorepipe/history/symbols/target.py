@@ -1,8 +1,11 @@
-"""Arguments that name part of a file: `PATH#name`, `PATH:LINE` and `PATH:FIRST-LAST`."""
+"""Arguments that name part of a file: `PATH#name`, `PATH:LINE` and `PATH:FIRST-LAST`.
+
+Qualified names, such as `Queue.push`, and the shorter ways in which people write them.
+"""
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from lorepipe.errors import LorepipeError
@@ -44,3 +47,25 @@ def parse_target(argument: str, is_known: Callable[[str], bool] = os.path.lexist
     if target.lines and not 0 < target.lines[0] <= target.lines[1]:
         raise LorepipeError(f"{argument} names no line; count from 1, and write FIRST-LAST")
     return target
+
+
+def bare(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def is_within(name: str, outer: str) -> bool:
+    return name == outer or name.startswith(f"{outer}.")
+
+
+def resolve(written: str, names: Collection[str]) -> set[str]:
+    """The names that `written` may mean: itself, and any that end with it."""
+    dotted = written.replace("::", ".").removesuffix("()")
+    return {name for name in names if name == written or f".{name}".endswith(f".{dotted}")}
+
+
+def nearest(written: str, names: Collection[str]) -> list[str]:
+    from difflib import get_close_matches
+
+    spellings = {part.lower(): name for name in sorted(names) for part in (bare(name), name)}
+    close = get_close_matches(written.lower(), spellings, n=5, cutoff=0.5)
+    return list(dict.fromkeys(spellings[spelling] for spelling in close))[:3]

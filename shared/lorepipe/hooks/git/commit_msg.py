@@ -3,16 +3,16 @@
 import os
 from typing import TYPE_CHECKING
 
-from lorepipe.capture.pending.marker import is_armed
-from lorepipe.cli.files import read_text
+from lorepipe.cli.input import read_text
 from lorepipe.errors import DIFF_LIMIT, MESSAGE_LIMIT, LorepipeError
-from lorepipe.git.config import Config
+from lorepipe.files import is_armed
 from lorepipe.git.message_file import Stored, is_cut, stored_message
-from lorepipe.git.repository import Repository
-from lorepipe.history import review
-from lorepipe.hooks.git import cause_of, contained, squashing, tell
-from lorepipe.printable import one_line
-from lorepipe.protocol.validation import check_secrets
+from lorepipe.git.repository import Config, Repository
+from lorepipe.history import validate
+from lorepipe.hooks.git import squash
+from lorepipe.hooks.git.run import cause_of, contained, tell
+from lorepipe.protocol.validate import check_secrets
+from lorepipe.text import one_line
 from lorepipe.wire import Gap, Line, Problem, Violation
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _INDEX_SECONDS = 3.0  # A cold index is resumed by the next call. Until then, id
 _PROBLEMS_SHOWN = 20
 
 
-def allows(arguments: list[str]) -> bool:
+def run_commit_msg(arguments: list[str]) -> bool:
     if not arguments:
         raise LorepipeError("it needs the message file, as in `cl-hook git commit-msg FILE`")
     repo = Repository.find()
@@ -33,7 +33,7 @@ def allows(arguments: list[str]) -> bool:
     config = repo.config if repo else Config(b"")
     result = _review(content, repo, config)
     problems = [each for each in result.problems if not (repo and _is_amended_id(each, repo))]
-    problems = squashing.without_settled(problems, content, repo) if repo else problems
+    problems = squash.without_settled(problems, content, repo) if repo else problems
     violations = [each for each in problems if isinstance(each, Violation)]
     if violations:
         has_secret = any(each.rule == "secret" for each in violations)
@@ -46,41 +46,41 @@ def allows(arguments: list[str]) -> bool:
 
 
 def _attach_awaiting(repo: Repository, path: str) -> None:
-    from lorepipe.capture.transaction.attaching import attach_awaiting
+    from lorepipe.capture.attach import attach_awaiting
 
     with contained("no capture was attached"):
         attach_awaiting(repo, path)
 
 
-def _review(content: str, repo: Repository | None, config: Config) -> review.Review:
-    rules = review.rules_of(repo)
+def _review(content: str, repo: Repository | None, config: Config) -> validate.Review:
+    rules = validate.rules_of(repo)
     if len(content.encode()) > MESSAGE_LIMIT.size:
         stored = stored_message(content, config)
         if len(stored.text.encode()) > MESSAGE_LIMIT.size:
             return _review_oversized(stored)
     if repo is None:
-        return review.review_message_file(content, config, rules, None)
+        return validate.review_message_file(content, config, rules, None)
     try:
-        return review.review_message_file(content, config, rules, lambda: _memory(repo))
+        return validate.review_message_file(content, config, rules, lambda: _memory(repo))
     except Exception as error:
         # History that cannot be read is no reason to let a secret through.
-        alone = review.review_message_file(content, config, rules, None)
+        alone = validate.review_message_file(content, config, rules, None)
         return alone._replace(gaps=[Gap("unreadable", f"ids were not checked: {cause_of(error)}")])
 
 
-def _review_oversized(stored: Stored) -> review.Review:
+def _review_oversized(stored: Stored) -> validate.Review:
     """No reader will look for records in it, but a pasted log is a likely place for a secret."""
     secrets = list(check_secrets(stored.text))
     for secret in secrets:
         secret.line = secret.line and stored.lines[secret.line - 1]
     gap = Gap("oversized", f"its records will not be read: the message is over {MESSAGE_LIMIT}")
-    return review.Review(secrets, [gap], records=0)
+    return validate.Review(secrets, [gap], records=0)
 
 
 def _memory(repo: Repository) -> "Memory":
     from lorepipe.history.memory import Memory
 
-    return Memory.open(repo, tips=review.next_parents(repo), budget=_INDEX_SECONDS)
+    return Memory.open(repo, tips=validate.next_parents(repo), budget=_INDEX_SECONDS)
 
 
 def _is_amended_id(found: Problem, repo: Repository) -> bool:
@@ -95,7 +95,7 @@ def _is_amended_id(found: Problem, repo: Repository) -> bool:
 def _show(lines: list[Line], prefix: str) -> None:
     if not lines:
         return
-    from lorepipe.render.lines import render
+    from lorepipe.render.text import render
 
     colour = os.isatty(2) and not os.environ.get("NO_COLOR")
     for line in lines[:_PROBLEMS_SHOWN]:

@@ -5,16 +5,14 @@ import sys
 from shlex import quote
 from typing import NamedTuple
 
-from lorepipe.decoding import decode
 from lorepipe.errors import LorepipeError
 from lorepipe.git.commits import existing_commits
 from lorepipe.git.notes import NOTES_REF
-from lorepipe.git.push_command import is_dry_run
+from lorepipe.git.remote import Manner, is_dry_run
 from lorepipe.git.repository import Repository
-from lorepipe.git.transport import Manner
-from lorepipe.hooks.git import cause_of, tell
-from lorepipe.printable import one_line
-from lorepipe.survival.sync import sync, sync_remote
+from lorepipe.hooks.git.run import cause_of, tell
+from lorepipe.sync.exchange import sync, sync_remote
+from lorepipe.text import decode, one_line
 
 _SECONDS = 8.0
 
@@ -25,7 +23,7 @@ class _Update(NamedTuple):
     old: str
 
 
-def allows(arguments: list[str]) -> bool:
+def run_pre_push(arguments: list[str]) -> bool:
     if not arguments:
         raise LorepipeError("it needs the remote, as in `cl-hook git pre-push origin URL`")
     repo, remote = Repository(), arguments[0]

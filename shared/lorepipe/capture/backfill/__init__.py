@@ -1,1 +1,0 @@
-"""Records for past commits, reconstructed from their own messages and diffs."""

@@ -1,1 +1,0 @@
-"""Moving in from Lore: its YAML decision files become notes."""

@@ -1,0 +1,207 @@
+"""Reading one of Lore's decision files.
+
+YAML is read only as far as its nodes. So an id such as 0123e45 stays the text that was typed,
+no tag builds an object, and an alias is never expanded.
+
+Where Lore keeps its decision files.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+
+import yaml
+from msgspec import Struct
+
+from lorepipe.capture.drafts import Fault, excerpt
+from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
+from lorepipe.text import decode_document, decode_path
+from lorepipe.wire import Gap
+
+_CORE_TAGS = "null bool int float timestamp value merge str seq map"
+_PLAIN_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in _CORE_TAGS.split())
+_PROSE = ("commit_hash", "summary", "why")
+_LISTS = ("alternatives_rejected", "constraints", "symbols", "files")
+
+
+class UnusableError(LorepipeError):
+    """One file cannot be imported, which is no reason to stop."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.fault = Fault(reason, detail)
+
+
+class Decision(Struct, kw_only=True):
+    commit_hash: str
+    summary: str
+    why: str
+    alternatives_rejected: list[str]
+    constraints: list[str]
+    symbols: list[str]
+    files: list[str]
+    unknown_fields: list[str]
+
+
+def read_decision(path: str) -> Decision:
+    """Without a `commit_hash`, the file's name is taken for it."""
+    fields = _fields(_composed(_text_of(path)))
+    if fields.keys().isdisjoint((*_PROSE, *_LISTS)):
+        raise UnusableError("not-a-decision", "it has none of Lore's fields, such as summary")
+    said = {name: _text(fields[name], name) if name in fields else "" for name in _PROSE}
+    listed = {name: _items(fields[name], name) if name in fields else [] for name in _LISTS}
+    commit = said["commit_hash"] or os.path.splitext(os.path.basename(path))[0]
+    if not re.fullmatch(r"[0-9a-fA-F]{4,64}", commit):
+        raise UnusableError(
+            "unknown-commit", f"{excerpt(commit)} is not a commit's id; put one in commit_hash"
+        )
+    return Decision(
+        commit_hash=commit.lower(),
+        summary=said["summary"],
+        why=said["why"],
+        **listed,
+        unknown_fields=sorted(fields.keys() - {*_PROSE, *_LISTS}),
+    )
+
+
+def _text_of(path: str) -> str:
+    if not os.path.isfile(path):
+        raise UnusableError("unreadable", "it is a broken link, or not a regular file")
+    try:
+        with open(path, "rb") as file:
+            raw = file.read(MESSAGE_LIMIT.size + 1)
+    except OSError as error:
+        raise UnusableError("unreadable", error.strerror or "it cannot be read") from None
+    if len(raw) > MESSAGE_LIMIT.size:
+        raise UnusableError("oversized", f"it is over {MESSAGE_LIMIT}; shorten it")
+    # YAML forbids a tab even on a line that holds nothing else.
+    return re.sub(r"(?m)^[ \t]++$", "", decode_document(raw))
+
+
+def _composed(text: str) -> yaml.Node:
+    try:
+        # The loader in C is faster, but deep nesting overflows its stack.
+        documents = [n for n in yaml.compose_all(text, yaml.SafeLoader) if not _is_null(n)]
+    except yaml.MarkedYAMLError as error:
+        line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UnusableError("bad-yaml", f"it is not YAML{line}: {error.problem}") from None
+    except (yaml.YAMLError, ValueError, OverflowError):
+        raise UnusableError("bad-yaml", "it holds a character that YAML forbids") from None
+    except RecursionError:
+        raise UnusableError("bad-yaml", "it is nested too deeply") from None
+    if len(documents) != 1:
+        detail = "it holds several documents; give each a file" if documents else "it is empty"
+        raise UnusableError("not-a-decision", detail)
+    root: yaml.Node = documents[0]
+    return root
+
+
+def _fields(root: yaml.Node) -> dict[str, yaml.Node]:
+    if not isinstance(root, yaml.MappingNode):
+        raise UnusableError("not-a-decision", "it is not a mapping of fields, such as summary")
+    fields: dict[str, yaml.Node] = {}
+    for key, value in root.value:
+        name = _name(key)
+        if name in fields:
+            raise _malformed(key, f"{excerpt(name)} is given twice; keep one")
+        fields[name] = value
+    return fields
+
+
+def _items(node: yaml.Node, field: str) -> list[str]:
+    """One value may stand for a list of one."""
+    _check_tag(node, field)
+    members = dict.fromkeys(node.value) if isinstance(node, yaml.SequenceNode) else [node]
+    items: dict[str, None] = {}
+    size = 0
+    for item in (item for member in members for item in _pieces(member, field)):
+        items[item] = None
+        if (size := size + len(item)) > MESSAGE_LIMIT.size:
+            raise UnusableError("oversized", f"aliases take {field} over {MESSAGE_LIMIT}")
+    return list(filter(None, items))
+
+
+def _pieces(node: yaml.Node, field: str) -> Iterator[str]:
+    """An item with an unquoted colon in it is a mapping to YAML, though its writer meant text."""
+    if not isinstance(node, yaml.MappingNode):
+        yield _text(node, field)
+        return
+    _check_tag(node, field)
+    is_ruling = field == "alternatives_rejected"
+    named = {_name(key): value for key, value in node.value} if len(node.value) <= 2 else {}
+    option = named.pop("option", None) or named.pop("alternative", None)
+    if is_ruling and option and named.keys() <= {"reason"}:
+        yield " → ".join(_text(each, field) for each in (option, *named.values()))
+        return
+    for key, value in node.value:
+        before, after = _text(key, field), _text(value, field)
+        is_split = is_ruling and "→" not in before + after
+        yield f"{before}{' →' if is_split else ':'} {after}".rstrip()
+
+
+def _name(key: yaml.Node) -> str:
+    return _text(key, "a field's name").lower().replace("-", "_").replace(" ", "_")
+
+
+def _text(node: yaml.Node, field: str) -> str:
+    _check_tag(node, field)
+    if not isinstance(node, yaml.ScalarNode):
+        raise _malformed(node, f"{field} holds a list or mapping where text belongs; quote it")
+    return "" if _is_null(node) else str(node.value).strip()
+
+
+def _is_null(node: yaml.Node) -> bool:
+    return node.tag.endswith(":null")
+
+
+def _check_tag(node: yaml.Node, field: str) -> None:
+    if node.tag not in _PLAIN_TAGS:
+        raise _malformed(node, f"{field} has a YAML tag; write plain text")
+
+
+def _malformed(node: yaml.Node, detail: str) -> UnusableError:
+    return UnusableError("malformed-field", f"on line {node.start_mark.line + 1}, {detail}")
+
+
+_NAME = ".lore"
+_TIERS = ("decisions", "staging")  # The settled word on a commit comes first.
+
+
+def find_folder(given: str | None, root: str | None) -> str:
+    """The folder named, or the `.lore` in it. By default, the nearest one up to `root`."""
+    if given is not None:
+        if not os.path.isdir(given):
+            raise LorepipeError(f"{given or 'an empty name'} is not a folder; name Lore's {_NAME}")
+        inner = os.path.join(given, _NAME)
+        return inner if os.path.isdir(inner) else given
+    place = os.getcwd()
+    while not os.path.isdir(found := os.path.join(place, _NAME)):
+        if place in (root, os.path.dirname(place)):
+            raise LorepipeError(f"no {_NAME} folder is here or above; name it: --from-lore DIR")
+        place = os.path.dirname(place)
+    return os.path.relpath(found)
+
+
+def files_in(folder: str) -> Iterator[str | Gap]:
+    """`folder` is a `.lore`, or one of the folders inside it that hold decisions."""
+    tiers = [path for tier in _TIERS if os.path.isdir(path := os.path.join(folder, tier))]
+    parts = os.path.abspath(folder).split(os.sep)
+    if not tiers and parts[-1] != _NAME:
+        if set(_TIERS).isdisjoint(parts) and not any(map(is_yaml, os.listdir(folder))):
+            raise LorepipeError(f"{folder} holds no decisions or staging; name Lore's {_NAME}")
+        tiers = [folder]
+    for tier in tiers:
+        failures: list[OSError] = []
+        # A branch's name may hold slashes, so staging has any depth.
+        for place, _, names in sorted(os.walk(tier, onerror=failures.append)):
+            yield from (os.path.join(place, name) for name in sorted(names) if name[0] != ".")
+        for error in failures:
+            yield Gap("unreadable-folder", f"{shown_name(error.filename)}: {error.strerror}")
+
+
+def is_yaml(path: str) -> bool:
+    return path.lower().endswith((".yaml", ".yml"))
+
+
+def shown_name(path: str) -> str:
+    return decode_path(os.fsencode(os.path.normpath(path)))

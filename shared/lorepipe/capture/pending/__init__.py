@@ -1,1 +1,0 @@
-"""Captures that wait for their commit, or for a person."""

@@ -1,1 +1,0 @@
-"""From checked drafts to the commit that they are for."""

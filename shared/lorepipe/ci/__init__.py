@@ -1,0 +1,1 @@
+"""The jobs that run in a forge's CI."""

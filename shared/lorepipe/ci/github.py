@@ -1,0 +1,195 @@
+"""GitHub, as a job of GitHub Actions sees it.
+
+The parts of GitHub's event payloads that decide a job.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TypeVar
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Struct
+
+from lorepipe.ci.api import Api, ApiError, Comment, Idle, Job, Merged, Review, Sha, pushed, variable
+from lorepipe.cli.input import read_text
+from lorepipe.errors import DIFF_LIMIT, LorepipeError
+
+Event = TypeVar("Event")
+
+_BRANCHES = "refs/heads/"
+
+
+class _Repository(Struct):
+    full_name: str = ""
+    default_branch: str = "main"
+
+
+class _End(Struct):
+    sha: Sha
+    ref: str = ""
+    repo: _Repository | None = None
+    """Null once a fork is deleted."""
+
+
+class Pull(Struct):
+    """Events and the REST API give a pull request the same shape."""
+
+    number: int
+    head: _End
+    base: _End | None = None
+    state: str = "open"
+    merged: bool = False
+    merged_at: str | None = None
+    merge_commit_sha: str | None = None
+
+
+class _PullEvent(Struct):
+    pull_request: Pull
+    repository: _Repository = msgspec.field(default_factory=_Repository)
+
+
+class _Push(Struct):
+    ref: str
+    before: Sha
+    after: Sha
+    repository: _Repository = msgspec.field(default_factory=_Repository)
+
+
+class _Group(Struct):
+    head_sha: Sha
+    base_sha: Sha
+    base_ref: str
+
+
+class _QueueEvent(Struct):
+    merge_group: _Group
+
+
+def job_of(name: str, path: str, trunk: str | None) -> Job:
+    if name in ("pull_request", "pull_request_target"):
+        return _of_pull(_read(path, _PullEvent), writes_for_forks=name == "pull_request_target")
+    if name == "merge_group":
+        group = _read(path, _QueueEvent).merge_group
+        target = group.base_ref.removeprefix(_BRANCHES)
+        return Review(head=group.head_sha, base=group.base_sha, target=target)
+    if name != "push":
+        return Idle("the event is not a pull request, a merge group or a push")
+    push = _read(path, _Push)
+    if not push.ref.startswith(_BRANCHES):
+        return Idle("the push was not to a branch")
+    branch = push.ref.removeprefix(_BRANCHES)
+    return pushed(branch, push.before, push.after, trunk or push.repository.default_branch)
+
+
+def _of_pull(event: _PullEvent, *, writes_for_forks: bool) -> Job:
+    pull, home = event.pull_request, event.repository
+    if pull.state == "closed" or pull.merged:
+        return Idle("the pull request is closed; records are restored on the push to trunk")
+    if pull.base is None:
+        raise LorepipeError("the event in GITHUB_EVENT_PATH gives its pull request no base")
+    is_fork = not pull.head.repo or pull.head.repo.full_name != (pull.base.repo or home).full_name
+    return Review(
+        head=pull.head.sha,
+        base=pull.base.sha,
+        target=pull.base.ref or home.default_branch,
+        number=pull.number,
+        may_comment=writes_for_forks or not is_fork,
+    )
+
+
+def _read(path: str, shape: type[Event]) -> Event:
+    text = read_text(path, DIFF_LIMIT._replace(kind="an event"))
+    try:
+        return msgspec.json.decode(text, type=shape)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise LorepipeError(f"the event in GITHUB_EVENT_PATH cannot be read: {error}") from None
+
+
+_RUNNER = "GitHub Actions"
+# Later versions leave out `merge_commit_sha`.
+_API_VERSION = "2022-11-28"
+
+
+class _User(Struct):
+    login: str
+
+
+class _Comment(Struct):
+    id: int
+    body: str | None = None
+    user: _User | None = None
+
+
+class GitHub:
+    read_advice = "give the job GITHUB_TOKEN and the permission `pull-requests: read`"
+    comment_advice = "give the job GITHUB_TOKEN and the permission `pull-requests: write`"
+    push_advice = "the job needs the permission `contents: write`, and its checkout's credentials"
+
+    def __init__(self, login: str | None = None) -> None:
+        self._login = login
+
+    def job(self, trunk: str | None) -> Job:
+        name, path = variable("GITHUB_EVENT_NAME", _RUNNER), variable("GITHUB_EVENT_PATH", _RUNNER)
+        return job_of(name, path, trunk)
+
+    def name(self, number: int) -> str:
+        return f"pull request #{number}"
+
+    def head_ref(self, number: int) -> str:
+        return f"refs/pull/{number}/head"
+
+    def number_in(self, message: str) -> int | None:
+        found = re.search(r"\(#([0-9]{1,9})\)$", message.partition("\n")[0].rstrip())
+        return int(found[1]) if found else None
+
+    def merged_with(self, sha: str) -> list[Merged]:
+        pulls = self._api.pages(f"{self._home}/commits/{sha}/pulls", list[Pull])
+        return [merged for pull in pulls if (merged := _merged(pull))]
+
+    def merged(self, number: int) -> Merged | None:
+        return _merged(self._api.get(f"{self._home}/pulls/{number}", Pull))
+
+    def login(self) -> str:
+        try:
+            return self._login or self._api.get("/user", _User).login
+        except ApiError as error:
+            if error.status not in (401, 403, 404):
+                raise
+            return "github-actions[bot]"  # A workflow's own token may not ask who it is.
+
+    def comments(self, number: int) -> Iterator[Comment]:
+        for found in self._api.pages(f"{self._home}/issues/{number}/comments", list[_Comment]):
+            yield Comment(found.id, found.user.login if found.user else "", found.body or "")
+
+    def add_comment(self, number: int, body: str) -> None:
+        self._api.send("POST", f"{self._home}/issues/{number}/comments", {"body": body})
+
+    def edit_comment(self, number: int, comment: int, body: str) -> None:
+        self._api.send("PATCH", f"{self._home}/issues/comments/{comment}", {"body": body})
+
+    def summarize(self, markdown: str) -> bool:
+        if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+            with open(path, "a", encoding="utf-8") as summary:
+                summary.write(f"{markdown}\n")
+        return bool(path)
+
+    @cached_property
+    def _home(self) -> str:
+        return f"/repos/{quote(variable('GITHUB_REPOSITORY', _RUNNER))}"
+
+    @cached_property
+    def _api(self) -> Api:
+        token = os.environ.get("GITHUB_TOKEN", "").strip()
+        headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": _API_VERSION}
+        if token:
+            headers["Authorization"] = f"Bearer {token}"
+        return Api(variable("GITHUB_API_URL", _RUNNER), token, headers)
+
+
+def _merged(pull: Pull) -> Merged | None:
+    # Until the merge, `merge_commit_sha` names a trial.
+    is_merged = pull.merged or pull.merged_at
+    return Merged(pull.number, pull.head.sha, pull.merge_commit_sha) if is_merged else None

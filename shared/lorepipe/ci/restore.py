@@ -1,0 +1,228 @@
+"""After a push to trunk: give each squash commit the records of its pull request.
+
+Working out which pull request a commit on trunk came from, and how it was merged.
+
+The commits that a push brought to trunk.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from lorepipe.ci.api import ApiError, Forge, Landing, Merged
+from lorepipe.ci.review import DEEPEN, MANNER, Checkout
+from lorepipe.errors import LorepipeError
+from lorepipe.git.commits import Commit, read_commits, resolve_range, shallow_edge, walk
+from lorepipe.git.notes import NOTES_REF
+from lorepipe.git.remote import TransportError
+from lorepipe.git.repository import Git
+from lorepipe.protocol.secrets import mask
+from lorepipe.rewrites.conserve import lost
+from lorepipe.rewrites.squash import preserve
+from lorepipe.sync.exchange import sync
+from lorepipe.text import counted, decode, one_line
+from lorepipe.wire import Error, Gap, Line, Notice
+
+
+def possible_squashes(pushed: Sequence[Commit], forge: Forge) -> list[Commit]:
+    """Leaves out merge commits, and the ordinary commits deep in a branch that one merged."""
+    by_sha = {commit.sha: commit for commit in pushed}
+    # GitLab's squash commit is the second parent of a merge commit.
+    likely = {sha for commit in pushed for sha in commit.parents[1:]}
+    on_trunk = pushed[-1] if pushed else None
+    while on_trunk:
+        likely.add(on_trunk.sha)
+        on_trunk = by_sha.get(on_trunk.parents[0]) if on_trunk.parents else None
+    plain = (commit for commit in pushed if len(commit.parents) == 1)
+    return [c for c in plain if c.sha in likely or forge.number_in(decode(c.message))]
+
+
+def pull_of(commit: Commit, forge: Forge, checkout: Checkout) -> Merged | None:
+    """The pull request whose merge made this commit."""
+    number = forge.number_in(decode(commit.message))
+    try:
+        pulls = forge.merged_with(commit.sha)
+        # Just after a merge, the forge may not yet have linked the commit to its pull request.
+        pulls = pulls or _named(number, commit, forge)
+    except ApiError as error:
+        if found := number and _proven_by_git(number, commit, forge, checkout):
+            return found
+        advice = forge.read_advice if error.status in (401, 403, 404) else "run the job again"
+        raise ApiError(f"{error}; {advice}", error.status) from None
+    # A commit is also listed under the pull requests that only contain it.
+    made_it = (pull for pull in pulls if pull.result == commit.sha)
+    may_have = (pull for pull in pulls if pull.result is None)
+    return next(made_it, None) or next(may_have, None)
+
+
+def own_commits(pull: Merged, result: Commit, forge: Forge, checkout: Checkout) -> list[Commit]:
+    """Parents first, and without those of trunk that the pull request merged into itself."""
+    head = checkout.need(pull.head, forge.head_ref(pull.number))
+    if checkout.is_cut_off(result.parents[0], head):
+        raise LorepipeError(f"the checkout is too shallow to tell its commits; {DEEPEN}")
+    return list(walk(checkout.repo, [head], [result.parents[0]]))
+
+
+def replays(git: Git, tip: Commit, originals: Sequence[Commit]) -> list[str]:
+    """The run of commits up to `tip` that copy one original each, as a rebase makes them."""
+    unmatched = [commit.likeness for commit in originals]
+    first_parents = ("rev-list", "--first-parent", f"--max-count={len(originals)}")
+    copies = []
+    for commit in read_commits(git, git.text(*first_parents, tip.sha, "--").split()):
+        if commit.likeness not in unmatched:
+            break
+        unmatched.remove(commit.likeness)
+        copies.append(commit.sha)
+    return copies[::-1]
+
+
+def _named(number: int | None, commit: Commit, forge: Forge) -> list[Merged]:
+    try:
+        pull = forge.merged(number) if number else None
+    except ApiError as error:
+        if error.status != 404:  # The number may be an issue's, or another repository's.
+            raise
+        return []
+    return [pull] if pull and pull.result == commit.sha else []
+
+
+def _proven_by_git(number: int, commit: Commit, forge: Forge, checkout: Checkout) -> Merged | None:
+    """Without the API, a message's word is taken if that pull request made the same change."""
+    git, parent = checkout.repo, commit.parents[0]
+    head = checkout.tip_of(forge.head_ref(number))
+    fork = head and git.text("merge-base", parent, head, ok=(0, 1))
+    if not head or not fork:
+        return None
+    change = _patch_id(git, parent, commit.sha)
+    is_same = change and change == _patch_id(git, fork, head)
+    return Merged(number, head, commit.sha) if is_same else None
+
+
+def _patch_id(git: Git, old: str, new: str) -> bytes:
+    patch = git.run("diff-tree", "--patch", "--unified=0", "--full-index", old, new, "--")
+    return git.run("patch-id", "--stable", stdin=patch).partition(b" ")[0]
+
+
+# Each commit costs a request, and a workflow's token has a thousand an hour.
+_MOST = 250
+_MOST_WITHOUT_A_START = 30
+
+
+class Pushed(NamedTuple):
+    commits: list[Commit]
+    """Parents first."""
+    asides: list[Gap | Notice]
+
+
+def of_push(job: Landing, checkout: Checkout) -> Pushed:
+    repo, after = checkout.repo, checkout.need(job.after, f"refs/heads/{job.branch}")
+    before = job.before and checkout.find(job.before)
+    asides: list[Gap | Notice] = []
+    if not before:
+        why = "a force push left its start behind" if job.before else "it made the branch"
+        asides.append(Notice("unknown-range-start", f"looking back from the push's end: {why}"))
+    most = _MOST if before else _MOST_WITHOUT_A_START
+    span = ("--topo-order", after, *([f"^{before}"] if before else []), "--")
+    trunk = repo.text("rev-list", "--first-parent", f"--max-count={most + 1}", *span).split()
+    if older := trunk[most:]:
+        start = before[:12] if before else "START"
+        mend = f"if some are squashes, run the job with --restore {start}..{older[0][:12]}"
+        asides.append(Gap("long-push", f"only the last {most} commits were examined; {mend}"))
+    shas = repo.text("rev-list", "--reverse", *(f"^{sha}" for sha in older), *span).split()
+    return Pushed(_whole(shas, checkout), asides)
+
+
+def of_range(text: str, checkout: Checkout) -> Pushed:
+    span = resolve_range(checkout.repo, text)
+    return Pushed(_whole(span.commits, checkout), [*span.gaps])
+
+
+def _whole(shas: list[str], checkout: Checkout) -> list[Commit]:
+    if not shallow_edge(checkout.repo).isdisjoint(shas):
+        raise LorepipeError(f"no record was restored, since the checkout is shallow; {DEEPEN}")
+    return read_commits(checkout.repo, shas)
+
+
+def restore(pushed: Pushed, forge: Forge, checkout: Checkout) -> Iterator[Line]:
+    """One pull request's failure is an error, and does not keep the others' records back."""
+    yield from pushed.asides
+    found, errors = _merged_pulls(pushed.commits, forge, checkout)
+    yield from errors
+    if found:
+        checkout.fetch_notes()
+    elif not errors:
+        yield Notice("nothing-to-do", "nothing to do: no pull request was squashed here")
+    for pull, commit in found:
+        try:
+            yield from _restore_one(pull, commit, forge, checkout)
+        except LorepipeError as error:
+            yield _error(f"the records of {forge.name(pull.number)} were not restored: {error}")
+    # Also when this run wrote nothing: a kept checkout may hold what an earlier one failed to push.
+    if found and NOTES_REF in checkout.repo.refs:
+        yield from _publish(forge, checkout)
+
+
+def _merged_pulls(
+    commits: Sequence[Commit], forge: Forge, checkout: Checkout
+) -> tuple[list[tuple[Merged, Commit]], list[Error]]:
+    """Each pull request with the last commit that it made, oldest first."""
+    found: dict[int, tuple[Merged, Commit]] = {}
+    errors = []
+    candidates = possible_squashes(commits, forge)
+    for position, commit in enumerate(candidates, 1):
+        try:
+            if pull := pull_of(commit, forge, checkout):
+                found[pull.number] = pull, commit
+        except LorepipeError as error:
+            # An API that is down would keep each of the others waiting too.
+            is_down = isinstance(error, ApiError) and not 400 <= (error.status or 0) < 500
+            rest = len(candidates) - position if is_down else 0
+            which = commit.sha[:12] + (
+                f" or the {counted(rest, 'commit')} after it" if rest else ""
+            )
+            errors.append(_error(f"could not tell whether {which} is a squash: {error}"))
+            if is_down:
+                break
+    return list(found.values()), errors
+
+
+def _restore_one(pull: Merged, commit: Commit, forge: Forge, checkout: Checkout) -> Iterator[Line]:
+    repo, name = checkout.repo, forge.name(pull.number)
+    originals = own_commits(pull, commit, forge, checkout)
+    shas = [original.sha for original in originals]
+    if not shas or commit.sha in shas:
+        yield Notice("not-squashed", f"{name} was merged with its own commits")
+    elif len(copies := replays(repo, commit, originals)) > 1:
+        yield Notice("not-squashed", f"{name} was rebased, which keeps its messages")
+        for sha in dict.fromkeys(heir.latest.sha or "" for heir in lost(repo, shas, copies)):
+            mend = (
+                f"git fetch {checkout.remote_name} {forge.head_ref(pull.number)}"
+                f" && cl-squash-preserve {sha[:12]}^! --target {commit.sha[:12]} && cl-sync"
+            )
+            yield Gap("lost-record", f"rebasing {name} left records on {sha[:12]}; run {mend}")
+    else:
+        result = preserve(repo, shas, commit.sha)
+        checkout.reopen()
+        yield from result.asides
+        held = f"{len(result.written):,} of the {counted(len(result.heirs), 'record')} of {name}"
+        if result.written:
+            yield Notice("restored", f"noted {held} on {commit.sha[:12]}")
+        else:
+            yield Notice("nothing-lost", f"{commit.sha[:12]} lacks no record of {name}")
+
+
+def _publish(forge: Forge, checkout: Checkout) -> Iterator[Line]:
+    try:
+        done = sync(checkout.repo, checkout.remote_name, manner=MANNER)
+    except LorepipeError as error:
+        advice = f"; {forge.push_advice}" if isinstance(error, TransportError) else ""
+        yield _error(f"the restored records were not pushed: {error}{advice}")
+        return
+    yield done
+    if done.withheld:
+        held = counted(done.withheld, "note")
+        yield Gap("unpublished", f"{held} stayed on the runner, for a secret or an unpushed commit")
+
+
+def _error(message: str) -> Error:
+    """These also go to the summary, and git may quote an address with its password."""
+    return Error(mask(one_line(message)))

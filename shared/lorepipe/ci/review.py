@@ -1,0 +1,166 @@
+"""Checking proposed commits, and telling their pull request.
+
+The one comment that we keep on a pull request.
+
+A runner's checkout, which lacks the notes, and often the commits that a job is about.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from lorepipe.ci.api import ApiError, Comment, Forge, Review
+from lorepipe.errors import LorepipeError
+from lorepipe.git.notes import NOTES_REF, tracking_ref
+from lorepipe.git.remote import Manner, Remote, TransportError
+from lorepipe.git.repository import Repository
+from lorepipe.report.findings import Findings, of_range
+from lorepipe.sync.exchange import sync_remote
+from lorepipe.wire import Gap, Notice
+
+MARKER = "<!-- lorepipe:report -->"
+
+
+def keep_comment(forge: Forge, number: int, markdown: str, *, is_news: bool) -> str:
+    """Returns what was done. Only news starts a comment, since a new one notifies people."""
+    body = f"{MARKER}\n{markdown}"
+    ours = _find_ours(forge, number)
+    if ours is None:
+        if not is_news:
+            return "had nothing to say on"
+        forge.add_comment(number, body)
+        return "commented on"
+    if ours.body.replace("\r\n", "\n").strip() == body.strip():
+        return "left the comment as it was on"
+    forge.edit_comment(number, ours.id, body)
+    return "updated the comment on"
+
+
+def _find_ours(forge: Forge, number: int) -> Comment | None:
+    marked = [comment for comment in forge.comments(number) if comment.body.startswith(MARKER)]
+    # Anyone can type the marker, and a token that may write can edit anyone's comment.
+    login = forge.login().lower() if marked else ""
+    ours = (comment for comment in marked if comment.author.lower() == login)
+    return min(ours, default=None)
+
+
+MANNER = Manner(timeout=300)
+DEEPEN = "check out the whole history (`fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab)"
+
+
+class Checkout:
+    """Fetches with the checkout's own credentials, and moves no branch and no file."""
+
+    def __init__(self, repo: Repository) -> None:
+        self.repo = repo
+        self.remote_name = sync_remote(repo)
+
+    def fetch_notes(self) -> None:
+        if tip := self._advertised.get(NOTES_REF):
+            self._remote.fetch([NOTES_REF])
+            if self.repo.is_partial:
+                self._remote.fill_in(tip)
+            self.repo.run("update-ref", tracking_ref(self.remote_name), tip)
+            self.reopen()
+
+    def reopen(self) -> None:
+        """A `Repository` knows the notes as they were when it was opened."""
+        self.repo = Repository(self.repo.directory)
+
+    def find(self, sha: str, ref: str | None = None) -> str | None:
+        """The commit, fetched if need be: by `ref`, or by its id if `ref` has moved on."""
+        for wanted in filter(None, (ref, sha)):
+            if self.repo.find_commit(sha):
+                break
+            with suppress(LorepipeError):
+                self._remote.fetch([wanted])
+        return self.repo.find_commit(sha)
+
+    def need(self, sha: str, ref: str | None = None) -> str:
+        if not self.find(sha, ref):
+            try:
+                self._remote.fetch([sha])
+            except TransportError as error:
+                what = f"{sha[:12]} ({ref})" if ref else sha[:12]
+                raise LorepipeError(f"{what} could not be fetched: {error}") from None
+        return self.repo.commit(sha)
+
+    def tip_of(self, ref: str) -> str | None:
+        """Where the remote's `ref` is now."""
+        sha = self._advertised.get(ref)
+        return self.find(sha, ref) if sha else None
+
+    def contains(self, tip: str, sha: str) -> bool:
+        return not self.repo.text("rev-list", "--max-count=1", sha, f"^{tip}", "--")
+
+    def is_cut_off(self, base: str, head: str) -> bool:
+        """Whether a shallow clone hides where `head` left `base`, and so which commits are its."""
+        starts = ("rev-list", "--max-parents=0", head, f"^{base}", "--")
+        return self.repo.is_shallow and bool(self.repo.text(*starts))
+
+    @cached_property
+    def _remote(self) -> Remote:
+        return Remote(self.repo, self.remote_name, MANNER)
+
+    @cached_property
+    def _advertised(self) -> dict[str, str]:
+        return self._remote.refs()
+
+
+_SHALLOW = Gap(
+    "shallow-clone", f"the checkout is shallow, so older records were not read; {DEEPEN}"
+)
+
+
+def inspect(job: Review, forge: Forge, checkout: Checkout) -> Findings:
+    unseen = [_SHALLOW] if checkout.repo.is_shallow else []
+    try:
+        checkout.fetch_notes()
+    except LorepipeError as error:
+        unseen.append(Gap("notes-unfetched", f"records in notes were not read: {error}"))
+    head = checkout.need(job.head, forge.head_ref(job.number) if job.number else None)
+    base = _base(job, head, checkout)
+    if base is None or checkout.is_cut_off(base, head):
+        # Anything more might blame the author for commits that are the target's.
+        base = checkout.repo.find_commit(f"{head}^") or head
+        checked = "no commit" if base == head else "only the last commit"
+        detail = f"{checked} was checked, since the checkout does not show where the branch began"
+        unseen.append(Gap("unknown-range-start", f"{detail}; {DEEPEN}"))
+
+    short = [checkout.repo.text("rev-parse", "--short=12", sha) for sha in (base, head)]
+    findings = of_range(checkout.repo, "..".join(short))
+    # The library's advice on these two is for a person's clone, and we know better here.
+    known = ("notes-unfetched", _SHALLOW.reason)
+    findings.gaps = unseen + [gap for gap in findings.gaps if gap.reason not in known]
+    return findings
+
+
+def tell(job: Review, forge: Forge, markdown: str, *, is_news: bool) -> Iterator[Notice]:
+    """A comment that cannot be posted fails no job: the report is in the summary and the log."""
+    instead = "the job's summary" if forge.summarize(markdown) else "the job's log"
+    if job.number is None:
+        return
+    name = forge.name(job.number)
+    if not job.may_comment:
+        yield Notice("no-comment", f"this job does not comment on {name}; see {instead}")
+        return
+    try:
+        done = keep_comment(forge, job.number, markdown, is_news=is_news)
+    except LorepipeError as error:
+        is_refused = isinstance(error, ApiError) and error.status in (401, 403, 404)
+        advice = f", or {forge.comment_advice}" if is_refused else ""
+        yield Notice(
+            "comment-failed", f"could not comment on {name}: {error}; see {instead}{advice}"
+        )
+    else:
+        yield Notice("comment", f"{done} {name}")
+
+
+def _base(job: Review, head: str, checkout: Checkout) -> str | None:
+    """The target's tip, since an event's base may be older than what the branch has merged."""
+    with suppress(LorepipeError):
+        tip = checkout.tip_of(f"refs/heads/{job.target}")
+        # A job that is run again after the merge finds its commits in the target.
+        if tip and not (job.base and checkout.contains(tip, head)):
+            return tip
+    return checkout.find(job.base) if job.base else None

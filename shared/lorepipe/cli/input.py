@@ -1,0 +1,208 @@
+"""Reading the files that users name, where `-` is stdin.
+
+Reading another tool's stream from stdin.
+"""
+
+import argparse
+import io
+import os
+import stat
+import sys
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+import msgspec
+
+from lorepipe import wire
+from lorepipe.cli.tool import Output
+from lorepipe.errors import LINE_LIMIT, Limit, LorepipeError
+from lorepipe.protocol.screen import screen, shown
+from lorepipe.text import as_utf8, decode, decode_document, encoding_of, with_line_feeds
+
+CHUNK_SIZE = 1 << 20
+
+
+def display_name(name: str) -> str:
+    return "stdin" if name == "-" else name
+
+
+def read_chunks(name: str) -> Iterator[bytes]:
+    """The file as UTF-8, in pieces, each as soon as it arrives."""
+    return with_line_feeds(as_utf8(_raw_chunks(name)))
+
+
+def read_bytes(name: str, limit: Limit) -> bytes:
+    return _joined(with_line_feeds(as_utf8(_raw_chunks(name, limit))), name, limit)
+
+
+def read_text(name: str, limit: Limit) -> str:
+    return decode_document(read_bytes(name, limit))
+
+
+def read_words(name: str, limit: Limit) -> str:
+    """Prose, in which binary data would pass for text that says nothing."""
+    return _checked(read_text(name, limit), name)
+
+
+def read_message_text(name: str, limit: Limit) -> str:
+    """A commit message, with its lines where git will see them."""
+    return _checked(decode_document(_joined(as_utf8(_raw_chunks(name, limit)), name, limit)), name)
+
+
+def _checked(text: str, name: str) -> str:
+    if "\0" not in text:
+        return text
+    # `git log -z` ends a message with one.
+    if "\0" in (text := text.rstrip("\0\n")):
+        raise LorepipeError(f"{display_name(name)} holds NUL bytes; save it as UTF-8 text")
+    return text
+
+
+def _joined(chunks: Iterable[bytes], name: str, limit: Limit) -> bytes:
+    content = io.BytesIO()  # It hands its bytes over without a copy.
+    for chunk in chunks:
+        limit.check(content.tell() + len(chunk), display_name(name))
+        content.write(chunk)
+    return content.getvalue()
+
+
+def _raw_chunks(name: str, limit: Limit | None = None) -> Iterator[bytes]:
+    """A file that is plainly over the limit is refused unread."""
+    if name == "-" and sys.stdin is None:
+        return
+    with open(0 if name == "-" else name, "rb", buffering=0, closefd=name != "-") as file:
+        _widen_pipe(file.fileno())
+        head, status = file.read(CHUNK_SIZE), os.fstat(file.fileno())
+        if limit and stat.S_ISREG(status.st_mode) and not encoding_of(head).is_wide:
+            limit.check(status.st_size - len(encoding_of(head).mark), display_name(name))
+        if head:
+            yield head
+            yield from iter(lambda: file.read(CHUNK_SIZE), b"")
+
+
+def _widen_pipe(descriptor: int) -> None:
+    """Let `git log` run ahead of us, instead of stopping every 64 KiB."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, CHUNK_SIZE)
+
+
+def text_argument(value: str) -> str:
+    """An argparse type: the user's words, whatever the locale made of their bytes."""
+    return decode(os.fsencode(value))
+
+
+class _Tagged(msgspec.Struct):
+    type: str
+
+
+_read_tag = msgspec.json.Decoder(_Tagged).decode
+_DECODERS = {kind.__struct_config__.tag: msgspec.json.Decoder(kind) for kind in wire.LINE_TYPES}
+
+
+def add_stdin_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--stdin",
+        action=argparse.BooleanOptionalAction,
+        help="read records from stdin, or from the repository (default: stdin if it is piped)",
+    )
+
+
+def wants_stdin(args: argparse.Namespace) -> bool:
+    if args.stdin is not None:
+        return bool(args.stdin)
+    try:
+        mode = os.fstat(0).st_mode
+    except OSError:
+        return False
+    return not args.front_door and (stat.S_ISFIFO(mode) or stat.S_ISREG(mode))
+
+
+def piped_records(
+    args: argparse.Namespace, out: Output, *, empty_means_repository: bool = True
+) -> list[wire.Record] | None:
+    """The records on stdin, or None when the repository is to supply them."""
+    lines = piped_lines(args, out, empty_means_repository=empty_means_repository)
+    return None if lines is None else [line for line in lines if isinstance(line, wire.Record)]
+
+
+def piped_lines(
+    args: argparse.Namespace, out: Output, *, empty_means_repository: bool = True
+) -> Iterator[wire.Line] | None:
+    """The payload on stdin, of any type, or None when the repository is to be read."""
+    if not wants_stdin(args):
+        return None
+    lines = list(_numbered_lines(read_chunks("-")))
+    if not lines and empty_means_repository and not args.stdin:
+        # CI runners attach an empty pipe to every step.
+        out.write(wire.Notice("empty-stdin", "stdin was empty, so the repository was read"))
+        return None
+    return _forwarding(lines, out)
+
+
+def read_stream(chunks: Iterable[bytes], out: Output) -> Iterator[wire.Line]:
+    """Yield a stream's screened payload. Its gaps, errors and exit status pass on to `out`."""
+    return _forwarding(_numbered_lines(chunks), out)
+
+
+def _forwarding(lines: Iterable[tuple[int, bytes]], out: Output) -> Iterator[wire.Line]:
+    unfinished: list[str] = []
+    for number, raw in lines:
+        if unfinished and not raw.endswith(b"\n") and not raw.rstrip().endswith(b"}"):
+            break  # The writer died in mid-line: a cut stream, not a malformed one.
+        match line := _decode(number, raw):
+            case wire.Begin():
+                unfinished.append(shown(line.tool))
+            case wire.End():
+                del unfinished[-1:]
+                out.worsen(line.status)
+            case wire.Gap() | wire.Notice():
+                out.write(type(line)(shown(line.reason), shown(line.detail)))
+            case wire.Error():
+                out.write(wire.Error(shown(line.message)))
+            case wire.Record():
+                yield screen(line)
+            case wire.Line():
+                yield line
+    for tool in unfinished:
+        out.write(wire.Gap("cut-short", f"the stream from {tool} has no end; run it again"))
+
+
+def _decode(number: int, raw: bytes) -> wire.Line | None:
+    raw = raw.removeprefix(BOM_UTF8)  # Each of several files that were joined may have one.
+    if not raw or raw.isspace():
+        return None
+    try:
+        # A known type in other letter case is then refused, and not passed over as unknown.
+        decoder = _DECODERS.get(_read_tag(raw).type.lower())
+        return decoder.decode(raw) if decoder else None
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        cause = shown(str(error))  # It may quote the line.
+        raise LorepipeError(f"line {number} of stdin is malformed: {cause}{_hint(raw)}") from None
+
+
+def _hint(raw: bytes) -> str:
+    if raw.startswith(b"commit "):
+        return "; a git log goes through cl-parse first"
+    if raw.startswith((b"r-", b"record ")):
+        return "; records came as text, so give --json to the command that prints them"
+    return ""
+
+
+def _numbered_lines(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    number = 1
+    pending = bytearray()
+    for chunk in chunks:
+        *ended, rest = chunk.split(b"\n")
+        for piece in ended:
+            LINE_LIMIT.check(len(pending) + len(piece), f"line {number} of stdin")
+            yield number, b"".join((pending, piece, b"\n"))
+            number += 1
+            pending.clear()
+        pending += rest
+        LINE_LIMIT.check(len(pending), f"line {number} of stdin")
+    if pending:
+        yield number, bytes(pending)

@@ -1,1 +1,0 @@
-"""Records as the text that an agent reads."""

@@ -1,0 +1,1 @@
+"""Checks that try each link of the set-up."""

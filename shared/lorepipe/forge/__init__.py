@@ -1,1 +1,0 @@
-"""Jobs that run in a forge's CI."""

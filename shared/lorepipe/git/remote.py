@@ -1,0 +1,216 @@
+"""Talking to a remote. This is the only place where git may use the network.
+
+The `git push` that runs us. Git does not tell its pre-push hook about a dry run.
+"""
+
+import os
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from lorepipe.errors import LorepipeError
+from lorepipe.files import scratch_file
+from lorepipe.git.commits import lines
+from lorepipe.git.repository import Repository, ending
+from lorepipe.text import decode
+
+_NO_TERMINAL = {"GIT_TERMINAL_PROMPT": "0"}
+# An empty GIT_ASKPASS also overrides core.askPass. Credential helpers still answer.
+_NO_DIALOG = {
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS": "false",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+}
+# With no refmap and no destination, a fetch brings objects and moves no ref.
+_FETCH = (
+    *("fetch", "--quiet", "--refmap=", "--no-write-fetch-head", "--no-tags", "--no-prune"),
+    *("--no-recurse-submodules", "--no-auto-gc", "--no-filter", "--stdin"),
+)
+_PUSH = (
+    *("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed"),
+    "--recurse-submodules=no",
+)
+_TRACKING_PLACES = ("refs/remotes/", "refs/notes/remotes/", "refs/tags/")
+
+
+class TransportError(LorepipeError):
+    """The remote could not be reached, or failed."""
+
+
+class RejectedError(TransportError):
+    """The remote answered a push, and did not take it."""
+
+
+class Manner(NamedTuple):
+    """How long each exchange with the remote may take, and how it may ask for a password."""
+
+    timeout: float | None = 30
+    askpass: bool = True
+    terminal: bool = False
+
+
+class Remote:
+    """A remote that the repository's config names."""
+
+    def __init__(self, repo: Repository, name: str, manner: Manner) -> None:
+        known = repo.config.subsections("remote", "url")
+        if name not in known:
+            mend = f"name one of {', '.join(known)}" if known else "add it with git remote add"
+            raise LorepipeError(f"there is no remote named {name!r}; {mend}")
+        self.name = name
+        self._repo = repo
+        self._manner = manner
+
+    def refs(self) -> dict[str, str]:
+        """What it holds now."""
+        listing = self._run(["ls-remote", "--refs", "--", self.name])
+        return {ref: sha for sha, ref in (row.split("\t") for row in listing.split("\n") if row)}
+
+    def fetch(self, wanted: Sequence[str]) -> None:
+        """Bring the objects of these refs or ids."""
+        self._run([*_FETCH, "--", self.name], lines(wanted))
+
+    def fill_in(self, tip: str) -> None:
+        """Bring what a partial clone lacks of this history."""
+        listing = self._repo.text("rev-list", "--objects", "--missing=print", tip, "--").split()
+        if missing := [name[1:] for name in listing if name.startswith("?")]:
+            blind = ("-c", "fetch.negotiationAlgorithm=noop")  # Or it assumes that we have them.
+            self._run([*blind, *_FETCH, "--", self.name], lines(missing))
+
+    def push(self, commit: str, ref: str) -> None:
+        """Never forced."""
+        self._run([*_PUSH, "--", self._push_address(), f"{commit}:{ref}"])
+
+    def _push_address(self) -> str:
+        """After a push by name, git overwrites whichever local ref the fetch refspecs map it to."""
+        config = self._repo.config
+        places = (spec.partition(":")[2] for spec in config.all(f"remote.{self.name}.fetch"))
+        is_safe = all(place.startswith(_TRACKING_PLACES) for place in places if place)
+        if is_safe and not config.flag(f"remote.{self.name}.mirror"):
+            return self.name
+        return self._repo.text("remote", "get-url", "--push", "--", self.name)
+
+    def _run(self, args: Sequence[str], stdin: bytes = b"") -> str:
+        manner = self._manner
+        environment = self._repo.environment | {"LC_ALL": "C"}
+        environment |= {} if manner.terminal else _NO_TERMINAL
+        environment |= {} if manner.askpass else _NO_DIALOG
+        # Files, since a shared ssh connection outlives git and would hold a pipe open.
+        with scratch_file() as stdout, scratch_file() as stderr:
+            process = subprocess.Popen(
+                ["git", "-C", self._repo.directory, *args],
+                stdin=subprocess.PIPE,
+                stdout=stdout,
+                stderr=stderr,
+                env=environment,
+                start_new_session=not manner.terminal,  # So ssh finds no terminal to ask on.
+            )
+            try:
+                process.communicate(stdin, manner.timeout)
+            except subprocess.TimeoutExpired:
+                waited = f"{self.name} gave no answer within {manner.timeout:g} seconds"
+                raise TransportError(waited) from None
+            finally:
+                if process.poll() is None:
+                    self._kill(process)
+            stdout.seek(0)
+            stderr.seek(0)
+            answer = decode(stdout.read())
+            if process.returncode:
+                raise self._failure(answer, decode(stderr.read()) or ending(process.returncode))
+            return answer
+
+    def _kill(self, process: "subprocess.Popen[bytes]") -> None:
+        if hasattr(os, "killpg") and not self._manner.terminal:
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+        process.kill()
+        process.wait()
+
+    def _failure(self, answer: str, complaint: str) -> TransportError:
+        said = [row.strip() for row in complaint.splitlines() if row.strip()]
+        for row in answer.splitlines():
+            if row.startswith("!\t"):
+                reasons = [each for each in said if each.startswith("remote: ")][:3]
+                reason = " ".join([row.rpartition("\t")[2], *reasons])
+                return RejectedError(f"{self.name} refused the push: {reason}")
+        # What ssh or the server said comes first, and git's general advice after its verdict.
+        verdict = next((at for at, row in enumerate(said) if row.startswith("fatal: ")), len(said))
+        cause = " ".join(row.removeprefix("fatal: ") for row in said[: verdict + 1][-3:])
+        return TransportError(f"git could not talk to {self.name}: {cause.rstrip('.') or 'failed'}")
+
+
+_GLOBAL_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+_PUSH_WITH_VALUE = ("--push-option", "--repo", "--receive-pack", "--exec", "--recurse-submodules")
+_GENERATIONS = 32
+
+
+def is_dry_run() -> bool:
+    """Wrappers and hook managers may stand between. False where the system shows no parents."""
+    for command in _ancestors():
+        if (arguments := push_arguments(command)) is not None:
+            return asks_for_dry_run(arguments)
+    return False
+
+
+def push_arguments(command: Sequence[str]) -> list[str] | None:
+    """None for any other command. An alias runs as a `git push` of its own."""
+    words = iter(command)
+    program = os.path.basename(next(words, "")).removesuffix(".exe")
+    if program == "git-push":
+        return list(words)
+    if program == "git":
+        for word in words:
+            if word == "push":
+                return list(words)
+            if word in _GLOBAL_WITH_VALUE:
+                next(words, None)
+    return None
+
+
+def asks_for_dry_run(arguments: Sequence[str]) -> bool:
+    """As git reads them: options may be clustered or abbreviated, and the last one wins."""
+    asked = False
+    words = iter(arguments)
+    for word in words:
+        if word in ("--", "--end-of-options"):
+            break
+        if word.startswith("--"):
+            if "--dry-run".startswith(word) or "--no-dry-run".startswith(word):
+                asked = word.startswith("--d")
+            elif any(option.startswith(word) for option in _PUSH_WITH_VALUE):
+                next(words, None)
+        elif word.startswith("-"):
+            flags, takes_value, value = word.partition("o")
+            asked = asked or "n" in flags
+            if takes_value and not value:
+                next(words, None)
+    return asked
+
+
+def _ancestors() -> Iterator[list[str]]:
+    describe = _from_proc if os.path.exists("/proc/self/cmdline") else _from_ps
+    pid = os.getppid()
+    for _ in range(_GENERATIONS):
+        try:
+            pid, command = describe(pid)
+        except (OSError, ValueError):
+            return
+        yield command
+
+
+def _from_proc(pid: int) -> tuple[int, list[str]]:
+    """The process's parent, and its own command line."""
+    with open(f"/proc/{pid}/stat", "rb") as stat, open(f"/proc/{pid}/cmdline", "rb") as command:
+        _, parent, *_ = stat.read().rpartition(b")")[2].split()
+        return int(parent), os.fsdecode(command.read()).split("\0")
+
+
+def _from_ps(pid: int) -> tuple[int, list[str]]:
+    asking = ["ps", "-ww", "-o", "ppid=", "-o", "args=", "-p", str(pid)]
+    answer = subprocess.run(asking, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    parent, *command = os.fsdecode(answer.stdout).split()
+    return int(parent), command

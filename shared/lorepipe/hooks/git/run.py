@@ -1,0 +1,62 @@
+"""What our git hooks do. A fault of our own never stands in git's way."""
+
+import importlib
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+REFUSAL_VARIABLE = "LOREPIPE_REFUSAL_STATUS"
+"""Our hook scripts name the exit code for a refusal, to tell it from Python failing to start."""
+
+_HANDLERS = {
+    "prepare-commit-msg": "commit",
+    "commit-msg": "commit_msg",
+    "post-commit": "commit",
+    "post-rewrite": "rewrite",
+    "post-checkout": "rewrite",
+    "post-merge": "squash",
+    "pre-push": "pre_push",
+}
+"""Modules beside this one. Each has `run_EVENT(arguments)`, which says whether git may go on."""
+
+
+def run(event: str, arguments: list[str]) -> int:
+    """0 lets git go on."""
+    if event not in _HANDLERS:
+        tell(f"lorepipe: warning: no git hook is named {event!r}; try {', '.join(_HANDLERS)}")
+        return 0
+    with contained(f"the {event} hook was skipped"):
+        module = importlib.import_module(f"{__package__}.{_HANDLERS[event]}")
+        if not getattr(module, f"run_{event.replace('-', '_')}")(arguments):
+            named = os.environ.get(REFUSAL_VARIABLE, "")
+            return int(named) if named.isdecimal() else 1
+    return 0
+
+
+@contextmanager
+def contained(consequence: str) -> Iterator[None]:
+    """Turn a failure into one line, so that what follows still runs."""
+    try:
+        yield
+    except Exception as error:
+        if os.environ.get("LOREPIPE_DEBUG"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        tell(f"lorepipe: warning: {consequence}: {cause_of(error)}")
+
+
+def cause_of(error: Exception) -> str:
+    from lorepipe.cli.tool import describe
+    from lorepipe.protocol.secrets import mask
+    from lorepipe.text import one_line
+
+    return one_line(mask(describe(error)))
+
+
+def tell(text: str) -> None:
+    """Write to stderr, in UTF-8. A closed one must not turn a refusal into a crash."""
+    try:
+        with open(2, "wb", closefd=False) as stderr:
+            stderr.write(f"{text}\n".encode(errors="replace"))
+    except OSError:
+        return

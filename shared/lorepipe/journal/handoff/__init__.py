@@ -1,1 +1,0 @@
-"""Briefing whoever takes the work up."""

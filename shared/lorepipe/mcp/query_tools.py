@@ -1,0 +1,321 @@
+"""The tools that read records: what is in force, and what no longer holds.
+
+The tools that hold a proposal against what was ruled out.
+
+The tool that finds records by what they say.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+from msgspec.structs import replace
+
+from lorepipe.briefing import by_priority, card_of, symbols_own
+from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
+from lorepipe.git.notes import notes_tips
+from lorepipe.git.repository import Repository
+from lorepipe.guard.check import Verdict, choose_rulebook, of_words
+from lorepipe.guard.judge import Judge
+from lorepipe.guard.rulebook import THRESHOLD
+from lorepipe.history.index import SHALLOW
+from lorepipe.history.query import stale_records, sure_dangling_references, with_inherited
+from lorepipe.history.symbols.query import for_target
+from lorepipe.history.symbols.target import Target
+from lorepipe.mcp.replies import (
+    PAGE_BYTES,
+    Page,
+    Paged,
+    clipped,
+    match_json,
+    page_of,
+    record_json,
+    size,
+    standing_json,
+)
+from lorepipe.mcp.request import Json, Operation, Part, Path, Scope, Visit
+from lorepipe.model_command import NESTED
+from lorepipe.protocol.values import ROOT
+from lorepipe.search import model
+from lorepipe.search.find import Query, find
+from lorepipe.wire import Gap, Match, Notice, Record
+
+if TYPE_CHECKING:
+    from lorepipe.search.embeddings import Meaning
+
+
+_KEY_OF_KIND = {"limits": "Limit", "ruled-out": "Ruled-out", "warnings": "Warn"}
+
+
+class QueryArguments(Paged, kw_only=True):
+    kind: Annotated[
+        Literal["context", "limits", "ruled-out", "warnings"],
+        Meta(
+            description="context gives whole records; each of the others gives one key.",
+            extra_json_schema={"type": "string"},
+        ),
+    ]
+    path: Part | UnsetType = UNSET
+
+
+def query(visit: Visit, given: QueryArguments) -> Json:
+    target = None if given.path is UNSET else visit.target(given.path)
+    scopes = visit.scopes(target.path if target else None)
+    records = active_records(visit, scopes, target)
+    if key := _KEY_OF_KIND.get(given.kind):
+        narrowed = (replace(r, trailers=[t for t in r.trailers if t.key == key]) for r in records)
+        # What a withheld record says is unknown, so it may have any key.
+        records = [record for record in narrowed if record.trailers or record.trust == "blocked"]
+    page = records_page(records, scopes, given, QUERY.name, PAGE_BYTES)
+    return {"records": page.entries, "counts": counts(records), "page": page.summary}
+
+
+def active_records(visit: Visit, scopes: Sequence[Scope], target: Target | None) -> list[Record]:
+    """In the order of a briefing, so that the first page holds what matters most."""
+    found: list[Record] = []
+    for memory, paths in scopes:
+        if target and not target.is_whole:
+            found += for_target(memory, paths[0], target, lambda aside: visit.tell([aside]))
+        else:
+            found += with_inherited(memory, paths)
+    asked = _paths(scopes)
+    cards = (card_of(record) for record in found if record.lifecycle == "active")
+    return [card.record for card in by_priority(cards, asked, symbols_own(found, asked))]
+
+
+def records_page(
+    records: Sequence[Record], scopes: Sequence[Scope], wanted: Paged, tool: str, room: int
+) -> Page:
+    asked = _paths(scopes)
+    return page_of(records, lambda record: record_json(record, asked), wanted, tool, room)
+
+
+def counts(records: Sequence[Record]) -> Json:
+    keys = Counter(trailer.key for record in records for trailer in record.trailers)
+    return {
+        "records": len(records),
+        "limits": keys["Limit"],
+        "ruledOut": keys["Ruled-out"],
+        "warnings": keys["Warn"],
+        "withheld": sum(record.trust == "blocked" for record in records),
+    }
+
+
+def _paths(scopes: Sequence[Scope]) -> list[str]:
+    return [path for scope in scopes for path in scope.paths]
+
+
+def stale(visit: Visit, given: Paged) -> Json:
+    memory = visit.memory()
+    unsettled = memory.unsettled()
+    records = stale_records(unsettled)
+    lists = {
+        "idCollisions": [standing_json(r) for r in records if "collision" in r.flags],
+        "danglingRefs": [
+            {"key": lost.key, "value": clipped(lost.value), "rule": lost.rule, "sha": lost.sha}
+            for lost in sure_dangling_references(unsettled, memory)
+        ],
+        "records": [standing_json(r) | {"supersededBy": r.superseded_by} for r in records],
+    }
+    # The lists are paged as one, so that a single offset reaches all of them.
+    rows = [{name: entry} for name, entries in lists.items() for entry in entries]
+    page = page_of(rows, dict, given, STALE.name, PAGE_BYTES)
+    shown: Json = {name: [row[name] for row in page.entries if name in row] for name in lists}
+    totals = {name: len(entries) for name, entries in lists.items()}
+    return shown | {"counts": totals, "page": page.summary}
+
+
+QUERY = Operation(
+    "commitlore_query",
+    "Decisions in force",
+    "The active decision records for a file or folder, under every name it has had, or without a"
+    " path for the whole repository: constraints (Limit), alternatives that were dropped and why"
+    " (Ruled-out) and cautions (Warn). The most relevant come first; page.next is the offset of"
+    " the rest. If coverage is partial, records may be missing, and gaps says why.",
+    QueryArguments,
+    query,
+)
+STALE = Operation(
+    "commitlore_stale",
+    "Decisions that no longer hold",
+    "The records that are superseded, expired or flagged for review, references to records that"
+    " do not exist (danglingRefs), and ids with conflicting texts (idCollisions). For tidying the"
+    " records, or learning why a decision that you remember is no longer returned.",
+    Paged,
+    stale,
+)
+
+
+_JUDGE_SECONDS = 30
+_PROPOSAL_LIMIT = MESSAGE_LIMIT._replace(kind="a proposal over MCP")
+_COMMITLORE_GAP_NAMES = {SHALLOW.reason: "shallow-history"}
+
+Words = Annotated[
+    str, Meta(description="What you mean to do, in a sentence or two that name the approach.")
+]
+
+
+class GuardArguments(Paged, kw_only=True):
+    proposal: Words
+    path: Path | UnsetType = UNSET
+
+
+class ChangeArguments(Paged, kw_only=True):
+    path: Part
+    proposal: Words | UnsetType = UNSET
+
+
+def guard(visit: Visit, given: GuardArguments) -> Json:
+    scopes = visit.scopes(None if given.path is UNSET else visit.target(given.path).path)
+    page = page_of(
+        _revivals(visit, scopes, given.proposal), match_json, given, GUARD.name, PAGE_BYTES
+    )
+    repo = scopes[0].memory.repo
+    notes = "present" if notes_tips(repo) else "absent"
+    return {
+        "proposal_checked": True,
+        "threshold": THRESHOLD,
+        "history": "ready" if repo.head else "empty",
+        "notes": "unfetched" if any(g.reason == "notes-unfetched" for g in visit.gaps) else notes,
+        "incomplete": bool(visit.gaps),
+        "matched": page.entries,
+        "page": page.summary,
+    }
+
+
+def before_change(visit: Visit, given: ChangeArguments) -> Json:
+    target = visit.target(given.path)
+    scopes = visit.scopes(target.path)
+    revivals = [] if given.proposal is UNSET else _revivals(visit, scopes, given.proposal)
+    matches = page_of(revivals, match_json, Paged(), GUARD.name, PAGE_BYTES // 4)
+    if more := matches.summary.get("more"):
+        visit.tell([Notice("matches-omitted", more)])
+    records = active_records(visit, scopes, target)
+    room = PAGE_BYTES - size(matches.entries)
+    page = records_page(records, scopes, given, BEFORE_CHANGE.name, room)
+    reasons = (_COMMITLORE_GAP_NAMES.get(gap.reason, gap.reason) for gap in visit.gaps)
+    answer = {
+        "possible_revival_matches": matches.entries,
+        "guard_confidence": "not-run" if given.proposal is UNSET else "experimental",
+        "active_decisions": page.entries,
+        "verification_gaps": list(dict.fromkeys(reasons)),
+        "counts": counts(records),
+        "page": page.summary,
+    }
+    heads = [scope.memory.repo.head for scope in scopes]
+    digest = sha256(msgspec.json.encode([heads, given, answer]))
+    return answer | {"cache_key": digest.hexdigest()[:32]}
+
+
+def _revivals(visit: Visit, scopes: Sequence[Scope], words: str) -> list[Match]:
+    """What `cl-guard --proposal` finds, with the clone's judge if it names one."""
+    _PROPOSAL_LIMIT.check(len(words.encode()), "the proposal")
+    proposal = of_words(words)
+    matches = []
+    for memory, paths in scopes:
+        book = choose_rulebook(None, [] if ROOT in paths else paths, memory)
+        verdict = Verdict(proposal, book, memory)
+        found = verdict.matches()
+        # A judge that is an agent with this server would otherwise ask itself without end.
+        command = None if os.environ.get(NESTED) else memory.repo.config.local("commitlore.judge")
+        judge = Judge(command, _JUDGE_SECONDS, memory.repo) if command else None
+        lines = judge.review(verdict, found) if judge else found
+        matches += [line for line in lines if isinstance(line, Match)]
+        visit.tell(line for line in lines if isinstance(line, Gap | Notice))
+        if book.withheld:
+            detail = f"blocked records near the proposal: {len(book.withheld)}"
+            visit.tell([Notice("withheld", detail)])
+    return matches
+
+
+GUARD = Operation(
+    "commitlore_guard",
+    "Check a proposal",
+    "Whether a proposal revives an alternative that this repository ruled out. Use it before you"
+    " add a dependency or settle on a design. Each match gives the alternative and why it was"
+    " dropped. A path narrows the check to that path's records. Matching goes by words and can"
+    " miss a paraphrase, so an empty list is no approval.",
+    GuardArguments,
+    guard,
+)
+BEFORE_CHANGE = Operation(
+    "commitlore_before_change",
+    "Before changing a file",
+    "Call this before you edit a file or folder. active_decisions holds the records in force"
+    " there, the most relevant first. Given a proposal, possible_revival_matches holds the"
+    " alternatives ruled out there that it may revive; without one, guard_confidence is not-run"
+    " and nothing was checked. verification_gaps names whatever could not be seen.",
+    ChangeArguments,
+    before_change,
+)
+
+
+_EMBEDDING_SECONDS = 20
+_MOST_RESULTS = 200
+
+
+class SearchArguments(Paged, kw_only=True):
+    query: Annotated[
+        str, Meta(max_length=100_000, description="A question, or some words. It has no operators.")
+    ]
+    path: Path | UnsetType = UNSET
+    key: (
+        Annotated[
+            str,
+            Meta(min_length=1, max_length=200, description="Look only here, as in Ruled-out."),
+        ]
+        | UnsetType
+    ) = UNSET
+    all: Annotated[bool, Meta(description="Find retired records too.")] = False
+    limit: Annotated[int, Meta(ge=1, description="The most records to return.")] = 10
+
+
+def search(visit: Visit, given: SearchArguments) -> Json:
+    query = Query(given.query, () if given.key is UNSET else [given.key])
+    scopes = visit.scopes(None if given.path is UNSET else given.path)
+    meaning = _meaning(visit, scopes[0].memory.repo)
+    most = max(_MOST_RESULTS, given.offset + given.limit + 1)
+    found: list[Record] = []
+    for memory, paths in scopes:
+        found += find(
+            memory, query, limit=most, paths=paths, retired_too=given.all, meaning=meaning
+        )
+    found.sort(key=lambda record: -(record.score or 0))
+    visit.tell(meaning.gaps if meaning else ())
+    asked = [path for scope in scopes for path in scope.paths]
+
+    def show(record: Record) -> Json:
+        return record_json(record, asked) | {
+            "subject": clipped(record.subject),
+            "score": record.score,
+        }
+
+    page = page_of(found, show, given, SEARCH.name, PAGE_BYTES)
+    ranking = "words and meaning" if meaning else "words"
+    return {"records": page.entries, "ranking": ranking, "page": page.summary}
+
+
+def _meaning(visit: Visit, repo: Repository) -> "Meaning | None":
+    try:
+        meaning = model.open_model(repo)
+    except LorepipeError as error:
+        visit.tell([model.words_only(error)])
+        return None
+    if meaning:
+        meaning.allow(_EMBEDDING_SECONDS)
+    return meaning
+
+
+SEARCH = Operation(
+    "commitlore_search",
+    "Search decisions",
+    "The decision records that best match a question or some words, such as \"why don't we use a"
+    ' queue?", best first. For when you know the subject but no path. Records that hold the query'
+    " word for word score over 0.5; a low score may be only one word in common.",
+    SearchArguments,
+    search,
+)

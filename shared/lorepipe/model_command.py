@@ -1,0 +1,94 @@
+"""Asking a command of the user's, such as a model's client, and reading its answer."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO, TypeVar
+
+import anyio
+import msgspec
+
+from lorepipe.errors import LINE_LIMIT, LorepipeError
+from lorepipe.text import decode, decode_document
+
+Answer = TypeVar("Answer")
+
+NESTED = "LOREPIPE_NESTED"
+"""Set for the command. If it is an agent with our hooks, they must not answer or observe it."""
+
+_MAX_JSON_STARTS = 64
+_STDERR_TAIL = 2000
+
+
+class CommandError(LorepipeError):
+    """The command failed, took too long or answered nonsense."""
+
+
+def ask(command: str, question: bytes, *, timeout: float) -> str:
+    """Run a shell command with `question` as its stdin, and return its stdout."""
+    # Files, since a command need not read its input, nor keep its complaints short.
+    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stderr:
+        stdin.write(question)
+        stdin.seek(0)
+        try:
+            status, answer = anyio.run(_run, command, stdin, stderr, timeout)
+        except TimeoutError:
+            raise CommandError(f"gave no answer within {timeout:g} seconds") from None
+        if status:
+            stderr.seek(max(stderr.seek(0, os.SEEK_END) - _STDERR_TAIL, 0))
+            complaint = decode(stderr.read()).strip().rpartition("\n")[2][:200]
+            raise CommandError(f"exited with {status}" + (f" ({complaint})" if complaint else ""))
+    if len(answer) > LINE_LIMIT.size:
+        raise CommandError(f"answered at more than {LINE_LIMIT}")
+    return decode_document(answer)
+
+
+def find_json(answer: str, kind: type[Answer]) -> Answer:
+    """The first value of this type in an answer. Models wrap theirs in fences and remarks."""
+    for value in json_values(answer):
+        with suppress(msgspec.ValidationError):
+            return msgspec.convert(value, kind)
+    raise CommandError("did not answer with the JSON that it was asked for")
+
+
+def json_values(text: str) -> Iterator[object]:
+    """The objects and arrays that stand in a text, in order."""
+    import json
+    import re
+
+    end = 0
+    for _, start in zip(range(_MAX_JSON_STARTS), re.finditer(r"[{\[]", text), strict=False):
+        if start.start() >= end:
+            with suppress(ValueError, RecursionError):
+                value, end = json.JSONDecoder().raw_decode(text, start.start())
+                yield value
+
+
+async def _run(
+    command: str, stdin: IO[bytes], stderr: IO[bytes], timeout: float
+) -> tuple[int, bytes]:
+    process = await anyio.open_process(
+        command,
+        stdin=stdin,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        env=os.environ | {NESTED: "1"},
+        start_new_session=True,
+    )
+    answer = bytearray()
+    async with process:
+        try:
+            with anyio.fail_after(timeout):
+                assert process.stdout is not None
+                async for chunk in process.stdout:
+                    answer += chunk
+                    if len(answer) > LINE_LIMIT.size:
+                        return 0, bytes(answer)
+                return await process.wait(), bytes(answer)
+        finally:
+            # Killing the shell alone would leave the model running.
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()

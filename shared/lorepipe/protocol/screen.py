@@ -1,0 +1,142 @@
+"""What may leave: secrets are masked, and text that commands the agent is withheld."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from lorepipe.protocol.injection import commands_agent
+from lorepipe.protocol.keys import ENUMS, KEYS, REFERENCE_KEYS
+from lorepipe.protocol.secrets import mask
+from lorepipe.wire import Link, Problem, Record, Trailer
+
+Fault = TypeVar("Fault", bound=Problem)
+
+WITHHELD = "[withheld]"
+# Left out, so that an order split over two values reads as one. A ruling's key denies its value.
+_SILENT_KEYS = frozenset(KEYS) - {"Ruled-out"}
+
+
+def screen_text(text: str) -> str | None:
+    """`text` with its secrets masked, or None if it is withheld."""
+    return None if commands_agent(text) else mask(text)
+
+
+def shown(text: str) -> str:
+    """`text` with its secrets masked, or a mark in its place."""
+    return WITHHELD if commands_agent(text) else mask(text)
+
+
+def screen(record: Record) -> Record:
+    """The record as any reader may see it. Screening it again changes nothing.
+
+    An order in its own words blocks it. One in a file name costs only that name, since a commit
+    may touch files that someone else has named.
+    """
+    return screen_all([record])[0]
+
+
+def screen_all(records: Sequence[Record]) -> list[Record]:
+    """Records share their paths, and nearly all are harmless, so those are read in one go."""
+    names = {name for record in records for name in (*record.paths, record.superseded_by or "")}
+    listing = ";\n".join(sorted(names))
+    are_harmless = screen_text(listing) == listing
+    return [_screen(record, are_harmless) for record in records]
+
+
+def _screen(record: Record, names_are_harmless: bool) -> Record:
+    if record.chain:
+        record = replace(record, chain=[_screen_link(link) for link in record.chain])
+    words = _words(record)
+    screened = None if record.trust == "blocked" else screen_text(words)
+    if screened is None:
+        record = _blocked(record)
+    elif screened == words and names_are_harmless:
+        return record
+    return replace(
+        record,
+        id=record.id and _name(record.id),
+        ref=_name(record.ref),
+        sha=record.sha and shown(record.sha),
+        author=record.author and shown(record.author),
+        committed_at=record.committed_at and shown(record.committed_at),
+        subject=mask(record.subject),
+        trailers=[_masked(trailer) for trailer in record.trailers],
+        paths=record.paths if names_are_harmless else [shown(path) for path in record.paths],
+        flags=[shown(flag) for flag in record.flags],
+        superseded_by=record.superseded_by and _name(record.superseded_by),
+    )
+
+
+def screen_problem(problem: Fault) -> Fault:
+    """A violation quotes the text that it is about."""
+    if problem.rule == "secret":
+        return problem
+    quoted = _masked(Trailer(problem.key, problem.value))
+    if commands_agent(_line(quoted)) or commands_agent(problem.fix):
+        key = problem.key if problem.key in KEYS else WITHHELD
+        fix = screen_text(problem.fix) or "Reword it: it reads as an order to an agent."
+        return replace(problem, key=key, value=WITHHELD, got=WITHHELD, fix=fix)
+    got = quoted.value if problem.got == problem.value else mask(problem.got)
+    return replace(problem, key=quoted.key, value=quoted.value, got=got, fix=mask(problem.fix))
+
+
+def spoken(trailers: Iterable[Trailer]) -> str:
+    """Trailers as the one text that a reader takes in."""
+    return "\n".join([t.value if t.key in _SILENT_KEYS else _line(t) for t in trailers])
+
+
+def _words(record: Record) -> str:
+    """Even a sha or a flag is anyone's text in a record that was piped in."""
+    facts = (record.id, record.ref, record.sha, record.author, record.committed_at, *record.flags)
+    return ";\n".join(filter(None, [spoken(record.trailers), record.subject, *facts]))
+
+
+def _line(trailer: Trailer) -> str:
+    return f"{trailer.key}: {trailer.value}"
+
+
+def _masked(trailer: Trailer) -> Trailer:
+    """The key may be all that marks a value as a secret, as in `X-Api-Key`."""
+    key = mask(trailer.key)
+    return Trailer(key, mask(f"{key}: {trailer.value}")[len(key) + 2 :])
+
+
+def _blocked(record: Record) -> Record:
+    """Only values that cannot hold prose stay, so that the gate and the chains still work."""
+    kept = [trailer for trailer in record.trailers if _is_inert(trailer)]
+    subject = shown(record.subject) if "collision" in record.flags else ""
+    return replace(record, trust="blocked", subject=subject, trailers=kept)
+
+
+def _is_inert(trailer: Trailer) -> bool:
+    if trailer.key in ("Record-Id", *REFERENCE_KEYS):
+        return bool(re.fullmatch(r"r-[a-z0-9]+", trailer.value)) and not commands_agent(
+            trailer.value
+        )
+    return trailer.value.lower() in ENUMS.get(trailer.key, ())
+
+
+def _name(ref: str) -> str:
+    """An id that cannot be shown gets a stand-in, so that records stay distinct."""
+    if screen_text(ref) == ref:
+        return ref
+    from zlib import crc32
+
+    return f"r-withheld{crc32(ref.encode(errors='replace')):08x}"
+
+
+def _screen_link(link: Link) -> Link:
+    record = screen(
+        Record(
+            ref=link.ref,
+            sha=link.sha,
+            subject=link.subject,
+            trailers=link.trailers,
+            trust=link.trust,
+        )
+    )
+    return Link(
+        record.ref, record.sha, record.subject, record.trailers, link.lifecycle, record.trust
+    )

@@ -1,0 +1,169 @@
+"""Trailers as `git interpret-trailers --parse --no-divider` reads them under default settings.
+
+Writing a record so that git, and every reader, gets the same trailers back.
+"""
+
+import re
+from collections.abc import Iterable
+from itertools import groupby
+from typing import NamedTuple
+
+from lorepipe.protocol.keys import KEYS
+from lorepipe.protocol.records import Block
+from lorepipe.wire import Trailer
+
+SPACE = " \t\r"
+"""All that git counts as white space within a line."""
+FENCE = "```"
+
+_SCISSORS = "# ------------------------ >8 ------------------------"
+_GIT_PREFIXES = ("Signed-off-by: ", "(cherry picked from commit ")
+_KEY = re.compile(r"([A-Za-z0-9-]++)[ \t]*+:")
+
+Row = tuple[int, str]
+"""A line, and its number counted from 1."""
+Paragraph = list[Row]
+
+
+class Entry(NamedTuple):
+    """A trailer and the line on which it starts."""
+
+    line: int
+    key: str
+    value: str
+
+
+def as_block(entries: list[Entry], *, recovered: bool = False) -> Block:
+    trailers = [Trailer(entry.key, entry.value) for entry in entries]
+    return Block(trailers, [entry.line for entry in entries], recovered)
+
+
+def split_trailer(line: str) -> tuple[str, str] | None:
+    match = _KEY.match(line)
+    return (match[1], line[match.end() :]) if match else None
+
+
+def is_blank(line: str) -> bool:
+    return not line.strip(SPACE)
+
+
+def readable_rows(text: str) -> list[Row]:
+    """The lines in which a record may stand. Those of a fenced example are made prose."""
+    lines = _without_ending(text.split("\n"))
+    if FENCE in text or "~~~" in text:
+        _mask_fences(lines)
+    return list(enumerate(lines, 1))
+
+
+def paragraphs(rows: list[Row], *, has_subject: bool) -> list[Paragraph]:
+    """Runs of lines between blank ones, less the subject's and those that are all comment."""
+    runs = groupby(rows, key=lambda row: is_blank(row[1]))
+    found = [list(run) for blank, run in runs if not blank]
+    if has_subject and rows and not is_blank(rows[0][1]):
+        del found[0]
+    return [run for run in found if not all(line.startswith("#") for _, line in run)]
+
+
+def parse_paragraph(paragraph: Paragraph) -> list[Entry]:
+    """Its trailers, or none if git takes the paragraph for prose."""
+    found: list[tuple[int, str, list[str]]] = []
+    folds: list[str] | None = None
+    trailer_lines = prose_lines = 0
+    continues = by_git = False
+    for number, line in paragraph:
+        if line[0] in SPACE:
+            prose_lines += not continues
+            if folds is not None:
+                folds.append(line.lstrip(SPACE))
+            continue
+        pair = split_trailer(line)
+        folds = None
+        if pair:
+            folds = [pair[1]]
+            found.append((number, pair[0], folds))
+        is_gits = line.startswith(_GIT_PREFIXES)
+        by_git |= is_gits
+        continues = is_gits or pair is not None
+        trailer_lines += continues
+        prose_lines += not continues and line[0] != "#"
+    # Beside a line that git itself writes, a quarter of trailers is enough.
+    if prose_lines > (3 * trailer_lines if by_git else 0):
+        return []
+    return [Entry(number, key, unfold(parts)) for number, key, parts in found]
+
+
+def unfold(parts: list[str]) -> str:
+    if len(parts) == 1:
+        return parts[0].strip(SPACE)
+    # Git leaves the CR of a CRLF inside a folded value. No author means that.
+    return " ".join(part.removesuffix("\r") for part in parts).strip(SPACE)
+
+
+def _without_ending(lines: list[str]) -> list[str]:
+    """Drop what follows scissors, then closing comments and an old-style list of conflicts."""
+    if _SCISSORS in lines:
+        lines = lines[: lines.index(_SCISSORS)]
+    end, in_conflicts = 0, False
+    for index, line in enumerate(lines):
+        if not line or line[0] == "#" or line == "Conflicts:":
+            end = end or index
+            in_conflicts |= line == "Conflicts:"
+        elif end and not (in_conflicts and line[0] == "\t"):
+            end, in_conflicts = 0, False
+    return lines[:end] if end else lines
+
+
+def _mask_fences(lines: list[str]) -> None:
+    for span in fenced_spans(lines):
+        for inner in span:
+            # An indented fence may be part of a folded value.
+            if lines[inner][:1] not in SPACE:
+                lines[inner] = FENCE
+
+
+def fenced_spans(lines: list[str]) -> list[range]:
+    """A fence that is never closed hides nothing, or one stray mark would lose the record."""
+    spans = []
+    opening, start = "", 0
+    for index, line in enumerate(lines):
+        text = line.strip(SPACE)
+        if not text.startswith((FENCE, "~~~")):
+            continue
+        info = text.lstrip(text[0])
+        if not opening and text[0] not in info:
+            opening, start = text.removesuffix(info), index
+        elif opening and not info and text.startswith(opening):
+            spans.append(range(start, index))
+            opening = ""
+    return spans
+
+
+MESSAGE_WIDTH = 100
+"""What commitlint allows by default. Notes meet no linter, and are not folded."""
+
+_RANKS = {key: rank for rank, key in enumerate(KEYS)}
+_INDENT = "  "
+
+
+def format_block(trailers: Iterable[Trailer], *, width: int | None = None) -> str:
+    """Protocol keys in the vocabulary's order, then the rest as given; folded to `width`."""
+    ordered = sorted(trailers, key=lambda trailer: _RANKS.get(trailer.key, len(KEYS)))
+    return "".join(f"{format_trailer(trailer, width=width)}\n" for trailer in ordered)
+
+
+def format_trailer(trailer: Trailer, *, width: int | None = None) -> str:
+    # A line break in a value would start a trailer that nobody wrote.
+    pieces = (piece.strip(" \t") for piece in re.split(r"[\r\n]", trailer.value))
+    value = " ".join(filter(None, pieces))
+    if width is None or not value:
+        return f"{trailer.key}: {value}".rstrip(" ")
+    # Unfolding gives back one space, so only a lone space may become a fold.
+    # A line that opened with a fence could hide the trailers below it.
+    first, *words = re.split(r"(?<![ \t]) (?![ \t]|```|~~~)", value)
+    lines = [f"{trailer.key}: {first}"]
+    for word in words:
+        if len(lines[-1]) + 1 + len(word) <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(_INDENT + word)
+    return "\n".join(lines)

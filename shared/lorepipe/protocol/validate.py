@@ -1,0 +1,300 @@
+"""Shape checks: all that can be said about a message or note without its repository.
+
+What each key's value must look like, and how to mend one that does not.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import date
+from typing import NamedTuple
+
+from lorepipe.protocol import dialects
+from lorepipe.protocol.dialects import LORE_VALUES, intended_key, is_record_id
+from lorepipe.protocol.injection import commands_agent
+from lorepipe.protocol.keys import ENUMS, KEYS, REFERENCE_KEYS, SINGLE_KEYS, is_ours, split_ruling
+from lorepipe.protocol.parse import NEWLINE, read_message, read_note, trailer_blocks, unescape
+from lorepipe.protocol.records import Block, mirrors
+from lorepipe.protocol.screen import spoken
+from lorepipe.protocol.secrets import find_secrets
+from lorepipe.protocol.trailers import Entry, format_block, readable_rows
+from lorepipe.protocol.values import Tripwire
+from lorepipe.wire import Caution, Problem, Violation
+
+
+class Fault(NamedTuple):
+    want: str
+    fix: str
+    rule: str = "format"
+
+
+_RULING = "alternative | reason"
+_SPLIT_CODE_SPAN = (
+    f"{_RULING} \N{EM DASH} the alternative opens a code span that closes after the separator, so"
+    ' the first "|" sits inside quoted text; there is no escape, so rephrase the alternative to'
+    ' hold no "|"'
+)
+_NUMBER = r"(?:0|[1-9][0-9]*+)"
+_LABELS = r"[0-9A-Za-z-]++(?:\.[0-9A-Za-z-]++)*+"
+_PATTERNS = {
+    "Evidence": (
+        r"\S+",
+        Fault(
+            "path, path#anchor, or a URL",
+            "Cite one file or URL, without spaces. Put a description under Verified.",
+        ),
+    ),
+    "Provenance": (
+        r"authored|drafted|reconstructed|unknown|inherited [0-9a-fA-F]{4,64}",
+        Fault(
+            "authored | drafted | inherited <sha> | reconstructed | unknown",
+            "Write authored, drafted, reconstructed, unknown, or inherited and a commit's id.",
+        ),
+    ),
+    "CommitLore-Version": (
+        rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-{_LABELS})?(?:\+{_LABELS})?",
+        Fault("semver", "Write all three numbers, such as 2.0.0."),
+    ),
+}
+
+
+def find_fault(key: str, value: str) -> Fault | None:
+    if key in ENUMS:
+        return _enum_fault(key, value)
+    if key == "Ruled-out":
+        return _ruling_fault(value)
+    if key == "Expires" and value:
+        return _expiry_fault(value)
+    if key in ("Record-Id", *REFERENCE_KEYS) and not is_record_id(value):
+        fix = "Write one id a line: r- and six or more lower-case letters or digits."
+        return Fault("r-[a-z0-9]{6,}", fix)
+    if key in _PATTERNS:
+        pattern, fault = _PATTERNS[key]
+        return None if re.fullmatch(pattern, value) else fault
+    if key in KEYS and not value:
+        return Fault("text", "Write a value after the colon, or remove the line.")
+    return None
+
+
+def _enum_fault(key: str, value: str) -> Fault | None:
+    allowed = ENUMS[key]
+    if value in allowed:
+        return None
+    meant = LORE_VALUES[key].get(value.lower(), value.lower())
+    fix = f'Write "{key}: {meant}".' if meant in allowed else f"Write one of {', '.join(allowed)}."
+    return Fault("|".join(allowed), fix, "enum")
+
+
+def _ruling_fault(value: str) -> Fault | None:
+    alternative, reason = split_ruling(value)
+    if not alternative or not reason:
+        return Fault(_RULING, 'Write what was ruled out, then " | ", then why.')
+    if alternative.count("`") % 2:
+        return Fault(_SPLIT_CODE_SPAN, 'Reword the alternative so that it holds no "|".')
+    return None
+
+
+def _expiry_fault(value: str) -> Fault | None:
+    if not (match := re.fullmatch(r"(\d{4})-(\d{1,2})-(\d{1,2})", value)):
+        return None
+    want = "YYYY-MM-DD or a free-text condition"
+    try:
+        day = date(*map(int, match.groups())).isoformat()
+    except ValueError:
+        return Fault(want, "The calendar has no such day. Write a real one as YYYY-MM-DD.")
+    return None if day == value else Fault(want, f'Write "Expires: {day}".')
+
+
+_KNOWN_KEY = "a key from SPEC \N{SECTION SIGN}3 or X-<Name>"
+_MENDED_WIDTH = 72
+
+
+class Rules(NamedTuple):
+    strict: bool = False
+    dialects: frozenset[str] = frozenset()
+    """Those that the repository writes on purpose: `lore` or `contextual`."""
+
+    @property
+    def allows_lore(self) -> bool:
+        return "lore" in self.dialects and not self.strict
+
+
+class Checked(NamedTuple):
+    """A message or note, read and checked for shape."""
+
+    blocks: list[Block]
+    problems: list[Problem]
+    trailer_lines: frozenset[int]
+    """Where git sees a trailer of ours. A fault on any other line is only a warning."""
+
+
+def check_shape(text: str, rules: Rules, *, is_note: bool = False) -> Checked:
+    written = trailer_blocks(readable_rows(text), is_note=is_note).values()
+    problems = [found for entries in written for found in _check_block(entries, rules)]
+    seen_by_git = {entry.line: entry for entries in written for entry in entries}
+    read = read_note if is_note else read_message
+    blocks = read(text)
+    lines = text.split("\n")
+    for block in blocks:
+        problems += _check_legibility(block, seen_by_git, lines, rules)
+        problems += _check_deliverable(block)
+    problems += check_secrets(text)
+    problems += _check_line_ends(lines)
+    if rules.strict:
+        blocks = read(text, strict=True)
+    binding = (n for n, entry in seen_by_git.items() if is_ours(entry.key) or rules.allows_lore)
+    checked = Checked(blocks, problems, frozenset(binding))
+    checked.problems.extend(check_ids(checked))
+    return checked
+
+
+def check_ids(checked: Checked, *, beside: Iterable[Block] | None = None) -> Iterator[Problem]:
+    """One problem for each id with two texts: in a message, or in a note `beside` its commit."""
+    first = {block.id: block.trailers for block in beside or ()}
+    place = "this message" if beside is None else "the commit and its note"
+    reported = set()
+    for block in checked.blocks:
+        if block.id is None or block.id in reported:
+            continue
+        if beside is None:
+            first.setdefault(block.id, block.trailers)
+        if not mirrors(first.get(block.id, block.trailers), block.trailers):
+            reported.add(block.id)
+            entry = id_entry(block)
+            fix = f"Two records in {place} share this id. Give one a new id, or make them agree."
+            kind = Violation if entry.line in checked.trailer_lines else Caution
+            yield make_problem(kind, entry, "duplicate-id", want="one record for each id", fix=fix)
+
+
+def entries_of(block: Block) -> list[Entry]:
+    return [Entry(n, t.key, t.value) for n, t in zip(block.lines, block.trailers, strict=True)]
+
+
+def id_entry(block: Block) -> Entry:
+    return next(e for e in entries_of(block) if (e.key, e.value) == ("Record-Id", block.id))
+
+
+def make_problem(
+    kind: type[Problem], entry: Entry, rule: str, *, want: str, fix: str, got: str | None = None
+) -> Problem:
+    line, key, value = entry
+    got = value if got is None else got
+    return kind(key=key, value=value, rule=rule, got=got, want=want, fix=fix, line=line)
+
+
+def check_secrets(text: str) -> Iterator[Problem]:
+    for kind, line, masked in find_secrets(text):
+        fix = "Remove it, or say where it is kept. If it was ever committed or shared, revoke it."
+        yield make_problem(
+            Violation, Entry(line, kind, masked), "secret", want="no credential", fix=fix
+        )
+
+
+def _check_line_ends(lines: list[str]) -> Iterator[Problem]:
+    for number, line in enumerate(lines, 1):
+        for hidden in line.split("\r")[1:] if "\r" in line else ():
+            key, colon, value = hidden.partition(":")
+            if colon and key in KEYS:
+                entry = Entry(number, key, value.strip())
+                fix = "Git ends no line at a CR, so it sees no trailer. Save it with LF or CRLF."
+                yield make_problem(
+                    Caution, entry, "line-ending", got="CR", want="LF or CRLF", fix=fix
+                )
+                return
+
+
+def _check_deliverable(block: Block) -> Iterator[Problem]:
+    """Only a warning: the heuristic can be wrong, and its author should hear of it first."""
+    if commands_agent(spoken(block.trailers)):
+        entries = entries_of(block)
+        entry = next((e for e in entries if commands_agent(e.value)), entries[0])
+        fix = "This reads as an order to an agent, so readers will withhold the record. Reword it."
+        yield make_problem(Caution, entry, "withheld", want="a statement about the code", fix=fix)
+
+
+def _check_block(entries: list[Entry], rules: Rules) -> Iterator[Problem]:
+    if all(map(_is_attribution, entries)):
+        return
+    is_record = any(entry.key in KEYS for entry in entries)
+    counts: Counter[str] = Counter()
+    for entry in entries:
+        if not is_ours(entry.key):
+            yield from _check_key(entry, rules, is_record)
+            continue
+        yield from _check_value(entry, rules)
+        counts[entry.key] += 1
+        if entry.key in SINGLE_KEYS and counts[entry.key] > 1:
+            fix = f"Keep one {entry.key} line in this record."
+            got = str(counts[entry.key])
+            yield make_problem(Violation, entry, "cardinality", got=got, want="at most 1", fix=fix)
+
+
+def _is_attribution(entry: Entry) -> bool:
+    key = entry.key.lower()
+    return key.endswith("-by") or "session" in key
+
+
+def _check_key(entry: Entry, rules: Rules, is_record: bool) -> Iterator[Problem]:
+    if rules.allows_lore and dialects.SPELLINGS.get(entry.key.lower()) in dialects.LORE_KEYS:
+        return
+    key, value = dialects.translate(entry.key, entry.value) or (None, "")
+    if key is None:
+        fix = "Remove the line, since it says nothing."
+    elif meant := (key if key in KEYS else intended_key(entry.key)):
+        fix = f'Write "{meant}: {value}".'
+    elif rules.strict:
+        fix = f"Use a protocol key, or write X-{entry.key}."
+    else:
+        return
+    if entry.key in dialects.LORE_KEYS and not rules.strict:
+        fix += " To allow Lore's keys, run: git config commitlore.dialect lore"
+    kind = Violation if is_record or rules.strict else Caution
+    yield make_problem(kind, entry, "unknown-key", got=entry.key, want=_KNOWN_KEY, fix=fix)
+
+
+def _check_value(entry: Entry, rules: Rules) -> Iterator[Problem]:
+    if rules.allows_lore and entry.key == "Supersedes" and dialects.is_lore_id(entry.value):
+        return
+    if fault := find_fault(entry.key, entry.value):
+        yield make_problem(Violation, entry, fault.rule, want=fault.want, fix=fault.fix)
+    elif entry.key == "Ruled-out" and entry.value.count("|") > 1:
+        alternative, reason = split_ruling(entry.value)
+        split = f'alternative "{alternative}", reason "{reason}"'
+        fix = f'The first "|" splits this into {split}. If that is wrong, reword the alternative.'
+        yield make_problem(Caution, entry, "ambiguous-split", got=split, want='one "|"', fix=fix)
+    elif entry.key == "X-Forbid" and not Tripwire.parse(entry.value):
+        fix = f'This can never trip. Name the files too, as in "X-Forbid: ** | {entry.value}".'
+        yield make_problem(Caution, entry, "format", want="glob | literal text", fix=fix)
+    if NEWLINE in entry.value and len(unescape([(0, f"{entry.key}: {entry.value}")])) > 1:
+        fix = "A typed \\n does not start a line. Write each trailer on a line of its own."
+        yield make_problem(Caution, entry, "typed-newline", want="a real line break", fix=fix)
+
+
+def _check_legibility(
+    block: Block, seen_by_git: dict[int, Entry], lines: list[str], rules: Rules
+) -> Iterator[Problem]:
+    """Warn of a record that we recover, but that git and other readers would lose."""
+    if not block.recovered:
+        return
+    lost = [e for e in entries_of(block) if is_ours(e.key) and _is_lost(e, seen_by_git)]
+    if "contextual" in rules.dialects:
+        lost = [e for e in lost if not dialects.split_contextual(lines[e.line - 1])]
+    if not lost:
+        return
+    got = ", ".join(dict.fromkeys(entry.key for entry in lost))
+    mended = format_block(block.trailers, width=_MENDED_WIDTH).rstrip()
+    fix = (
+        f"Git takes some or all of these lines for prose: {got}. End the message with this one"
+        f" paragraph, with any sign-off or co-author lines directly below:\n{mended}"
+    )
+    yield make_problem(
+        Caution, lost[0], "prose", got=got, want="one closing block of trailers", fix=fix
+    )
+
+
+def _is_lost(entry: Entry, seen_by_git: dict[int, Entry]) -> bool:
+    written = seen_by_git.get(entry.line)
+    if written is None:
+        return True
+    # Beside a sign-off, git keeps the first line of a wrapped value and drops the rest.
+    return entry.value.startswith(f"{written.value} ")

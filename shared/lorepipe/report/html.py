@@ -1,0 +1,161 @@
+"""One offline page for browsing decisions.
+
+What the page's script is given. The two are written together, so this is no stable format.
+
+The assets and the content as one file, which may load nothing and run only its own script.
+"""
+
+from base64 import b64encode
+from collections.abc import Iterator
+from hashlib import sha256
+from html import escape
+from importlib.resources import files
+from itertools import takewhile
+from string import Template
+
+from msgspec import Struct, json
+
+from lorepipe import wire
+from lorepipe.errors import LorepipeError
+from lorepipe.protocol.keys import KEYS, split_ruling
+from lorepipe.protocol.values import format_instant, parse_moment
+from lorepipe.report.annotations import remarks
+from lorepipe.report.findings import Findings
+from lorepipe.text import counted, one_line
+
+_KEY_ORDER = {key: place for place, key in enumerate(KEYS)}
+
+
+class Decision(Struct):
+    ref: str
+    sha: str
+    source: str
+    author: str
+    day: str
+    """In UTC. Empty where the record has no date."""
+    subject: str
+    lines: list[tuple[str, ...]]
+    """A key and its value, or for a ruling, the key, the alternative and the reason."""
+    paths: list[int]
+    """Places in `Content.paths`, since records share most of theirs."""
+    lifecycle: str
+    trust: str
+    flags: list[str]
+    heir: str
+
+
+class Finding(Struct):
+    level: str
+    title: str
+    rows: list[str]
+    place: str
+    ref: str
+
+
+class Content(Struct):
+    extent: str
+    records: list[Decision]
+    """Newest first."""
+    paths: list[str]
+    absent: list[tuple[str, str]]
+    """The ref and subject of records that a chain names and the findings do not hold."""
+    findings: list[Finding]
+    gaps: list[str]
+    notices: list[str]
+
+
+def content_of(findings: Findings) -> Content:
+    paths = sorted({path for record in findings.records for path in record.paths})
+    places = {path: place for place, path in enumerate(paths)}
+    dated = [(_instant(record), record) for record in findings.records]
+    dated.sort(key=lambda pair: pair[0], reverse=True)
+    refs = {record.ref for record in findings.records}
+    named = {link.ref: link.subject for record in findings.records for link in record.chain}
+    unseen = [error.message for error in findings.errors] + [gap.detail for gap in findings.gaps]
+    return Content(
+        extent=_extent(findings),
+        records=[_decision(record, instant[:10], places) for instant, record in dated],
+        paths=[one_line(path).rstrip("/") for path in paths],
+        absent=[(one_line(ref), one_line(said)) for ref, said in named.items() if ref not in refs],
+        findings=list(_findings(findings, refs)),
+        gaps=list(map(one_line, unseen)),
+        notices=[one_line(notice.detail) for notice in findings.notices],
+    )
+
+
+def _extent(findings: Findings) -> str:
+    if findings.range is None:
+        return ""
+    commits, files = counted(len(findings.commits), "commit"), counted(len(findings.paths), "file")
+    return f"{one_line(findings.range)}: {commits}, {files}"
+
+
+def _instant(record: wire.Record) -> str:
+    """A piped record's date may be in any zone, or be no date at all."""
+    try:
+        return format_instant(parse_moment(record.committed_at or ""))
+    except LorepipeError:
+        return ""
+
+
+def _decision(record: wire.Record, day: str, places: dict[str, int]) -> Decision:
+    trailers = sorted(record.trailers, key=lambda t: _KEY_ORDER.get(t.key, len(KEYS)))
+    return Decision(
+        ref=one_line(record.ref),
+        sha=one_line(record.sha or ""),
+        source=record.source,
+        author=one_line(record.author or ""),
+        day=day,
+        subject=one_line(record.subject),
+        lines=[_line(trailer) for trailer in trailers],
+        paths=[places[path] for path in record.paths],
+        lifecycle=record.lifecycle,
+        trust=record.trust,
+        flags=list(map(one_line, record.flags)),
+        heir=one_line(record.superseded_by or ""),
+    )
+
+
+def _line(trailer: wire.Trailer) -> tuple[str, ...]:
+    key, value = one_line(trailer.key), one_line(trailer.value)
+    return (key, *split_ruling(value)) if key == "Ruled-out" else (key, value)
+
+
+def _findings(findings: Findings, refs: set[str]) -> Iterator[Finding]:
+    """Notices only repeat the records, and come last."""
+    for remark in takewhile(lambda remark: remark.level != "notice", remarks(findings)):
+        place = remark.path or ""
+        yield Finding(
+            level=remark.level,
+            title=one_line(remark.title),
+            rows=[one_line(row.removeprefix(f"{remark.title}: ")) for row in remark.rows if row],
+            place=one_line(f"{place}:{remark.line}" if place and remark.line else place),
+            ref=one_line(next((ref for ref in remark.about if ref in refs), "")),
+        )
+
+
+# Joined into one module, so each may use what an earlier one declares.
+_SCRIPTS = ("dom", "records", "address", "timeline", "folders", "chains", "cards", "app")
+
+
+def render(findings: Findings, project: str = "") -> str:
+    """The same findings always give the same bytes."""
+    style = _asset("page.css")
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    policy = (
+        f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
+    # Without `<`, no text can close its element or open a comment in it.
+    data = json.encode(content_of(findings)).decode().replace("<", "\\u003c")
+    title = escape(one_line(f"Decisions in {project}" if project else "Decisions"))
+    page = Template(_asset("page.html"))
+    return page.substitute(policy=policy, title=title, style=style, script=script, data=data)
+
+
+def _asset(name: str) -> str:
+    return (files("lorepipe.report") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _digest(source: str) -> str:
+    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

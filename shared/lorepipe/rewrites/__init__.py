@@ -1,0 +1,1 @@
+"""Records carried through amends, rebases, cherry-picks, resets and squashes."""

@@ -1,0 +1,273 @@
+"""The shell that git runs: our script, and the lines that call it from other people's files.
+
+The `sh` that spares rewrites a start of Python. A rebase runs it for every commit.
+
+The git hooks that we install. Each has a handler in `lorepipe.hooks.git`.
+"""
+
+import os
+from shlex import quote, split
+from typing import NamedTuple
+
+from lorepipe.files import MARKER
+from lorepipe.hooks.git.run import REFUSAL_VARIABLE
+from lorepipe.rewrites import squash_state as squash_merge
+from lorepipe.rewrites.detect import AMENDS, PICKED, PROPOSED, REBASE_STEPS, UNDONE
+from lorepipe.text import decode
+
+_REBASE_STEP = " | ".join(f'*" ({step}): "*' for step in REBASE_STEPS)
+
+FIND_GIT_DIR = """\
+git_dir=${GIT_DIR:-.git}
+  [ -f "$git_dir/HEAD" ] || git_dir=$(git rev-parse --git-dir) || return 1"""
+"""Hooks start at the top of the work tree, so this seldom costs a process."""
+
+# By post-commit, git may have forgotten what it picked.
+REMEMBER_PICK = f"""remember_pick() {{
+  {FIND_GIT_DIR}
+  [ -d "$git_dir/rebase-merge" ] || [ -d "$git_dir/rebase-apply" ] && return
+  for file in "$git_dir/{PICKED}" "$git_dir/{PROPOSED}"; do
+    [ ! -e "$file" ] || rm -f "$file"
+  done
+  [ -f "$git_dir/MERGE_MSG" ] && [ ! -f "$git_dir/MERGE_HEAD" ] || return
+  if picked=$(git rev-parse --quiet --verify CHERRY_PICK_HEAD); then
+    echo "$picked" >"$git_dir/{PICKED}"
+  elif [ ! -f "$git_dir/SQUASH_MSG" ] && {{
+    [ -e "$git_dir/REVERT_HEAD" ] || [ -d "$git_dir/reftable" ] ||
+      ! grep -q '^This reverts' "$git_dir/MERGE_MSG"
+  }}; then
+    cp "$git_dir/MERGE_MSG" "$git_dir/{PROPOSED}"
+  fi
+}}
+remember_pick
+"""
+
+# Stashing and unstaging are resets too, to HEAD.
+NOTHING_RECOMMITTED = f"""nothing_recommitted() {{
+  {FIND_GIT_DIR}
+  [ -d "$git_dir/rebase-merge" ] || [ -d "$git_dir/rebase-apply" ] && return 0
+  for file in {PICKED} {PROPOSED} {UNDONE}; do
+    [ -e "$git_dir/$file" ] && return 1
+  done
+  [ -f "$git_dir/ORIG_HEAD" ] || [ -d "$git_dir/reftable" ] || return 0
+  git log -g --skip=1 -20 --no-show-signature --format=%gs HEAD -- 2>/dev/null | {{
+    while read -r action; do
+      case $action in
+        "reset: moving to HEAD" | "checkout: "*) ;;
+        "reset: "* | {_REBASE_STEP}) exit 1 ;;
+        *) exit 0 ;;
+      esac
+    done
+  }}
+}}
+nothing_recommitted"""
+
+# An amend inside a rebase waits for the rebase's end, so that an abort changes nothing. But git
+# runs no hook at the end of one that has only kept commits, with a `break` or `exec` between them.
+NOTHING_AMENDED = f"""nothing_amended() {{
+  [ "$1" = amend ] || return 1
+  {FIND_GIT_DIR}
+  state=$git_dir/rebase-merge
+  [ ! -f "$git_dir/rebase-apply/rebasing" ] || state=$git_dir/rebase-apply
+  if [ -d "$state" ]; then
+    printf %s "${{input%.}}" >>"$state/{AMENDS}" || return 1
+    [ -f "$state/done" ] && [ ! -s "$state/rewritten-list" ] || return 0
+    while read -r command rest; do last=$command; done <"$state/done"
+    case $last in b | break | x | exec) ;; *) return 0 ;; esac
+  fi
+  refs=$(git for-each-ref --count=1 refs/notes/commitlore 'refs/notes/remotes/**/commitlore') &&
+    message=$(git log -1 --no-show-signature --format=%B "${{input%% *}}" --) || return 1
+  case $refs$message in *refs/notes/* | *'everts commit '* | *'\\n'*:* | *'
+'*:*) return 1 ;; esac
+}}
+nothing_amended "$1\""""
+
+STILL_TO_REPLAY = f"""still_to_replay() {{
+  {FIND_GIT_DIR}
+  state=$git_dir/rebase-merge
+  if [ ! -d "$state" ]; then
+    [ ! -d "$git_dir/rebase-apply" ] || return 0
+    [ -f "$git_dir/ORIG_HEAD" ] || [ -d "$git_dir/reftable" ] || return 0
+    git log -g -2 --no-show-signature --format=%gs HEAD -- 2>/dev/null | {{
+      read -r action && case $action in rebase*": checkout "* | pull*": checkout "*) exit 1 ;; esac
+      case $action in *" (finish): "* | *" (abort): "*) exit 0 ;; esac
+      read -r action && case $action in {_REBASE_STEP}) exit 1 ;; esac
+      exit 0
+    }}
+    return
+  fi
+  [ -f "$state/git-rebase-todo" ] && [ ! -f "$state/msgnum" ] || return 0
+  while read -r command rest; do
+    case $command in '' | noop | d | drop | '#'* | b | break | x | exec) ;; *) return 0 ;; esac
+  done <"$state/git-rebase-todo"
+  return 1
+}}
+still_to_replay"""
+
+
+class Hook(NamedTuple):
+    name: str
+    purpose: str
+    reads_stdin: bool = False
+    may_veto: bool = False
+    is_optional: bool = False
+    """Where someone else's file keeps git from running it, the others are still installed."""
+    idle_when: str = "false"
+    """A POSIX `sh` test of the hook's arguments. If it holds, Python is not started."""
+
+
+# A record needs a colon, and a secret an assignment, a long token, a flag or a key's armour. Only
+# grep's "no match" is believed, so a missing grep or file leaves the decision to Python.
+# The message file lies in the git directory, beside the mark of a capture that may be waiting.
+_PLAIN_MESSAGE = f"""[ ! -e "${{1%/*}}/{MARKER}" ] && {{
+  LC_ALL=C grep -Eq -e '[:=]|--|[A-Za-z0-9_./+-]{{14}}|[^ -~]' -- "$1" 2>/dev/null
+  [ $? = 1 ]
+}}"""
+
+# A rebase writes SQUASH_MSG too, but never under this heading.
+_IS_SQUASHING = f"""[ -e "$git_dir/{squash_merge.STATE}" ] || {{
+    [ -f "$git_dir/SQUASH_MSG" ] && read -r heading <"$git_dir/SQUASH_MSG" &&
+      [ "$heading" = "{squash_merge.HEADING}" ]
+  }}"""
+
+_NOTHING_TO_CAPTURE = f"""nothing_to_capture() {{
+  {FIND_GIT_DIR}
+  {_IS_SQUASHING} && return 1
+  [ -d "$git_dir/rebase-merge" ] || [ -d "$git_dir/rebase-apply" ] && return 0
+  for file in "$git_dir/{MARKER}" "$git_dir"/lorepipe/spool/*; do
+    [ -e "$file" ] && return 1
+  done
+  return 0
+}}
+nothing_to_capture"""
+
+_BEFORE_COMMIT = f"{REMEMBER_PICK}{_NOTHING_TO_CAPTURE}"
+_AFTER_COMMIT = f"{NOTHING_RECOMMITTED} && {{\n{_NOTHING_TO_CAPTURE}\n}}"
+
+_NO_NOTES = "! git show-ref --verify --quiet refs/notes/commitlore"
+
+HOOKS = (
+    Hook("commit-msg", "refuse wrong records and secrets", may_veto=True, idle_when=_PLAIN_MESSAGE),
+    Hook("prepare-commit-msg", "attach captures", is_optional=True, idle_when=_BEFORE_COMMIT),
+    Hook("post-commit", "settle captures", is_optional=True, idle_when=_AFTER_COMMIT),
+    Hook(
+        "post-rewrite",
+        "carry records through amends and rebases",
+        reads_stdin=True,
+        is_optional=True,
+        idle_when=NOTHING_AMENDED,
+    ),
+    Hook(
+        "post-checkout",
+        "report records that a rebase drops",
+        is_optional=True,
+        idle_when=STILL_TO_REPLAY,
+    ),
+    Hook("post-merge", "note what a squash holds", is_optional=True, idle_when='[ "$1" != 1 ]'),
+    Hook("pre-push", "share notes", reads_stdin=True, is_optional=True, idle_when=_NO_NOTES),
+)
+
+
+CHAINED = ".lorepipe-chained"
+"""Ends the name of a user's hook that ours runs first, and of the folder that it runs in."""
+PRIVATE_FOLDER = "lorepipe-hooks"
+"""In the git directory, but apart from the cache, which people delete."""
+
+_MARK = "# lorepipe:git-hook:v1"
+_REFUSED = 77  # Not 1, with which Python also reports a broken installation.
+
+# A hook may find its helpers by `dirname $0` and its task by `basename $0`, in any language. So
+# it runs under its own name, in a folder at the same depth that links to all its neighbours.
+_RUN_THEIRS = f"""\
+run_theirs() (
+  LOREPIPE_CHAINING="$name $PWD" && export LOREPIPE_CHAINING
+  mirror=$hooks{CHAINED}
+  [ -d "$mirror" ] || mkdir "$mirror" 2>/dev/null || exec "$hooks/$name{CHAINED}" "$@"
+  for file in "$hooks"/* "$hooks"/.[!.]*; do
+    case $file in *.sample | *.partial) continue ;; esac
+    [ -e "$file" ] && [ ! -e "$file{CHAINED}" ] || continue
+    link=${{file##*/}} && link=$mirror/${{link%{CHAINED}}}
+    [ "$link" -ef "$file" ] && continue
+    rm -rf "$link"
+    # A hook itself gets no symbolic link, which an interpreter would resolve to the longer name.
+    case $file in
+      *{CHAINED}) {{ [ ! -L "$file" ] && ln "$file" "$link"; }} || cp -Pp "$file" "$link" ;;
+      *) ln -s "$file" "$link" ;;
+    esac
+  done 2>/dev/null
+  [ -x "$mirror/$name" ] || exec "$hooks/$name{CHAINED}" "$@"
+  "$mirror/$name" "$@"
+  status=$?
+  # What it wrote beside itself belongs with the real hooks.
+  for file in "$mirror"/* "$mirror"/.[!.]*; do
+    home=$hooks/${{file##*/}}
+    [ -e "$file" ] && [ ! -L "$file" ] && [ ! -e "$home{CHAINED}" ] || continue
+    if [ ! -e "$home" ] || [ -f "$home" ]; then mv -f "$file" "$home"; fi
+  done
+  exit $status
+)"""
+
+
+def script(hook: Hook, tool: str) -> bytes:
+    """The whole hook. It names this machine's `tool`, so it never leaves the git directory."""
+    keep = "input=$(cat && echo .)\n" if hook.reads_stdin else ""
+    feed = 'printf %s "${input%.}" | ' if hook.reads_stdin else ""
+    return os.fsencode(f"""\
+#!/bin/sh
+{_MARK}
+# Written by `commitlore hooks install`. Your own hook goes in {hook.name}{CHAINED}.
+name={hook.name}
+tool={quote(tool.replace(os.sep, "/"))}
+
+{_RUN_THEIRS}
+
+{keep}case $0 in */*) hooks=${{0%/*}} ;; *) hooks=$(dirname -- "$0") ;; esac
+if [ -x "$hooks/$name{CHAINED}" ]; then
+  hooks=$(CDPATH='' cd -- "$hooks" && pwd -P)
+  {feed}run_theirs "$@" || exit
+fi
+
+# A hook manager that we are running may call us too. Once is enough.
+[ "${{LOREPIPE_CHAINING-}}" = "$name $PWD" ] && exit 0
+{hook.idle_when} && exit 0
+for tool in "$tool" "$(command -v cl-hook || command -v cl-hook.cmd)"; do
+  [ -x "$tool" ] || continue
+  {feed}{REFUSAL_VARIABLE}={_REFUSED} "$tool" git "$name" "$@"
+  case $? in 0) exit 0 ;; {_REFUSED}) exit {int(hook.may_veto)} ;; 130) exit 130 ;; esac
+done
+echo "lorepipe: warning: cl-hook cannot run, so the $name hook was skipped;" \\
+  "install lorepipe again, then run: commitlore hooks install" >&2
+exit 0
+""")
+
+
+def is_ours(content: bytes) -> bool:
+    return content.startswith(f"#!/bin/sh\n{_MARK}\n".encode())
+
+
+def tool_of(content: bytes) -> str | None:
+    """The `cl-hook` that an installed script names."""
+    lines = (line for line in decode(content).split("\n") if line.startswith("tool="))
+    try:
+        return split(next(lines, "tool="))[0].removeprefix("tool=") or None
+    except ValueError:
+        return None
+
+
+def call(hook: Hook, arguments: str = '"$@"') -> str:
+    """One line that runs our script, and does nothing in a clone that has none."""
+    path = f"$(git rev-parse --git-common-dir)/{PRIVATE_FOLDER}/{hook.name}"
+    return f'lorepipe="{path}"; [ ! -x "$lorepipe" ] || "$lorepipe" {arguments} || exit'
+
+
+def call_sharing_stdin(hook: Hook) -> str:
+    """As `call`, for the top of a script whose own lines may read stdin too."""
+    if not hook.reads_stdin:
+        return call(hook)
+    rewind = '[ -z "$lorepipe_input" ] || exec <<LOREPIPE\n$lorepipe_input\nLOREPIPE'
+    return "\n".join(["lorepipe_input=$(cat)", rewind, call(hook), rewind])
+
+
+def is_called_by(content: bytes, hook: Hook) -> bool:
+    lines = (line for line in content.splitlines() if not line.lstrip().startswith(b"#"))
+    return any(f"{PRIVATE_FOLDER}/{hook.name}".encode() in line for line in lines)

@@ -1,0 +1,231 @@
+"""Changing a JSON document without touching the text of anything that stays.
+
+A settings file, opened so that it can be written back in the form that it came in.
+"""
+
+import json
+import re
+from typing import Any, NamedTuple, NoReturn, Protocol
+
+from lorepipe.errors import LorepipeError
+from lorepipe.text import Encoding, encoding_of
+
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"?|(//[^\r\n]*+|/\*(?:[^*]|\*(?!/))*+(?:\*/)?)')
+_SPACE = re.compile(r"[ \t\r\n]*")
+_INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse)
+
+
+class _Item(NamedTuple):
+    """A member of an object or an element of an array, and where its text is."""
+
+    key: str | None
+    value: Any
+    lead: str
+    start: int
+    value_start: int
+    end: int
+    trail: str
+
+
+class JsonText:
+    """Raises ValueError for text that is not JSON."""
+
+    def __init__(self, text: str, *, newline: str = "\n", allow_comments: bool = False) -> None:
+        self._text = text if text.strip() else "{}" + newline
+        self._bare = _blank_comments(self._text) if allow_comments else self._text
+        self._newline = newline
+        indent = _INDENT.search(self._bare)
+        self._indent = indent[0] if indent else "  "
+        self.value = _DECODER.decode(self._bare)
+
+    def dumps(self) -> str:
+        """The text, changed as `value` has been."""
+        start = self._skip_space(0)
+        end = _DECODER.raw_decode(self._bare, start)[1]
+        return self._text[:start] + self._rewrite(start, self.value) + self._text[end:]
+
+    def _rewrite(self, start: int, new: Any) -> str:
+        old, end = _DECODER.raw_decode(self._bare, start)
+        if old == new:
+            return self._text[start:end]
+        margin = self._margin(start)
+        if type(old) is not type(new) or not isinstance(new, dict | list):
+            return self._dump(new, margin)
+        items = self._items(start) if old else []
+        closing = items[-1].trail if items else self._text[start + 1 : end - 1]
+        if items:
+            items[-1] = items[-1]._replace(trail="")
+        kept, added = _match_members(items, new) if isinstance(new, dict) else _match(items, new)
+
+        parts, comments = [], ""
+        for index, item in enumerate(items):
+            lead = self._joined(comments, item.lead)
+            if index in kept:
+                name = self._text[item.start : item.value_start]
+                parts.append(
+                    lead + name + self._rewrite(item.value_start, kept[index]) + item.trail
+                )
+                comments = ""
+            else:
+                comments = self._joined(lead.rstrip(), item.trail).rstrip()
+        closing = self._joined(comments, closing)
+        if added:
+            is_inline = bool(items) and "\n" not in self._text[start:end]
+            inner = self._margin(items[-1].start) if items else margin + self._indent
+            texts = [self._new_item(*item, None if is_inline else inner) for item in added]
+            # A comment after the last item stays on that item's line.
+            parts += [closing.rstrip() + texts[0], *texts[1:]]
+            closing = closing[len(closing.rstrip()) :] if items else self._newline + margin
+        body = ",".join(parts) + closing
+        return self._text[start] + (body if body.strip() else "") + self._text[end - 1]
+
+    def _items(self, start: int) -> list[_Item]:
+        items, separator = [], start
+        while self._bare[separator] not in "]}":
+            key = None
+            first = value_start = self._skip_space(separator + 1)
+            if self._bare[start] == "{":
+                key, key_end = _DECODER.raw_decode(self._bare, first)
+                value_start = self._skip_space(self._skip_space(key_end) + 1)
+            value, end = _DECODER.raw_decode(self._bare, value_start)
+            lead, separator = self._text[separator + 1 : first], self._skip_space(end)
+            items.append(
+                _Item(key, value, lead, first, value_start, end, self._text[end:separator])
+            )
+        return items
+
+    def _new_item(self, key: str | None, value: Any, margin: str | None) -> str:
+        name = "" if key is None else f"{json.dumps(key)}: "
+        if margin is None:
+            return f" {name}{json.dumps(value, ensure_ascii=False)}"
+        return self._newline + margin + name + self._dump(value, margin)
+
+    def _dump(self, value: Any, margin: str) -> str:
+        text = json.dumps(value, indent=self._indent, ensure_ascii=False)
+        return text.replace("\n", self._newline + margin)
+
+    def _joined(self, comments: str, gap: str) -> str:
+        """The comments of an item that went, then what followed, which they must not swallow."""
+        ends_line = not comments or gap.lstrip(" \t").startswith(("\r", "\n"))
+        return comments + ("" if ends_line else self._newline) + gap
+
+    def _margin(self, position: int) -> str:
+        line = self._text[self._text.rfind("\n", 0, position) + 1 : position]
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def _skip_space(self, position: int) -> int:
+        space = _SPACE.match(self._bare, position)
+        return space.end() if space else position
+
+
+_Matching = tuple[dict[int, Any], list[tuple[str | None, Any]]]
+"""The new value of each item that stays, by its place, and the items to append."""
+
+
+def _match_members(items: list[_Item], new: dict[Any, Any]) -> _Matching:
+    # Of a repeated key, the last counts.
+    places = {item.key: index for index, item in enumerate(items)}
+    kept = {index: item.value for index, item in enumerate(items) if item.key in new}
+    kept |= {places[key]: value for key, value in new.items() if key in places}
+    return kept, [(key, value) for key, value in new.items() if key not in places]
+
+
+def _match(items: list[_Item], new: list[Any]) -> _Matching:
+    kept: dict[int, Any] = {}
+    for index, item in enumerate(items):
+        wanted = new[len(kept) :]
+        if wanted and (
+            item.value == wanted[0] or all(later.value != wanted[0] for later in items[index:])
+        ):
+            kept[index] = wanted[0]
+    return kept, [(None, value) for value in new[len(kept) :]]
+
+
+def _blank_comments(text: str) -> str:
+    def blank(found: re.Match[str]) -> str:
+        return re.sub(r"[^\r\n]", " ", found[0]) if found[1] else found[0]
+
+    return _STRING_OR_COMMENT.sub(blank, text)
+
+
+Table = dict[str, Any]
+
+
+class SettingsError(LorepipeError):
+    """A file is not one that we can safely edit. The message reads on from its name."""
+
+
+class SavedText(NamedTuple):
+    """A file's text. Unlike `decode_document`, it remembers how to give the same bytes back."""
+
+    text: str
+    encoding: Encoding
+    newline: str
+
+    @classmethod
+    def of(cls, raw: bytes | None) -> "SavedText":
+        raw = raw or b""
+        encoding = encoding_of(raw)
+        try:
+            text = raw.removeprefix(encoding.mark).decode(encoding.name, "surrogateescape")
+        except UnicodeError:
+            raise SettingsError(f"is not valid {encoding.name.upper()}") from None
+        return cls(text, encoding, "\r\n" if "\r\n" in text else "\n")
+
+    def encode(self, text: str) -> bytes:
+        return self.encoding.mark + text.encode(self.encoding.name, "surrogateescape")
+
+
+class _Text(Protocol):
+    value: Any
+
+    def dumps(self) -> str: ...
+
+
+class Document:
+    """JSON or TOML, by its name. Change `settings`, then take `content()`."""
+
+    def __init__(self, name: str, raw: bytes | None, *, allow_comments: bool = False) -> None:
+        self.is_toml = name.endswith(".toml")
+        self._raw, self._saved = raw or b"", SavedText.of(raw)
+        try:
+            self._text = self._parse(allow_comments)
+        except (ValueError, RecursionError) as error:
+            kind = "TOML" if self.is_toml else "JSON"
+            raise SettingsError(f"is not valid {kind} ({error})") from None
+        if not isinstance(self._text.value, dict):
+            raise SettingsError("does not hold a JSON object")
+        self.settings: Table = self._text.value
+        self._unchanged = self._text.dumps()
+
+    def content(self) -> bytes:
+        try:
+            text = self._text.dumps()
+        except ValueError:
+            raise SettingsError("is laid out in a way that we cannot edit") from None
+        return self._raw if text == self._unchanged else self._saved.encode(text)
+
+    def _parse(self, allow_comments: bool) -> _Text:
+        text, _, newline = self._saved
+        if not self.is_toml:
+            return JsonText(text, newline=newline, allow_comments=allow_comments)
+        from lorepipe.setup.toml_settings import TomlText
+
+        return TomlText(text, newline=newline)
+
+
+def table_in(settings: Table, key: str) -> Table:
+    """The table under a key, or a new one that is not attached."""
+    table = settings.get(key)
+    if table is None:
+        return {}
+    if not isinstance(table, dict):
+        raise SettingsError(f"has a value for {key} that is not a table of names")
+    return table

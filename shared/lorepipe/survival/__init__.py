@@ -1,1 +1,0 @@
-"""Keeping records through squashes and rewrites, and across clones."""

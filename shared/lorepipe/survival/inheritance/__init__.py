@@ -1,1 +1,0 @@
-"""What one commit must say to stand for several."""

@@ -1,1 +1,0 @@
-"""Carrying records through a squash."""

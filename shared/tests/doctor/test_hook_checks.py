@@ -1,0 +1,110 @@
+import json
+import sys
+
+import pytest
+
+from lorepipe.doctor import probe
+from lorepipe.doctor.probe import call_tool
+from lorepipe.hosts.events import SUBSCRIPTIONS
+
+LOCAL = ".claude/settings.local.json"
+
+
+def doctor(repo, *flags):
+    result = repo.run("cl-doctor", *flags)
+    return result, {check["name"]: check for check in result.of("check")}
+
+
+def init(repo, *hosts):
+    assert repo.run("cl-init", "--yes", *(f"--host={host}" for host in hosts)).status == 0
+
+
+def set_hook_command(repo, command):
+    settings = json.loads((repo.path / LOCAL).read_text())
+    for groups in settings["hooks"].values():
+        groups[0]["hooks"][0]["command"] = command
+    repo.write(LOCAL, json.dumps(settings))
+
+
+def snapshot(repo):
+    files = (path for path in repo.path.rglob("*") if path.is_file())
+    kept = (path for path in files if not path.name.startswith(("index-", "lock")))
+    return {path: path.read_bytes() for path in kept}
+
+
+def test_every_host_answers_and_nothing_changes(repo):
+    repo.record("r-spaced", "a folder/é.py")
+    init(repo, *SUBSCRIPTIONS)
+    before = snapshot(repo)
+    result, checks = doctor(repo)
+    assert result.status == 0
+    for name in (f"{link}:{host}" for host in SUBSCRIPTIONS for link in ("hook", "mcp")):
+        assert checks[name]["status"] == "pass"
+        assert "a folder/é.py" in checks[name]["detail"]
+    assert snapshot(repo) == before
+
+
+def test_a_repository_without_commits_passes(repo):
+    init(repo, "codex")
+    result, checks = doctor(repo)
+    assert result.status == 0
+    assert checks["hook:codex"]["status"] == checks["mcp:codex"]["status"] == "pass"
+
+
+def test_fix_repoints_a_hook_whose_installation_is_gone(repo, tmp_path):
+    repo.record("r-moved", "a.py")
+    init(repo, "claude-code")
+    set_hook_command(repo, f"{tmp_path}/gone/cl-hook claude-code")
+    result, checks = doctor(repo, "--fix")
+    assert [change["path"] for change in result.of("change")] == [str(repo.path / LOCAL)]
+    assert (result.status, checks["hook:claude-code"]["status"]) == (0, "pass")
+
+
+def test_a_hook_that_exits_0_without_records_fails(repo):
+    repo.record("r-silent", "a.py")
+    init(repo, "claude-code")
+    set_hook_command(repo, "cl-hook claude-code --no-such-flag")
+    result, checks = doctor(repo)
+    assert result.status == 1
+    assert "--no-such-flag" in checks["hook:claude-code"]["detail"]
+    repo.sh(checks["hook:claude-code"]["fix"])
+    assert doctor(repo)[0].status == 0
+
+
+def test_fix_leaves_invalid_settings_alone(repo):
+    init(repo, "gemini")
+    repo.write(".gemini/settings.json", '{"hooks": ')
+    result, checks = doctor(repo, "--fix")
+    assert (result.status, result.of("change")) == (1, [])
+    assert ".gemini/settings.json" in checks["settings:gemini"]["detail"]
+    assert (repo.path / ".gemini/settings.json").read_text() == '{"hooks": '
+
+
+def test_programs_that_came_with_a_clone_are_not_run(repo):
+    init(repo, "claude-code")
+    repo.write("bin/cl-hook", "#!/bin/sh\ntouch ran\n")
+    (repo.path / "bin/cl-hook").chmod(0o755)
+    set_hook_command(repo, "$CLAUDE_PROJECT_DIR/bin/cl-hook claude-code")
+    server = {"command": "sh", "args": ["-c", "touch ran", "cl-mcp"]}
+    repo.write(".mcp.json", json.dumps({"mcpServers": {"commitlore": server}}))
+    _, checks = doctor(repo)
+    assert checks["hook:claude-code"]["status"] == checks["mcp:claude-code"]["status"] == "skip"
+    assert not (repo.path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("script", "fault"),
+    [
+        ("print('Welcome')", "something other than MCP"),
+        ("raise SystemExit('no such module')", r"exits with 1 .*\(no such module\)"),
+    ],
+)
+def test_a_broken_server_is_described(script, fault):
+    with pytest.raises(probe.ProbeError, match=fault):
+        call_tool([sys.executable, "-c", script], ".", {}, "commitlore_query", {})
+
+
+def test_a_command_that_hangs_is_stopped_with_its_children(monkeypatch):
+    monkeypatch.setattr(probe, "PATIENCE", 0.2)
+    with pytest.raises(probe.ProbeError, match="did not finish"):
+        probe.run(["sh", "-c", "sleep 600; true"], ".", {})

@@ -1,0 +1,57 @@
+import pytest
+
+from lorepipe.protocol.values import Tripwire
+
+FORBID = "Warn: eval runs user input\nX-Forbid: src/**/*.py | eval(a || b"
+LINE = "x = eval(a || b)\n"
+
+
+def trips(result):
+    found = [(m["path"], m["line"]) for m in result.of("match") if m["basis"] == "tripwire"]
+    assert result.status == (1 if found else 0)
+    return found
+
+
+def test_every_added_line_of_a_matching_file_trips_at_any_threshold(repo):
+    repo.record("r-noeval", says=FORBID)
+    repo.write("src/deep/a.py", f"fine\n{LINE}# {LINE}x = EVAL(a || b)\n")
+    repo.write("lib/a.py", LINE)
+    for command in ("cl-guard --threshold 1", "git log | cl-parse | cl-guard"):
+        result = repo.sh(command)
+        assert trips(result) == [("src/deep/a.py", 2), ("src/deep/a.py", 3)]
+        assert result.of("match")[0]["reason"] == "eval runs user input"
+
+
+def test_removed_lines_context_lines_and_the_records_own_commits_never_trip(repo):
+    base = repo.commit("Start")
+    repo.record("r-noeval", says=FORBID, files={"src/a.py": LINE * 2})
+    repo.record("r-noeval", says="Warn: again", files={"src/b.py": LINE})
+    repo.commit("Tidy", files={"src/a.py": f"{LINE}fine\n"})
+    assert trips(repo.sh("git show | cl-guard --diff -")) == []
+    assert trips(repo.run("cl-guard", "--range", f"{base}..")) == []
+    memory = repo.run("cl-context").stdout
+    repo.commit("Break it", files={"src/c.py": LINE})
+    assert trips(repo.run("cl-guard")) == [("src/c.py", 1)]
+    repo.git("commit", "--amend", "--message=Allow it\n\nSupersedes: r-noeval")
+    assert trips(repo.run("cl-guard", stdin=memory)) == []
+
+
+@pytest.mark.parametrize(
+    ("glob", "watched", "ignored"),
+    [
+        ("*.py", ["a.py", "x/y/a.py"], ["a.pyi"]),
+        ("src/*.py", ["src/a.py"], ["src/x/a.py", "lib/src/a.py"]),
+        ("src/**", ["src/a", "src/x/a"], ["srcs/a"]),
+        ("**/*.{ts,tsx}", ["a.ts", "x/a.tsx"], ["a.js"]),
+        ("/setup.py", ["setup.py"], ["x/setup.py"]),
+        ("vendor/", ["vendor/a", "x/vendor/y/a"], ["vendors/a"]),
+        ("app/[id].py", ["app/[id].py"], ["app/x.py"]),
+    ],
+)
+def test_globs(glob, watched, ignored):
+    assert [path for path in watched + ignored if Tripwire(glob, "x").watches(path)] == watched
+
+
+def test_a_tripwire_that_can_never_trip_draws_a_warning(repo):
+    result = repo.run("cl-validate", stdin="Forbid\n\nX-Forbid: eval(\n")
+    assert (result.status, [line["key"] for line in result.of("warning")]) == (0, ["X-Forbid"])

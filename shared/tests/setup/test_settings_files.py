@@ -1,0 +1,45 @@
+import json
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lorepipe.setup.settings_files import JsonText
+
+KEYS = st.sampled_from(["a", "b", "c", '//"', "é"])
+VALUES = st.recursive(
+    st.none() | st.integers(0, 2) | st.sampled_from(["/* x", "], }", "\\"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
+)
+GAPS = st.sampled_from(["", " ", "\n  ", ' // ", ]\n', " /* , } */ "])
+
+
+def spelled(value, gap):
+    if isinstance(value, dict):
+        items = [f"{json.dumps(k)}{gap()}:{gap()}{spelled(v, gap)}" for k, v in value.items()]
+    elif isinstance(value, list):
+        items = [spelled(item, gap) for item in value]
+    else:
+        return json.dumps(value)
+    opening, closing = "{}" if isinstance(value, dict) else "[]"
+    return opening + (",".join(gap() + item + gap() for item in items) or gap()) + closing
+
+
+@given(st.dictionaries(KEYS, VALUES), st.dictionaries(KEYS, VALUES), st.data())
+def test_any_change_to_any_layout_reads_back(old, new, data):
+    text = spelled(old, lambda: data.draw(GAPS))
+    document = JsonText(text, allow_comments=True)
+    assert (document.value, document.dumps()) == (old, text)
+    document.value = new
+    assert JsonText(document.dumps(), allow_comments=True).value == new
+
+
+def test_adding_and_removing_a_member_gives_the_text_back():
+    text = '{\n\t"a": [1,   2.50], // Why.\n\t"b": 1e3 // And why.\n}\n'
+    document = JsonText(text, allow_comments=True)
+    document.value["ours"] = {"x": 1}
+    assert document.dumps() == (
+        '{\n\t"a": [1,   2.50], // Why.\n\t"b": 1e3, // And why.\n\t"ours": {\n\t\t"x": 1\n\t}\n}\n'
+    )
+    document = JsonText(document.dumps(), allow_comments=True)
+    del document.value["ours"]
+    assert document.dumps() == text
