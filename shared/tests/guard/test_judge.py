@@ -67,3 +67,11 @@ def test_only_this_clones_config_names_a_judge(ruled):
     ruled.git("config", "commitlore.judge", saying(True))
     assert ruled.run("cl-guard", *PARAPHRASE).status == 1
     assert ruled.run("cl-guard", *PARAPHRASE, "--judge", "").status == 0
+
+
+def test_a_judge_that_runs_the_guard_is_not_started_again(ruled, tmp_path):
+    calls = tmp_path / "calls"
+    again = f"[ $(wc -l < {calls}) -gt 2 ] || cl-guard {shlex.join(REVIVAL)} </dev/null >&2"
+    ruled.git("config", "commitlore.judge", f"echo >> {calls}; {again}; {saying(True)}")
+    assert bases(ruled.run("cl-guard", *PARAPHRASE)) == ["judge"]
+    assert calls.read_text() == "\n"

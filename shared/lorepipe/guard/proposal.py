@@ -1,0 +1,87 @@
+"""What the guard checks: a proposal in words, a diff, or a change that git holds."""
+
+from msgspec import Struct
+
+from lorepipe.errors import LorepipeError
+from lorepipe.git.commits import Range, find_trunk, resolve_range
+from lorepipe.git.patch import (
+    Changes,
+    FilePatch,
+    commit_changes,
+    read_patch,
+    staged_changes,
+    uncommitted_changes,
+)
+from lorepipe.git.repository import Repository
+from lorepipe.wire import Gap
+
+_EMPTY = " (nothing to check)"
+
+
+class Proposal(Struct):
+    """Words or changed files to check against the rulings."""
+
+    description: str
+    words: str = ""
+    source: str | None = None
+    """The file that the words came from."""
+    files: list[FilePatch] = []
+    gaps: list[Gap] = []
+    commits: list[str] = []
+    """The commits that git was asked for, parents first."""
+
+    @classmethod
+    def from_words(cls, text: str, path: str | None = None) -> "Proposal":
+        """Make a proposal of a sentence or a plan. `path` is the file that holds it, if any."""
+        if not text.strip():
+            raise LorepipeError("the proposal is empty; say what you mean to do")
+        return cls(f"the proposal in {path}" if path else "the proposal", text, path)
+
+    @classmethod
+    def from_diff(cls, raw: bytes, name: str) -> "Proposal":
+        """Read a unified diff. `name` says in messages where it came from."""
+        return _from_changes(f"the diff in {name}", Changes(list(read_patch(raw, name))))
+
+    @classmethod
+    def from_staged(cls, repo: Repository) -> "Proposal":
+        """Read what `git commit` would commit."""
+        return _from_changes("the staged changes", staged_changes(repo))
+
+    @classmethod
+    def from_range(cls, repo: Repository, text: str) -> "Proposal":
+        """Read each commit of a range such as `A..B`."""
+        span = resolve_range(repo, text)
+        return _from_commits(repo, f"the commits of {text}{'' if span.commits else _EMPTY}", span)
+
+    @classmethod
+    def from_current_work(cls, repo: Repository) -> "Proposal":
+        """Read the first that exists: uncommitted changes, the branch's commits, HEAD."""
+        if changes := uncommitted_changes(repo):
+            return _from_changes("the uncommitted changes", changes)
+        if repo.head is None:
+            raise LorepipeError("there is no change or commit to check; give --proposal or --diff")
+        if (trunk := find_trunk(repo)) and (span := resolve_range(repo, f"{trunk}..HEAD")).commits:
+            return _from_commits(repo, f"the branch's commits since {trunk}", span)
+        if repo.find_commit("HEAD^2"):
+            span = resolve_range(repo, "HEAD^..HEAD")
+            return _from_commits(repo, "HEAD and the commits that it merged", span)
+        return _from_commits(repo, "HEAD", Range(repo.head, [repo.head], []))
+
+    def as_text(self, commit: str | None = None) -> str:
+        """Return the words, or the code that the change adds: all of it, or one commit's."""
+        if self.words:
+            return self.words
+        from lorepipe.guard.score_diff import evidence_text
+
+        return evidence_text([file for file in self.files if commit in (None, file.commit)])
+
+
+def _from_commits(repo: Repository, description: str, span: Range) -> Proposal:
+    changes = commit_changes(repo, span.commits)
+    gaps = span.gaps + changes.gaps
+    return Proposal(description, files=changes.files, gaps=gaps, commits=span.commits)
+
+
+def _from_changes(description: str, changes: Changes) -> Proposal:
+    described = description if changes else description + _EMPTY
+    return Proposal(described, files=changes.files, gaps=changes.gaps)
