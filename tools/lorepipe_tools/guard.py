@@ -6,7 +6,6 @@ branch's commits since trunk, HEAD.
 """
 
 import argparse
-from collections.abc import Sequence
 
 from lorepipe.cli import tool as numbers
 from lorepipe.cli.input import (
@@ -21,12 +20,12 @@ from lorepipe.cli.memory import add_memory_flags, open_memory
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.guard import check as proposals
-from lorepipe.guard.check import Proposal, Verdict, choose_rulebook
+from lorepipe.guard.check import Guard, JudgeOptions
+from lorepipe.guard.proposal import Proposal
 from lorepipe.guard.rulebook import THRESHOLD
 from lorepipe.history.query import count_left_out, relative_paths
 from lorepipe.text import counted
-from lorepipe.wire import Line, Notice
+from lorepipe.wire import Notice
 
 _STDIN_NAMES = ("-", "/dev/stdin")
 
@@ -69,36 +68,21 @@ def run(args: argparse.Namespace, out: Output) -> None:
         tips = list(dict.fromkeys(filter(None, [repo.head, *proposal.commits[-1:]])))
         memory = open_memory(repo, args, out, tips=tips)
     assert proposal is not None
-    out.write_all(proposal.gaps)
 
-    book = choose_rulebook(piped, relative_paths(repo, args.path), memory)
-    lines = _findings(Verdict(proposal, book, memory), args, repo)
-    rulings = book.count
-    against = counted(rulings, "recorded ruling")
+    guard = Guard(memory, piped=piped, paths=relative_paths(repo, args.path))
+    if args.candidates:
+        result = guard.shortlist(proposal, args.candidates)
+    else:
+        judge = JudgeOptions(args.judge, args.judge_timeout)
+        result = guard.check(proposal, threshold=args.threshold, judge=judge)
+    against = counted(guard.ruling_count, "recorded ruling")
     out.write(Notice("checked", f"checked {proposal.description} against {against}"))
     if memory and piped is not None:
         _report_left_out(count_left_out(piped, memory), out)
-    if book.withheld:
-        out.write(Notice("withheld", f"blocked records near the proposal: {len(book.withheld)}"))
-    out.write_all(lines)
-    out.count(rulings=rulings)
+    out.write_all(result.lines())
+    out.count(rulings=guard.ruling_count)
     if proposal.commits:
         out.count(commits=len(proposal.commits))
-
-
-def _findings(
-    verdict: Verdict, args: argparse.Namespace, repo: Repository | None
-) -> Sequence[Line]:
-    if args.candidates:
-        commits = verdict.proposal.commits
-        return verdict.candidates(args.candidates, commits[0] if len(commits) == 1 else None)
-    matches = verdict.matches(args.threshold)
-    configured = repo.config.local("commitlore.judge") if repo else None
-    if command := configured if args.judge is None else args.judge:
-        from lorepipe.guard.judge import Judge
-
-        return Judge(command, args.judge_timeout, repo).review(verdict, matches)
-    return matches
 
 
 def _report_left_out(count: int, out: Output) -> None:
@@ -117,20 +101,20 @@ def _proposal_takes_stdin(args: argparse.Namespace) -> bool:
 def _given_proposal(args: argparse.Namespace) -> Proposal | None:
     if args.diff is not None:
         name = text_argument(display_name(args.diff))
-        return proposals.of_diff(read_bytes(args.diff, DIFF_LIMIT), name)
+        return Proposal.from_diff(read_bytes(args.diff, DIFF_LIMIT), name)
     if args.proposal is None:
         return None
     if not args.proposal.startswith("@"):
-        return proposals.of_words(text_argument(args.proposal))
+        return Proposal.from_words(text_argument(args.proposal))
     name = args.proposal[1:]
     text = read_words(name, DIFF_LIMIT._replace(kind="a proposal"))
-    return proposals.of_words(text, None if name in _STDIN_NAMES else text_argument(name))
+    return Proposal.from_words(text, None if name in _STDIN_NAMES else text_argument(name))
 
 
 def _proposal_from_git(repo: Repository, args: argparse.Namespace) -> Proposal:
     if args.range is not None:
-        return proposals.of_range(repo, args.range)
-    return proposals.of_staged(repo) if args.staged else proposals.of_current_work(repo)
+        return Proposal.from_range(repo, args.range)
+    return Proposal.from_staged(repo) if args.staged else Proposal.from_current_work(repo)
 
 
 tool = Tool(

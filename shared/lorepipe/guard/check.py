@@ -1,118 +1,126 @@
-"""A proposal against the rulebook: what does it revive, and what comes nearest?
+"""The guard: checks a proposal against the rulings and tripwires in force.
 
-What is to be judged: words, a diff, or a change that git holds.
-
-Which rules a commit could have known of, and did not set aside on purpose.
-
-Choosing the records that guard, from a pipe or from the repository.
-
-Added lines that a record forbids outright.
+Every route (the tool, hooks, MCP, reports and CI) builds a `Guard`, so all give one answer. The
+scorers and the judge are imported where they are used, since a hook needs at most one of them.
 """
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from msgspec import Struct
 
 from lorepipe import wire
-from lorepipe.errors import LorepipeError
-from lorepipe.git.commits import (
-    Commit,
-    Range,
-    existing_commits,
-    find_trunk,
-    read_commits,
-    resolve_range,
-)
-from lorepipe.git.patch import (
-    Changes,
-    FilePatch,
-    commit_changes,
-    read_patch,
-    staged_changes,
-    uncommitted_changes,
-)
-from lorepipe.git.repository import Repository
+from lorepipe.git.commits import Commit, existing_commits, read_commits
+from lorepipe.git.patch import FilePatch
+from lorepipe.guard.proposal import Proposal
 from lorepipe.guard.rulebook import THRESHOLD, Hit, Rulebook
 from lorepipe.history.memory import Memory
-from lorepipe.history.query import narrow
+from lorepipe.history.query import narrow, with_inherited
 from lorepipe.protocol.keys import split_ruling, values
 from lorepipe.protocol.records import Ruling
 from lorepipe.protocol.screen import shown
 from lorepipe.protocol.secrets import mask
-from lorepipe.protocol.values import Tripwire, overlapping, parse_moment
-from lorepipe.wire import Candidate, Gap, Match, Record, Trailer
+from lorepipe.protocol.values import ROOT, Tripwire, overlapping, parse_moment
+from lorepipe.wire import Candidate, Gap, Match, Notice, Record, Trailer
 
 if TYPE_CHECKING:
     from lorepipe.search.embeddings import Meaning
 
+Found = TypeVar("Found", bound=wire.Ruling)
 
-_NONE = " (nothing to check)"
+_FOLDED_AT_ONCE = 64
+_NESTED = Notice("judge-skipped", "the judge was not asked, since a model command started this run")
 
 
-class Proposal(Struct):
-    description: str
-    words: str = ""
-    source: str | None = None
-    """The file that the words came from."""
-    files: list[FilePatch] = []
+class JudgeOptions(NamedTuple):
+    """Which command gives a second opinion, and how many seconds it has."""
+
+    command: str | None = None
+    """None means the clone's `commitlore.judge`, and an empty one means no judge."""
+    timeout: float = 60
+
+
+class CheckResult(Struct):
+    """What the guard found. `gaps` include the proposal's own."""
+
+    matches: list[Match] = []
+    candidates: list[Candidate] = []
+    notices: list[Notice] = []
     gaps: list[Gap] = []
-    commits: list[str] = []
-    """Those that git was asked for, parents first."""
 
-    def as_text(self, commit: str | None = None) -> str:
-        """The words, or the code that the change adds: all of it, or one commit's."""
-        if self.words:
-            return self.words
-        from lorepipe.guard.score_diff import evidence_text
-
-        return evidence_text([file for file in self.files if commit in (None, file.commit)])
+    def lines(self) -> list[wire.Line]:
+        return [*self.gaps, *self.notices, *self.matches, *self.candidates]
 
 
-def of_words(text: str, path: str | None = None) -> Proposal:
-    if not text.strip():
-        raise LorepipeError("the proposal is empty; say what you mean to do")
-    return Proposal(f"the proposal in {path}" if path else "the proposal", text, path)
+class Guard:
+    """Checks proposals against a repository's records, or against `piped` ones instead.
 
+    `paths` keeps only the records that cover them. `tripwires_only` leaves the rulings out.
+    """
 
-def of_diff(raw: bytes, name: str) -> Proposal:
-    return _of_changes(f"the diff in {name}", Changes(list(read_patch(raw, name))))
+    def __init__(
+        self,
+        memory: Memory | None,
+        *,
+        piped: Sequence[Record] | None = None,
+        paths: Sequence[str] = (),
+        tripwires_only: bool = False,
+    ) -> None:
+        self._memory = memory
+        paths = [] if ROOT in paths else paths
+        if piped is not None or memory is None:
+            self._book = Rulebook.of_records(narrow(list(piped or ()), paths, memory), memory)
+        elif tripwires_only:
+            self._book = Rulebook([], memory.by_refs, forbidding=memory.refs_with("X-Forbid"))
+        elif paths:
+            self._book = Rulebook.of_records(with_inherited(memory, paths), memory)
+        else:
+            self._book = Rulebook.of_memory(memory)
 
+    @property
+    def ruling_count(self) -> int:
+        return self._book.count
 
-def of_staged(repo: Repository) -> Proposal:
-    return _of_changes("the staged changes", staged_changes(repo))
+    def check(
+        self, proposal: Proposal, *, threshold: float = THRESHOLD, judge: JudgeOptions | None = None
+    ) -> CheckResult:
+        """Find the tripwires that a proposal trips, then the rulings that it revives."""
+        comparison = Verdict(proposal, self._book, self._memory)
+        result = CheckResult(comparison.matches(threshold), gaps=list(proposal.gaps))
+        if judge:
+            self._ask_judge(judge, comparison, result)
+        return self._with_withheld(result)
 
+    def shortlist(self, proposal: Proposal, count: int) -> CheckResult:
+        """List the `count` rulings nearest to a proposal as candidates, whatever their score."""
+        commit = proposal.commits[0] if len(proposal.commits) == 1 else None
+        candidates = Verdict(proposal, self._book, self._memory).candidates(count, commit)
+        return self._with_withheld(CheckResult(candidates=candidates, gaps=list(proposal.gaps)))
 
-def of_range(repo: Repository, text: str) -> Proposal:
-    span = resolve_range(repo, text)
-    return _of_commits(repo, f"the commits of {text}" + ("" if span.commits else _NONE), span)
+    def _ask_judge(self, options: JudgeOptions, comparison: "Verdict", result: CheckResult) -> None:
+        repo = self._memory.repo if self._memory else None
+        configured = repo.config.local("commitlore.judge") if repo else None
+        if not (command := configured if options.command is None else options.command):
+            return
+        from lorepipe.guard.judge import Judge
+        from lorepipe.model_command import NESTED
 
+        # The judge may be an agent that runs the guard, which would ask the judge, without end.
+        if os.environ.get(NESTED):
+            result.notices.append(_NESTED)
+            return
+        lines = Judge(command, options.timeout, repo).review(comparison, result.matches)
+        result.matches = [line for line in lines if isinstance(line, Match)]
+        result.gaps += [line for line in lines if isinstance(line, Gap)]
+        result.notices += [line for line in lines if isinstance(line, Notice)]
 
-def of_current_work(repo: Repository) -> Proposal:
-    """The first that exists: uncommitted changes, the branch's commits since trunk, HEAD."""
-    if changes := uncommitted_changes(repo):
-        return _of_changes("the uncommitted changes", changes)
-    if repo.head is None:
-        raise LorepipeError("there is no change or commit to check; give --proposal or --diff")
-    if (trunk := find_trunk(repo)) and (span := resolve_range(repo, f"{trunk}..HEAD")).commits:
-        return _of_commits(repo, f"the branch's commits since {trunk}", span)
-    if repo.find_commit("HEAD^2"):
-        span = resolve_range(repo, "HEAD^..HEAD")
-        return _of_commits(repo, "HEAD and the commits that it merged", span)
-    return _of_commits(repo, "HEAD", Range(repo.head, [repo.head], []))
-
-
-def _of_commits(repo: Repository, description: str, span: Range) -> Proposal:
-    changes = commit_changes(repo, span.commits)
-    gaps = span.gaps + changes.gaps
-    return Proposal(description, files=changes.files, gaps=gaps, commits=span.commits)
-
-
-def _of_changes(description: str, changes: Changes) -> Proposal:
-    described = description if changes else description + _NONE
-    return Proposal(described, files=changes.files, gaps=changes.gaps)
+    def _with_withheld(self, result: CheckResult) -> CheckResult:
+        if count := len(self._book.withheld):
+            result.notices.append(Notice("withheld", f"blocked records near the proposal: {count}"))
+        return result
 
 
 class Chronology:
@@ -152,11 +160,6 @@ class Chronology:
             if self._memory.precedes(commit.sha, sha):
                 return False
         return time is None or time < commit.time
-
-
-Found = TypeVar("Found", bound=wire.Ruling)
-
-_FOLDED_AT_ONCE = 64
 
 
 class Verdict:
@@ -271,17 +274,6 @@ def _line(kind: type[Found], hit: Hit, record: Record, score: float) -> Found:
     )
 
 
-def choose_rulebook(
-    piped: list[Record] | None, paths: Sequence[str], memory: Memory | None
-) -> Rulebook:
-    """From the piped records if there are any, else the repository's; for `paths` if any."""
-    if piped is not None or memory is None:
-        return Rulebook.of_records(narrow(piped or [], paths, memory), memory)
-    if paths:
-        return Rulebook.of_records(memory.for_paths(paths), memory)
-    return Rulebook.of_memory(memory)
-
-
 def tripped(files: Sequence[FilePatch], record: Record, value: str) -> Iterator[Match]:
     """A match for each added line that `record`'s `X-Forbid: value` names."""
     if not (tripwire := Tripwire.parse(value)):
@@ -311,3 +303,18 @@ def _reason(record: Record) -> str:
     return next(
         filter(None, [*reasons, *record.values("Warn"), *record.values("Limit")]), record.subject
     )
+
+
+def choose_rulebook(
+    piped: list[Record] | None, paths: Sequence[str], memory: Memory | None
+) -> Rulebook:
+    """From the piped records if there are any, else the repository's; for `paths` if any."""
+    if piped is not None or memory is None:
+        return Rulebook.of_records(narrow(piped or [], paths, memory), memory)
+    if paths:
+        return Rulebook.of_records(memory.for_paths(paths), memory)
+    return Rulebook.of_memory(memory)
+
+
+of_words, of_diff = Proposal.from_words, Proposal.from_diff
+of_staged, of_range = Proposal.from_staged, Proposal.from_range
