@@ -1,20 +1,46 @@
-"""Codex's `apply_patch` format.
-
-The files that plain shell commands read or change, and the text that they write out in full.
-"""
+"""Find the files that an agent's shell command or `apply_patch` text reads or changes."""
 
 import os
 from collections.abc import Iterable, Iterator
-from itertools import dropwhile, islice, pairwise
+from itertools import dropwhile, islice
 
 from lorepipe.hosts.events import Replacement, Touch
-from lorepipe.shell import Command, commands_in
+from lorepipe.shell import Command, commands_run_by, resolve
 
 _ADD, _UPDATE, _DELETE = "*** Add File:", "*** Update File:", "*** Delete File:"
 _MOVE = "*** Move to:"
+_VIEWERS = ("cat", "head", "tail", "nl", "less", "more", "bat", "tac", "Get-Content")
+_SEARCHERS = ("sed", "awk", "grep", "egrep", "fgrep", "rg")  # Their first operand is no file.
+_IN_PLACE = ("-i", "-pi", "-Ei", "-ri", "-0pi", "--in-place")
+_MOST_MATCHES = 32
+
+
+def files_of_script(script: str, folder: str) -> list[Touch]:
+    """Return what a script does to files, with the text that it writes where it shows that."""
+    touches: list[Touch] = []
+    piped = None
+    for command in commands_run_by(script, folder):
+        program, words, cwd = command.program, command.arguments, command.folder
+        stdin = piped if command.stdin is None else command.stdin
+        printed = _output_of(program, words, stdin)
+        if program in ("apply_patch", "applypatch"):
+            touches += patched_files(stdin or "".join(words[:1]), cwd)
+        elif program == "tee":
+            appends = "-a" in words or "--append" in words
+            touches += (_write_to(resolve(name, cwd), stdin, appends) for name in _operands(words))
+        elif names := _altered_files(program, words, cwd):
+            paths = [*existing_files(names, cwd)] or [resolve(names[-1], cwd)]
+            touches += (Touch(path, alters=True) for path in paths)
+        elif program in _VIEWERS or program in _SEARCHERS:
+            touches += _read(program, words, command, cwd)
+        if command.target:
+            touches.append(_write_to(resolve(command.target, cwd), printed, command.appends))
+        piped = printed if command.is_piped else None
+    return [touch for touch in touches if touch.path != "/dev/null"]
 
 
 def patched_files(patch: str, cwd: str) -> list[Touch]:
+    """Return what a patch in Codex's `apply_patch` format does to files."""
     sections: list[tuple[str, list[str]]] = []
     for line in patch.replace("\r\n", "\n").split("\n"):
         # Within an update, a line that starts with a space is context, whatever it says.
@@ -27,6 +53,18 @@ def patched_files(patch: str, cwd: str) -> list[Touch]:
         elif sections:
             sections[-1][1].append(line)
     return [_touch(header, body, cwd) for header, body in sections]
+
+
+def existing_files(names: Iterable[str], cwd: str) -> Iterator[str]:
+    """Yield the regular files that these names or globs stand for."""
+    for name in names:
+        if os.path.isfile(path := resolve(name, cwd)):
+            yield path
+        elif "*" in name and "\0" not in path and "**" not in name:
+            from glob import iglob
+
+            paths = (os.path.join(cwd, found) for found in iglob(name, root_dir=cwd))
+            yield from sorted(filter(os.path.isfile, islice(paths, _MOST_MATCHES)))
 
 
 def _touch(header: str, body: list[str], cwd: str) -> Touch:
@@ -57,55 +95,6 @@ def _hunks(body: list[str]) -> Iterator[Replacement]:
             new.append(f"{line[1:]}\n")
 
 
-_VIEWERS = ("cat", "head", "tail", "nl", "less", "more", "bat", "tac", "Get-Content")
-_SEARCHERS = ("sed", "awk", "grep", "egrep", "fgrep", "rg")  # Their first operand is no file.
-_SHELLS = ("sh", "bash", "zsh", "dash")
-_PREFIXES = ("env", "command", "time", "sudo", "{", "!", "if", "then", "else", "do")
-_IN_PLACE = ("-i", "-pi", "-Ei", "-ri", "-0pi", "--in-place")
-_MOST_MATCHES = 32
-_DEEPEST_SHELL = 4
-
-
-def files_of_script(script: str, cwd: str, depth: int = 0) -> list[Touch]:
-    touches: list[Touch] = []
-    piped = None
-    for command in commands_in(script):
-        first, *words = list(dropwhile(_is_prefix, command.words)) or [""]
-        program = os.path.basename(first)
-        stdin = piped if command.stdin is None else command.stdin
-        printed = _printed(program, words, stdin)
-        if program == "cd" and words:
-            cwd = _resolved(words[-1], cwd)
-        elif program in _SHELLS and depth < _DEEPEST_SHELL:
-            touches += files_of_script(_inner_script(words, stdin), cwd, depth + 1)
-        elif program in ("apply_patch", "applypatch"):
-            touches += patched_files(stdin or "".join(words[:1]), cwd)
-        elif program == "tee":
-            appends = "-a" in words or "--append" in words
-            touches += (_written(_resolved(name, cwd), stdin, appends) for name in _operands(words))
-        elif names := _altered(program, words, cwd):
-            paths = [*existing_files(names, cwd)] or [_resolved(names[-1], cwd)]
-            touches += (Touch(path, alters=True) for path in paths)
-        elif program in _VIEWERS or program in _SEARCHERS:
-            touches += _read(program, words, command, cwd)
-        if command.target:
-            touches.append(_written(_resolved(command.target, cwd), printed, command.appends))
-        piped = printed if command.is_piped else None
-    return [touch for touch in touches if touch.path != "/dev/null"]
-
-
-def existing_files(names: Iterable[str], cwd: str) -> Iterator[str]:
-    """The regular files that these names or globs stand for."""
-    for name in names:
-        if os.path.isfile(path := _resolved(name, cwd)):
-            yield path
-        elif "*" in name and "\0" not in path and "**" not in name:
-            from glob import iglob
-
-            paths = (os.path.join(cwd, found) for found in iglob(name, root_dir=cwd))
-            yield from sorted(filter(os.path.isfile, islice(paths, _MOST_MATCHES)))
-
-
 def _read(program: str, words: list[str], command: Command, cwd: str) -> list[Touch]:
     names = _operands(words)
     lines = _sed_range(names[0]) if program == "sed" and names else None
@@ -115,8 +104,8 @@ def _read(program: str, words: list[str], command: Command, cwd: str) -> list[To
     return [Touch(path, lines=lines) for path in existing_files(names, cwd)]
 
 
-def _altered(program: str, words: list[str], cwd: str) -> list[str]:
-    """The files that a command changes without showing how."""
+def _altered_files(program: str, words: list[str], cwd: str) -> list[str]:
+    """Return the files that a command changes without showing how."""
     names = _operands(words)
     if program == "git" and names[:1] in (["rm"], ["mv"]):
         program, *names = names
@@ -126,7 +115,7 @@ def _altered(program: str, words: list[str], cwd: str) -> list[str]:
         return names if program == "rm" else []
     *sources, target = names
     targets = [target]
-    if os.path.isdir(_resolved(target, cwd)):
+    if os.path.isdir(resolve(target, cwd)):
         targets = [os.path.join(target, os.path.basename(name)) for name in sources]
     return sources + targets if program == "mv" else targets
 
@@ -139,8 +128,8 @@ def _sed_range(script: str) -> tuple[int, int | None] | None:
         return None
 
 
-def _printed(program: str, words: list[str], stdin: str | None) -> str | None:
-    """What the command prints, where the script itself shows that."""
+def _output_of(program: str, words: list[str], stdin: str | None) -> str | None:
+    """Return what the command prints, where the script itself shows that."""
     if program == "tee" or (program == "cat" and not _operands(words)):
         return stdin
     if program == "echo":
@@ -150,27 +139,11 @@ def _printed(program: str, words: list[str], stdin: str | None) -> str | None:
     return None
 
 
-def _written(path: str, text: str | None, appends: bool) -> Touch:
+def _write_to(path: str, text: str | None, appends: bool) -> Touch:
     if text is not None and appends:
         return Touch(path, replacements=[Replacement("", text)])
     return Touch(path, text, alters=text is None)
 
 
-def _inner_script(words: list[str], stdin: str | None) -> str:
-    for flag, script in pairwise(words):
-        if flag.startswith("-") and not flag.startswith("--") and flag.endswith("c"):
-            return script
-    return stdin or ""
-
-
-def _is_prefix(word: str) -> bool:
-    name, equals, _ = word.partition("=")
-    return word in _PREFIXES or (bool(equals) and name.isidentifier())
-
-
 def _operands(words: list[str]) -> list[str]:
     return [word for word in words if not word.startswith("-")]
-
-
-def _resolved(name: str, cwd: str) -> str:
-    return os.path.join(cwd, os.path.expanduser(name) if name.startswith("~/") else name)
