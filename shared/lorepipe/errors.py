@@ -19,6 +19,7 @@ class Limit(NamedTuple):
         return f"the {self.size // MIB} MiB limit for {self.kind}"
 
     def check(self, size: int, name: str) -> None:
+        """Raise if `size` is over the limit. `name` is what the message calls the input."""
         if size > self.size:
             raise LorepipeError(f"{name} is over {self}")
 

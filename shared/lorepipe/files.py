@@ -1,8 +1,6 @@
-"""Writing files so that a kill or a full disk leaves the old content or the new, never half.
+"""Files on disk: where our state is kept, finding a work tree, atomic writes and locks.
 
-A lock between processes that works wherever SQLite does, and dies with its holder.
-
-The file by which a hook knows, at the cost of one `stat`, that a capture wants its attention.
+Nothing here runs git, so a hook can decide that it has no work at the cost of a few `stat` calls.
 """
 
 import os
@@ -10,7 +8,9 @@ import sqlite3
 import stat
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from enum import StrEnum
 from io import BufferedRandom
+from typing import NamedTuple
 from zlib import adler32, crc32
 
 from lorepipe.errors import LorepipeError
@@ -18,20 +18,97 @@ from lorepipe.errors import LorepipeError
 PRIVATE = 0o600
 
 
+class State(StrEnum):
+    """Where each kind of stored state lies, relative to a git directory.
+
+    Installed hooks and earlier releases know these names, so none may change. SQLite caches lie
+    in `FOLDER` too, under the names that `cache` gives them.
+    """
+
+    FOLDER = "lorepipe"
+    RECEIPT = "lorepipe/setup.json"
+
+    # Shared by all work trees of a clone, under the common directory.
+    BACKFILL = "lorepipe/backfill-v1"
+    HOOKS = "lorepipe-hooks"
+    NOTES_REFSPEC = "lorepipe/notes-refspec"
+    OBSERVING = "lorepipe/observing"
+    SENT = "lorepipe/sent"
+    SETUP_LOCK = "lorepipe/setup.lock"
+    SYNC_LOCK = "lorepipe/sync.lock"
+
+    # Under each work tree's own git directory.
+    ARMED = "lorepipe/pending/armed"
+    COMMITLORE_PENDING = "commitlore/pending"
+    INVITATIONS = "lorepipe/invitations"
+    PENDING = "lorepipe/pending"
+    PICKED = "lorepipe-picked"
+    PROPOSED = "lorepipe-proposed"
+    SPOOL = "lorepipe/spool"
+    SQUASH = "lorepipe/squash"
+    UNDONE = "lorepipe-undone"
+
+    # Under the folder of a rebase in progress, which git deletes when the rebase ends.
+    AMENDS = "lorepipe-amends"
+
+    def under(self, git_dir: str) -> str:
+        """Return the full path of this state in a git directory."""
+        return os.path.join(git_dir, *self.split("/"))
+
+
+FOLDER = State.PENDING
+MARKER = State.ARMED
+
+
+class WorkTree(NamedTuple):
+    """A work tree's root, its own git directory, and the one that the whole clone shares."""
+
+    root: str
+    git_dir: str
+    common_dir: str
+
+
+class LockBusyError(LorepipeError):
+    """Another process held the lock for longer than we would wait."""
+
+
+def find_work_tree(path: str) -> WorkTree | None:
+    """Return the work tree that holds a real, absolute path, without running git."""
+    ceilings = os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
+    while not os.path.lexists(git_dir := os.path.join(path, ".git")):
+        if path == (path := os.path.dirname(path)) or path in ceilings:
+            return None
+    git_dir = _read_pointer(git_dir, b"gitdir:") or git_dir
+    return WorkTree(path, git_dir, _read_pointer(os.path.join(git_dir, "commondir")) or git_dir)
+
+
+def list_git_dirs(common_dir: str) -> list[str]:
+    """Return the git directory of each of a clone's work trees."""
+    linked = os.path.join(common_dir, "worktrees")
+    names = sorted(os.listdir(linked)) if os.path.isdir(linked) else []
+    return [common_dir, *(os.path.join(linked, name) for name in names)]
+
+
+def is_armed(git_dir: str) -> bool:
+    """Whether a capture is waiting for the next commit."""
+    return os.path.exists(State.ARMED.under(git_dir))
+
+
 def digest(text: str) -> str:
-    """A file name for anyone's text. Importing hashlib would cost more than a hook's work does."""
+    """Return a short checksum of text, fit for a file name. Importing hashlib is too slow."""
     raw = text.encode(errors="replace")
     return f"{crc32(raw):08x}{adler32(raw):08x}"
 
 
 def is_project_file(path: str, root: str) -> bool:
-    """Whether `path` leads to a place in the work tree. A clone's links are anyone's choice."""
+    """Whether `path` is inside the work tree and outside `.git`, with links resolved."""
     inside = os.path.join(os.path.realpath(root), "")
     target = os.path.realpath(path)
     return target.startswith(inside) and ".git" not in target[len(inside) :].lower().split(os.sep)
 
 
 def read_if_present(path: str) -> bytes | None:
+    """Return a file's bytes, or None if there is no such file."""
     try:
         with open(path, "rb") as file:
             return file.read()
@@ -40,7 +117,7 @@ def read_if_present(path: str) -> bytes | None:
 
 
 def scratch_file() -> BufferedRandom:
-    """For a child's few lines. In memory where that can be, so that a full disk stops no read."""
+    """Open a temporary file, in memory where possible so that a full disk stops no read."""
     if hasattr(os, "memfd_create"):
         with suppress(OSError):
             return open(os.memfd_create("lorepipe"), "w+b")
@@ -57,7 +134,10 @@ def write_whole(
     durable: bool = True,
     follow_link: bool = True,
 ) -> None:
-    """Replace the file, or what it links to. Without `mode`, it keeps the one that it has."""
+    """Replace a file atomically: a kill or a full disk leaves the old content or the new.
+
+    Without `mode`, the file keeps the one that it has.
+    """
     path = os.path.realpath(path) if follow_link else os.path.abspath(path)
     os.makedirs(os.path.dirname(path), exist_ok=True)
     _sweep_partials(path)
@@ -82,32 +162,9 @@ def write_whole(
         raise
 
 
-def _sweep_partials(path: str) -> None:
-    """Delete what killed writers of this file left, which could otherwise be committed."""
-    folder, name = os.path.split(path)
-    with suppress(OSError):
-        for other in os.listdir(folder):
-            if other.endswith(".partial") and other.startswith(f"{name}."):
-                writer, _, nonce = other[len(name) + 1 : -len(".partial")].partition("-")
-                if writer.isdecimal() and len(nonce) == 8 and _is_dead(int(writer)):
-                    os.unlink(os.path.join(folder, other))
-
-
-def _is_dead(process: int) -> bool:
-    if os.name == "posix":  # On Windows, any signal ends the process.
-        try:
-            os.kill(process, 0)
-        except (OSError, OverflowError) as error:
-            return isinstance(error, ProcessLookupError)
-    return False
-
-
-class LockBusyError(LorepipeError):
-    """Another process held the lock for longer than we would wait."""
-
-
 @contextmanager
 def locked(path: str, *, timeout: float) -> Iterator[None]:
+    """Hold a lock between processes. It works wherever SQLite does, and dies with its holder."""
     with closing(_connect(path, timeout)) as connection:
         try:
             connection.execute("PRAGMA journal_mode = OFF")
@@ -128,9 +185,29 @@ def _connect(path: str, timeout: float) -> sqlite3.Connection:
         raise
 
 
-FOLDER = "lorepipe/pending"
-MARKER = f"{FOLDER}/armed"
+def _sweep_partials(path: str) -> None:
+    """Delete the temporary files of killed writers, which could otherwise be committed."""
+    folder, name = os.path.split(path)
+    with suppress(OSError):
+        for other in os.listdir(folder):
+            if other.endswith(".partial") and other.startswith(f"{name}."):
+                writer, _, nonce = other[len(name) + 1 : -len(".partial")].partition("-")
+                if writer.isdecimal() and len(nonce) == 8 and _is_dead(int(writer)):
+                    os.unlink(os.path.join(folder, other))
 
 
-def is_armed(git_dir: str) -> bool:
-    return os.path.exists(os.path.join(git_dir, MARKER))
+def _is_dead(process: int) -> bool:
+    if os.name == "posix":  # On Windows, any signal ends the process.
+        try:
+            os.kill(process, 0)
+        except (OSError, OverflowError) as error:
+            return isinstance(error, ProcessLookupError)
+    return False
+
+
+def _read_pointer(pointer: str, prefix: bytes = b"") -> str | None:
+    """Return the folder that a `.git` or `commondir` file names, or None if it is no such file."""
+    with suppress(OSError), open(pointer, "rb") as file:
+        if target := os.fsdecode(file.read().removeprefix(prefix).strip()):
+            return os.path.realpath(os.path.join(os.path.dirname(pointer), target))
+    return None

@@ -1,6 +1,6 @@
-"""Bytes to text, for input as people really have it. Nothing here can fail.
+"""Decoding bytes as people really save them, and making text safe to print.
 
-Text that is safe to show: a value cannot start a line, move the cursor or hide.
+Byte order marks, UTF-16 and line endings are dealt with here, once, where bytes come in.
 """
 
 import codecs
@@ -20,7 +20,13 @@ _MARKS = {
 }
 
 
+STRAY_BYTES = "lorepipe-cp1252"
+_JOINERS = "\u200c\u200d"  # Spelling in Persian and Indic scripts, and the glue of emoji.
+
+
 class Encoding(NamedTuple):
+    """A codec's name, and the byte order mark that the text starts with."""
+
     name: str = "utf-8"
     mark: bytes = b""
 
@@ -29,27 +35,15 @@ class Encoding(NamedTuple):
         return self.name != "utf-8"
 
 
-_PLAIN = Encoding()
-
-
-def _read_as_windows_text(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-STRAY_BYTES = "lorepipe-cp1252"
-codecs.register_error(STRAY_BYTES, _read_as_windows_text)
-
-
 def decode(raw: bytes) -> str:
-    """UTF-8. Stray bytes are read as cp1252, which covers Latin-1 too."""
+    """Decode UTF-8, reading any stray byte as cp1252, which covers Latin-1 too."""
     return raw.decode("utf-8", STRAY_BYTES)
 
 
 def encoding_of(head: bytes) -> Encoding:
-    """By the byte order mark. UTF-16 without one is known if its text starts in ASCII."""
+    """Detect an encoding by its byte order mark, or UTF-16 by a start in ASCII."""
     if head[:1].isascii() and 0 not in head[:2]:
-        return _PLAIN
+        return Encoding()
     for mark, name in _MARKS.items():
         if head.startswith(mark):
             return Encoding(name, mark)
@@ -57,14 +51,30 @@ def encoding_of(head: bytes) -> Encoding:
     for name, low, high in (("utf-16-le", even, odd), ("utf-16-be", odd, even)):
         if high == b"\0\0" and all(byte in b"\t\n\r\x1b" or 0x20 <= byte < 0x7F for byte in low):
             return Encoding(name)
-    return _PLAIN
+    return Encoding()
 
 
 def decode_document(raw: bytes) -> str:
-    """A whole file or message, whatever its byte order mark and line endings."""
+    """Decode a whole file or message: any byte order mark is dropped, and CRLF becomes LF."""
     name, mark = encoding_of(raw)
     text = raw.removeprefix(mark).decode(name, STRAY_BYTES if name == "utf-8" else "replace")
     return text.replace("\r\n", "\n")
+
+
+def decode_file(raw: bytes) -> str:
+    """Decode a file that a user saved. As `decode_document`, and lines may end in CR alone."""
+    text = decode_document(raw)
+    return text if "\n" in text else text.replace("\r", "\n")
+
+
+def decode_stream(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Convert a stream to UTF-8 with no byte order mark, and with LF wherever a line ends."""
+    return with_line_feeds(as_utf8(chunks))
+
+
+def normalize_text(text: str) -> str:
+    """Drop a byte order mark and turn CRLF into LF, in text that another program decoded."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n")
 
 
 def as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -82,7 +92,7 @@ def as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def with_line_feeds(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """UTF-8 whose lines end in CR alone, as they do in some exports, gets LF in their place."""
+    """Turn CR into LF in a UTF-8 stream whose lines end in CR alone."""
     rest = iter(chunks)
     head = next(rest, b"")
     whole = filter(None, chain([head], rest))
@@ -93,25 +103,33 @@ def with_line_feeds(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def ends_lines_with_cr(head: bytes) -> bool:
+    """Whether the start of a file has lines that end in CR alone."""
     return b"\n" not in head and b"\r" in head[:-1]
 
 
 def decode_path(raw: bytes) -> str:
-    r"""A file name fit for JSON. A byte that is not UTF-8 becomes `\xe9`, so names stay apart."""
+    r"""Decode a file name. A byte that is not UTF-8 becomes `\xe9`, so names stay distinct."""
     return raw.decode("utf-8", "backslashreplace")
 
 
 def encode_path(path: str) -> bytes:
-    """The bytes that `decode_path` was given."""
+    """Return the bytes that `decode_path` was given."""
     return re.sub(rb"\\x([89a-f][0-9a-f])", lambda m: bytes([int(m[1], 16)]), path.encode())
 
 
-_JOINERS = "\u200c\u200d"  # Spelling in Persian and Indic scripts, and the glue of emoji.
-
-
 def one_line(text: str) -> str:
-    """Spell out control, direction and other invisible characters."""
+    """Escape control, direction and other invisible characters, so that text prints as it is."""
     return text if text.isprintable() else "".join(map(_visible, text))
+
+
+def clipped(text: str, most: int) -> str:
+    """Cut text to at most `most` characters, ending it with an ellipsis."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 record" or "1,200 records"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _visible(char: str) -> str:
@@ -124,9 +142,9 @@ def _visible(char: str) -> str:
     return char.encode("unicode_escape").decode()
 
 
-def clipped(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+def _read_as_windows_text(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+codecs.register_error(STRAY_BYTES, _read_as_windows_text)

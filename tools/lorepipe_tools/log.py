@@ -14,8 +14,8 @@ from lorepipe.cli.memory import add_memory_flags, open_memory
 from lorepipe.cli.pager import page, stdout_brush
 from lorepipe.cli.tool import Output, Parser, Tool, count
 from lorepipe.errors import LorepipeError
-from lorepipe.git.commits import branch_tips, check_date, resolve_revisions, select
 from lorepipe.git.repository import Repository
+from lorepipe.git.revisions import branch_tips, check_date, resolve_revisions, select
 from lorepipe.history.browse import logged
 from lorepipe.history.query import path_notices, relative_paths
 from lorepipe.protocol.values import end_of_day

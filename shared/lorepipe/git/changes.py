@@ -1,43 +1,32 @@
-"""Which paths commits changed, as `git diff-tree` reports them.
-
-File names as git quotes them: in the manner of C, when they hold unusual bytes.
-"""
+"""Which paths changed between trees: the one reader of `git diff-tree`'s listings."""
 
 import re
+import subprocess
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from contextlib import ExitStack, suppress
+from typing import IO
 
 from msgspec import Struct
 
-from lorepipe.git.commits import Commit, lines
-from lorepipe.git.repository import Git
+from lorepipe.files import scratch_file
+from lorepipe.git.commits import Commit
+from lorepipe.git.objects import head_or_empty_tree
+from lorepipe.git.repository import Git, Repository, lines
 from lorepipe.text import decode_path
 
-if TYPE_CHECKING:
-    from lorepipe.git.repository import Background
-
-
 _LETTERS = bytes.maketrans(b"abfnrtv", b"\a\b\f\n\r\t\v")
-
-
-def unquote(name: bytes) -> bytes:
-    if len(name) > 1 and name.startswith(b'"') and name.endswith(b'"'):
-        return re.sub(rb"\\([0-3][0-7][0-7]|.)", _unescape, name[1:-1])
-    return name
-
-
-def _unescape(escape: re.Match[bytes]) -> bytes:
-    code = escape[1]
-    return bytes([int(code, 8)]) if len(code) == 3 else code.translate(_LETTERS)
 
 
 _DIFF_TREE = ("diff-tree", "--stdin", "-r", "--root", "--ignore-submodules=none")
 _EACH_PARENT = ("-c", "--combined-all-paths")
 _PLAIN = (*_EACH_PARENT, "--no-renames")
+_RAW = ("--raw", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
 _FOLDER_MODE = "040000"
 
 
 class Change(Struct, gc=False):
+    """What a commit did to one path."""
+
     status: str
     """Git's letter, or for a merge one letter a parent."""
     path: str
@@ -47,36 +36,88 @@ class Change(Struct, gc=False):
     before: str = ""
     after: str = ""
     """The object's id: all zeros where there is none, and empty in a listing without ids."""
+    mode: str = ""
+    """The file's mode afterwards, such as `100644`."""
 
 
 class Changes:
-    """A listing by commit. Most of a long one is never looked at, so it is parsed on demand."""
+    """The changes of some commits. Most of a long listing is never read, so it is parsed lazily."""
 
     def __init__(self, listing: bytes = b"") -> None:
         _, *parts = re.split(rb"\n([0-9a-f]++)(?=\n)", b"\n" + listing)
         self._rows = dict(zip(map(bytes.decode, parts[0::2]), parts[1::2], strict=True))
 
     def of(self, sha: str) -> list[Change]:
-        return [_parse(row) for row in self._rows.get(sha, b"").split(b"\n") if row]
+        return _parse_all(self._rows.get(sha, b""))
 
     def adding_or_removing(self) -> list[str]:
+        """Return the commits that add or delete a file."""
         return [sha for sha, rows in self._rows.items() if b"A\t" in rows or b"D\t" in rows]
 
 
+class Background:
+    """A git command that runs while we do something else.
+
+    It reads and writes scratch files, since on pipes it would stall whenever we were busy.
+    """
+
+    def __init__(self, git: Git, args: Sequence[str], stdin: bytes) -> None:
+        self._git = git
+        self._args = args
+        self._stdin = stdin
+        self._open = ExitStack()
+        self._started: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
+        with suppress(OSError):
+            self._start()
+
+    def output(self) -> bytes:
+        with self._open:
+            if self._started:
+                process, answer = self._started
+                if process.wait() == 0:
+                    answer.seek(0)
+                    return answer.read()
+        # This needs no room for files, and says why if git itself fails.
+        return self._git.run(*self._args, stdin=self._stdin)
+
+    def stop(self) -> None:
+        self._open.close()
+
+    def _start(self) -> None:
+        answer = self._open.enter_context(scratch_file())
+        with scratch_file() as question:
+            question.write(self._stdin)
+            question.seek(0)
+            process = self._git.start(
+                self._args,
+                stdin=question.fileno(),
+                stdout=answer.fileno(),
+                stderr=subprocess.DEVNULL,
+            ).process
+        self._open.enter_context(process)
+        self._open.callback(process.kill)
+        self._started = process, answer
+
+
 def changes(git: Git, shas: Sequence[str]) -> Changes:
-    """For a merge, the paths that differ from every parent. A rename is a loss and a gain."""
+    """List what each commit changed; for a merge, the paths that differ from every parent.
+
+    A rename is listed as a deletion and an addition.
+    """
     return Changes(_diff_tree(git, shas, *_PLAIN))
 
 
-def start_changes(git: Git, shas: Sequence[str]) -> "Background":
-    """As `changes`, without waiting and without ids. Its output is what `Changes` takes."""
-    from lorepipe.git.repository import Background
+def start_changes(git: Git, shas: Sequence[str]) -> Background:
+    """Start listing `changes`, without object ids. Give the output to `Changes`."""
 
     return Background(git, [*_DIFF_TREE, "--name-status", *_PLAIN], _newest_first(shas))
 
 
 def with_renames(git: Git, commits: Sequence[Commit], *, exact: bool = False) -> Changes:
-    """Folders are listed too, except in merges. Exact renames need no file's content."""
+    """List what each commit changed, with renames, and with folders except in merges.
+
+    `exact` finds only unchanged files, and so needs no file's content.
+    """
     detect = ("-M100%" if exact else "-M", "-l5000")
     merges = [commit.sha for commit in commits if len(commit.parents) > 1]
     others = [commit.sha for commit in commits if len(commit.parents) <= 1]
@@ -86,7 +127,7 @@ def with_renames(git: Git, commits: Sequence[Commit], *, exact: bool = False) ->
 
 
 def renames_between(git: Git, old: str, new: str, *, exact: bool = False) -> list[Change]:
-    """As `with_renames`, for the whole way from one commit to another."""
+    """List the changes from one commit to another, with renames and folders."""
     detect = ("-M100%" if exact else "-M", "-l5000")
     return Changes(_diff_tree(git, [f"{new} {old}"], "-t", *detect)).of(new)
 
@@ -94,12 +135,36 @@ def renames_between(git: Git, old: str, new: str, *, exact: bool = False) -> lis
 def covered_paths(
     git: Git, commits: Sequence[Commit], known: Changes | None = None
 ) -> dict[str, list[str]]:
-    """What each commit changed. A merge that resolved nothing itself covers what it brought in."""
+    """Return each commit's paths. A clean merge covers the paths that it brought in."""
     known = known or changes(git, [commit.sha for commit in commits])
     own = {commit.sha: known.of(commit.sha) for commit in commits}
     clean = [f"{c.sha} {c.parents[0]}" for c in commits if len(c.parents) > 1 and not own[c.sha]]
     brought = Changes(_diff_tree(git, clean, "--no-renames"))
     return {sha: [change.path for change in own[sha] or brought.of(sha)] for sha in own}
+
+
+def list_between(git: Git, old: str, new: str) -> list[Change]:
+    """List the files that differ between two commits or trees. No renames are detected."""
+    return _parse_all(git.run("diff-tree", "-r", *_RAW, old, new, "--"))
+
+
+def list_committed(git: Git, commit: str) -> list[Change]:
+    """List the files in which a commit differs from its first parent."""
+    sha, *parents = git.text("rev-list", "--no-walk", "--parents", commit, "--").split()
+    return Changes(_diff_tree(git, [" ".join([sha, *parents[:1]])], "--no-renames")).of(sha)
+
+
+def list_staged(repo: Repository) -> list[Change]:
+    """List the staged files. In a hook, these are what the commit will hold."""
+    cached = ("diff-index", "--cached", "--ita-invisible-in-index")
+    return _parse_all(repo.run(*cached, *_RAW, head_or_empty_tree(repo), "--"))
+
+
+def unquote(name: bytes) -> bytes:
+    """Undo the C-style quoting that git gives a name with unusual bytes."""
+    if len(name) > 1 and name.startswith(b'"') and name.endswith(b'"'):
+        return re.sub(rb"\\([0-3][0-7][0-7]|.)", _unescape, name[1:-1])
+    return name
 
 
 def _diff_tree(git: Git, requests: Sequence[str], *options: str) -> bytes:
@@ -108,14 +173,18 @@ def _diff_tree(git: Git, requests: Sequence[str], *options: str) -> bytes:
 
 
 def _newest_first(requests: Sequence[str]) -> bytes:
-    """Requests come oldest first, but git finds more trees in its cache going the other way."""
+    """Encode requests in reverse, since git then finds more of the trees in its cache."""
     return lines(reversed(requests))
 
 
-def _parse(row: bytes) -> Change:
-    """One colon a parent; a mode, then an id, for each parent and the result; status; names.
+def _parse_all(rows: bytes) -> list[Change]:
+    return [_parse(row) for row in rows.split(b"\n") if row]
 
-    A listing without ids starts at the status.
+
+def _parse(row: bytes) -> Change:
+    """Parse one row: a colon a parent, the modes, the ids, the status and the names.
+
+    A row without ids starts at the status.
     """
     facts, *names = row.split(b"\t")
     path = _name(names.pop())
@@ -130,8 +199,14 @@ def _parse(row: bytes) -> Change:
         is_folder=_FOLDER_MODE in (columns[0], columns[parents]),
         before=columns[parents + 1],
         after=columns[-1],
+        mode=columns[parents],
     )
 
 
 def _name(quoted: bytes) -> str:
     return decode_path(unquote(quoted))
+
+
+def _unescape(escape: re.Match[bytes]) -> bytes:
+    code = escape[1]
+    return bytes([int(code, 8)]) if len(code) == 3 else code.translate(_LETTERS)

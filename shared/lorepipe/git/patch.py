@@ -1,11 +1,7 @@
-"""Unified diffs as files with added and removed lines.
+"""Unified diffs: parsing them into added and removed lines, and asking git for them.
 
 Diffs reach us cut short, pasted, coloured and wrapped in mail, so a hunk's counts only settle what
-its lines leave in doubt.
-
-Asking git what changed. Nothing here writes to the repository or its index.
-
-Where two versions of a text differ. Importing pygit2 takes longer than a whole hook runs.
+its lines leave in doubt. Nothing here writes to the repository or its index.
 """
 
 import io
@@ -20,8 +16,9 @@ from msgspec import Struct
 
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.git.changes import unquote
-from lorepipe.git.commits import shallow_edge
-from lorepipe.git.repository import GitError, Repository
+from lorepipe.git.objects import head_or_empty_tree
+from lorepipe.git.repository import Git, GitError, Repository
+from lorepipe.git.revisions import shallow_edge
 from lorepipe.text import decode, decode_document, decode_path
 from lorepipe.wire import Gap
 
@@ -34,7 +31,31 @@ _RANGE = re.compile(rb" [-+](\d{1,18})(?:,(\d{1,18}))?")
 _QUOTED = re.compile(rb'"((?:[^"\\]|\\.)*+)"')
 
 
+# Each of these overrides a setting that would change the patch, or run a program of the user's.
+_PATCH = (
+    "--patch",
+    "--unified=0",
+    "--inter-hunk-context=0",
+    "--diff-algorithm=myers",
+    "--find-renames",
+    "--ignore-submodules=all",
+    "--no-color",
+    "--no-ext-diff",
+    "--no-relative",
+    "--no-textconv",
+    "--src-prefix=a/",
+    "--dst-prefix=b/",
+    f"-O{os.devnull}",
+)
+_LOG = ("log", "--no-walk=unsorted", "--root", "--cc", "--no-notes", "--format=commit %H", *_PATCH)
+_READABLE = ("--patch", "--find-renames", "--no-color", "--no-ext-diff", "--no-textconv")
+_COMMITS_PER_CALL = 256
+_BINARY_SNIFF = 8000  # As far as git looks for a NUL.
+
+
 class Line(NamedTuple):
+    """An added or removed line, with its number in the new or the old file."""
+
     number: int
     text: str
 
@@ -52,8 +73,33 @@ class FilePatch(Struct):
     """Set where the diff is part of a log or a mail."""
 
 
+class Changes(Struct):
+    """Changed files, and what kept us from seeing more."""
+
+    files: list[FilePatch] = []
+    gaps: list[Gap] = []
+    size: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.files or self.gaps)
+
+    def grow(self, size: int, name: str = "the change") -> None:
+        """Count more bytes, and raise if the change is now over the limit."""
+        self.size += size
+        DIFF_LIMIT.check(self.size, name)
+
+
+class Hunk(NamedTuple):
+    """One place where two texts differ, counted in lines."""
+
+    start: int
+    """In the old text. For a pure insertion, the line after which it goes."""
+    removed: int
+    added: int
+
+
 def read_patch(raw: bytes, name: str = "the text") -> Iterator[FilePatch]:
-    """The files of a diff, in order. Blank text has none; other text with none is an error."""
+    """Parse a diff into its files, in order. Text that is neither blank nor a diff is an error."""
     has_files = has_changes = False
     for section in _sections(_plain_lines(raw)):
         patch = section.finish()
@@ -66,6 +112,73 @@ def read_patch(raw: bytes, name: str = "the text") -> Iterator[FilePatch]:
         raise LorepipeError(f"{name} is a word diff; make it again without --word-diff")
 
 
+def staged_changes(repo: Repository) -> Changes:
+    """Return the staged changes."""
+    if repo.root is None:
+        raise LorepipeError("nothing can be staged without a work tree; use --range or --diff")
+    return _against_head(repo, "--cached")
+
+
+def uncommitted_changes(repo: Repository) -> Changes:
+    """Return the work tree's changes from HEAD, with untracked files not ignored."""
+    if repo.root is None:
+        return Changes()
+    changes = _against_head(repo)
+    for name in repo.run("ls-files", "--others", "--exclude-standard", "-z").split(b"\0")[:-1]:
+        path = decode_path(name)
+        try:
+            _add_untracked(changes, os.path.join(os.fsencode(repo.root), name), path)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            detail = f"{path} was not checked ({error.strerror}); make it readable or ignore it"
+            changes.gaps.append(Gap("unreadable-file", detail))
+    return changes
+
+
+def commit_changes(repo: Repository, shas: Sequence[str]) -> Changes:
+    """Return each commit's changes. For a merge, those that differ from every parent."""
+    changes = Changes()
+    # Git would show such a commit as adding every file.
+    if parentless := shallow_edge(repo).intersection(shas):
+        detail = f"this shallow clone lacks the parent of {min(parentless)[:12]}, so its change"
+        changes.gaps.append(Gap("shallow-clone", f"{detail} is unknown; run git fetch --unshallow"))
+    wanted = [sha for sha in shas if sha not in parentless]
+    # One missing blob ends the command, and should not hide the other commits.
+    step = 1 if repo.is_partial else _COMMITS_PER_CALL
+    for start in range(0, len(wanted), step):
+        _add_diff(changes, repo, *_LOG, *wanted[start : start + step])
+    return changes
+
+
+def hunks_between(old: bytes, new: bytes) -> list[Hunk]:
+    """Return where two versions of a text differ."""
+    import pygit2  # Slower to import than a whole hook runs.
+
+    as_text = pygit2.enums.DiffOption.FORCE_TEXT
+    patch = pygit2.Patch.create_from(old, new, flag=as_text, context_lines=0)
+    return [Hunk(hunk.old_start, hunk.old_lines, hunk.new_lines) for hunk in patch.hunks]
+
+
+def read_staged_patch(repo: Repository) -> bytes:
+    """Return the staged changes as a patch for reading, with lines of context."""
+    cached = ("diff-index", "--cached", "--ita-invisible-in-index")
+    return _read_bounded(repo, *cached, *_READABLE, head_or_empty_tree(repo), "--")
+
+
+def read_commit_patch(git: Git, commit: str) -> bytes:
+    """Return a commit's changes from its first parent as a patch for reading."""
+    sha, *parents = git.text("rev-list", "--no-walk", "--parents", commit, "--").split()
+    options = ("-r", "--root", "--no-commit-id", *_READABLE)
+    return _read_bounded(git, "diff-tree", *options, *parents[:1], sha, "--")
+
+
+def compute_patch_id(git: Git, old: str, new: str) -> bytes:
+    """Return an id of the change between two commits that ignores line numbers and context."""
+    patch = git.run("diff-tree", "--patch", "--unified=0", "--full-index", old, new, "--")
+    return git.run("patch-id", "--stable", stdin=patch).partition(b" ")[0]
+
+
 class _Hunk:
     def __init__(self, header: bytes) -> None:
         # A combined diff has one `@` and one column of marks more for each further parent.
@@ -75,7 +188,7 @@ class _Hunk:
         self.new, self.new_left = int(ranges[-1][0]), int(ranges[-1][1] or 1)
 
     def take(self, line: bytes, patch: FilePatch) -> bool:
-        """Read a line of the hunk, or say that it is none."""
+        """Read a line of the hunk. Returns False if the line is no part of it."""
         if line.startswith(b"\\"):
             return True
         marks = line[: self.columns]
@@ -119,7 +232,7 @@ class _Section:
         return self.hunk is not None
 
     def awaits_last_pair(self) -> bool:
-        """`-- x` changed to `++ y` at the end of a hunk looks just like a file's header."""
+        """Whether one old and one new line remain, which may look like a header."""
         return self.hunk is not None and self.hunk.old_left == self.hunk.new_left == 1
 
     def finish(self) -> FilePatch:
@@ -176,7 +289,7 @@ def _plain_lines(raw: bytes) -> Iterator[bytes]:
 
 
 def _without_graph(lines: Iterable[bytes]) -> Iterator[bytes]:
-    """`git log --graph` draws a margin of one width beside each diff."""
+    """Remove the margin that `git log --graph` draws, of one width beside each diff."""
     margin = 0
     for line in lines:
         rest = line.lstrip(b"|/\\_ ")
@@ -190,14 +303,14 @@ def _without_graph(lines: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _unquote(name: bytes) -> bytes:
-    """A name without git's C quoting, or the tab and date that may follow it."""
+    """Return a name without git's C quoting, or the tab and date that may follow it."""
     if quoted := _QUOTED.match(name):
         return unquote(quoted[0])
     return name.partition(b"\t")[0]
 
 
 def _split_names(names: bytes) -> tuple[bytes, bytes]:
-    """The names of a `diff --git` line. They may hold spaces, but differ only in their prefixes."""
+    """Split the names of a `diff --git` line, which differ only in their prefixes."""
     if quoted := _QUOTED.match(names):
         return _unquote(names), _unquote(names[quoted.end() + 1 :])
     words = names.split(b" ")
@@ -213,85 +326,10 @@ def _without_prefix(old: bytes, new: bytes) -> bytes:
     return _USUAL_PREFIX.sub(b"", old if new == _NO_FILE else new)
 
 
-# Each of these overrides a setting that would change the patch, or run a program of the user's.
-_PATCH = (
-    "--patch",
-    "--unified=0",
-    "--inter-hunk-context=0",
-    "--diff-algorithm=myers",
-    "--find-renames",
-    "--ignore-submodules=all",
-    "--no-color",
-    "--no-ext-diff",
-    "--no-relative",
-    "--no-textconv",
-    "--src-prefix=a/",
-    "--dst-prefix=b/",
-    f"-O{os.devnull}",
-)
-_LOG = ("log", "--no-walk=unsorted", "--root", "--cc", "--no-notes", "--format=commit %H", *_PATCH)
-_COMMITS_PER_CALL = 256
-_BINARY_SNIFF = 8000  # As far as git looks for a NUL.
-
-
-class Changes(Struct):
-    """Changed files, and what kept us from seeing more."""
-
-    files: list[FilePatch] = []
-    gaps: list[Gap] = []
-    size: int = 0
-
-    def __bool__(self) -> bool:
-        return bool(self.files or self.gaps)
-
-    def grow(self, size: int, name: str = "the change") -> None:
-        self.size += size
-        DIFF_LIMIT.check(self.size, name)
-
-
-def staged_changes(repo: Repository) -> Changes:
-    if repo.root is None:
-        raise LorepipeError("nothing can be staged without a work tree; use --range or --diff")
-    return _against_head(repo, "--cached")
-
-
-def uncommitted_changes(repo: Repository) -> Changes:
-    """The work tree against HEAD, with the untracked files that are not ignored."""
-    if repo.root is None:
-        return Changes()
-    changes = _against_head(repo)
-    for name in repo.run("ls-files", "--others", "--exclude-standard", "-z").split(b"\0")[:-1]:
-        path = decode_path(name)
-        try:
-            _add_untracked(changes, os.path.join(os.fsencode(repo.root), name), path)
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            detail = f"{path} was not checked ({error.strerror}); make it readable or ignore it"
-            changes.gaps.append(Gap("unreadable-file", detail))
-    return changes
-
-
-def commit_changes(repo: Repository, shas: Sequence[str]) -> Changes:
-    """What each commit changed. For a merge, that is what differs from all of its parents."""
-    changes = Changes()
-    # Git would show such a commit as adding every file.
-    if parentless := shallow_edge(repo).intersection(shas):
-        detail = f"this shallow clone lacks the parent of {min(parentless)[:12]}, so its change"
-        changes.gaps.append(Gap("shallow-clone", f"{detail} is unknown; run git fetch --unshallow"))
-    wanted = [sha for sha in shas if sha not in parentless]
-    # One missing blob ends the command, and should not hide the other commits.
-    step = 1 if repo.is_partial else _COMMITS_PER_CALL
-    for start in range(0, len(wanted), step):
-        _add_diff(changes, repo, *_LOG, *wanted[start : start + step])
-    return changes
-
-
 def _against_head(repo: Repository, *options: str) -> Changes:
     changes = Changes()
-    base = repo.head or repo.text("hash-object", "-t", "tree", "--stdin")
     # `git diff` would refresh the index, and so take its lock from under the user.
-    _add_diff(changes, repo, "diff-index", *options, *_PATCH, base)
+    _add_diff(changes, repo, "diff-index", *options, *_PATCH, head_or_empty_tree(repo))
     return changes
 
 
@@ -326,16 +364,9 @@ def _add_untracked(changes: Changes, location: bytes, path: str) -> None:
     changes.files.append(patch)
 
 
-class Hunk(NamedTuple):
-    start: int
-    """In the old text. For a pure insertion, the line after which it goes."""
-    removed: int
-    added: int
-
-
-def hunks_between(old: bytes, new: bytes) -> list[Hunk]:
-    import pygit2
-
-    as_text = pygit2.enums.DiffOption.FORCE_TEXT
-    patch = pygit2.Patch.create_from(old, new, flag=as_text, context_lines=0)
-    return [Hunk(hunk.old_start, hunk.old_lines, hunk.new_lines) for hunk in patch.hunks]
+def _read_bounded(git: Git, *command: str) -> bytes:
+    diff = bytearray()
+    for chunk in git.stream(*command):
+        diff += chunk
+        DIFF_LIMIT.check(len(diff), "the change")
+    return bytes(diff)

@@ -1,0 +1,158 @@
+"""Reading files and trees out of commits."""
+
+import os
+import subprocess
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import IO
+
+from lorepipe.git.repository import Git, GitError, Repository, lines
+from lorepipe.text import decode_path, encode_path
+
+_LS_TREE = ("ls-tree", "-z", "-t", "--name-only", "--full-tree")
+_MOST_NAMED = 200  # Git tries each name on each entry, so for more a whole listing is quicker.
+_LONGEST_NAMED = 500
+_MOST_QUESTIONS = 8  # A hook asks fewer. Whoever asks more is better served by a whole listing.
+
+
+def read_blobs(git: Git, ids: Sequence[str]) -> dict[str, bytes]:
+    """Return each object's content, by the name it was asked for. Missing ones are left out."""
+    output = git.run("cat-file", "--batch", stdin=lines(ids)) if ids else b""
+    blobs, start = {}, 0
+    for name in ids:
+        body = output.index(b"\n", start) + 1
+        size = output[start:body].split()[-1]
+        start = body
+        if size.isdigit():
+            blobs[name] = output[body : body + int(size)]
+            start += int(size) + 1
+    return blobs
+
+
+def read_file(git: Git, revision: str, path: str) -> bytes:
+    """Return a file as a commit holds it, or the index for `:0`. Empty if it has no such file."""
+    return git.run("cat-file", "blob", f"{revision}:{as_argument(path)}", ok=(0, 128))
+
+
+def has_path(git: Git, commit: str, path: str) -> bool:
+    """Whether a commit holds this file or folder. Only trees are read."""
+    return not path or bool(git.run("ls-tree", "--full-tree", commit, "--", as_argument(path)))
+
+
+def list_blobs(git: Git, commit: str, paths: Sequence[str]) -> list[str]:
+    """Return the ids of the files that a commit holds at or under these paths."""
+    listing = git.run("ls-tree", "-r", "-z", "--full-tree", commit, "--", *map(as_argument, paths))
+    return [row.split()[2].decode() for row in listing.split(b"\0")[:-1]]
+
+
+def list_missing(git: Git, tips: Sequence[str]) -> set[str]:
+    """Return the ids of the objects that `tips` reach and a partial clone lacks."""
+    listing = git.text("rev-list", "--objects", "--missing=print", *tips, "--")
+    return {row[1:] for row in listing.split("\n") if row.startswith("?")}
+
+
+def read_tree_id(git: Git, commit: str) -> str:
+    """Return the id of a commit's tree."""
+    return git.text("rev-parse", f"{commit}^{{tree}}")
+
+
+def head_or_empty_tree(repo: Repository) -> str:
+    """Return what the index is compared with: HEAD, or the empty tree before the first commit."""
+    return repo.head or repo.text("hash-object", "-t", "tree", "--stdin")
+
+
+def as_argument(path: str) -> str:
+    """Turn a decoded path into a command's argument that has the name's own bytes."""
+    return os.fsdecode(encode_path(path))
+
+
+class Blobs:
+    """Reads files one at a time, from a `git cat-file` that it keeps running.
+
+    Raises GitError for what the clone lacks.
+    """
+
+    def __init__(self, repo: Repository) -> None:
+        self._repo = repo
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+
+    def find(self, commit: str, path: str) -> str | None:
+        """Return the id of the file at `path`, if the commit has one."""
+        name = encode_path(path)
+        # To cat-file, a file that a partial clone lacks is the same as no file.
+        if self._repo.is_partial or b"\n" in name or name.endswith(b"\r"):
+            return self.listed(commit, path)
+        header, _ = self._ask("--batch-check", commit.encode() + b":" + name)
+        return header[0].decode() if len(header) == 3 and header[1] == b"blob" else None
+
+    def listed(self, commit: str, path: str) -> str | None:
+        """Return what `find` does, more slowly, but reading trees alone."""
+        entry = self._repo.run("ls-tree", "-z", commit, "--", as_argument(path))
+        columns = entry.partition(b"\t")[0].split()
+        return columns[2].decode() if columns and columns[1] == b"blob" else None
+
+    def read(self, blob: str) -> bytes:
+        header, answer = self._ask("--batch", blob.encode())
+        if len(header) != 3:
+            raise GitError(f"this clone lacks the object {blob}")
+        return answer.read(int(header[2]) + 1)[:-1]
+
+    def close(self) -> None:
+        for mode in list(self._processes):
+            self._stop(mode)
+
+    def _ask(self, mode: str, request: bytes) -> tuple[list[bytes], IO[bytes]]:
+        if mode not in self._processes:
+            running = self._repo.start(
+                ["cat-file", mode], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL
+            )
+            self._processes[mode] = running.process
+        process = self._processes[mode]
+        assert process.stdin is not None
+        assert process.stdout is not None
+        with suppress(BrokenPipeError):
+            process.stdin.write(request + b"\n")
+            process.stdin.flush()
+        if not (header := process.stdout.readline()):
+            self._stop(mode)
+            raise GitError("git cat-file failed: an object is missing or damaged")
+        return [] if header.endswith(b" missing\n") else header.split(), process.stdout
+
+    def _stop(self, mode: str) -> None:
+        with suppress(BrokenPipeError):
+            self._processes.pop(mode).communicate()
+
+
+class Listing:
+    """Tells which files and folders some commits hold.
+
+    Git is asked about each name once, and reads only trees, which a blobless clone has.
+    """
+
+    def __init__(self, git: Git, commits: Sequence[str]) -> None:
+        self._git = git
+        self._commits = commits
+        self._held = {""}
+        self._asked = {""}
+        self._questions = 0
+        self._is_whole = False
+
+    def holding(self, paths: Collection[str]) -> set[str]:
+        """Return those of `paths` that any of the commits holds."""
+        if not self._is_whole and (fresh := set(paths) - self._asked):
+            self._questions += 1
+            is_few = len(fresh) <= _MOST_NAMED and self._questions <= _MOST_QUESTIONS
+            by_name = is_few and all(map(_can_be_named, fresh))
+            names = [os.fsdecode(path.encode()) for path in fresh] if by_name else []
+            for commit in self._commits:
+                found = self._git.run(*_LS_TREE, *([] if names else ["-r"]), commit, "--", *names)
+                self._held.update(decode_path(found).split("\0"))
+            self._asked |= fresh
+            self._is_whole = not names
+        return self._held.intersection(paths)
+
+
+def _can_be_named(path: str) -> bool:
+    """Whether git reads this argument as exactly this name."""
+    is_plain = path.isprintable() and "\\" not in path
+    return is_plain and len(path) <= _LONGEST_NAMED and {"", ".", ".."}.isdisjoint(path.split("/"))
