@@ -15,7 +15,7 @@ from reporting import RESULTS, write_result
 from lorepipe.git.patch import read_patch
 from lorepipe.git.repository import Repository
 from lorepipe.guard.rulebook import THRESHOLD, Rulebook
-from lorepipe.guard.score_diff import SHIPPED, Parameters, hits
+from lorepipe.guard.score_diff import SHIPPED, Parameters, find_hits
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.parse import read_message
 from lorepipe.protocol.records import rulings_in
@@ -38,7 +38,7 @@ METHOD = (
 
 def flags(files, book, paths_of, parameters):
     """Whether a change is flagged: as it is, and if every record were about its files."""
-    found = list(hits(files, book, THRESHOLD, parameters))
+    found = list(find_hits(files, book, THRESHOLD, parameters))
     paths = paths_of([hit.ruling for hit in found])
     found = [hit for hit in found if hit.ruling in paths]
     is_touched = overlapping([file.path for file in files])

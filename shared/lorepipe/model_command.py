@@ -1,4 +1,4 @@
-"""Asking a command of the user's, such as a model's client, and reading its answer."""
+"""Runs a command of the user's, such as a model's client, and reads its answer."""
 
 import os
 import signal
@@ -47,7 +47,7 @@ def ask(command: str, question: bytes, *, timeout: float) -> str:
 
 
 def find_json(answer: str, kind: type[Answer]) -> Answer:
-    """The first value of this type in an answer. Models wrap theirs in fences and remarks."""
+    """Find the first value of this type in an answer, which may have fences and remarks."""
     for value in json_values(answer):
         with suppress(msgspec.ValidationError):
             return msgspec.convert(value, kind)
@@ -55,7 +55,7 @@ def find_json(answer: str, kind: type[Answer]) -> Answer:
 
 
 def json_values(text: str) -> Iterator[object]:
-    """The objects and arrays that stand in a text, in order."""
+    """Yield the JSON objects and arrays in a text, in order."""
     import json
     import re
 

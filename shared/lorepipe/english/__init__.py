@@ -1,1 +1,1 @@
-"""Words, stems and sentences of English text."""
+"""Splits English text into sentences, words and stems."""

@@ -1,9 +1,9 @@
-"""Words that say little wherever they stand.
+"""Lists of common words, which count for little as evidence.
 
 A young repository has too few rulings to show that "mode" is common and a product's name is not.
 """
 
-from lorepipe.english.terms import stem
+from lorepipe.english.terms import stem, stem_all
 
 _FILLER = """
 a about add after again all also an and another any are as at be because been before being both but
@@ -60,16 +60,16 @@ way web well whole wide widen window word work worker workflow wrap wrapper writ
 zero
 """
 
-FILLER = frozenset(map(stem, _FILLER.split()))
-"""Never evidence."""
-EVERYDAY = frozenset(map(stem, _EVERYDAY.split()))
-"""Weak evidence."""
+FILLER = stem_all(_FILLER)
+"""Function words, which are never evidence."""
+EVERYDAY = stem_all(_EVERYDAY)
+"""Words that every programmer uses, which are weak evidence."""
 
 _CONSTRUCTS = """
 argument attribute class cli column env environment field flag function helper keyword method option
 parameter property setting switch variable
 """
-CONSTRUCTS = frozenset(map(stem, _CONSTRUCTS.split()))
+CONSTRUCTS = stem_all(_CONSTRUCTS)
 """What prose calls a piece of code. The code itself does not say it."""
 
 _ALIKE = """

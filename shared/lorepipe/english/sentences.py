@@ -1,4 +1,4 @@
-"""A plan as sentences, since taken whole it holds the words of almost any ruling."""
+"""Splits a plan into sentences, since taken whole it holds the words of almost any ruling."""
 
 import re
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ _WIDE_STOPS = "\u3002\uff01\uff1f"
 
 
 class Sentence(NamedTuple):
+    """A sentence of a Markdown or plain text, and the line on which it starts."""
+
     text: str
     line: int
     lead: str
@@ -17,12 +19,13 @@ class Sentence(NamedTuple):
 
     @property
     def label(self) -> str:
-        """What stands before a colon, as in "Rejected: X"."""
+        """The text before a colon, as in "Rejected: X"."""
         before, colon, _ = self.text.partition(":")
         return before if colon else ""
 
 
 def sentences(text: str) -> Iterator[Sentence]:
+    """Split a text into sentences, each with the heading or line that introduces it."""
     heading = opener = ""
     for line, block in _blocks(text):
         is_item = bool(_ITEM.match(block))
@@ -43,7 +46,7 @@ def sentences(text: str) -> Iterator[Sentence]:
 
 
 def _blocks(text: str) -> Iterator[tuple[int, str]]:
-    """Paragraphs, items and headings with their first lines. A wrapped line continues its block."""
+    """Yield paragraphs, list items and headings, with their first line numbers."""
     first, lines = 1, list[str]()
     for number, raw in enumerate([*text.split("\n"), ""], 1):
         line = raw.strip().lstrip("> ")

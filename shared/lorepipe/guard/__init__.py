@@ -1,1 +1,1 @@
-"""Does a proposal revive something that was ruled out?"""
+"""The guard: finds proposals that revive an alternative that was ruled out."""

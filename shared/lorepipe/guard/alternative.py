@@ -1,4 +1,4 @@
-"""What an alternative would put into the code: its words, the names among them, and its quotes."""
+"""Parses a ruled-out alternative into the words, names and code that would revive it."""
 
 import re
 from collections.abc import Iterator
@@ -6,11 +6,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from lorepipe.english.lexicon import EVERYDAY, FILLER
-from lorepipe.english.terms import Word, stem, words
+from lorepipe.english.terms import Word, stem_all, words
 
 _LONGEST_ALTERNATIVE = 400
 # What follows these is the thing given up, or the purpose.
-_ASIDE = re.compile(
+_TAIL = re.compile(
     r"(?<![\w-])(?:instead of|rather than|in place of|in favou?r of|without|because|so|but not"
     r"|to (?:avoid|replace)|and (?:dropp?|remov|delet)(?:e|ing)?)(?![\w-])|, not\b",
     re.IGNORECASE,
@@ -39,25 +39,25 @@ _TOKEN = re.compile(r"--\w[\w-]*+|\w++|[^\w\s\"']")
 _GAP = re.compile(r"\.\.\.|\u2026|<\w++>|[(),\[\]{}]")
 
 
-def _stems(text: str) -> frozenset[str]:
-    return frozenset(map(stem, text.split()))
-
-
-_TAKING_AWAY = _stems(
+_TAKING_AWAY = stem_all(
     "no not never drop remove delete skip omit disable stop avoid ignore exclude strip revert "
     "deprecate uninstall forbid ban reject refuse"
 )
-_UPKEEP = _stems("pin unpin bump upgrade downgrade update patch fork vendor mock rename leave fix")
-_BRINGING_IN = _stems(
+_UPKEEP = stem_all(
+    "pin unpin bump upgrade downgrade update patch fork vendor mock rename leave fix"
+)
+_BRINGING_IN = stem_all(
     "add use adopt introduce raise throw return accept expose offer provide create install import "
     "switch migrate depend bring pull"
 )
 
 
 class Quote(NamedTuple):
+    """A piece of code that an alternative quotes, and its role in the phrase."""
+
     text: str
     fragments: list[str]
-    """To be found in this order in `spaced` code."""
+    """To be found in this order in code that `space_tokens` has spaced."""
     words: list[Word]
     is_subject: bool
     is_means: bool
@@ -71,14 +71,16 @@ class Quote(NamedTuple):
 
     @property
     def has_name(self) -> bool:
-        return any(map(is_distinctive, self.words))
+        return any(map(is_distinctive_word, self.words))
 
     @property
     def is_flag(self) -> bool:
         return self.text.startswith("--")
 
 
-class Wanted(NamedTuple):
+class Alternative(NamedTuple):
+    """What code would have to hold to revive an alternative."""
+
     words: list[Word]
     names: set[str]
     """The terms of words that are written as proper names."""
@@ -93,61 +95,62 @@ class Wanted(NamedTuple):
     """Only a part or an extent of the subject is ruled out: "X's parser", "X for every edit"."""
 
 
-def wanted_by(alternative: str) -> Wanted | None:
-    """None if adding code cannot revive the alternative: it is a removal, or upkeep."""
-    text, masked = _proposed(alternative)
-    said = [word for word in words(text) if word.text.lower() not in ("just", "simply")]
-    if not said:
+def parse_alternative(alternative: str) -> Alternative | None:
+    """Parse an alternative. Return None for a removal or upkeep, which added code cannot revive."""
+    text, masked = _cut_to_proposed(alternative)
+    written = [word for word in words(text) if word.text.lower() not in ("just", "simply")]
+    if not written:
         return None
-    first = said[0]
+    first = written[0]
     is_verb = masked.startswith(f"{first.text} ")
     if is_verb and (first.term in _TAKING_AWAY or first.term in _UPKEEP):
         return None
     start = 0
     if is_verb and first.term in _BRINGING_IN:
         start = len(first.text) + (4 if text.startswith((" to ", " on "), len(first.text)) else 1)
-        said = said[1:]
+        written = written[1:]
     is_action = not start and _is_action(masked)
     end = found.start() if (found := _SUBJECT_END.search(masked, start)) else len(text)
     end = 0 if is_action else end
-    telling = list({word.term: word for word in said if word.term not in FILLER}.values())
-    return Wanted(
-        telling,
-        {word.term for word in telling if _is_name(word, is_action and word is first)},
+    significant = list({word.term: word for word in written if word.term not in FILLER}.values())
+    return Alternative(
+        significant,
+        {word.term for word in significant if _is_name(word, is_action and word is first)},
         {word.term for word in words(text[start:end])},
         {word.term for found in _MEANS.findall(text) for word in words("".join(found))},
-        [quote for found in _QUOTE.finditer(text) for quote in _quotes(found, end)],
-        _spellings(telling),
+        [quote for found in _QUOTE.finditer(text) for quote in _spell_quote(found, end)],
+        _spell_packages(significant),
         "'s " in text[start:end] or text.startswith(_EXTENT, end - 1),
     )
 
 
-def quoted_terms(alternative: str) -> set[str]:
-    """The first term of each quote: far cheaper to find than all that is wanted."""
+def find_quoted_terms(alternative: str) -> set[str]:
+    """Find the first term of each quote, far more cheaply than `parse_alternative`."""
     if not _QUOTE.search(alternative):
         return set()
-    quotes = (found[1] or found[2] for found in _QUOTE.finditer(_proposed(alternative)[0]))
+    quotes = (found[1] or found[2] for found in _QUOTE.finditer(_cut_to_proposed(alternative)[0]))
     return {word.term for quote in quotes for word in islice(words(quote), 1)}
 
 
-def spaced(code: str) -> str:
-    """Code with one space around each token, so that layout and quotation marks do not matter."""
+def space_tokens(code: str) -> str:
+    """Put one space around each token, so that layout and quotation marks do not matter."""
     return f" {' '.join(_TOKEN.findall(code))} "
 
 
-def is_distinctive(word: Word) -> bool:
+def is_distinctive_word(word: Word) -> bool:
+    """Whether a word is neither everyday, filler, a number nor a single letter."""
     is_fragment = word.term.isascii() and (len(word.term) < 2 or word.term[0].isdigit())
     return word.term not in EVERYDAY and word.term not in FILLER and not is_fragment
 
 
-def _proposed(alternative: str) -> tuple[str, str]:
-    """Without what is given up; and the same from its start on, with its quotes masked."""
+def _cut_to_proposed(alternative: str) -> tuple[str, str]:
+    """Return the text without what it gives up, and a copy with its quotes masked."""
     text = alternative[:_LONGEST_ALTERNATIVE]
     if swap := _SWAP.match(text):
         text = text[swap.end() :]
     masked = _QUOTE.sub(lambda quote: "`" * len(quote[0]), text)
-    if aside := _ASIDE.search(masked):
-        text = text[: aside.start()]
+    if tail := _TAIL.search(masked):
+        text = text[: tail.start()]
     return text, masked
 
 
@@ -157,25 +160,26 @@ def _is_action(text: str) -> bool:
 
 
 def _is_name(word: Word, is_verb: bool) -> bool:
-    return not is_verb and word.text != word.text.lower() and is_distinctive(word)
+    return not is_verb and word.text != word.text.lower() and is_distinctive_word(word)
 
 
-def _quotes(found: re.Match[str], subject_end: int) -> Iterator[Quote]:
-    """The quote, in each way that code spells it."""
+def _spell_quote(found: re.Match[str], subject_end: int) -> Iterator[Quote]:
+    """Yield a quote in each way that code may spell it."""
     text, before = found[1] or found[2], found.string[: found.start()].lower()
-    fragments = [spaced(piece) for piece in _GAP.split(text) if _TOKEN.search(piece)]
+    fragments = [space_tokens(piece) for piece in _GAP.split(text) if _TOKEN.search(piece)]
     lead = next((word for word in reversed(before.split()) if word not in ("a", "an")), "")
     is_subject = found.start() < subject_end
     quote = Quote(text, fragments, list(words(text)), is_subject, lead in _EMPLOYING, lead == "in")
     yield quote
     if quote.is_flag:  # Many option parsers add the dashes themselves.
-        yield quote._replace(fragments=[spaced(text[2:])], is_means=False, is_place=False)
+        yield quote._replace(fragments=[space_tokens(text[2:])], is_means=False, is_place=False)
     name, _, parameters = text.partition("(")
     if parameters[1:] and ":" not in text and ">" not in text and _QUOTE.fullmatch(name):
-        yield quote._replace(fragments=[spaced(name)])  # Its parameters may be named otherwise.
+        # Its parameters may be named otherwise.
+        yield quote._replace(fragments=[space_tokens(name)])
 
 
-def _spellings(said: list[Word]) -> dict[str, list[Word]]:
-    runs = (said[start : start + size] for size in (1, 2, 3) for start in range(len(said)))
+def _spell_packages(written: list[Word]) -> dict[str, list[Word]]:
+    runs = (written[start : start + size] for size in (1, 2, 3) for start in range(len(written)))
     found = {"".join(word.text for word in run).lower().replace("_", ""): run for run in runs}
     return {re.sub("(?:db|ql|js)$", "", name): run for name, run in found.items()} | found

@@ -16,7 +16,7 @@ from lorepipe import wire
 from lorepipe.git.commits import Commit, existing_commits, read_commits
 from lorepipe.git.patch import FilePatch
 from lorepipe.guard.proposal import Proposal
-from lorepipe.guard.rulebook import THRESHOLD, Hit, Rulebook
+from lorepipe.guard.rulebook import THRESHOLD, Rulebook, RulingHit
 from lorepipe.history.memory import Memory
 from lorepipe.history.query import narrow, with_inherited
 from lorepipe.protocol.keys import split_ruling, values
@@ -112,10 +112,10 @@ class Guard:
         if os.environ.get(NESTED):
             result.notices.append(_NESTED)
             return
-        lines = Judge(command, options.timeout, repo).review(comparison, result.matches)
+        judge = Judge(command, options.timeout, repo)
+        lines = judge.review(comparison.proposal, result.matches, comparison.candidates)
         result.matches = [line for line in lines if isinstance(line, Match)]
         result.gaps += [line for line in lines if isinstance(line, Gap)]
-        result.notices += [line for line in lines if isinstance(line, Notice)]
 
     def _with_withheld(self, result: CheckResult) -> CheckResult:
         if count := len(self._book.withheld):
@@ -123,16 +123,18 @@ class Guard:
         return result
 
 
-class Chronology:
+class _Chronology:
+    """Decides which rules apply to a commit: the older ones that it does not supersede."""
+
     def __init__(self, memory: Memory, names: set[str]) -> None:
-        """`names` are the commits that will be asked about, as the proposal writes them."""
+        """Look up the commits that will be asked about, named as the proposal writes them."""
         self._memory = memory
         shas = existing_commits(memory.repo, sorted(names))
         found = {commit.sha: commit for commit in read_commits(memory.repo, list(shas.values()))}
         self._commits = {name: found[sha] for name, sha in shas.items()}
 
     def binds(self, record: Record, rule: Trailer, name: str | None) -> bool:
-        """Every rule binds a change that is no commit of this repository."""
+        """Whether a rule applies to a commit. All apply to one that this repository lacks."""
         if name is None or not (commit := self._commits.get(name)):
             return True
         for declaration in self._memory.declared_by([commit.sha]):
@@ -141,7 +143,7 @@ class Chronology:
         return any(self._is_older(sha, time, commit) for sha, time in self._origins(record, rule))
 
     def _origins(self, record: Record, rule: Trailer) -> list[tuple[str | None, float | None]]:
-        """Where and when the rule was stated. Its record may have been declared again since."""
+        """List where and when the rule was stated, since its record may be declared again."""
         stated: list[tuple[str | None, float | None]] = [
             (declaration.sha, declaration.time)
             for declaration in self._memory.declarations([record.ref])
@@ -163,7 +165,7 @@ class Chronology:
 
 
 class Verdict:
-    """Each scorer is imported where it is used: a hook needs one, and pays for every pattern."""
+    """One proposal compared with one rulebook."""
 
     def __init__(self, proposal: Proposal, book: Rulebook, memory: Memory | None = None) -> None:
         self.proposal = proposal
@@ -171,71 +173,69 @@ class Verdict:
         self._memory = memory
 
     def matches(self, threshold: float = THRESHOLD) -> list[Match]:
-        """Tripwires, then the best first. A ruling matches once a commit, where it is strongest."""
+        """List tripped tripwires, then revived rulings, best first and once a commit each."""
         hits = list(self._hits(threshold)) if self._book.count else []
         records = self._book.records({hit.ruling for hit in hits})
         best: dict[tuple[Ruling, str | None], Match] = {}
         for hit in hits:
             if record := records.get(hit.ruling):
-                match = _line(Match, hit, record, self._score(hit, record))
+                match = _build_line(Match, hit, record, self._score(hit, record))
                 rival = best.get(key := (hit.ruling, hit.commit))
                 is_best = match.score > rival.score if rival else match.score >= threshold
                 if is_best and self._binds(record, hit):
                     best[key] = match
         by_strength = sorted(best.values(), key=lambda m: (-m.score, m.record_id, m.alternative))
-        return [*self._tripped(), *by_strength]
+        return [*self._match_tripwires(), *by_strength]
 
     def candidates(
         self, count: int, commit: str | None = None, meaning: "Meaning | None" = None
     ) -> list[Candidate]:
-        """The nearest rulings, whatever their score. `commit` selects one commit's change."""
-        from lorepipe.guard.score_prose import ranked
+        """List the nearest rulings, whatever their score. `commit` selects one commit's change."""
+        from lorepipe.guard.shortlist import rank_by_words, rerank_by_meaning
 
         text = self.proposal.as_text(commit)
-        nearest = ranked(text, self._book)
+        nearest = rank_by_words(text, self._book)
         if meaning:
-            from lorepipe.guard.paraphrases import reranked
-
-            nearest = reranked(nearest, text, meaning, self._memory)
+            nearest = rerank_by_meaning(nearest, text, meaning, self._memory)
         ranking = iter(nearest)
         found: list[Candidate] = []
         while len(found) < count and (some := list(islice(ranking, _FOLDED_AT_ONCE))):
             records = self._book.records([ruling for ruling, _, _ in some])
             for ruling, score, signals in some:
-                hit = Hit(ruling=ruling, score=score, signals=signals, commit=commit)
+                hit = RulingHit(ruling=ruling, score=score, signals=signals, commit=commit)
                 if (record := records.get(ruling)) and self._binds(record, hit):
-                    found.append(_line(Candidate, hit, record, score))
+                    found.append(_build_line(Candidate, hit, record, score))
         return found[:count]
 
-    def _hits(self, floor: float) -> Iterator[Hit]:
+    def _hits(self, floor: float) -> Iterator[RulingHit]:
         if self.proposal.words:
             from lorepipe.guard import score_prose
 
-            yield from score_prose.hits(
+            yield from score_prose.find_hits(
                 self.proposal.words, self.proposal.source, self._book, floor
             )
         if self.proposal.files:
             from lorepipe.guard import score_diff
 
-            yield from score_diff.hits(self.proposal.files, self._book, floor)
+            yield from score_diff.find_hits(self.proposal.files, self._book, floor)
 
-    def _tripped(self) -> Iterator[Match]:
+    def _match_tripwires(self) -> Iterator[Match]:
         if not self.proposal.files or not (records := self._book.forbidding()):
             return
 
         rules = {(r.ref, t): r for r in records for t in r.trailers if t.key == "X-Forbid"}
         for (_, rule), record in rules.items():
-            for match in tripped(self.proposal.files, record, rule.value):
+            for match in _match_tripwire(self.proposal.files, record, rule.value):
                 if not self._chronology or self._chronology.binds(record, rule, match.commit):
                     yield match
 
-    def _score(self, hit: Hit, record: Record) -> float:
+    def _score(self, hit: RulingHit, record: Record) -> float:
         if hit.distant_score is None or not record.paths:
             return hit.score
         is_touched = overlapping(self._touched[hit.commit])
         return hit.score if any(map(is_touched, record.paths)) else hit.distant_score
 
-    def _binds(self, record: Record, hit: Hit) -> bool:
+    def _binds(self, record: Record, hit: RulingHit) -> bool:
         rule = Trailer("Ruled-out", hit.ruling.alternative)
         return not self._chronology or self._chronology.binds(record, rule, hit.commit)
 
@@ -251,12 +251,12 @@ class Verdict:
         return touched
 
     @cached_property
-    def _chronology(self) -> Chronology | None:
+    def _chronology(self) -> _Chronology | None:
         commits = {file.commit for file in self.proposal.files if file.commit}
-        return Chronology(self._memory, commits) if self._memory and commits else None
+        return _Chronology(self._memory, commits) if self._memory and commits else None
 
 
-def _line(kind: type[Found], hit: Hit, record: Record, score: float) -> Found:
+def _build_line(kind: type[Found], hit: RulingHit, record: Record, score: float) -> Found:
     # The index also holds reasons from declarations that the screened record does not include.
     rulings = map(split_ruling, record.values("Ruled-out"))
     reasons = [reason for alternative, reason in rulings if alternative == hit.ruling.alternative]
@@ -274,8 +274,8 @@ def _line(kind: type[Found], hit: Hit, record: Record, score: float) -> Found:
     )
 
 
-def tripped(files: Sequence[FilePatch], record: Record, value: str) -> Iterator[Match]:
-    """A match for each added line that `record`'s `X-Forbid: value` names."""
+def _match_tripwire(files: Sequence[FilePatch], record: Record, value: str) -> Iterator[Match]:
+    """Yield a match for each added line that `record`'s `X-Forbid: value` names."""
     if not (tripwire := Tripwire.parse(value)):
         return
     for file in files:
@@ -286,7 +286,7 @@ def tripped(files: Sequence[FilePatch], record: Record, value: str) -> Iterator[
                     record_id=record.ref,
                     sha=record.sha,
                     alternative=tripwire.text,
-                    reason=_reason(record),
+                    reason=_tripwire_reason(record),
                     score=1.0,
                     signals=[f"X-Forbid: {tripwire.glob} | {tripwire.text}"],
                     trust=record.trust,
@@ -297,8 +297,8 @@ def tripped(files: Sequence[FilePatch], record: Record, value: str) -> Iterator[
                 )
 
 
-def _reason(record: Record) -> str:
-    """A tripwire states no reason of its own, so its record's serves."""
+def _tripwire_reason(record: Record) -> str:
+    """Take a reason from a tripwire's record, since a tripwire states none."""
     reasons = [split_ruling(value)[1] for value in record.values("Ruled-out")]
     return next(
         filter(None, [*reasons, *record.values("Warn"), *record.values("Limit")]), record.subject

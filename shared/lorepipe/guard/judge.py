@@ -1,5 +1,6 @@
-"""A second opinion from a command of the user's, on the rulings nearest to a proposal."""
+"""Asks a command of the user's whether a proposal revives the rulings nearest to it."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -9,15 +10,18 @@ from msgspec.structs import asdict, replace
 from lorepipe import wire
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.guard.check import Verdict
+from lorepipe.guard.proposal import Proposal
 from lorepipe.model_command import CommandError, ask, find_json
 from lorepipe.protocol.screen import shown
 from lorepipe.protocol.secrets import mask
 from lorepipe.search import model
-from lorepipe.wire import Gap, Match
+from lorepipe.wire import Candidate, Gap, Match
 
 if TYPE_CHECKING:
     from lorepipe.search.embeddings import Meaning
+
+FindCandidates = Callable[[int, str | None, "Meaning | None"], list[Candidate]]
+"""Lists so many of the rulings nearest to one commit of the proposal."""
 
 NEAREST = 8
 _EMBEDDING_SHARE = 0.25  # Of the judge's time. Rulings that it does not reach go by their words.
@@ -42,13 +46,17 @@ class _Answer(Struct):
 
 
 class Judge(Struct):
+    """A shell command that gives a second opinion."""
+
     command: str
     timeout: float
     repo: Repository | None = None
     """Its settings may name an embedding model, which then helps to pick the rulings."""
 
-    def review(self, verdict: Verdict, matches: list[Match]) -> list[Match | Gap]:
-        """Ask once a commit. Tripwires stand, and so does whatever the judge does not decide."""
+    def review(
+        self, proposal: Proposal, matches: list[Match], find_candidates: FindCandidates
+    ) -> list[Match | Gap]:
+        """Ask once a commit. Tripwires stay, as do matches that the judge does not decide."""
         lines: list[Match | Gap] = [match for match in matches if match.basis == "tripwire"]
         failure = meaning = None
         try:
@@ -56,22 +64,22 @@ class Judge(Struct):
                 meaning.allow(self.timeout * _EMBEDDING_SHARE)
         except LorepipeError as error:
             lines.append(model.words_only(error))
-        for commit in dict.fromkeys(file.commit for file in verdict.proposal.files) or [None]:
+        for commit in dict.fromkeys(file.commit for file in proposal.files) or [None]:
             own = [m for m in matches if m.commit == commit and m.basis != "tripwire"]
+            if failure:
+                lines += own
+                continue
             try:
-                lines += own if failure else self._review(verdict, commit, own, meaning)
+                near = find_candidates(NEAREST, commit, meaning)
+                lines += self._review(proposal.as_text(commit), own, near)
             except CommandError as error:
                 failure = f"the judge {error}, so the built-in verdict stands; try it by itself"
                 lines += [*own, Gap("judge-failed", failure)]
         return lines
 
-    def _review(
-        self, verdict: Verdict, commit: str | None, own: list[Match], meaning: "Meaning | None"
-    ) -> list[Match]:
+    def _review(self, text: str, own: list[Match], near: list[Candidate]) -> list[Match]:
         matched = {(match.record_id, match.alternative) for match in own}
-        near = verdict.candidates(NEAREST, commit, meaning)
         rulings = [*own, *(c for c in near if (c.record_id, c.alternative) not in matched)]
-        text = verdict.proposal.as_text(commit)
         if not rulings or not text.strip():
             return own
         opinions = self._ask(mask(text), rulings)

@@ -1,4 +1,4 @@
-"""The packages and images that a line brings in, and the names that people know them by."""
+"""Finds the packages and images that a line brings in, and the names that people call them."""
 
 import re
 import sys
@@ -60,11 +60,12 @@ _SHORTEST_NAME = 3
 
 
 def is_manifest(path: str) -> bool:
+    """Whether a file may declare dependencies or container images."""
     return bool(_ANY_MANIFEST.search(path))
 
 
-def declared_in(path: str, line: str) -> list[str]:
-    """The packages that a line of a manifest asks for."""
+def find_declared(path: str, line: str) -> list[str]:
+    """Find the packages that a line of a manifest asks for."""
     line = line.strip()
     if not (kind := _ANY_MANIFEST.search(path)) or line.startswith(("#", "//", "<!--")):
         return []
@@ -76,8 +77,8 @@ def declared_in(path: str, line: str) -> list[str]:
     return [name for name in names if name not in _NO_PACKAGE and not name.endswith("-version")]
 
 
-def imported_by(path: str, code: str) -> str | None:
-    """The package that a line imports, unless by a relative path or from a language's core."""
+def find_imported(path: str, code: str) -> str | None:
+    """Find the package that a line imports, unless it is relative or in the language's core."""
     if not (found := _IMPORT.search(code)):
         return None
     name = "".join(found.groups(""))
@@ -91,11 +92,12 @@ def imported_by(path: str, code: str) -> str | None:
 
 
 def is_standard(path: str, package: str) -> bool:
+    """Whether a Python file's import is of the standard library."""
     return path.endswith((".py", ".pyi")) and package in sys.stdlib_module_names
 
 
-def known_as(package: str) -> dict[str, bool]:
-    """What a package may be called, in lower case, and whether that is all of its name."""
+def list_aliases(package: str) -> dict[str, bool]:
+    """Map each lower-case name that a package may go by to whether it is the whole name."""
     pieces = re.findall(r"[a-z0-9]++", re.sub(r"^[\w-]++\.[\w.]++/", "", package.lower()))
     core = [piece for piece in pieces if piece not in _PACKAGING] or pieces
     names = {name: len(set(core)) == 1 for piece in core for name in _bare(piece)}
@@ -115,7 +117,7 @@ def _bare(piece: str) -> Iterator[str]:
 
 
 def _split(piece: str) -> list[str]:
-    """A name such as `filestreamreader` as its everyday words, if it is nothing else."""
+    """Split a name such as `filestreamreader` into everyday words, if it holds nothing else."""
     found, rest = [], piece
     while rest:
         sizes = range(min(len(rest), 12), _SHORTEST_NAME - 1, -1)

@@ -71,9 +71,9 @@ class Proposal(Struct):
         """Return the words, or the code that the change adds: all of it, or one commit's."""
         if self.words:
             return self.words
-        from lorepipe.guard.score_diff import evidence_text
+        from lorepipe.guard.score_diff import join_added_code
 
-        return evidence_text([file for file in self.files if commit in (None, file.commit)])
+        return join_added_code([file for file in self.files if commit in (None, file.commit)])
 
 
 def _from_commits(repo: Repository, description: str, span: Range) -> Proposal:

@@ -1,9 +1,4 @@
-"""The rulings that a proposal is held against, and how rare each word is among them.
-
-What a scorer found: a ruling, how strongly the proposal revives it, and where.
-
-How much a term tells: more if few of this memory's rulings use it, and few programmers do.
-"""
+"""The rulings that a proposal is checked against, and how rare each word is among them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -22,6 +17,15 @@ from lorepipe.protocol.keys import split_ruling
 from lorepipe.protocol.records import Ruling, rulings_in
 from lorepipe.wire import Record
 
+THRESHOLD = 0.5
+"""Scores run from 0 to 1, and every scorer is scaled so that this is its best cut."""
+
+
+_EVERYDAY_WEIGHT = 0.25
+_UNSEEN_RULINGS = 20  # Keeps a word that two of three rulings share from looking common.
+_MATURE_MEMORY = 500
+_KOREAN_PARTICLES = "을를이가은는에의로와과"
+
 
 class Frequency(NamedTuple):
     """How many of a rulebook's alternatives hold a term, and how many of its reasons."""
@@ -30,8 +34,24 @@ class Frequency(NamedTuple):
     reasons: int
 
 
+class RulingHit(Struct, kw_only=True):
+    """What a scorer found: a ruling, how strongly the proposal revives it, and where."""
+
+    ruling: Ruling
+    score: float
+    signals: list[str]
+    distant_score: float | None = None
+    """The score instead, if the ruling's record turns out to be about none of the touched files."""
+    path: str | None = None
+    line: int | None = None
+    commit: str | None = None
+
+
 class Rulebook:
-    """Folding a record costs more than scoring its rulings, so that waits until one is hit."""
+    """A set of rulings, searchable by term.
+
+    Folding a record costs more than scoring its rulings, so records are fetched only for hits.
+    """
 
     def __init__(
         self,
@@ -41,7 +61,7 @@ class Rulebook:
         background: Iterable[Ruling] = (),
         forbidding: Collection[str] = (),
     ) -> None:
-        """`background` rulings cannot be hit, but count towards how common a word is."""
+        """Hold `rulings`. The `background` ones cannot match, but count in word frequencies."""
         self._own = {(ruling.ref, ruling.alternative): ruling for ruling in rulings}
         self._background = {(ruling.ref, ruling.alternative): ruling for ruling in background}
         self.withheld: set[str] = set()
@@ -51,11 +71,12 @@ class Rulebook:
 
     @classmethod
     def of_memory(cls, memory: Memory) -> "Rulebook":
+        """Open all of a repository's rulings."""
         return _IndexedRulebook(memory)
 
     @classmethod
     def of_records(cls, records: Sequence[Record], memory: Memory | None = None) -> "Rulebook":
-        """Some records alone, judged as they would be among all of `memory`'s."""
+        """Hold only these records' rulings, with word frequencies from all of `memory`'s."""
         background = memory.rulings() if memory else []
         stemmed = {(r.ref, r.alternative, r.reason): r for r in background}
         rulings: list[Ruling] = []
@@ -78,22 +99,22 @@ class Rulebook:
 
     @cached_property
     def rulings(self) -> list[Ruling]:
-        """All that can be hit. Reading them is slow in a long history, so ask for fewer."""
+        """Every ruling that can match. Reading them all is slow in a long history."""
         return list(self._own.values())
 
     @cached_property
     def count(self) -> int:
-        """Of the rulings that can be hit."""
+        """The number of rulings that can match."""
         return len(self._own)
 
     @cached_property
     def corpus(self) -> list[Ruling]:
-        """The rulings that tell how common a word is."""
+        """The rulings that word frequencies are counted over."""
         return list((self._background | self._own).values())
 
     @cached_property
     def size(self) -> int:
-        """Of the corpus."""
+        """The number of rulings in the corpus."""
         return len(self.corpus)
 
     def frequency(self, term: str) -> Frequency:
@@ -107,16 +128,16 @@ class Rulebook:
         return [ruling for ruling in self.rulings if ruling.ref in refs]
 
     def holding(self, terms: Collection[str], at_least: int = 1) -> list[Ruling]:
-        """Those whose alternatives hold so many of `terms`."""
+        """Find the rulings whose alternatives hold `at_least` so many of `terms`."""
         held = Counter(ruling for term in terms for ruling in self._by_term.get(term, ()))
         return [ruling for ruling, count in held.items() if count >= at_least]
 
     def quoting(self, terms: Collection[str]) -> list[Ruling]:
-        """Those whose alternatives hold one of `terms` and may quote code."""
+        """Find the rulings whose alternatives hold one of `terms` and may quote code."""
         return [ruling for ruling in self.holding(terms) if may_quote(ruling.alternative)]
 
     def records(self, rulings: Collection[Ruling]) -> dict[Ruling, Record]:
-        """The record of each ruling that is in force and may be quoted."""
+        """Map each ruling to its record, if that is in force and may be quoted."""
         holders: dict[tuple[str, str], Record] = {}
         for record in self._quotable({ruling.ref for ruling in rulings}):
             for value in record.values("Ruled-out"):
@@ -124,7 +145,7 @@ class Rulebook:
         return {r: holders[key] for r in rulings if (key := (r.ref, r.alternative)) in holders}
 
     def forbidding(self) -> list[Record]:
-        """The records in force that set tripwires."""
+        """Fetch the records in force that set tripwires."""
         return self._quotable(self._forbidding)
 
     @cached_property
@@ -145,6 +166,31 @@ class Rulebook:
         records = list(filter(in_force, self._fetch(refs))) if refs else []
         self.withheld |= {r.ref for r in records if r.trust == "blocked" or "collision" in r.flags}
         return [record for record in records if record.ref not in self.withheld]
+
+
+class Weights(dict[str, float]):
+    """Each term's weight from 0 to 1, computed on first use. Rare terms weigh more."""
+
+    def __init__(self, book: Rulebook) -> None:
+        self._frequency = book.frequency
+        self._total = book.size + _UNSEEN_RULINGS
+        # The list of everyday words stands in for rarity until the memory is large enough to tell.
+        known = book.size / (book.size + _MATURE_MEMORY)
+        self._everyday = _EVERYDAY_WEIGHT + (1 - _EVERYDAY_WEIGHT) * known
+
+    def __missing__(self, term: str) -> float:
+        rarity = log(self._total / (self._frequency(term).alternatives or 1), self._total)
+        kind = 0 if term in FILLER else 1 if is_distinctive(term) else self._everyday
+        self[term] = rarity * kind
+        return self[term]
+
+
+def is_distinctive(term: str) -> bool:
+    """Whether a term is more than an everyday word, a number or an inflection."""
+    if term.isascii():
+        return term not in EVERYDAY and len(term) > 1 and not term.isdigit()
+    is_inflection = any("\u3040" <= letter <= "\u309f" for letter in term)  # Hiragana.
+    return not is_inflection and term[-1] not in _KOREAN_PARTICLES
 
 
 class _IndexedRulebook(Rulebook):
@@ -183,51 +229,6 @@ class _IndexedRulebook(Rulebook):
         return self._read(lambda index: index.quoting(terms))
 
     def _read(self, question: Callable[[Concordance], list[Ruling]]) -> list[Ruling]:
-        """Rulings are compared by identity, so one that is read again must be the same object."""
+        """Query the index, reusing rulings already read, since they compare by identity."""
         found = self._memory.ask(lambda view: question(view.concordance))
         return [self._own.setdefault((one.ref, one.alternative), one) for one in found]
-
-
-THRESHOLD = 0.5
-"""Scores run from 0 to 1, and every scorer is scaled so that this is its best cut."""
-
-
-class Hit(Struct, kw_only=True):
-    ruling: Ruling
-    score: float
-    signals: list[str]
-    distant_score: float | None = None
-    """The score instead, if the ruling's record turns out to be about none of the touched files."""
-    path: str | None = None
-    line: int | None = None
-    commit: str | None = None
-
-
-_EVERYDAY_WEIGHT = 0.25
-_UNSEEN_RULINGS = 20  # Keeps a word that two of three rulings share from looking common.
-_MATURE_MEMORY = 500
-_KOREAN_PARTICLES = "을를이가은는에의로와과"
-
-
-class Weights(dict[str, float]):
-    """From 0 to 1 for any term, worked out when first asked for."""
-
-    def __init__(self, book: Rulebook) -> None:
-        self._frequency = book.frequency
-        self._total = book.size + _UNSEEN_RULINGS
-        # The list of everyday words stands in for rarity until the memory is large enough to tell.
-        known = book.size / (book.size + _MATURE_MEMORY)
-        self._everyday = _EVERYDAY_WEIGHT + (1 - _EVERYDAY_WEIGHT) * known
-
-    def __missing__(self, term: str) -> float:
-        rarity = log(self._total / (self._frequency(term).alternatives or 1), self._total)
-        kind = 0 if term in FILLER else 1 if is_distinctive(term) else self._everyday
-        self[term] = rarity * kind
-        return self[term]
-
-
-def is_distinctive(term: str) -> bool:
-    if term.isascii():
-        return term not in EVERYDAY and len(term) > 1 and not term.isdigit()
-    is_inflection = any("\u3040" <= letter <= "\u309f" for letter in term)  # Hiragana.
-    return not is_inflection and term[-1] not in _KOREAN_PARTICLES

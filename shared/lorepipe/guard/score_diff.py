@@ -1,7 +1,4 @@
-"""Which rulings a change revives: by a package that it brings in, code quoted, or words used.
-
-The rulings worth reading closely, judged by the terms of a whole change.
-"""
+"""Scores a diff against rulings, by the packages, quoted code and words that it adds."""
 
 import math
 from collections import defaultdict
@@ -12,19 +9,72 @@ from typing import NamedTuple
 from lorepipe.english.lexicon import CONSTRUCTS, EVERYDAY, FILLER
 from lorepipe.english.terms import Word, stem, terms, words
 from lorepipe.git.patch import FilePatch
-from lorepipe.guard.added_code import Addition, Change, calls, introduces
-from lorepipe.guard.alternative import Quote, Wanted, is_distinctive, quoted_terms, wanted_by
+from lorepipe.guard.added_code import CodeChange, CodeLine, calls, introduces
+from lorepipe.guard.alternative import (
+    Alternative,
+    Quote,
+    find_quoted_terms,
+    is_distinctive_word,
+    parse_alternative,
+)
 from lorepipe.guard.packages import is_standard
-from lorepipe.guard.rulebook import THRESHOLD, Hit, Rulebook
+from lorepipe.guard.rulebook import THRESHOLD, Rulebook, RulingHit
 from lorepipe.protocol.records import Ruling
 
-HOUSEHOLD = 5  # A word in more alternatives and reasons than this is the project's own.
-WEAK = 0.45  # Keeps what may be chance under the threshold.
-MANY = 4  # Words that are seldom side by side by chance, however common each is.
+_RARE = 5  # A word in more alternatives and reasons than this is common in this project.
+_WEAK = 0.45  # Keeps what may be chance under the threshold.
+_MANY = 4  # Words that are seldom side by side by chance, however common each is.
+_EVERYDAY_WEIGHT = 0.4
+_DISTANT = 0.6  # What is left of a score where the record is about other files.
+_UNSEEN_RULINGS = 20  # Keeps a word that two of three rulings share from looking common.
+_LITTLE, _MOST = 0.25, 0.8  # How much of an alternative strong and weak evidence must cover.
+_LONGEST_QUOTATION = 160
+
+_Weights = dict[Word, float]
 
 
-class Shortlist:
-    def __init__(self, change: Change, book: Rulebook) -> None:
+class Parameters(NamedTuple):
+    """The weights that bench/guard_diffs.py tunes."""
+
+    name_weight: float = 4
+    """How many other words a proper name is worth."""
+    coverage: float = 0.8
+    """The share of an alternative's weight that neighbouring lines must say."""
+
+
+class _Evidence(NamedTuple):
+    score: float
+    place: CodeLine
+    signal: str
+    counts_anywhere: bool = False
+
+
+SHIPPED = Parameters()
+
+
+def find_hits(
+    files: Sequence[FilePatch], book: Rulebook, floor: float, parameters: Parameters = SHIPPED
+) -> Iterator[RulingHit]:
+    """Yield each ruling that scores at least `floor`, once a commit, at its strongest line."""
+    for commit, change in _group_by_commit(files):
+        if not change.added and not change.packages:
+            continue
+        weigh = cache(_Scorer(change, book, parameters).evidence)
+        for ruling in _Prefilter(change, book).rulings(floor):
+            found = [each for each in weigh(ruling.alternative) if each.score >= floor]
+            if found:
+                yield _as_hit(ruling, found, commit)
+
+
+def join_added_code(files: Sequence[FilePatch]) -> str:
+    """Join the added lines of code that count as evidence."""
+    return "\n".join(line.code for _, change in _group_by_commit(files) for line in change.added)
+
+
+class _Prefilter:
+    """Picks the rulings worth scoring, from the terms of the whole change."""
+
+    def __init__(self, change: CodeChange, book: Rulebook) -> None:
         self._change, self._book = change, book
         self._present = change.lines_with.keys() - FILLER
         self._new = self._present - change.old_terms
@@ -33,33 +83,33 @@ class Shortlist:
         self._may_start_package = cache(self._starts_package)
 
     def rulings(self, floor: float) -> list[Ruling]:
-        """Those that may score `floor`. Whatever diffs.py learns to score must get past this."""
+        """Find the rulings that may score `floor`: a superset of what `_Scorer` would accept."""
         names = {name + end for name in self._change.packages for end in ("", "db", "ql", "js")}
         names |= {
             term for found in self._change.packages.values() for term in terms(found[0][0].name)
         }
         frequencies = self._book.frequencies(self._new - EVERYDAY)
-        keys = {term for term, frequency in frequencies.items() if sum(frequency) <= HOUSEHOLD}
+        keys = {term for term, frequency in frequencies.items() if sum(frequency) <= _RARE}
         keys |= {*names, *map(stem, names)}
-        if floor <= WEAK:
+        if floor <= _WEAK:
             return self._book.holding(keys | self._new)
         found = [
             *self._book.holding(keys),
-            *filter(self._stands_together, self._book.holding(self._present, at_least=MANY)),
+            *filter(self._has_words_together, self._book.holding(self._present, at_least=_MANY)),
             *filter(self._may_be_spelled, self._book.quoting(self._new)),
         ]
         return list(dict.fromkeys(found))
 
-    def _stands_together(self, ruling: Ruling) -> bool:
-        """Common words count only where all of them stand together."""
-        said = self._present.intersection(ruling.terms.split())
-        return not self._new.isdisjoint(said) and self._change.meet(said)
+    def _has_words_together(self, ruling: Ruling) -> bool:
+        """Whether the ruling's words, one of them new, are on neighbouring lines."""
+        found_words = self._present.intersection(ruling.terms.split())
+        return not self._new.isdisjoint(found_words) and self._change.are_together(found_words)
 
     def _may_be_spelled(self, ruling: Ruling) -> bool:
-        """With no rare word said, it takes a quote, many words or a package's name to score."""
-        if len(self._sayable.intersection(ruling.terms.split())) >= MANY:
+        """Whether the change may hold the ruling's quote, its package or many of its words."""
+        if len(self._sayable.intersection(ruling.terms.split())) >= _MANY:
             return True
-        if not self._change.lines_with.keys().isdisjoint(quoted_terms(ruling.alternative)):
+        if not self._change.lines_with.keys().isdisjoint(find_quoted_terms(ruling.alternative)):
             return True
         return bool(self._change.packages) and any(
             map(self._may_start_package, words(ruling.alternative))
@@ -70,61 +120,16 @@ class Shortlist:
         return any(name.startswith(text) or text.startswith(name) for name in self._change.packages)
 
 
-class Parameters(NamedTuple):
-    """bench/guard_diffs.py chooses these."""
-
-    name_weight: float = 4
-    """How many other words a proper name is worth."""
-    coverage: float = 0.8
-    """The share of an alternative's weight that neighbouring lines must say."""
-
-
-SHIPPED = Parameters()
-_EVERYDAY_WEIGHT = 0.4
-_DISTANT = 0.6  # What is left of a score where the record is about other files.
-_UNSEEN_RULINGS = 20  # Keeps a word that two of three rulings share from looking common.
-_LITTLE, _MOST = 0.25, 0.8  # How much of an alternative strong and weak evidence must cover.
-_LONGEST_QUOTATION = 160
-
-_Weights = dict[Word, float]
-
-
-class _Evidence(NamedTuple):
-    score: float
-    place: Addition
-    signal: str
-    counts_anywhere: bool = False
-
-
-def hits(
-    files: Sequence[FilePatch], book: Rulebook, floor: float, parameters: Parameters = SHIPPED
-) -> Iterator[Hit]:
-    """Each ruling that scores at least `floor`, once for each commit, at its strongest line."""
-    for commit, change in _changes(files):
-        if not change.added and not change.packages:
-            continue
-        weigh = cache(_Scorer(change, book, parameters).evidence)
-        for ruling in Shortlist(change, book).rulings(floor):
-            found = [each for each in weigh(ruling.alternative) if each.score >= floor]
-            if found:
-                yield _as_hit(ruling, found, commit)
-
-
-def evidence_text(files: Sequence[FilePatch]) -> str:
-    """The added code that counts as evidence, a line each."""
-    return "\n".join(line.code for _, change in _changes(files) for line in change.added)
-
-
-def _changes(files: Sequence[FilePatch]) -> Iterator[tuple[str | None, Change]]:
+def _group_by_commit(files: Sequence[FilePatch]) -> Iterator[tuple[str | None, CodeChange]]:
     by_commit = defaultdict(list)
     for file in files:
         by_commit[file.commit].append(file)
-    return ((commit, Change(own)) for commit, own in by_commit.items())
+    return ((commit, CodeChange(own)) for commit, own in by_commit.items())
 
 
-def _as_hit(ruling: Ruling, found: list[_Evidence], commit: str | None) -> Hit:
+def _as_hit(ruling: Ruling, found: list[_Evidence], commit: str | None) -> RulingHit:
     best = max(found, key=lambda each: (each.counts_anywhere and each.score >= THRESHOLD, each[0]))
-    return Hit(
+    return RulingHit(
         ruling=ruling,
         score=best.score,
         distant_score=None if best.counts_anywhere else best.score * _DISTANT,
@@ -135,40 +140,42 @@ def _as_hit(ruling: Ruling, found: list[_Evidence], commit: str | None) -> Hit:
     )
 
 
-def _scaled(share: float, cut: float) -> float:
-    """A share as a score, so that `cut` becomes the threshold."""
+def _scale(share: float, cut: float) -> float:
+    """Turn a share into a score, so that `cut` becomes the threshold."""
     if share < cut:
         return THRESHOLD * share / cut
     return min(THRESHOLD + (1 - THRESHOLD) * (share - cut) / (1 - cut), 1.0)
 
 
-def _share(said: list[Word], weights: _Weights) -> float:
-    return sum(map(weights.__getitem__, said)) / sum(weights.values()) if weights else 1.0
+def _share(found_words: list[Word], weights: _Weights) -> float:
+    return sum(map(weights.__getitem__, found_words)) / sum(weights.values()) if weights else 1.0
 
 
 class _Scorer:
-    def __init__(self, change: Change, book: Rulebook, parameters: Parameters) -> None:
+    """Scores one change against alternatives."""
+
+    def __init__(self, change: CodeChange, book: Rulebook, parameters: Parameters) -> None:
         self._change, self._book, self._parameters = change, book, parameters
         self._new = change.lines_with.keys() - change.old_terms - FILLER
         self._terms_of_path = cache(terms)
 
     def evidence(self, alternative: str) -> list[_Evidence]:
-        if not (wanted := wanted_by(alternative)) or not wanted.words:
+        if not (wanted := parse_alternative(alternative)) or not wanted.words:
             return []
         weights = {word: self._weight(word, wanted) for word in wanted.words}
         return [
-            *self._packages(wanted, weights),
-            *(found for quote in wanted.quotes for found in self._quoted(quote, weights)),
-            *self._worded(wanted, weights),
+            *self._score_packages(wanted, weights),
+            *(found for quote in wanted.quotes for found in self._score_quote(quote, weights)),
+            *self._score_words(wanted, weights),
         ]
 
-    def _packages(self, wanted: Wanted, weights: _Weights) -> Iterator[_Evidence]:
+    def _score_packages(self, wanted: Alternative, weights: _Weights) -> Iterator[_Evidence]:
         for spelling in sorted(wanted.spellings.keys() & self._change.packages.keys()):
             run = wanted.spellings[spelling]
             term = run[0].term
             is_all = wanted.subject - FILLER == {word.term for word in run}
-            is_telling = len(run) > 1 or is_distinctive(run[0]) or term in wanted.names
-            is_named = is_telling and (is_all or self._is_product(term, wanted))
+            is_significant = len(run) > 1 or is_distinctive_word(run[0]) or term in wanted.names
+            is_named = is_significant and (is_all or self._is_product(term, wanted))
             is_central = term in wanted.subject or term in wanted.means
             rest = sum(weight for word, weight in weights.items() if word not in run)
             share = self._parameters.name_weight / (self._parameters.name_weight + rest)
@@ -177,95 +184,99 @@ class _Scorer:
                 is_added = not is_standard(package.place.path, package.name)
                 if not (is_added or (is_all and is_whole)):
                     continue
-                if is_named or (is_whole and (is_telling or is_all)):
+                if is_named or (is_whole and (is_significant or is_all)):
                     # An alternative may only mention what the project imports every day.
                     is_sure = is_central and (
                         package.is_declared or is_named or self._is_rare(term)
                     )
-                    score = _scaled(share, _LITTLE if is_sure else _MOST)
-                    score *= WEAK if wanted.is_partial else 1
+                    score = _scale(share, _LITTLE if is_sure else _MOST)
+                    score *= _WEAK if wanted.is_partial else 1
                     verb = "depends on" if package.is_declared else "imports"
                     signal = f"{verb} {package.name}: {' '.join(word.text for word in run)}"
                     yield _Evidence(score, package.place, signal, counts_anywhere=is_added)
 
-    def _quoted(self, quote: Quote, weights: _Weights) -> Iterator[_Evidence]:
+    def _score_quote(self, quote: Quote, weights: _Weights) -> Iterator[_Evidence]:
         if not quote.words or self._change.removes(quote.fragments):
             return
         others = {word: weight for word, weight in weights.items() if word not in quote.words}
         for position in self._change.lines_holding(quote.words[0].term, quote.fragments):
             place = self._change.added[position]
             if quote.is_subject and introduces(place.code, quote.text):
-                score = self._defined(quote, position, others)
+                score = self._score_definition(quote, position, others)
             elif quote.is_flag and quote.text not in place.code:
                 continue
             else:
-                score = self._used(quote, position, others)
+                score = self._score_use(quote, position, others)
             yield _Evidence(score, place, f"code: {quote.text}")
 
-    def _defined(self, quote: Quote, position: int, others: _Weights) -> float:
+    def _score_definition(self, quote: Quote, position: int, others: _Weights) -> float:
         if quote.is_compound:
             others = {word: value for word, value in others.items() if word.term not in CONSTRUCTS}
-        share = _share(self._said_at(position, others), others)
+        share = _share(self._words_near(position, others), others)
         is_exact = quote.is_compound and (quote.has_name or "=" in quote.text)
         is_rare_flag = quote.is_flag and self._is_rare(quote.words[0].term)
         if len(quote.words) > 2 or is_exact or is_rare_flag:
-            return _scaled(_MOST + (1 - _MOST) * share, THRESHOLD)
-        return _scaled(share, _LITTLE if quote.is_compound else _MOST)
+            return _scale(_MOST + (1 - _MOST) * share, THRESHOLD)
+        return _scale(share, _LITTLE if quote.is_compound else _MOST)
 
-    def _used(self, quote: Quote, position: int, others: _Weights) -> float:
-        """A name that is only used may have been in the project all along."""
-        said = self._said_at(position, others)
-        share = _share(said, others)
+    def _score_use(self, quote: Quote, position: int, others: _Weights) -> float:
+        """Score a quoted name that is only used, and so may have been in the project all along."""
+        found_words = self._words_near(position, others)
+        share = _share(found_words, others)
         if quote.has_name and not quote.is_flag and self._is_rare(quote.words[-1].term):
             # A common function is called for many purposes, so the purpose must show too.
-            if said and quote.is_means and calls(self._change.added[position].code, quote.text):
-                return _scaled(_MOST + (1 - _MOST) * share, _MOST)
+            if (
+                found_words
+                and quote.is_means
+                and calls(self._change.added[position].code, quote.text)
+            ):
+                return _scale(_MOST + (1 - _MOST) * share, _MOST)
             if quote.is_place and quote.is_compound:
-                return _scaled(share, _LITTLE)
-        return _scaled(share, _MOST) * (1 if quote.is_compound or others else WEAK)
+                return _scale(share, _LITTLE)
+        return _scale(share, _MOST) * (1 if quote.is_compound or others else _WEAK)
 
-    def _worded(self, wanted: Wanted, weights: _Weights) -> Iterator[_Evidence]:
-        """Neighbouring lines that say the alternative, around its weightiest new word."""
+    def _score_words(self, wanted: Alternative, weights: _Weights) -> Iterator[_Evidence]:
+        """Score the lines around the alternative's heaviest new word."""
         if not (new := [word for word in weights if word.term in self._new]):
             return
         anchor = max(new, key=weights.__getitem__)
         heaviest_first = sorted(weights, key=weights.__getitem__, reverse=True)
-        position = self._change.meeting_place(anchor.term, (word.term for word in heaviest_first))
-        said = self._said_at(position, weights)
-        score = _scaled(_share(said, weights), self._parameters.coverage)
-        if not self._is_beyond_chance(anchor, said, wanted):
-            score *= WEAK
-        signal = "words: " + ", ".join(word.text for word in said)
+        position = self._change.find_best_line(anchor.term, (word.term for word in heaviest_first))
+        found_words = self._words_near(position, weights)
+        score = _scale(_share(found_words, weights), self._parameters.coverage)
+        if not self._is_beyond_chance(anchor, found_words, wanted):
+            score *= _WEAK
+        signal = "words: " + ", ".join(word.text for word in found_words)
         yield _Evidence(score, self._change.added[position], signal)
 
-    def _is_beyond_chance(self, anchor: Word, said: list[Word], wanted: Wanted) -> bool:
+    def _is_beyond_chance(self, anchor: Word, found_words: list[Word], wanted: Alternative) -> bool:
         # Quoted code means that code. Its words in another shape are often the chosen design.
-        if any(quote.is_subject for quote in wanted.quotes) or not is_distinctive(anchor):
+        if any(quote.is_subject for quote in wanted.quotes) or not is_distinctive_word(anchor):
             return False
         if wanted.is_partial:
-            return len(said) >= MANY
+            return len(found_words) >= _MANY
         if self._is_product(anchor.term, wanted):
-            return anchor.term in wanted.subject or len(said) >= min(len(wanted.words), 3)
+            return anchor.term in wanted.subject or len(found_words) >= min(len(wanted.words), 3)
         # Code names the things that an action is done to, whichever way it treats them.
         is_thing = anchor.term in wanted.subject and self._is_rare(anchor.term)
-        needed = min(len(wanted.words), 3) if is_thing else max(len(wanted.words), MANY)
-        return len(said) >= needed
+        needed = min(len(wanted.words), 3) if is_thing else max(len(wanted.words), _MANY)
+        return len(found_words) >= needed
 
-    def _is_product(self, term: str, wanted: Wanted) -> bool:
+    def _is_product(self, term: str, wanted: Alternative) -> bool:
         is_central = term in wanted.subject or term in wanted.means
         return is_central and term in wanted.names and self._is_rare(term)
 
-    def _said_at(self, position: int, wanted: _Weights) -> list[Word]:
+    def _words_near(self, position: int, wanted: _Weights) -> list[Word]:
         is_near = self._change.is_near
         in_path = self._terms_of_path(self._change.added[position].path)
         return [word for word in wanted if is_near(word.term, position) or word.term in in_path]
 
-    def _weight(self, word: Word, wanted: Wanted) -> float:
+    def _weight(self, word: Word, wanted: Alternative) -> float:
         total = self._book.size + _UNSEEN_RULINGS
         rarity = math.log(total / max(self._book.frequency(word.term).alternatives, 1), total)
         if self._is_product(word.term, wanted):
             return rarity * self._parameters.name_weight
-        return rarity * (1 if is_distinctive(word) else _EVERYDAY_WEIGHT)
+        return rarity * (1 if is_distinctive_word(word) else _EVERYDAY_WEIGHT)
 
     def _is_rare(self, term: str) -> bool:
-        return sum(self._book.frequency(term)) <= HOUSEHOLD
+        return sum(self._book.frequency(term)) <= _RARE

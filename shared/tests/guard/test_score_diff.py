@@ -2,7 +2,7 @@ import pytest
 
 from lorepipe.git.patch import FilePatch, Line
 from lorepipe.guard.rulebook import THRESHOLD, Rulebook
-from lorepipe.guard.score_diff import evidence_text, hits
+from lorepipe.guard.score_diff import find_hits, join_added_code
 from lorepipe.protocol.records import rulings_in
 from lorepipe.wire import Trailer
 
@@ -14,7 +14,7 @@ def patch(path, added="", removed="", commit=None):
 
 def judge(alternative, *files, floor=THRESHOLD):
     rulings = rulings_in("r-abc123", [Trailer("Ruled-out", f"{alternative} | it was slow")])
-    return list(hits(files, Rulebook(rulings, lambda refs: []), floor))
+    return list(find_hits(files, Rulebook(rulings, lambda refs: []), floor))
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_likeness_is_no_revival(alternative, code):
 )
 def test_talk_about_code_is_no_evidence(path, text):
     assert judge("Redis", patch(path, text), floor=0.01) == []
-    assert "redis" not in evidence_text([patch(path, text)])
+    assert "redis" not in join_added_code([patch(path, text)])
 
 
 @pytest.mark.parametrize(

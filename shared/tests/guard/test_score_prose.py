@@ -5,6 +5,7 @@ import pytest
 from lorepipe.git.repository import Repository
 from lorepipe.guard import score_prose
 from lorepipe.guard.rulebook import THRESHOLD, Rulebook
+from lorepipe.guard.shortlist import rank_by_words
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.records import rulings_in
 from lorepipe.wire import Trailer
@@ -19,7 +20,7 @@ def book_of(*values):
 
 
 def hits(text, *values, path=None, floor=THRESHOLD):
-    return list(score_prose.hits(text, path, book_of(*values), floor))
+    return list(score_prose.find_hits(text, path, book_of(*values), floor))
 
 
 @pytest.mark.parametrize(
@@ -161,14 +162,14 @@ def test_a_lower_floor_gives_more():
 
 def test_ranking_ignores_stance_reads_reasons_and_leaves_nothing_out():
     book = book_of("threads | races", "a sidecar | Redis would do", REDIS, "forks | slow")
-    ranked = score_prose.ranked("never use Redis", book)
+    ranked = rank_by_words("never use Redis", book)
     assert [ruling.ref[-1] for ruling, _, _ in ranked] == ["2", "1", "0", "3"]
     assert [signals for _, _, signals in ranked[:2]] == [
         ["words: Redis"],
         ["words of the reason: Redis"],
     ]
     assert 1 > ranked[0][1] > ranked[1][1] > ranked[2][1] == 0
-    assert score_prose.ranked("anything", book_of()) == []
+    assert rank_by_words("anything", book_of()) == []
 
 
 def test_the_protocol_suite_on_a_real_history(data, history):
@@ -176,7 +177,7 @@ def test_the_protocol_suite_on_a_real_history(data, history):
     suite = json.loads((data / "protocol-suite/guard/proposals.json").read_text())["dogfood"]
 
     def revived(text):
-        found = [hit.ruling for hit in score_prose.hits(text, None, book, THRESHOLD)]
+        found = [hit.ruling for hit in score_prose.find_hits(text, None, book, THRESHOLD)]
         return {ruling.ref for ruling in book.records(found)}
 
     assert [case["text"] for case in suite["clean"] if revived(case["text"])] == []
@@ -207,6 +208,8 @@ def test_pruning_loses_no_hit(data, history):
     book = Rulebook.of_memory(Memory.open(Repository(str(history("commitlore").path))))
     lines = (data / "guard/proposals.jsonl").read_text().splitlines()[::4]
     plan = "\n\n".join(json.loads(line)["proposal"] for line in lines)
-    pruned, whole = (list(score_prose.hits(plan, "plan.md", book, floor)) for floor in (0.3, 0))
+    pruned, whole = (
+        list(score_prose.find_hits(plan, "plan.md", book, floor)) for floor in (0.3, 0)
+    )
     assert pruned
     assert pruned == [hit for hit in whole if hit.score >= 0.3]
