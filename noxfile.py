@@ -11,6 +11,7 @@ ROOT = Path(__file__).parent.resolve()
 TOOLS = list(nox.project.load_toml(ROOT / "pyproject.toml")["project"]["scripts"])
 RUFF = "ruff==0.17.*"
 MYPY = "mypy==2.5.*"
+RELEASE = "16c13e86ca136b4ae7908b8ffaab119b7a009ebb"
 
 nox.options.default_venv_backend = "uv|virtualenv"  # uv, if present, installs ten times faster.
 nox.options.error_on_missing_interpreters = False
@@ -48,6 +49,32 @@ def tests(session):
     """Run the tests. Arguments after `--` go to pytest."""
     session.install("-e", ".[test]")
     session.run("pytest", "-n", "auto", *session.posargs)
+
+
+@nox.session(default=False)
+def coverage(session):
+    """Run the tests, and report which lines they and the tools that they start have run."""
+    session.install("-e", ".[test]", "coverage>=7.10.3")
+    env = {"COVERAGE_FILE": str(Path(session.create_tmp()).resolve() / "coverage")}
+    session.run("coverage", "erase", env=env)
+    session.run("coverage", "run", "-m", "pytest", "-n", "auto", *session.posargs, env=env)
+    session.run("coverage", "combine", "--quiet", env=env)
+    session.run("coverage", "report", env=env)
+
+
+@nox.session(reuse_venv=False)
+def release(session):
+    """Install the last release and use it, then upgrade in place and check both promises."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name).resolve()
+        session.run("git", "archive", f"--output={folder / 'source.tar'}", RELEASE, external=True)
+        shutil.unpack_archive(folder / "source.tar", folder / "source")
+        session.install(f"{folder / 'source'}[test]")
+        session.run("python", "-m", "testing.release", folder)
+        session.install("--force-reinstall", "--no-deps", ".")
+        session.install(".")
+        session.run("python", folder / "source/conformance/run.py", "--bin", session.bin)
+        session.run("pytest", "tests/test_release.py", env={"LOREPIPE_RELEASE": str(folder)})
 
 
 @nox.session(default=False)
