@@ -31,7 +31,7 @@ def add_arguments(parser: Parser) -> None:
     add("forge", choices=_FORGES, metavar="FORGE", help="github or gitlab")
     add(
         "--fail-on",
-        type=_kinds,
+        type=_parse_kinds,
         default="violation",
         metavar="KINDS",
         help="the findings that exit 1, with commas: violation (the default), match, approval;"
@@ -47,21 +47,21 @@ def run(args: argparse.Namespace, out: Output) -> None:
     forge = _FORGES[args.forge](args.comment_author)
     if args.restore:
         checkout = Checkout(Repository())
-        _land(restore.of_range(args.restore, checkout), forge, checkout, out)
+        _land(restore.read_range(args.restore, checkout), forge, checkout, out)
         return
-    job = forge.job(args.trunk)
+    job = forge.read_job(args.trunk)
     if isinstance(job, Idle):
         out.write(Notice("nothing-to-do", f"nothing to do: {job.why}"))
     elif isinstance(job, Review):
         _review(replace(job, may_comment=False) if args.no_comment else job, forge, args, out)
     else:
         checkout = Checkout(Repository())
-        _land(restore.of_push(job, checkout), forge, checkout, out)
+        _land(restore.read_push(job, checkout), forge, checkout, out)
 
 
 def _review(job: Review, forge: Forge, args: argparse.Namespace, out: Output) -> None:
     findings = review.inspect(job, forge, Checkout(Repository()))
-    if _annotates(forge, out):
+    if _uses_annotations(forge, out):
         out.print(annotations.render(findings))
         out.worsen(PARTIAL if findings.gaps else 0)
     else:
@@ -72,8 +72,8 @@ def _review(job: Review, forge: Forge, args: argparse.Namespace, out: Output) ->
     out.count(commits=len(findings.commits), records=len(findings.records))
     out.write(Notice("checked", f"checked {counted(len(findings.commits), 'commit')}"))
     report = markdown.render(findings)
-    for notice in review.tell(job, forge, report, is_news=not findings.is_empty):
-        if notice.reason == "comment-failed" and _annotates(forge, out):
+    for notice in review.publish(job, forge, report, is_news=not findings.is_empty):
+        if notice.reason == "comment-failed" and _uses_annotations(forge, out):
             out.print(annotations.render(Findings(gaps=[Gap(notice.reason, notice.detail)])))
         out.write(notice)
 
@@ -92,16 +92,16 @@ def _land(push: restore.Pushed, forge: Forge, checkout: Checkout, out: Output) -
     trouble = of_lines(line for line in lines if isinstance(line, Gap | Error))
     if not trouble.is_empty:
         forge.summarize(markdown.render(trouble))
-        if _annotates(forge, out):
+        if _uses_annotations(forge, out):
             out.print(annotations.render(trouble))
 
 
-def _annotates(forge: Forge, out: Output) -> bool:
-    """GitHub's runner obeys commands in a log, so records reach that log only as annotations."""
+def _uses_annotations(forge: Forge, out: Output) -> bool:
+    """Whether to print records only as annotations, since GitHub obeys commands in a log."""
     return out.as_text and isinstance(forge, GitHub)
 
 
-def _kinds(text: str) -> set[str]:
+def _parse_kinds(text: str) -> set[str]:
     kinds = set(text.lower().replace(",", " ").split()) or {"violation"}
     if not kinds <= {*_FINDINGS, "none"}:
         raise argparse.ArgumentTypeError(f"give {', '.join(_FINDINGS)} or none")

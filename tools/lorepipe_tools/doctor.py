@@ -1,4 +1,4 @@
-"""Prove each link of the set-up by running it, and give the command that mends each fault."""
+"""Check each part of the set-up by running it, and give the command that fixes each fault."""
 
 from argparse import Namespace
 
@@ -10,14 +10,14 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--fix",
         action="store_true",
-        help="apply the mends that neither widen trust nor use the network",
+        help="apply the fixes that neither widen trust nor use the network",
     )
 
 
 def run(args: Namespace, out: Output) -> None:
-    from lorepipe.doctor.checks import checkup
+    from lorepipe.doctor.checks import run_checks
 
-    for line in checkup(Repository(), fix=args.fix):
+    for line in run_checks(Repository(), fix=args.fix):
         out.write(line)
         out.flush()
 

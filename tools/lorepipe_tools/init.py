@@ -10,11 +10,18 @@ from lorepipe.cli.memory import open_memory
 from lorepipe.cli.tool import Output, Parser, Tool, describe
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.setup import steps as journal_merge
 from lorepipe.setup.edits import Choices, read_receipt
 from lorepipe.setup.host_entries import HOSTS
-from lorepipe.setup.hosts import chosen_hosts
-from lorepipe.setup.steps import SETUP, Steps, exclusive, perform, removal_steps
+from lorepipe.setup.hosts import choose_hosts
+from lorepipe.setup.steps import (
+    SETUP,
+    Steps,
+    choose_removal_steps,
+    lock_setup,
+    needs_journal_merge,
+    perform,
+    suggest_journal_merge,
+)
 from lorepipe.text import counted
 from lorepipe.wire import Change, Check, Notice
 
@@ -59,15 +66,15 @@ def run(args: Namespace, out: Output) -> None:
     choices = Choices([] if args.no_hosts else args.host, args.agents_md, args.merge_journal)
     if not (args.remove or args.dry_run or args.merge_journal) and wants_union(repo, args):
         choices = choices._replace(merge_journal=True)
-    steps = removal_steps(choices) if args.remove else SETUP
+    steps = choose_removal_steps(choices) if args.remove else SETUP
     preview = list(perform(steps, repo, choices, dry_run=True))
     changes = [line for line in preview if isinstance(line, Change)]
     if args.dry_run or not changes:
         out.write_all(preview)
     elif args.yes or not can_ask():  # With nobody to ask, running the command was the answer.
-        change(steps, choices, out)
-    elif is_agreed(changes, out):
-        change(steps, choices, out, on_screen=changes if out.as_text and os.isatty(1) else ())
+        apply_steps(steps, choices, out)
+    elif confirm_changes(changes, out):
+        apply_steps(steps, choices, out, on_screen=changes if out.as_text and os.isatty(1) else ())
     else:
         out.write(Notice("declined", "nothing was changed"))
         return
@@ -78,23 +85,23 @@ def run(args: Namespace, out: Output) -> None:
     if not (args.remove or args.dry_run):
         if changes and not args.no_hosts:
             offer_observation(repo, args, out)
-        out.write_all(journal_merge.offer(repo, is_first_run=bool(changes)))
+        out.write_all(suggest_journal_merge(repo, is_first_run=bool(changes)))
         build_index(args, out)
-        out.write_all(next_steps(repo, choices) if changes else ())
+        out.write_all(list_next_steps(repo, choices) if changes else ())
 
 
-def is_agreed(changes: list[Change], out: Output) -> bool:
+def confirm_changes(changes: list[Change], out: Output) -> bool:
     for line in changes:
         out.tell(Change(line.path, line.action, line.detail))
-    return is_yes("Go ahead? [Y/n] ")
+    return confirm("Go ahead? [Y/n] ")
 
 
 def wants_union(repo: Repository, args: Namespace) -> bool:
-    """The file is the project's, so it takes the flag or an answer."""
-    return not args.yes and can_ask() and journal_merge.is_needed(repo) and is_yes(_UNION)
+    """Ask whether to change `.gitattributes`, which is the project's file."""
+    return not args.yes and can_ask() and needs_journal_merge(repo) and confirm(_UNION)
 
 
-def is_yes(question: str) -> bool:
+def confirm(question: str) -> bool:
     print(question, end="", file=sys.stderr, flush=True)
     answer = sys.stdin.buffer.readline()
     return bool(answer) and answer.strip().lower() in (b"", b"y", b"yes")
@@ -105,7 +112,7 @@ def can_ask() -> bool:
 
 
 def offer_observation(repo: Repository, args: Namespace, out: Output) -> None:
-    """Prompts are private, so only a yes that is typed to this question consents."""
+    """Ask whether to observe conversations. Prompts are private, so only a typed yes counts."""
     if spool.is_on(repo.common_dir):
         return
     if can_ask() and not args.yes:
@@ -118,16 +125,18 @@ def offer_observation(repo: Repository, args: Namespace, out: Output) -> None:
 
 
 def end_observation(repo: Repository, out: Output) -> None:
-    """Or a later set-up would observe without having asked."""
+    """Stop observing, or a later set-up would observe without having asked."""
     if spool.is_on(repo.common_dir):
         out.write(observe.stop(repo, keep=True))
 
 
-def change(steps: Steps, choices: Choices, out: Output, on_screen: Sequence[Change] = ()) -> None:
-    """The changes that were listed with the question are counted, and not listed again."""
+def apply_steps(
+    steps: Steps, choices: Choices, out: Output, on_screen: Sequence[Change] = ()
+) -> None:
+    """Make the changes. Those in `on_screen` are counted, and not listed again."""
     listed, made = {(line.path, line.detail) for line in on_screen}, 0
     # Planned afresh: files may have changed while we waited for an answer or for the lock.
-    with exclusive(Repository()):
+    with lock_setup(Repository()):
         for line in perform(steps, Repository(), choices, dry_run=False):
             if isinstance(line, Change) and (line.path, line.detail) in listed:
                 made += 1
@@ -151,8 +160,8 @@ def build_index(args: Namespace, out: Output) -> None:
     out.count(commits=commits, records=records)
 
 
-def next_steps(repo: Repository, choices: Choices) -> Iterator[Notice]:
-    for host in chosen_hosts(repo, choices):
+def list_next_steps(repo: Repository, choices: Choices) -> Iterator[Notice]:
+    for host in choose_hosts(repo, choices):
         yield Notice("next-step", f"next: {host.next_step}")
     yield Notice("next-step", "next: run commitlore doctor to try each link")
 

@@ -1,6 +1,6 @@
-"""A forge's REST API. The token goes to one address, and into no message.
+"""What a CI job needs from a forge, and the REST client that GitHub's and GitLab's adapters share.
 
-What a CI job is asked to do, and what it needs of a forge, in no one forge's terms.
+The token goes to one address only, and into no message.
 """
 
 import http.client
@@ -21,139 +21,30 @@ from lorepipe.text import one_line
 
 Answer = TypeVar("Answer")
 
+
+Sha = Annotated[str, Meta(pattern=r"\A[0-9a-f]{40}(?:[0-9a-f]{24})?\Z")]
+"""Ids from an event become git's arguments, so nothing else may pass for one."""
+
 _PAGE_SIZE = 100
 _MOST_PAGES = 100
 _TIMEOUT = 20
 _PAUSES = (0.5, 2.0)
 
 
-class ApiError(LorepipeError):
-    """`status` is HTTP's, or None if no usable answer came."""
-
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class _Explanation(msgspec.Struct):
-    message: str
-
-
-class _StayAtHome(urllib.request.HTTPRedirectHandler):
-    """Follow a renamed repository, but never carry the token out of the API."""
-
-    def __init__(self, root: str) -> None:
-        self.root = root
-
-    def redirect_request(
-        self,
-        req: urllib.request.Request,
-        fp: IO[bytes],
-        code: int,
-        msg: str,
-        headers: Message,
-        newurl: str,
-    ) -> urllib.request.Request | None:
-        if not newurl.startswith(f"{self.root}/"):
-            return None
-        return urllib.request.Request(newurl, req.data, req.headers, method=req.get_method())
-
-
-class Api:
-    def __init__(self, root: str, token: str, headers: Mapping[str, str]) -> None:
-        """`headers` carry the token, which is given again so that errors can leave it out."""
-        if not root.startswith(("https://", "http://")):
-            raise LorepipeError("the address of the forge's API must start with https://")
-        if not (token.isascii() and token.isprintable()):
-            raise LorepipeError("the token holds a character that no token has; set it again")
-        self._root = root.rstrip("/")
-        self._token = token
-        self._headers = {
-            "Content-Type": "application/json",
-            "User-Agent": f"lorepipe/{__version__}",
-            **headers,
-        }
-        # A proxy only tunnels HTTPS, but would read the token of a plain request.
-        proxies = urllib.request.ProxyHandler(None if root.startswith("https://") else {})
-        self._opener = urllib.request.build_opener(proxies, _StayAtHome(self._root))
-
-    def get(self, path: str, shape: type[Answer]) -> Answer:
-        return self.ask("GET", path, shape)
-
-    def pages(self, path: str, shape: type[list[Answer]]) -> Iterator[Answer]:
-        for page in range(1, _MOST_PAGES + 1):
-            content, links = self.send("GET", f"{path}?per_page={_PAGE_SIZE}&page={page}")
-            items = _decoded(content, shape, path)
-            yield from items
-            if len(items) < _PAGE_SIZE and 'rel="next"' not in links:
-                return
-        raise ApiError(f"{path} has over {_MOST_PAGES} pages")
-
-    def ask(self, method: str, path: str, shape: type[Answer], body: object = None) -> Answer:
-        return _decoded(self.send(method, path, body)[0], shape, path)
-
-    def send(self, method: str, path: str, body: object = None) -> tuple[bytes, str]:
-        """The answer's content and its Link header."""
-        # A POST whose answer was lost may still have made its comment.
-        for pause in () if method == "POST" else _PAUSES:
-            try:
-                return self._send_once(method, path, body)
-            except ApiError as error:
-                if error.status and error.status < 500:
-                    raise
-            time.sleep(pause)
-        return self._send_once(method, path, body)
-
-    def _send_once(self, method: str, path: str, body: object) -> tuple[bytes, str]:
-        data = None if body is None else msgspec.json.encode(body)
-        status = None
-        try:
-            request = urllib.request.Request(self._root + path, data, self._headers, method=method)
-            with self._opener.open(request, timeout=_TIMEOUT) as response:
-                return response.read(), response.headers.get("Link", "")
-        except HTTPError as error:
-            status, cause = error.code, f"{error.code} {_explanation(error)}"
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            cause = f"no answer ({getattr(error, 'reason', error)})"
-        if self._token:
-            cause = cause.replace(self._token, "***")
-        raise ApiError(f"{method} {path.partition('?')[0]} got {one_line(cause[:200])}", status)
-
-
-def _decoded(content: bytes, shape: type[Answer], path: str) -> Answer:
-    try:
-        return msgspec.json.decode(content, type=shape)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise ApiError(f"the answer for {path} is not the forge's: {error}") from None
-
-
-def _explanation(error: HTTPError) -> str:
-    if 300 <= error.code < 400:
-        return "(a redirect out of the API, which was not followed)"
-    try:
-        return msgspec.json.decode(error.read(), type=_Explanation).message
-    except (msgspec.DecodeError, UnicodeError, RecursionError, OSError, http.client.HTTPException):
-        return str(error.reason)
-
-
-Sha = Annotated[str, Meta(pattern=r"\A[0-9a-f]{40}(?:[0-9a-f]{24})?\Z")]
-"""Ids from an event become git's arguments, so nothing else may pass for one."""
-
-
 class Review(Struct, kw_only=True):
-    """Commits that are proposed for the branch `target`."""
+    """The job of checking commits that are proposed for the branch `target`."""
 
     head: Sha
     target: str
     base: Sha | None = None
     """Where the forge last saw `target`."""
     number: int | None = None
-    """Of the pull request, if there is one."""
+    """The pull request's number, if there is one."""
     may_comment: bool = False
 
 
 class Landing(Struct, kw_only=True):
-    """A push to trunk."""
+    """The job of restoring records after a push to trunk."""
 
     branch: str
     before: Sha | None
@@ -161,6 +52,8 @@ class Landing(Struct, kw_only=True):
 
 
 class Idle(Struct):
+    """An event that needs no work."""
+
     why: str
 
 
@@ -183,30 +76,32 @@ class Comment(NamedTuple):
 
 
 class Forge(Protocol):
+    """GitHub or GitLab, as a CI job uses it."""
+
     read_advice: str
     """How to let the job read pull requests. The next two are for comments and for notes."""
     comment_advice: str
     push_advice: str
 
-    def job(self, trunk: str | None) -> Job: ...
+    def read_job(self, trunk: str | None) -> Job: ...
 
-    def name(self, number: int) -> str:
-        """A pull request, as the forge's users call it."""
+    def format_name(self, number: int) -> str:
+        """Return a pull request's name, as the forge's users write it."""
 
-    def head_ref(self, number: int) -> str:
-        """Where the forge keeps a pull request's own commits, a fork's too."""
+    def get_head_ref(self, number: int) -> str:
+        """Return the ref that holds a pull request's own commits, a fork's too."""
 
-    def number_in(self, message: str) -> int | None:
-        """The pull request that a squash commit's message names."""
+    def find_number(self, message: str) -> int | None:
+        """Return the number of the pull request that a commit message names."""
 
-    def merged_with(self, sha: str) -> list[Merged]: ...
+    def find_merged(self, sha: str) -> list[Merged]: ...
 
-    def merged(self, number: int) -> Merged | None: ...
+    def get_merged(self, number: int) -> Merged | None: ...
 
-    def login(self) -> str:
-        """The author of the comments that we write."""
+    def get_login(self) -> str:
+        """Return the user name under which our comments appear."""
 
-    def comments(self, number: int) -> Iterable[Comment]: ...
+    def list_comments(self, number: int) -> Iterable[Comment]: ...
 
     def add_comment(self, number: int, body: str) -> None: ...
 
@@ -216,13 +111,87 @@ class Forge(Protocol):
         """Show a report on the job's own page. False if the forge has no such place."""
 
 
-def variable(name: str, runner: str) -> str:
+class ApiError(LorepipeError):
+    """A request failed. `status` is the HTTP status, or None if no usable answer came."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Api:
+    """A client for one forge's REST API."""
+
+    def __init__(self, root: str, token: str, headers: Mapping[str, str]) -> None:
+        """Take the token both inside `headers` and alone, so that errors can mask it."""
+        if not root.startswith(("https://", "http://")):
+            raise LorepipeError("the address of the forge's API must start with https://")
+        if not (token.isascii() and token.isprintable()):
+            raise LorepipeError("the token holds a character that no token has; set it again")
+        self._root = root.rstrip("/")
+        self._token = token
+        self._headers = {
+            "Content-Type": "application/json",
+            "User-Agent": f"lorepipe/{__version__}",
+            **headers,
+        }
+        # A proxy only tunnels HTTPS, but would read the token of a plain request.
+        proxies = urllib.request.ProxyHandler(None if root.startswith("https://") else {})
+        self._opener = urllib.request.build_opener(proxies, _SameApiRedirects(self._root))
+
+    def get(self, path: str, shape: type[Answer]) -> Answer:
+        return self.ask("GET", path, shape)
+
+    def pages(self, path: str, shape: type[list[Answer]]) -> Iterator[Answer]:
+        """Yield every item of a paged list."""
+        for page in range(1, _MOST_PAGES + 1):
+            content, links = self.send("GET", f"{path}?per_page={_PAGE_SIZE}&page={page}")
+            items = _decode_answer(content, shape, path)
+            yield from items
+            if len(items) < _PAGE_SIZE and 'rel="next"' not in links:
+                return
+        raise ApiError(f"{path} has over {_MOST_PAGES} pages")
+
+    def ask(self, method: str, path: str, shape: type[Answer], body: object = None) -> Answer:
+        return _decode_answer(self.send(method, path, body)[0], shape, path)
+
+    def send(self, method: str, path: str, body: object = None) -> tuple[bytes, str]:
+        """Make a request, with retries, and return the answer's content and Link header."""
+        # A POST whose answer was lost may still have made its comment.
+        for pause in () if method == "POST" else _PAUSES:
+            try:
+                return self._send_once(method, path, body)
+            except ApiError as error:
+                if error.status and error.status < 500:
+                    raise
+            time.sleep(pause)
+        return self._send_once(method, path, body)
+
+    def _send_once(self, method: str, path: str, body: object) -> tuple[bytes, str]:
+        data = None if body is None else msgspec.json.encode(body)
+        status = None
+        try:
+            request = urllib.request.Request(self._root + path, data, self._headers, method=method)
+            with self._opener.open(request, timeout=_TIMEOUT) as response:
+                return response.read(), response.headers.get("Link", "")
+        except HTTPError as error:
+            status, cause = error.code, f"{error.code} {_explain(error)}"
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            cause = f"no answer ({getattr(error, 'reason', error)})"
+        if self._token:
+            cause = cause.replace(self._token, "***")
+        raise ApiError(f"{method} {path.partition('?')[0]} got {one_line(cause[:200])}", status)
+
+
+def require_variable(name: str, runner: str) -> str:
+    """Return an environment variable that the CI runner must have set."""
     if value := os.environ.get(name, "").strip():
         return value
     raise LorepipeError(f"{name} is not set; this command runs inside a job of {runner}")
 
 
-def pushed(branch: str, before: str | None, after: str, trunk: str) -> Job:
+def choose_push_job(branch: str, before: str | None, after: str, trunk: str) -> Job:
+    """Return the job for a push: a review on a branch, and a landing on trunk."""
     if not after.strip("0"):
         return Idle("the branch was deleted")
     if branch != trunk:
@@ -231,3 +200,43 @@ def pushed(branch: str, before: str | None, after: str, trunk: str) -> Job:
     return Landing(
         branch=branch, before=before if before and before.strip("0") else None, after=after
     )
+
+
+class _Explanation(msgspec.Struct):
+    message: str
+
+
+class _SameApiRedirects(urllib.request.HTTPRedirectHandler):
+    """Follow a renamed repository, but never carry the token out of the API."""
+
+    def __init__(self, root: str) -> None:
+        self.root = root
+
+    def redirect_request(
+        self,
+        req: urllib.request.Request,
+        fp: IO[bytes],
+        code: int,
+        msg: str,
+        headers: Message,
+        newurl: str,
+    ) -> urllib.request.Request | None:
+        if not newurl.startswith(f"{self.root}/"):
+            return None
+        return urllib.request.Request(newurl, req.data, req.headers, method=req.get_method())
+
+
+def _decode_answer(content: bytes, shape: type[Answer], path: str) -> Answer:
+    try:
+        return msgspec.json.decode(content, type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise ApiError(f"the answer for {path} is not the forge's: {error}") from None
+
+
+def _explain(error: HTTPError) -> str:
+    if 300 <= error.code < 400:
+        return "(a redirect out of the API, which was not followed)"
+    try:
+        return msgspec.json.decode(error.read(), type=_Explanation).message
+    except (msgspec.DecodeError, UnicodeError, RecursionError, OSError, http.client.HTTPException):
+        return str(error.reason)

@@ -1,7 +1,4 @@
-"""GitHub, as a job of GitHub Actions sees it.
-
-The parts of GitHub's event payloads that decide a job.
-"""
+"""GitHub, as a job of GitHub Actions sees it: its events and its API."""
 
 import os
 import re
@@ -13,11 +10,27 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct
 
-from lorepipe.ci.api import Api, ApiError, Comment, Idle, Job, Merged, Review, Sha, pushed, variable
+from lorepipe.ci.api import (
+    Api,
+    ApiError,
+    Comment,
+    Idle,
+    Job,
+    Merged,
+    Review,
+    Sha,
+    choose_push_job,
+    require_variable,
+)
 from lorepipe.cli.input import read_text
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
 
-Event = TypeVar("Event")
+_Event = TypeVar("_Event")
+
+
+_RUNNER = "GitHub Actions"
+# Later versions leave out `merge_commit_sha`.
+_API_VERSION = "2022-11-28"
 
 _BRANCHES = "refs/heads/"
 
@@ -27,7 +40,7 @@ class _Repository(Struct):
     default_branch: str = "main"
 
 
-class _End(Struct):
+class _Branch(Struct):
     sha: Sha
     ref: str = ""
     repo: _Repository | None = None
@@ -35,11 +48,11 @@ class _End(Struct):
 
 
 class Pull(Struct):
-    """Events and the REST API give a pull request the same shape."""
+    """A pull request, in the shape that events and the REST API share."""
 
     number: int
-    head: _End
-    base: _End | None = None
+    head: _Branch
+    base: _Branch | None = None
     state: str = "open"
     merged: bool = False
     merged_at: str | None = None
@@ -68,51 +81,6 @@ class _QueueEvent(Struct):
     merge_group: _Group
 
 
-def job_of(name: str, path: str, trunk: str | None) -> Job:
-    if name in ("pull_request", "pull_request_target"):
-        return _of_pull(_read(path, _PullEvent), writes_for_forks=name == "pull_request_target")
-    if name == "merge_group":
-        group = _read(path, _QueueEvent).merge_group
-        target = group.base_ref.removeprefix(_BRANCHES)
-        return Review(head=group.head_sha, base=group.base_sha, target=target)
-    if name != "push":
-        return Idle("the event is not a pull request, a merge group or a push")
-    push = _read(path, _Push)
-    if not push.ref.startswith(_BRANCHES):
-        return Idle("the push was not to a branch")
-    branch = push.ref.removeprefix(_BRANCHES)
-    return pushed(branch, push.before, push.after, trunk or push.repository.default_branch)
-
-
-def _of_pull(event: _PullEvent, *, writes_for_forks: bool) -> Job:
-    pull, home = event.pull_request, event.repository
-    if pull.state == "closed" or pull.merged:
-        return Idle("the pull request is closed; records are restored on the push to trunk")
-    if pull.base is None:
-        raise LorepipeError("the event in GITHUB_EVENT_PATH gives its pull request no base")
-    is_fork = not pull.head.repo or pull.head.repo.full_name != (pull.base.repo or home).full_name
-    return Review(
-        head=pull.head.sha,
-        base=pull.base.sha,
-        target=pull.base.ref or home.default_branch,
-        number=pull.number,
-        may_comment=writes_for_forks or not is_fork,
-    )
-
-
-def _read(path: str, shape: type[Event]) -> Event:
-    text = read_text(path, DIFF_LIMIT._replace(kind="an event"))
-    try:
-        return msgspec.json.decode(text, type=shape)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise LorepipeError(f"the event in GITHUB_EVENT_PATH cannot be read: {error}") from None
-
-
-_RUNNER = "GitHub Actions"
-# Later versions leave out `merge_commit_sha`.
-_API_VERSION = "2022-11-28"
-
-
 class _User(Struct):
     login: str
 
@@ -131,28 +99,31 @@ class GitHub:
     def __init__(self, login: str | None = None) -> None:
         self._login = login
 
-    def job(self, trunk: str | None) -> Job:
-        name, path = variable("GITHUB_EVENT_NAME", _RUNNER), variable("GITHUB_EVENT_PATH", _RUNNER)
-        return job_of(name, path, trunk)
+    def read_job(self, trunk: str | None) -> Job:
+        name, path = (
+            require_variable("GITHUB_EVENT_NAME", _RUNNER),
+            require_variable("GITHUB_EVENT_PATH", _RUNNER),
+        )
+        return _read_job(name, path, trunk)
 
-    def name(self, number: int) -> str:
+    def format_name(self, number: int) -> str:
         return f"pull request #{number}"
 
-    def head_ref(self, number: int) -> str:
+    def get_head_ref(self, number: int) -> str:
         return f"refs/pull/{number}/head"
 
-    def number_in(self, message: str) -> int | None:
+    def find_number(self, message: str) -> int | None:
         found = re.search(r"\(#([0-9]{1,9})\)$", message.partition("\n")[0].rstrip())
         return int(found[1]) if found else None
 
-    def merged_with(self, sha: str) -> list[Merged]:
+    def find_merged(self, sha: str) -> list[Merged]:
         pulls = self._api.pages(f"{self._home}/commits/{sha}/pulls", list[Pull])
-        return [merged for pull in pulls if (merged := _merged(pull))]
+        return [merged for pull in pulls if (merged := _as_merged(pull))]
 
-    def merged(self, number: int) -> Merged | None:
-        return _merged(self._api.get(f"{self._home}/pulls/{number}", Pull))
+    def get_merged(self, number: int) -> Merged | None:
+        return _as_merged(self._api.get(f"{self._home}/pulls/{number}", Pull))
 
-    def login(self) -> str:
+    def get_login(self) -> str:
         try:
             return self._login or self._api.get("/user", _User).login
         except ApiError as error:
@@ -160,7 +131,7 @@ class GitHub:
                 raise
             return "github-actions[bot]"  # A workflow's own token may not ask who it is.
 
-    def comments(self, number: int) -> Iterator[Comment]:
+    def list_comments(self, number: int) -> Iterator[Comment]:
         for found in self._api.pages(f"{self._home}/issues/{number}/comments", list[_Comment]):
             yield Comment(found.id, found.user.login if found.user else "", found.body or "")
 
@@ -178,7 +149,7 @@ class GitHub:
 
     @cached_property
     def _home(self) -> str:
-        return f"/repos/{quote(variable('GITHUB_REPOSITORY', _RUNNER))}"
+        return f"/repos/{quote(require_variable('GITHUB_REPOSITORY', _RUNNER))}"
 
     @cached_property
     def _api(self) -> Api:
@@ -186,10 +157,52 @@ class GitHub:
         headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": _API_VERSION}
         if token:
             headers["Authorization"] = f"Bearer {token}"
-        return Api(variable("GITHUB_API_URL", _RUNNER), token, headers)
+        return Api(require_variable("GITHUB_API_URL", _RUNNER), token, headers)
 
 
-def _merged(pull: Pull) -> Merged | None:
+def _read_job(name: str, path: str, trunk: str | None) -> Job:
+    if name in ("pull_request", "pull_request_target"):
+        return _choose_pull_job(
+            _read_event(path, _PullEvent), writes_for_forks=name == "pull_request_target"
+        )
+    if name == "merge_group":
+        group = _read_event(path, _QueueEvent).merge_group
+        target = group.base_ref.removeprefix(_BRANCHES)
+        return Review(head=group.head_sha, base=group.base_sha, target=target)
+    if name != "push":
+        return Idle("the event is not a pull request, a merge group or a push")
+    push = _read_event(path, _Push)
+    if not push.ref.startswith(_BRANCHES):
+        return Idle("the push was not to a branch")
+    branch = push.ref.removeprefix(_BRANCHES)
+    return choose_push_job(branch, push.before, push.after, trunk or push.repository.default_branch)
+
+
+def _choose_pull_job(event: _PullEvent, *, writes_for_forks: bool) -> Job:
+    pull, home = event.pull_request, event.repository
+    if pull.state == "closed" or pull.merged:
+        return Idle("the pull request is closed; records are restored on the push to trunk")
+    if pull.base is None:
+        raise LorepipeError("the event in GITHUB_EVENT_PATH gives its pull request no base")
+    is_fork = not pull.head.repo or pull.head.repo.full_name != (pull.base.repo or home).full_name
+    return Review(
+        head=pull.head.sha,
+        base=pull.base.sha,
+        target=pull.base.ref or home.default_branch,
+        number=pull.number,
+        may_comment=writes_for_forks or not is_fork,
+    )
+
+
+def _read_event(path: str, shape: type[_Event]) -> _Event:
+    text = read_text(path, DIFF_LIMIT._replace(kind="an event"))
+    try:
+        return msgspec.json.decode(text, type=shape)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise LorepipeError(f"the event in GITHUB_EVENT_PATH cannot be read: {error}") from None
+
+
+def _as_merged(pull: Pull) -> Merged | None:
     # Until the merge, `merge_commit_sha` names a trial.
     is_merged = pull.merged or pull.merged_at
     return Merged(pull.number, pull.head.sha, pull.merge_commit_sha) if is_merged else None

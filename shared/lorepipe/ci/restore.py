@@ -1,9 +1,4 @@
-"""After a push to trunk: give each squash commit the records of its pull request.
-
-Working out which pull request a commit on trunk came from, and how it was merged.
-
-The commits that a push brought to trunk.
-"""
+"""The CI job that gives each squash commit on trunk the records of its pull request."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -22,9 +17,67 @@ from lorepipe.sync.exchange import sync
 from lorepipe.text import counted, decode, one_line
 from lorepipe.wire import Error, Gap, Line, Notice
 
+# Each commit costs a request, and a workflow's token has a thousand an hour.
+_MOST = 250
+_MOST_WITHOUT_A_START = 30
 
-def possible_squashes(pushed: Sequence[Commit], forge: Forge) -> list[Commit]:
-    """Leaves out merge commits, and the ordinary commits deep in a branch that one merged."""
+
+class Pushed(NamedTuple):
+    """The commits that a push brought to trunk."""
+
+    commits: list[Commit]
+    """Parents first."""
+    remarks: list[Gap | Notice]
+
+
+def read_push(job: Landing, checkout: Checkout) -> Pushed:
+    """Return the commits of a push, or the latest of them if there are too many."""
+    repo, after = checkout.repo, checkout.need(job.after, f"refs/heads/{job.branch}")
+    before = job.before and checkout.find(job.before)
+    remarks: list[Gap | Notice] = []
+    if not before:
+        why = "a force push left its start behind" if job.before else "it made the branch"
+        remarks.append(Notice("unknown-range-start", f"looking back from the push's end: {why}"))
+    most = _MOST if before else _MOST_WITHOUT_A_START
+    span = ("--topo-order", after, *([f"^{before}"] if before else []), "--")
+    trunk = repo.text("rev-list", "--first-parent", f"--max-count={most + 1}", *span).split()
+    if older := trunk[most:]:
+        start = before[:12] if before else "START"
+        fix = f"if some are squashes, run the job with --restore {start}..{older[0][:12]}"
+        remarks.append(Gap("long-push", f"only the last {most} commits were examined; {fix}"))
+    shas = repo.text("rev-list", "--reverse", *(f"^{sha}" for sha in older), *span).split()
+    return Pushed(_read_unless_shallow(shas, checkout), remarks)
+
+
+def read_range(text: str, checkout: Checkout) -> Pushed:
+    """Return the commits of a range that the user named."""
+    span = resolve_range(checkout.repo, text)
+    return Pushed(_read_unless_shallow(span.commits, checkout), [*span.gaps])
+
+
+def restore(pushed: Pushed, forge: Forge, checkout: Checkout) -> Iterator[Line]:
+    """Write and push the notes. One pull request's failure does not hold the others back."""
+    yield from pushed.remarks
+    found, errors = _find_merged_pulls(pushed.commits, forge, checkout)
+    yield from errors
+    if found:
+        checkout.fetch_notes()
+    elif not errors:
+        yield Notice("nothing-to-do", "nothing to do: no pull request was squashed here")
+    for pull, commit in found:
+        try:
+            yield from _restore_one(pull, commit, forge, checkout)
+        except LorepipeError as error:
+            yield _make_error(
+                f"the records of {forge.format_name(pull.number)} were not restored: {error}"
+            )
+    # Also when this run wrote nothing: a kept checkout may hold what an earlier one failed to push.
+    if found and NOTES_REF in checkout.repo.refs:
+        yield from _publish(forge, checkout)
+
+
+def _select_possible_squashes(pushed: Sequence[Commit], forge: Forge) -> list[Commit]:
+    """Drop merge commits, and the ordinary commits deep in a branch that one merged."""
     by_sha = {commit.sha: commit for commit in pushed}
     # GitLab's squash commit is the second parent of a merge commit.
     likely = {sha for commit in pushed for sha in commit.parents[1:]}
@@ -33,18 +86,18 @@ def possible_squashes(pushed: Sequence[Commit], forge: Forge) -> list[Commit]:
         likely.add(on_trunk.sha)
         on_trunk = by_sha.get(on_trunk.parents[0]) if on_trunk.parents else None
     plain = (commit for commit in pushed if len(commit.parents) == 1)
-    return [c for c in plain if c.sha in likely or forge.number_in(decode(c.message))]
+    return [c for c in plain if c.sha in likely or forge.find_number(decode(c.message))]
 
 
-def pull_of(commit: Commit, forge: Forge, checkout: Checkout) -> Merged | None:
-    """The pull request whose merge made this commit."""
-    number = forge.number_in(decode(commit.message))
+def _find_pull(commit: Commit, forge: Forge, checkout: Checkout) -> Merged | None:
+    """Return the pull request whose merge made this commit."""
+    number = forge.find_number(decode(commit.message))
     try:
-        pulls = forge.merged_with(commit.sha)
+        pulls = forge.find_merged(commit.sha)
         # Just after a merge, the forge may not yet have linked the commit to its pull request.
-        pulls = pulls or _named(number, commit, forge)
+        pulls = pulls or _get_named_pull(number, commit, forge)
     except ApiError as error:
-        if found := number and _proven_by_git(number, commit, forge, checkout):
+        if found := number and _prove_with_git(number, commit, forge, checkout):
             return found
         advice = forge.read_advice if error.status in (401, 403, 404) else "run the job again"
         raise ApiError(f"{error}; {advice}", error.status) from None
@@ -54,16 +107,18 @@ def pull_of(commit: Commit, forge: Forge, checkout: Checkout) -> Merged | None:
     return next(made_it, None) or next(may_have, None)
 
 
-def own_commits(pull: Merged, result: Commit, forge: Forge, checkout: Checkout) -> list[Commit]:
-    """Parents first, and without those of trunk that the pull request merged into itself."""
-    head = checkout.need(pull.head, forge.head_ref(pull.number))
+def _list_own_commits(
+    pull: Merged, result: Commit, forge: Forge, checkout: Checkout
+) -> list[Commit]:
+    """Return a pull request's commits, parents first, without those that it merged from trunk."""
+    head = checkout.need(pull.head, forge.get_head_ref(pull.number))
     if checkout.is_cut_off(result.parents[0], head):
         raise LorepipeError(f"the checkout is too shallow to tell its commits; {DEEPEN}")
     return list(walk(checkout.repo, [head], [result.parents[0]]))
 
 
-def replays(git: Git, tip: Commit, originals: Sequence[Commit]) -> list[str]:
-    """The run of commits up to `tip` that copy one original each, as a rebase makes them."""
+def _find_rebased_copies(git: Git, tip: Commit, originals: Sequence[Commit]) -> list[str]:
+    """Return the run of commits up to `tip` that each copy one original, as after a rebase."""
     unmatched = [commit.likeness for commit in originals]
     first_parents = ("rev-list", "--first-parent", f"--max-count={len(originals)}")
     copies = []
@@ -75,9 +130,9 @@ def replays(git: Git, tip: Commit, originals: Sequence[Commit]) -> list[str]:
     return copies[::-1]
 
 
-def _named(number: int | None, commit: Commit, forge: Forge) -> list[Merged]:
+def _get_named_pull(number: int | None, commit: Commit, forge: Forge) -> list[Merged]:
     try:
-        pull = forge.merged(number) if number else None
+        pull = forge.get_merged(number) if number else None
     except ApiError as error:
         if error.status != 404:  # The number may be an issue's, or another repository's.
             raise
@@ -85,10 +140,10 @@ def _named(number: int | None, commit: Commit, forge: Forge) -> list[Merged]:
     return [pull] if pull and pull.result == commit.sha else []
 
 
-def _proven_by_git(number: int, commit: Commit, forge: Forge, checkout: Checkout) -> Merged | None:
-    """Without the API, a message's word is taken if that pull request made the same change."""
+def _prove_with_git(number: int, commit: Commit, forge: Forge, checkout: Checkout) -> Merged | None:
+    """Accept the pull request that a message names, without the API, if it made this change."""
     git, parent = checkout.repo, commit.parents[0]
-    head = checkout.tip_of(forge.head_ref(number))
+    head = checkout.fetch_tip(forge.get_head_ref(number))
     fork = head and git.text("merge-base", parent, head, ok=(0, 1))
     if not head or not fork:
         return None
@@ -102,75 +157,22 @@ def _patch_id(git: Git, old: str, new: str) -> bytes:
     return git.run("patch-id", "--stable", stdin=patch).partition(b" ")[0]
 
 
-# Each commit costs a request, and a workflow's token has a thousand an hour.
-_MOST = 250
-_MOST_WITHOUT_A_START = 30
-
-
-class Pushed(NamedTuple):
-    commits: list[Commit]
-    """Parents first."""
-    asides: list[Gap | Notice]
-
-
-def of_push(job: Landing, checkout: Checkout) -> Pushed:
-    repo, after = checkout.repo, checkout.need(job.after, f"refs/heads/{job.branch}")
-    before = job.before and checkout.find(job.before)
-    asides: list[Gap | Notice] = []
-    if not before:
-        why = "a force push left its start behind" if job.before else "it made the branch"
-        asides.append(Notice("unknown-range-start", f"looking back from the push's end: {why}"))
-    most = _MOST if before else _MOST_WITHOUT_A_START
-    span = ("--topo-order", after, *([f"^{before}"] if before else []), "--")
-    trunk = repo.text("rev-list", "--first-parent", f"--max-count={most + 1}", *span).split()
-    if older := trunk[most:]:
-        start = before[:12] if before else "START"
-        mend = f"if some are squashes, run the job with --restore {start}..{older[0][:12]}"
-        asides.append(Gap("long-push", f"only the last {most} commits were examined; {mend}"))
-    shas = repo.text("rev-list", "--reverse", *(f"^{sha}" for sha in older), *span).split()
-    return Pushed(_whole(shas, checkout), asides)
-
-
-def of_range(text: str, checkout: Checkout) -> Pushed:
-    span = resolve_range(checkout.repo, text)
-    return Pushed(_whole(span.commits, checkout), [*span.gaps])
-
-
-def _whole(shas: list[str], checkout: Checkout) -> list[Commit]:
+def _read_unless_shallow(shas: list[str], checkout: Checkout) -> list[Commit]:
     if not shallow_edge(checkout.repo).isdisjoint(shas):
         raise LorepipeError(f"no record was restored, since the checkout is shallow; {DEEPEN}")
     return read_commits(checkout.repo, shas)
 
 
-def restore(pushed: Pushed, forge: Forge, checkout: Checkout) -> Iterator[Line]:
-    """One pull request's failure is an error, and does not keep the others' records back."""
-    yield from pushed.asides
-    found, errors = _merged_pulls(pushed.commits, forge, checkout)
-    yield from errors
-    if found:
-        checkout.fetch_notes()
-    elif not errors:
-        yield Notice("nothing-to-do", "nothing to do: no pull request was squashed here")
-    for pull, commit in found:
-        try:
-            yield from _restore_one(pull, commit, forge, checkout)
-        except LorepipeError as error:
-            yield _error(f"the records of {forge.name(pull.number)} were not restored: {error}")
-    # Also when this run wrote nothing: a kept checkout may hold what an earlier one failed to push.
-    if found and NOTES_REF in checkout.repo.refs:
-        yield from _publish(forge, checkout)
-
-
-def _merged_pulls(
+def _find_merged_pulls(
     commits: Sequence[Commit], forge: Forge, checkout: Checkout
 ) -> tuple[list[tuple[Merged, Commit]], list[Error]]:
-    """Each pull request with the last commit that it made, oldest first."""
+    """Return each pull request with the last commit that it made, oldest first."""
     found: dict[int, tuple[Merged, Commit]] = {}
     errors = []
-    candidates = possible_squashes(commits, forge)
+    candidates = _select_possible_squashes(commits, forge)
     for position, commit in enumerate(candidates, 1):
         try:
-            if pull := pull_of(commit, forge, checkout):
+            if pull := _find_pull(commit, forge, checkout):
                 found[pull.number] = pull, commit
         except LorepipeError as error:
             # An API that is down would keep each of the others waiting too.
@@ -179,26 +181,26 @@ def _merged_pulls(
             which = commit.sha[:12] + (
                 f" or the {counted(rest, 'commit')} after it" if rest else ""
             )
-            errors.append(_error(f"could not tell whether {which} is a squash: {error}"))
+            errors.append(_make_error(f"could not tell whether {which} is a squash: {error}"))
             if is_down:
                 break
     return list(found.values()), errors
 
 
 def _restore_one(pull: Merged, commit: Commit, forge: Forge, checkout: Checkout) -> Iterator[Line]:
-    repo, name = checkout.repo, forge.name(pull.number)
-    originals = own_commits(pull, commit, forge, checkout)
+    repo, name = checkout.repo, forge.format_name(pull.number)
+    originals = _list_own_commits(pull, commit, forge, checkout)
     shas = [original.sha for original in originals]
     if not shas or commit.sha in shas:
         yield Notice("not-squashed", f"{name} was merged with its own commits")
-    elif len(copies := replays(repo, commit, originals)) > 1:
+    elif len(copies := _find_rebased_copies(repo, commit, originals)) > 1:
         yield Notice("not-squashed", f"{name} was rebased, which keeps its messages")
-        for sha in dict.fromkeys(heir.latest.sha or "" for heir in lost(repo, shas, copies)):
-            mend = (
-                f"git fetch {checkout.remote_name} {forge.head_ref(pull.number)}"
+        for sha in dict.fromkeys(each.latest.sha or "" for each in lost(repo, shas, copies)):
+            fix = (
+                f"git fetch {checkout.remote_name} {forge.get_head_ref(pull.number)}"
                 f" && cl-squash-preserve {sha[:12]}^! --target {commit.sha[:12]} && cl-sync"
             )
-            yield Gap("lost-record", f"rebasing {name} left records on {sha[:12]}; run {mend}")
+            yield Gap("lost-record", f"rebasing {name} left records on {sha[:12]}; run {fix}")
     else:
         result = preserve(repo, shas, commit.sha)
         checkout.reopen()
@@ -215,7 +217,7 @@ def _publish(forge: Forge, checkout: Checkout) -> Iterator[Line]:
         done = sync(checkout.repo, checkout.remote_name, manner=MANNER)
     except LorepipeError as error:
         advice = f"; {forge.push_advice}" if isinstance(error, TransportError) else ""
-        yield _error(f"the restored records were not pushed: {error}{advice}")
+        yield _make_error(f"the restored records were not pushed: {error}{advice}")
         return
     yield done
     if done.withheld:
@@ -223,6 +225,6 @@ def _publish(forge: Forge, checkout: Checkout) -> Iterator[Line]:
         yield Gap("unpublished", f"{held} stayed on the runner, for a secret or an unpushed commit")
 
 
-def _error(message: str) -> Error:
-    """These also go to the summary, and git may quote an address with its password."""
+def _make_error(message: str) -> Error:
+    """Return an error line, masked, since git may quote an address with its password."""
     return Error(mask(one_line(message)))

@@ -1,9 +1,4 @@
-"""Checking proposed commits, and telling their pull request.
-
-The one comment that we keep on a pull request.
-
-A runner's checkout, which lacks the notes, and often the commits that a job is about.
-"""
+"""The CI job that checks proposed commits and keeps one comment on their pull request."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,35 +16,20 @@ from lorepipe.wire import Gap, Notice
 MARKER = "<!-- lorepipe:report -->"
 
 
-def keep_comment(forge: Forge, number: int, markdown: str, *, is_news: bool) -> str:
-    """Returns what was done. Only news starts a comment, since a new one notifies people."""
-    body = f"{MARKER}\n{markdown}"
-    ours = _find_ours(forge, number)
-    if ours is None:
-        if not is_news:
-            return "had nothing to say on"
-        forge.add_comment(number, body)
-        return "commented on"
-    if ours.body.replace("\r\n", "\n").strip() == body.strip():
-        return "left the comment as it was on"
-    forge.edit_comment(number, ours.id, body)
-    return "updated the comment on"
-
-
-def _find_ours(forge: Forge, number: int) -> Comment | None:
-    marked = [comment for comment in forge.comments(number) if comment.body.startswith(MARKER)]
-    # Anyone can type the marker, and a token that may write can edit anyone's comment.
-    login = forge.login().lower() if marked else ""
-    ours = (comment for comment in marked if comment.author.lower() == login)
-    return min(ours, default=None)
-
-
 MANNER = Manner(timeout=300)
 DEEPEN = "check out the whole history (`fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab)"
 
 
+_SHALLOW = Gap(
+    "shallow-clone", f"the checkout is shallow, so older records were not read; {DEEPEN}"
+)
+
+
 class Checkout:
-    """Fetches with the checkout's own credentials, and moves no branch and no file."""
+    """A runner's clone, which lacks the notes and often the commits that a job is about.
+
+    It fetches with its own credentials, and moves no branch and no file.
+    """
 
     def __init__(self, repo: Repository) -> None:
         self.repo = repo
@@ -64,11 +44,11 @@ class Checkout:
             self.reopen()
 
     def reopen(self) -> None:
-        """A `Repository` knows the notes as they were when it was opened."""
+        """Open the repository again, so that it sees the current notes."""
         self.repo = Repository(self.repo.directory)
 
     def find(self, sha: str, ref: str | None = None) -> str | None:
-        """The commit, fetched if need be: by `ref`, or by its id if `ref` has moved on."""
+        """Return a commit, fetching it if need be: by `ref`, or by its id if `ref` has moved."""
         for wanted in filter(None, (ref, sha)):
             if self.repo.find_commit(sha):
                 break
@@ -77,6 +57,7 @@ class Checkout:
         return self.repo.find_commit(sha)
 
     def need(self, sha: str, ref: str | None = None) -> str:
+        """Return a commit as `find` does, or raise."""
         if not self.find(sha, ref):
             try:
                 self._remote.fetch([sha])
@@ -85,8 +66,8 @@ class Checkout:
                 raise LorepipeError(f"{what} could not be fetched: {error}") from None
         return self.repo.commit(sha)
 
-    def tip_of(self, ref: str) -> str | None:
-        """Where the remote's `ref` is now."""
+    def fetch_tip(self, ref: str) -> str | None:
+        """Fetch and return the commit that the remote's `ref` points to now."""
         sha = self._advertised.get(ref)
         return self.find(sha, ref) if sha else None
 
@@ -107,19 +88,15 @@ class Checkout:
         return self._remote.refs()
 
 
-_SHALLOW = Gap(
-    "shallow-clone", f"the checkout is shallow, so older records were not read; {DEEPEN}"
-)
-
-
 def inspect(job: Review, forge: Forge, checkout: Checkout) -> Findings:
+    """Fetch what the job needs, and return the findings for its commits."""
     unseen = [_SHALLOW] if checkout.repo.is_shallow else []
     try:
         checkout.fetch_notes()
     except LorepipeError as error:
         unseen.append(Gap("notes-unfetched", f"records in notes were not read: {error}"))
-    head = checkout.need(job.head, forge.head_ref(job.number) if job.number else None)
-    base = _base(job, head, checkout)
+    head = checkout.need(job.head, forge.get_head_ref(job.number) if job.number else None)
+    base = _find_base(job, head, checkout)
     if base is None or checkout.is_cut_off(base, head):
         # Anything more might blame the author for commits that are the target's.
         base = checkout.repo.find_commit(f"{head}^") or head
@@ -135,12 +112,12 @@ def inspect(job: Review, forge: Forge, checkout: Checkout) -> Findings:
     return findings
 
 
-def tell(job: Review, forge: Forge, markdown: str, *, is_news: bool) -> Iterator[Notice]:
-    """A comment that cannot be posted fails no job: the report is in the summary and the log."""
+def publish(job: Review, forge: Forge, markdown: str, *, is_news: bool) -> Iterator[Notice]:
+    """Put the report in the job's summary and in the comment. A failed comment only warns."""
     instead = "the job's summary" if forge.summarize(markdown) else "the job's log"
     if job.number is None:
         return
-    name = forge.name(job.number)
+    name = forge.format_name(job.number)
     if not job.may_comment:
         yield Notice("no-comment", f"this job does not comment on {name}; see {instead}")
         return
@@ -156,10 +133,36 @@ def tell(job: Review, forge: Forge, markdown: str, *, is_news: bool) -> Iterator
         yield Notice("comment", f"{done} {name}")
 
 
-def _base(job: Review, head: str, checkout: Checkout) -> str | None:
-    """The target's tip, since an event's base may be older than what the branch has merged."""
+def keep_comment(forge: Forge, number: int, markdown: str, *, is_news: bool) -> str:
+    """Create or update our comment, and return what was done.
+
+    Only news starts a comment, since a new one notifies people.
+    """
+    body = f"{MARKER}\n{markdown}"
+    ours = _find_ours(forge, number)
+    if ours is None:
+        if not is_news:
+            return "had nothing to say on"
+        forge.add_comment(number, body)
+        return "commented on"
+    if ours.body.replace("\r\n", "\n").strip() == body.strip():
+        return "left the comment as it was on"
+    forge.edit_comment(number, ours.id, body)
+    return "updated the comment on"
+
+
+def _find_ours(forge: Forge, number: int) -> Comment | None:
+    marked = [comment for comment in forge.list_comments(number) if comment.body.startswith(MARKER)]
+    # Anyone can type the marker, and a token that may write can edit anyone's comment.
+    login = forge.get_login().lower() if marked else ""
+    ours = (comment for comment in marked if comment.author.lower() == login)
+    return min(ours, default=None)
+
+
+def _find_base(job: Review, head: str, checkout: Checkout) -> str | None:
+    """Return the target's tip, since an event's base may be older than what the branch merged."""
     with suppress(LorepipeError):
-        tip = checkout.tip_of(f"refs/heads/{job.target}")
+        tip = checkout.fetch_tip(f"refs/heads/{job.target}")
         # A job that is run again after the merge finds its commits in the target.
         if tip and not (job.base and checkout.contains(tip, head)):
             return tip

@@ -1,1 +1,1 @@
-"""Checks that try each link of the set-up."""
+"""Checks that prove a set-up by running each part of it."""

@@ -1,14 +1,7 @@
-"""The examinations in order, and mending what is safe to mend.
+"""The doctor's checks of git, the index, notes, trust and policy, and the order of all checks.
 
-Git itself, and whether this clone holds all the records.
-
-Whether this clone's notes reach the team. The remote is judged as it was last fetched.
-
-Whether any record can be a directive. Whom to trust is never for `--fix` to decide.
-
-The capture policy: whether its files can be used, and where one overrides the other.
-
-Whether the index says what git says.
+The index is compared with a second, simpler reading of the commits, kept here on purpose. Remotes
+are judged as they were last fetched.
 """
 
 import os
@@ -30,7 +23,7 @@ from lorepipe.capture.policy import (
 from lorepipe.cli.memory import indexing_bar
 from lorepipe.cli.tool import describe
 from lorepipe.doctor import hook_checks
-from lorepipe.doctor.probe import Finding, edits_among, failed, passed, skipped, warned
+from lorepipe.doctor.probe import Finding, failed, passed, select_edits, skipped, warned
 from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
 from lorepipe.git.commits import read_commits
 from lorepipe.git.notes import NOTES_REF, notes_tips, tracking_ref
@@ -45,18 +38,60 @@ from lorepipe.protocol.parse import may_hold_record, read_message, read_note
 from lorepipe.protocol.records import Block, Declaration, Writer, declare, rulings_in
 from lorepipe.protocol.secrets import mask
 from lorepipe.setup import steps
+from lorepipe.setup.capture_policy import exclude_local_file
 from lorepipe.setup.edits import Choices, carry_out
-from lorepipe.setup.steps import exclude_local_file, exclusive
+from lorepipe.setup.steps import lock_setup
 from lorepipe.sync import exchange
 from lorepipe.sync.exchange import sync_remote
 from lorepipe.sync.merge import Merge
 from lorepipe.text import counted, decode_document
 from lorepipe.wire import Change, Check, Notice
 
+Examination = Callable[[Repository], Iterable[Finding]]
+
+
+SAMPLE = 1000
+"""How many commits are compared: half are the latest, and half are spread over the rest."""
+_PATHS_TRIED = 20
+
 _OLDEST_GIT = (2, 30)  # For `git config --fixed-value`.
 
 
-def git_version(repo: Repository) -> Iterator[Finding]:
+_RECENT_COMMITS = 20
+
+
+_SYNC = "notes-sync"
+
+
+class RebuildIndex(NamedTuple):
+    cache: Index
+
+    def describe(self) -> Change:
+        return Change(self.cache.path, "update", "rebuild the index from git")
+
+    def apply(self) -> None:
+        repo = self.cache.repo
+        self.cache.rebuild([repo.commit("HEAD")])
+
+
+def run_checks(repo: Repository, *, fix: bool) -> Iterator[Check | Change | Notice]:
+    """Run every check. With `fix`, apply the safe remedies and report the state after them."""
+    fixable = 0
+    for name in EXAMINATIONS:
+        findings = _examine(name, repo)
+        if fix and any(finding.remedy for finding in findings):
+            yield from _apply_remedies(repo, findings)
+            repo = Repository(repo.directory)  # It holds the config as it was.
+            findings = _examine(name, repo)
+        fixable += sum(finding.remedy is not None for finding in findings)
+        for check, _ in findings:
+            # Details quote what other programs print.
+            yield Check(check.name, check.status, mask(check.detail), check.fix)
+    if fixable and not fix:
+        yield Notice("mendable", f"commitlore doctor --fix repairs {fixable} of these")
+
+
+def check_git(repo: Repository) -> Iterator[Finding]:
     version = repo.text("version").removeprefix("git version ")
     if tuple(map(int, re.findall(r"\d+", version)[:2])) >= _OLDEST_GIT:
         yield passed("git", f"version {version}")
@@ -65,19 +100,46 @@ def git_version(repo: Repository) -> Iterator[Finding]:
         yield failed("git", f"version {version} is too old", f"install git {wanted} or later")
 
 
-def history(repo: Repository) -> Iterator[Finding]:
+def check_index(repo: Repository) -> Iterator[Finding]:
+    """Check that the index agrees with git on a sample of commits."""
+    if not repo.head:
+        yield skipped("index", "there are no commits yet")
+        return
+    with indexing_bar(repo) as bar:
+        memory = Memory.open(repo, progress=bar.advance)
+    commits = repo.text("rev-list", repo.head, "--").split()
+    sample = _choose_sample(commits)
+    if memory.commit_count != len(commits):
+        difference: str | None = f"it holds {memory.commit_count:,} of {len(commits):,} commits"
+    else:
+        difference = next(_find_differences(memory, sample), None)
+    if difference:
+        detail = f"the index differs from git: {difference}"
+        yield failed(
+            "index", detail, "commitlore index --rebuild", lambda: [RebuildIndex(memory.index)]
+        )
+    elif fault := memory.index.fault:
+        detail = f"it cannot be stored, so each query reads git afresh: {describe(fault)}"
+        yield warned("index", detail, f"chmod -R u+rwX {quote(memory.index.folder)}")
+    else:
+        yield passed("index", f"equals a scan of {len(sample):,} of {len(commits):,} commits")
+
+
+def check_history(repo: Repository) -> Iterator[Finding]:
+    """Check that this clone has every object that holds a record."""
     memory = Memory.open(repo)
     unseen = [gap for gap in memory.gaps if gap.reason != "notes-unfetched"]
     for gap in unseen:
-        cause, _, mend = gap.detail.rpartition("; ")
-        yield warned("history", cause or mend, mend.removeprefix("run ") if cause else "")
+        cause, _, fix = gap.detail.rpartition("; ")
+        yield warned("history", cause or fix, fix.removeprefix("run ") if cause else "")
     if not unseen:
         yield passed("history", "nothing that holds a record is missing from this clone")
 
 
-def notes(repo: Repository) -> Iterator[Finding]:
+def check_notes(repo: Repository) -> Iterator[Finding]:
+    """Check that `git fetch` brings the remotes' notes, and has done so."""
     remotes = repo.config.subsections("remote", "url")
-    edits = edits_among(steps.fetch_notes(repo, Choices()))
+    edits = select_edits(steps.fetch_notes(repo, Choices()))
     if not remotes:
         yield skipped("notes", "there is no remote to fetch notes from")
     elif needs := [change.detail for edit in edits if (change := edit.describe())]:
@@ -90,35 +152,23 @@ def notes(repo: Repository) -> Iterator[Finding]:
         yield passed("notes", "git fetch brings the records that are kept in notes")
 
 
-_NAME = "notes-sync"
-
-
-def notes_sync(repo: Repository) -> Iterator[Finding]:
+def check_notes_sync(repo: Repository) -> Iterator[Finding]:
+    """Check that the sync remote has this clone's notes on its commits."""
     remote, remotes = sync_remote(repo), repo.config.subsections("remote", "url")
     if not remotes:
-        yield skipped(_NAME, "there is no remote to share notes with")
+        yield skipped(_SYNC, "there is no remote to share notes with")
     elif remote not in remotes:
-        mend = f"git config commitlore.syncRemote {quote(remotes[0])}"
-        yield warned(_NAME, f"no push shares the notes, since no remote is named {remote}", mend)
-    elif waiting := _unpublished(repo, remote):
+        fix = f"git config commitlore.syncRemote {quote(remotes[0])}"
+        yield warned(_SYNC, f"no push shares the notes, since no remote is named {remote}", fix)
+    elif waiting := _count_unpublished(repo, remote):
         detail = f"{remote} lacks your changes to {counted(waiting, 'note')} on its commits"
-        yield warned(_NAME, detail, f"commitlore sync {quote(remote)}")
+        yield warned(_SYNC, detail, f"commitlore sync {quote(remote)}")
     else:
-        yield passed(_NAME, f"no note is waiting to be sent to {remote}")
+        yield passed(_SYNC, f"no note is waiting to be sent to {remote}")
 
 
-def _unpublished(repo: Repository, remote: str) -> int:
-    if NOTES_REF not in repo.refs:
-        return 0
-    outgoing = Merge(repo, repo.refs[NOTES_REF], repo.refs.get(tracking_ref(remote))).outgoing
-    tips = exchange.tracked_branches(repo, remote).values()
-    return len(exchange.reached(repo, outgoing, tips))
-
-
-_RECENT_COMMITS = 20
-
-
-def trusted_author(repo: Repository) -> Iterator[Finding]:
+def check_trusted_author(repo: Repository) -> Iterator[Finding]:
+    """Check that the user's records can be directives. `--fix` never decides whom to trust."""
     name = "trusted-author"
     authors = set(filter(None, repo.config.all("commitlore.trustedauthor")))
     # Unlike user.email, this heeds author.email and the environment, as a commit does.
@@ -134,13 +184,14 @@ def trusted_author(repo: Repository) -> Iterator[Finding]:
         yield warned(name, f"{whose} records are claims", trust)
 
 
-def signatures(repo: Repository) -> Iterator[Finding]:
+def check_signatures(repo: Repository) -> Iterator[Finding]:
+    """Check, if signatures are required, that git verifies one by a trusted key."""
     name = "signatures"
     if not repo.config.flag("commitlore.requiresigneddirective"):
         yield skipped(name, "not required, so whoever forges a trusted address is trusted")
         return
     signers = set(filter(None, repo.config.all("commitlore.trustedsigner")))
-    verified = _verified_keys(repo)
+    verified = _list_verified_keys(repo)
     add_signer = "git config --add commitlore.trustedSigner"
     if signers.intersection(verified):
         yield passed(name, "git verifies a recent commit as signed by a trusted key")
@@ -157,11 +208,35 @@ def signatures(repo: Repository) -> Iterator[Finding]:
     else:
         detail = f"none of the last {_RECENT_COMMITS} commits has a signature that git verifies"
         is_signing = repo.config.flag("commit.gpgsign")
-        mend = "git verify-commit HEAD" if is_signing else "git config commit.gpgSign true"
-        yield warned(name, detail, mend)
+        fix = "git verify-commit HEAD" if is_signing else "git config commit.gpgSign true"
+        yield warned(name, detail, fix)
 
 
-def _verified_keys(repo: Repository) -> list[str]:
+def check_policy(repo: Repository) -> Iterator[Finding]:
+    """Check that the capture policy's files can be used."""
+    policy = load_policy(repo)
+    if policy.error:
+        cause, _, _ = policy.error.rpartition("; ")
+        yield failed("policy", f"{cause}; the defaults apply", "fix the file, or delete it")
+    else:
+        names = " over ".join(file.name for file in reversed(policy.files)) or "the defaults"
+        state = "on" if policy.unattended else "off"
+        yield passed("policy", f"mode {policy.mode}, unattended capture {state}, from {names}")
+    if policy.local:
+        if not policy.error:
+            yield _compare_policies(policy)
+        yield _check_local_policy(repo)
+
+
+def _count_unpublished(repo: Repository, remote: str) -> int:
+    if NOTES_REF not in repo.refs:
+        return 0
+    outgoing = Merge(repo, repo.refs[NOTES_REF], repo.refs.get(tracking_ref(remote))).outgoing
+    tips = exchange.tracked_branches(repo, remote).values()
+    return len(exchange.reached(repo, outgoing, tips))
+
+
+def _list_verified_keys(repo: Repository) -> list[str]:
     if not repo.head:
         return []
     recent = (f"--max-count={_RECENT_COMMITS}", "--format=%G? %GF", repo.head, "--")
@@ -175,23 +250,8 @@ def _has_allowed_signers(repo: Repository) -> bool:
     return os.path.isfile(os.path.join(repo.directory, path))
 
 
-def capture_policy(repo: Repository) -> Iterator[Finding]:
-    policy = load_policy(repo)
-    if policy.error:
-        cause, _, _ = policy.error.rpartition("; ")
-        yield failed("policy", f"{cause}; the defaults apply", "mend the file, or delete it")
-    else:
-        names = " over ".join(file.name for file in reversed(policy.files)) or "the defaults"
-        state = "on" if policy.unattended else "off"
-        yield passed("policy", f"mode {policy.mode}, unattended capture {state}, from {names}")
-    if policy.local:
-        if not policy.error:
-            yield _overlay(policy)
-        yield _local_file(repo)
-
-
-def _overlay(policy: Policy) -> Finding:
-    """To differ is what the local file is for, so it is told and is no fault."""
+def _compare_policies(policy: Policy) -> Finding:
+    """Report where the local policy overrides the shared one, which is no fault."""
     shared = policy.shared.values if policy.shared else {}
     differences = []
     for key in KEYS:
@@ -202,7 +262,7 @@ def _overlay(policy: Policy) -> Finding:
     return passed("policy-overlay", "; ".join(differences) or f"{LOCAL} changes nothing")
 
 
-def _local_file(repo: Repository) -> Finding:
+def _check_local_policy(repo: Repository) -> Finding:
     name = "policy-local"
     if objection := why_no_consent(repo):
         return warned(name, f"{objection.cause}, so it is not this clone's consent", objection.fix)
@@ -214,45 +274,7 @@ def _local_file(repo: Repository) -> Finding:
     return warned(name, detail, "remove the ! pattern that names it from .gitignore")
 
 
-SAMPLE = 1000
-"""Commits: the latest half, and half spread over the rest."""
-_PATHS_TRIED = 20
-
-
-class Rebuild(NamedTuple):
-    cache: Index
-
-    def describe(self) -> Change:
-        return Change(self.cache.path, "update", "rebuild the index from git")
-
-    def apply(self) -> None:
-        repo = self.cache.repo
-        self.cache.rebuild([repo.commit("HEAD")])
-
-
-def check_index(repo: Repository) -> Iterator[Finding]:
-    if not repo.head:
-        yield skipped("index", "there are no commits yet")
-        return
-    with indexing_bar(repo) as bar:
-        memory = Memory.open(repo, progress=bar.advance)
-    commits = repo.text("rev-list", repo.head, "--").split()
-    sample = _sample(commits)
-    if memory.commit_count != len(commits):
-        difference: str | None = f"it holds {memory.commit_count:,} of {len(commits):,} commits"
-    else:
-        difference = next(_differences(memory, sample), None)
-    if difference:
-        detail = f"the index differs from git: {difference}"
-        yield failed("index", detail, "commitlore index --rebuild", lambda: [Rebuild(memory.index)])
-    elif fault := memory.index.fault:
-        detail = f"it cannot be stored, so each query reads git afresh: {describe(fault)}"
-        yield warned("index", detail, f"chmod -R u+rwX {quote(memory.index.folder)}")
-    else:
-        yield passed("index", f"equals a scan of {len(sample):,} of {len(commits):,} commits")
-
-
-def _sample(commits: list[str]) -> list[str]:
+def _choose_sample(commits: list[str]) -> list[str]:
     if len(commits) <= SAMPLE:
         return commits
     half = SAMPLE // 2
@@ -260,27 +282,29 @@ def _sample(commits: list[str]) -> list[str]:
     return commits[:half] + [older[step * len(older) // half] for step in range(half)]
 
 
-def _differences(memory: Memory, shas: Sequence[str]) -> Iterator[str]:
+def _find_differences(memory: Memory, shas: Sequence[str]) -> Iterator[str]:
     stored = memory.declared_by(shas)
     repo = memory.repo
-    if unequal := _facts(repo, stored) ^ _facts(repo, _scan(repo, shas)):
+    if unequal := _list_facts(repo, stored) ^ _list_facts(repo, _scan(repo, shas)):
         yield f"it misreads the records of {min(str(fact[0]) for fact in unequal)[:12]}"
     rulings = {(ruling.ref, ruling.alternative) for ruling in memory.rulings()}
     for declared in stored:
         for ruling in rulings_in(declared.ref, declared.trailers):
             if (ruling.ref, ruling.alternative) not in rulings:
                 yield f"the guard cannot find a ruling of {(declared.sha or '')[:12]}"
-    for sha in memory.ask(lambda view: _lost_to_paths(view, shas)):
+    for sha in memory.ask(lambda view: _find_unreachable(view, shas)):
         yield f"a record of {sha[:12]} is not found by its path"
 
 
-def _lost_to_paths(view: View, shas: Sequence[str]) -> list[str]:
+def _find_unreachable(view: View, shas: Sequence[str]) -> list[str]:
+    """Return the commits whose records a query for their own path does not find."""
     placed = [record for record in view.of_commits(set(shas)) if record.paths][:_PATHS_TRIED]
     found = {record.ref for record in view.for_paths([record.paths[0] for record in placed])}
     return [record.sha or "" for record in placed if record.ref not in found]
 
 
 def _scan(repo: Repository, shas: Sequence[str]) -> list[Declaration]:
+    """Read the records of these commits from git, without the index's code."""
     commits = read_commits(repo, shas)
     blocks: list[tuple[str, bool, Block]] = []
     for commit in commits:
@@ -299,7 +323,7 @@ def _scan(repo: Repository, shas: Sequence[str]) -> list[Declaration]:
     ]
 
 
-def _facts(repo: Repository, declarations: Iterable[Declaration]) -> set[tuple[object, ...]]:
+def _list_facts(repo: Repository, declarations: Iterable[Declaration]) -> set[tuple[object, ...]]:
     # Notes that several clones have edited are merged, and then equal no one text.
     has_one_text = len(notes_tips(repo)) < 2
     # What a partial clone can tell of paths depends on what it had fetched at the time.
@@ -311,56 +335,37 @@ def _facts(repo: Repository, declarations: Iterable[Declaration]) -> set[tuple[o
     }
 
 
-Examination = Callable[[Repository], Iterable[Finding]]
-
-EXAMINATIONS: dict[str, Examination] = {
-    "git": git_version,
-    "index": check_index,  # Early: on a cold index, the hooks would run out of time.
-    "history": history,
-    "notes": notes,
-    "notes-sync": notes_sync,
-    "git-hooks": hook_checks.git_hooks,
-    "agents": hook_checks.agents,
-    "policy": capture_policy,
-    "trusted-author": trusted_author,
-    "signatures": signatures,
-}
-
-
-def checkup(repo: Repository, *, fix: bool) -> Iterator[Check | Change | Notice]:
-    """Each check once: with `fix`, as it stands after the changes."""
-    mendable = 0
-    for name in EXAMINATIONS:
-        findings = _examine(name, repo)
-        if fix and any(finding.remedy for finding in findings):
-            yield from _mend(repo, findings)
-            repo = Repository(repo.directory)  # It holds the config as it was.
-            findings = _examine(name, repo)
-        mendable += sum(finding.remedy is not None for finding in findings)
-        for check, _ in findings:
-            # Details quote what other programs print.
-            yield Check(check.name, check.status, mask(check.detail), check.fix)
-    if mendable and not fix:
-        yield Notice("mendable", f"commitlore doctor --fix mends {mendable} of these")
-
-
 def _examine(name: str, repo: Repository) -> list[Finding]:
-    """A link that cannot be tried has failed, and does not keep the rest from being tried."""
+    """Run one group of checks. If it raises, it has failed, and the other groups still run."""
     findings: list[Finding] = []
     try:
         findings.extend(EXAMINATIONS[name](repo))
     except (LorepipeError, *FAULTS) as error:
-        cause, _, mend = describe(error).partition("; ")
-        findings.append(failed(name, f"could not be tried: {cause}", mend.removeprefix("run ")))
+        cause, _, fix = describe(error).partition("; ")
+        findings.append(failed(name, f"could not be tried: {cause}", fix.removeprefix("run ")))
     return findings
 
 
-def _mend(repo: Repository, findings: Iterable[Finding]) -> Iterator[Change | Notice]:
+def _apply_remedies(repo: Repository, findings: Iterable[Finding]) -> Iterator[Change | Notice]:
     for check, remedy in findings:
         if remedy is None:
             continue
         try:
-            with exclusive(repo):
+            with lock_setup(repo):
                 yield from carry_out(remedy(), dry_run=False)
         except (LorepipeError, *FAULTS) as error:
-            yield Notice("not-mended", f"could not mend {check.name}: {describe(error)}")
+            yield Notice("not-mended", f"could not fix {check.name}: {describe(error)}")
+
+
+EXAMINATIONS: dict[str, Examination] = {
+    "git": check_git,
+    "index": check_index,  # Early: on a cold index, the hooks would run out of time.
+    "history": check_history,
+    "notes": check_notes,
+    "notes-sync": check_notes_sync,
+    "git-hooks": hook_checks.check_git_hooks,
+    "agents": hook_checks.check_hosts,
+    "policy": check_policy,
+    "trusted-author": check_trusted_author,
+    "signatures": check_signatures,
+}

@@ -1,9 +1,4 @@
-"""Running a hook or a server as its caller would, without waiting on it for ever.
-
-Just enough of an MCP client to ask one question. The SDK's takes half a second to import.
-
-What an examination reports.
-"""
+"""Running a hook or an MCP server as its caller would, and the findings that the doctor reports."""
 
 import os
 import signal
@@ -22,22 +17,42 @@ from lorepipe.setup.edits import Edit, Proposal
 from lorepipe.text import decode
 from lorepipe.wire import Check, Notice
 
-PATIENCE = 30
-_LONGEST_COMPLAINT = 200
+TIME_LIMIT = 30
+_LONGEST_QUOTE = 200
+
+
+_HANDSHAKE = {
+    "protocolVersion": "2025-06-18",
+    "capabilities": {},
+    "clientInfo": {"name": "cl-doctor", "version": __version__},
+}
+
+
+Remedy = Callable[[], Iterable[Edit]]
+"""What `--fix` may do unasked: nothing that widens trust, uses the network or loses work."""
+
+
+class Finding(NamedTuple):
+    """The result of one check, and the edits that `--fix` would make for it."""
+
+    check: Check
+    remedy: Remedy | None = None
 
 
 class ProbeError(LorepipeError):
     """The command did not do its job. The message continues a sentence that names it."""
 
 
-class Outcome(NamedTuple):
+class Exit(NamedTuple):
+    """How a command ended."""
+
     status: int
     stdout: bytes
     stderr: str
 
 
 class Probe:
-    """A running command."""
+    """A running command, which is killed with its children if it takes too long."""
 
     def __init__(self, process: "subprocess.Popen[bytes]", stderr: IO[bytes]) -> None:
         assert process.stdin and process.stdout
@@ -53,14 +68,14 @@ class Probe:
     def read_line(self) -> bytes:
         return self._stdout.readline(LINE_LIMIT.size)
 
-    def finish(self) -> Outcome:
+    def finish(self) -> Exit:
         self._stdin.close()
         stdout = self._stdout.read(LINE_LIMIT.size)
         status = self._process.wait()
         if self._is_late:
-            raise ProbeError(f"did not finish within {PATIENCE} seconds")
+            raise ProbeError(f"did not finish within {TIME_LIMIT} seconds")
         self._stderr.seek(0)
-        return Outcome(status, stdout, decode(self._stderr.read(LINE_LIMIT.size)))
+        return Exit(status, stdout, decode(self._stderr.read(LINE_LIMIT.size)))
 
     def give_up(self) -> None:
         self._is_late = True
@@ -74,8 +89,28 @@ class Probe:
                 self._process.kill()
 
 
+class _TextPart(msgspec.Struct):
+    text: str = ""
+
+
+class _Result(msgspec.Struct, rename="camel"):
+    content: list[_TextPart] = []
+    is_error: bool = False
+
+
+class _RpcError(msgspec.Struct):
+    message: str = ""
+
+
+class _Message(msgspec.Struct):
+    id: int | str | None = None
+    result: _Result | None = None
+    error: _RpcError | None = None
+
+
 @contextmanager
-def started(command: Sequence[str], folder: str, variables: Mapping[str, str]) -> Iterator[Probe]:
+def start(command: Sequence[str], folder: str, variables: Mapping[str, str]) -> Iterator[Probe]:
+    """Start a command with extra environment variables, and kill it on leaving."""
     with tempfile.TemporaryFile() as stderr:
         try:
             process = subprocess.Popen(
@@ -90,7 +125,7 @@ def started(command: Sequence[str], folder: str, variables: Mapping[str, str]) -
         except OSError as error:
             raise ProbeError(f"cannot start: {command[0]}: {error.strerror}") from None
         probe = Probe(process, stderr)
-        watchdog = threading.Timer(PATIENCE, probe.give_up)
+        watchdog = threading.Timer(TIME_LIMIT, probe.give_up)
         with process:
             watchdog.start()
             try:
@@ -103,42 +138,17 @@ def started(command: Sequence[str], folder: str, variables: Mapping[str, str]) -
 
 def run(
     command: Sequence[str], folder: str, variables: Mapping[str, str], stdin: bytes = b""
-) -> Outcome:
-    with started(command, folder, variables) as probe:
+) -> Exit:
+    """Run a command to its end, within the time limit."""
+    with start(command, folder, variables) as probe:
         probe.send(stdin)
         return probe.finish()
 
 
-def complaint(stderr: str) -> str:
-    """A command's last words, to end a sentence with."""
-    last = stderr.strip().rpartition("\n")[2][:_LONGEST_COMPLAINT]
+def quote_last_line(stderr: str) -> str:
+    """Return the last line of a command's stderr in brackets, to end a sentence with."""
+    last = stderr.strip().rpartition("\n")[2][:_LONGEST_QUOTE]
     return f" ({last})" if last else ""
-
-
-_HANDSHAKE = {
-    "protocolVersion": "2025-06-18",
-    "capabilities": {},
-    "clientInfo": {"name": "cl-doctor", "version": __version__},
-}
-
-
-class _Text(msgspec.Struct):
-    text: str = ""
-
-
-class _Result(msgspec.Struct, rename="camel"):
-    content: list[_Text] = []
-    is_error: bool = False
-
-
-class _Fault(msgspec.Struct):
-    message: str = ""
-
-
-class _Message(msgspec.Struct):
-    id: int | str | None = None
-    result: _Result | None = None
-    error: _Fault | None = None
 
 
 def call_tool(
@@ -148,46 +158,22 @@ def call_tool(
     tool: str,
     arguments: Mapping[str, str],
 ) -> str:
-    with started(command, folder, variables) as server:
+    """Start an MCP server, call one tool and return its text.
+
+    The SDK's client would take half a second to import.
+    """
+    with start(command, folder, variables) as server:
         _ask(server, 1, "initialize", _HANDSHAKE)
         _send(server, {"method": "notifications/initialized"})
         result = _ask(server, 2, "tools/call", {"name": tool, "arguments": arguments})
     text = "".join(part.text for part in result.content)
     if result.is_error:
-        raise ProbeError(f"fails at {tool}{complaint(text)}")
+        raise ProbeError(f"fails at {tool}{quote_last_line(text)}")
     return text
 
 
-def _send(server: Probe, message: dict[str, Any]) -> None:
-    server.send(msgspec.json.encode({"jsonrpc": "2.0", **message}) + b"\n")
-
-
-def _ask(server: Probe, number: int, method: str, params: Mapping[str, Any]) -> _Result:
-    _send(server, {"id": number, "method": method, "params": params})
-    while line := server.read_line():
-        try:
-            message = msgspec.json.decode(line, type=_Message)
-        except msgspec.DecodeError:
-            raise ProbeError("prints something other than MCP on stdout") from None
-        if message.error:
-            raise ProbeError(f"refuses {method}{complaint(message.error.message)}")
-        if message.id == number and message.result:
-            return message.result
-    outcome = server.finish()
-    raise ProbeError(f"exits with {outcome.status} before it answers{complaint(outcome.stderr)}")
-
-
-Remedy = Callable[[], Iterable[Edit]]
-"""What `--fix` may do unasked: nothing that widens trust, uses the network or loses work."""
-
-
-class Finding(NamedTuple):
-    check: Check
-    remedy: Remedy | None = None
-
-
-def edits_among(proposals: Iterable[Proposal]) -> list[Edit]:
-    """Mends are init's own steps, so that `init --remove` undoes them too."""
+def select_edits(proposals: Iterable[Proposal]) -> list[Edit]:
+    """Return the edits that a step of `init` proposes, so that `init --remove` undoes a fix too."""
     return [each for each in proposals if not isinstance(each, Check | Notice)]
 
 
@@ -205,3 +191,24 @@ def warned(name: str, detail: str, fix: str, remedy: Remedy | None = None) -> Fi
 
 def failed(name: str, detail: str, fix: str, remedy: Remedy | None = None) -> Finding:
     return Finding(Check(name, "fail", detail, fix), remedy)
+
+
+def _send(server: Probe, message: dict[str, Any]) -> None:
+    server.send(msgspec.json.encode({"jsonrpc": "2.0", **message}) + b"\n")
+
+
+def _ask(server: Probe, number: int, method: str, params: Mapping[str, Any]) -> _Result:
+    _send(server, {"id": number, "method": method, "params": params})
+    while line := server.read_line():
+        try:
+            message = msgspec.json.decode(line, type=_Message)
+        except msgspec.DecodeError:
+            raise ProbeError("prints something other than MCP on stdout") from None
+        if message.error:
+            raise ProbeError(f"refuses {method}{quote_last_line(message.error.message)}")
+        if message.id == number and message.result:
+            return message.result
+    outcome = server.finish()
+    raise ProbeError(
+        f"exits with {outcome.status} before it answers{quote_last_line(outcome.stderr)}"
+    )

@@ -1,1 +1,1 @@
-"""Setting a repository up, taking it down again, and proving that it works."""
+"""Setting a repository up for lorepipe, and undoing that."""

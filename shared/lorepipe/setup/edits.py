@@ -1,14 +1,7 @@
-"""Set-up as a list of edits, so that a dry run shows exactly what a real one does.
+"""Set-up as a list of edits, so that a dry run shows exactly what a real run does.
 
-What the user asked set-up for, and what a step of it answers.
-
-What set-up changed and what was there before, so that it can be undone exactly.
-
-A file of the user's that holds entries of ours.
-
-A marked section of ours in a text file.
-
-Where this installation's tools are, for callers whose PATH may not lead to them.
+A receipt in the git directory keeps what each edit replaced, so that `init --remove` can restore it
+byte for byte.
 """
 
 import os
@@ -30,16 +23,33 @@ from lorepipe.setup.settings_files import SavedText, SettingsError
 from lorepipe.text import decode_document
 from lorepipe.wire import Change, Check, Notice
 
+RECEIPT_VERSION = 1
+
 
 class Edit(Protocol):
+    """One change to a file or to git config."""
+
     def describe(self) -> Change | None:
-        """None if there is nothing to do."""
+        """Return the change as an output line, or None if there is nothing to do."""
 
     def apply(self) -> None: ...
 
 
+Proposal = Edit | Check | Notice
+"""What a step yields: an edit, an obstacle to one, or something that the user should know."""
+
+
+class Choices(NamedTuple):
+    """What the user asked `init` to set up or remove."""
+
+    hosts: Sequence[str] | None = None
+    """None means the detected hosts, or on removal all of them."""
+    agents_md: bool = False
+    merge_journal: bool = False
+
+
 class FileEdit(NamedTuple):
-    """None is no file."""
+    """Create, replace or delete a file. A content of None means that the file is absent."""
 
     path: str
     before: bytes | None
@@ -55,7 +65,7 @@ class FileEdit(NamedTuple):
         old, new = (decode_document(text or b"").splitlines() for text in (self.before, self.after))
         # No context: the lines around ours, in a settings file, may hold the user's keys.
         diff = "\n".join(list(unified_diff(old, new, lineterm="", n=0))[2:])
-        return Change(self.path, _action(self.before, self.after), self.detail, mask(diff))
+        return Change(self.path, _name_action(self.before, self.after), self.detail, mask(diff))
 
     def apply(self) -> None:
         if self.after is None:
@@ -86,93 +96,32 @@ class ConfigEdit(NamedTuple):
         self.repo.run("config", "--local", *how, "--", self.key, self.value)
 
 
-def carry_out(edits: Iterable[Edit], *, dry_run: bool) -> Iterator[Change]:
-    for edit in edits:
-        if change := edit.describe():
-            if not dry_run:
-                edit.apply()
-            change.applied = not dry_run
-            yield change
-
-
-def _action(before: bytes | None, after: bytes | None) -> str:
-    return "create" if before is None else "delete" if after is None else "update"
-
-
-Proposal = Edit | Check | Notice
-"""An edit, what stands in the way of one, or something that the user should know."""
-
-
-class Choices(NamedTuple):
-    hosts: Sequence[str] | None = None
-    """None is those detected, or on removal all."""
-    agents_md: bool = False
-    merge_journal: bool = False
-
-
-def edit_or_problem(name: str, make: Callable[[], Edit]) -> Edit | Check:
-    try:
-        return make()
-    except SettingsError as error:
-        return left_alone(name, error)
-
-
-def left_alone(name: str, error: SettingsError) -> Check:
-    return Check(name, "fail", f"{error}, so it is left alone; mend it and run this again")
-
-
-VERSION = 1
-
-
-class Contents(Struct):
-    """None is no file."""
+class FileVersions(Struct):
+    """A file's content before and after set-up. None means that the file is absent."""
 
     before: bytes | None
     after: bytes | None
 
 
 class _Versioned(Struct):
-    version: int = VERSION
+    version: int = RECEIPT_VERSION
 
 
 class Receipt(_Versioned):
-    """Files are on the receipt of their work tree; config is on that of the common directory."""
+    """What set-up changed, and what was there before.
 
-    files: dict[str, Contents] = field(default_factory=dict)
+    Each work tree has a receipt for its files. That of the common directory also lists config.
+    """
+
+    files: dict[str, FileVersions] = field(default_factory=dict)
     folders: set[str] = field(default_factory=set)
     config_added: set[tuple[str, str]] = field(default_factory=set)
     config_removed: set[tuple[str, str]] = field(default_factory=set)
 
 
-def receipt_path(git_dir: str) -> str:
-    return os.path.join(git_dir, "lorepipe", "setup.json")
-
-
-def read_receipt(git_dir: str) -> Receipt:
-    """Without one that can be read, our entries can still be told from the user's."""
-    path = receipt_path(git_dir)
-    raw = read_if_present(path) or b"{}"
-    try:
-        if msgspec.json.decode(raw, type=_Versioned).version > VERSION:
-            raise LorepipeError(f"a newer lorepipe wrote {path}; upgrade this one")
-        return msgspec.json.decode(raw, type=Receipt)
-    except (ValueError, msgspec.DecodeError, RecursionError):
-        return Receipt()
-
-
-@contextmanager
-def amending(git_dir: str) -> Iterator[Receipt]:
-    receipt = read_receipt(git_dir)
-    yield receipt
-    if receipt == Receipt():
-        with suppress(FileNotFoundError):
-            os.unlink(receipt_path(git_dir))
-    else:
-        # Private, since settings files hold keys.
-        write_whole(receipt_path(git_dir), msgspec.json.encode(receipt), mode=PRIVATE)
-
-
 class SharedFile(NamedTuple):
+    """A file of the user's that also holds entries of ours."""
+
     repo: Repository
     name: str
     """Relative to the root of the work tree."""
@@ -190,33 +139,37 @@ class SharedFile(NamedTuple):
             raise SettingsError(f"cannot be read ({error.strerror})") from None
 
     def change(self, rewrite: Callable[[bytes | None], bytes | None], detail: str) -> Edit:
+        """Plan to rewrite the file, keeping its original content on the receipt."""
         current = self.read()
         wanted = rewrite(current)
         saved = read_receipt(self.repo.git_dir).files.get(self.name)
-        original = self._restored(current, saved) if saved else current
-        return _Remembered(self, self._edit(current, wanted, detail), original)
+        original = self._compute_original(current, saved) if saved else current
+        return _RecordedEdit(self, self._plan_edit(current, wanted, detail), original)
 
     def restore(self, detail: str) -> Edit:
+        """Plan to put the original back or, if the user edited it since, to remove our entries."""
         current = self.read()
         saved = read_receipt(self.repo.git_dir).files.get(self.name)
-        wanted = current if not saved and self.is_committed() else self._restored(current, saved)
-        return _Forgotten(self, self._edit(current, wanted, detail))
+        wanted = (
+            current if not saved and self.is_committed() else self._compute_original(current, saved)
+        )
+        return _UndoEdit(self, self._plan_edit(current, wanted, detail))
 
     def is_committed(self) -> bool:
-        """Whether HEAD holds entries of ours here, which are then the project's."""
+        """Whether the file in HEAD has entries of ours, which then belong to the project."""
         name = os.path.relpath(self.path, self.repo.directory).replace(os.sep, "/")
         committed = self.repo.run("cat-file", "blob", f"HEAD:{name}", ok=(0, 128))
         with suppress(SettingsError):
             return self.without_ours(committed) != committed
         return False
 
-    def folders(self) -> Iterator[str]:
-        """Innermost first."""
+    def parent_folders(self) -> Iterator[str]:
+        """Yield the folders that contain the file, innermost first."""
         name = self.name
         while (name := os.path.dirname(name)) and os.path.basename(name) != os.pardir:
             yield name
 
-    def _restored(self, current: bytes | None, saved: Contents | None) -> bytes | None:
+    def _compute_original(self, current: bytes | None, saved: FileVersions | None) -> bytes | None:
         if saved and current == saved.after:
             return saved.before
         if current is None:
@@ -225,8 +178,8 @@ class SharedFile(NamedTuple):
         is_our_file = rest != current and (saved is None or saved.before is None)
         return None if is_our_file and self.is_blank(rest) else rest
 
-    def _edit(self, current: bytes | None, wanted: bytes | None, detail: str) -> FileEdit:
-        # A clone's links are anyone's choice, and one's own lead to settings for all projects.
+    def _plan_edit(self, current: bytes | None, wanted: bytes | None, detail: str) -> FileEdit:
+        # A cloned symlink can point anywhere, and the user's own may lead to global settings.
         if current != wanted and not self._stays_inside():
             raise SettingsError(f"links to {self.path}, which is not among the project's files")
         if current is not None and current != wanted and not os.access(self.path, os.W_OK):
@@ -239,54 +192,19 @@ class SharedFile(NamedTuple):
         return is_gits or is_project_file(self.path, self.repo.directory)
 
 
-class _Remembered(NamedTuple):
-    file: SharedFile
-    edit: FileEdit
-    original: bytes | None
-
-    def describe(self) -> Change | None:
-        return self.edit.describe()
-
-    def apply(self) -> None:
-        repo = self.file.repo
-        # The receipt comes first, so that a kill never leaves a change that it does not list.
-        with amending(repo.git_dir) as receipt:
-            receipt.files[self.file.name] = Contents(self.original, self.edit.after)
-            for name in self.file.folders():
-                if not os.path.exists(os.path.join(repo.directory, name)):
-                    receipt.folders.add(name)
-        self.edit.apply()
-
-
-class _Forgotten(NamedTuple):
-    file: SharedFile
-    edit: FileEdit
-
-    def describe(self) -> Change | None:
-        return self.edit.describe()
-
-    def apply(self) -> None:
-        repo = self.file.repo
-        self.edit.apply()
-        with amending(repo.git_dir) as receipt:
-            receipt.files.pop(self.file.name, None)
-            for name in filter(receipt.folders.__contains__, self.file.folders()):
-                with suppress(OSError):
-                    os.rmdir(os.path.join(repo.directory, name))
-                    receipt.folders.remove(name)
-
-
 class Section(NamedTuple):
+    """A part of a text file that is ours, between two marker lines."""
+
     begin: str
     end: str
 
     def put(self, content: bytes | None, body: str) -> bytes:
-        """In place of the one that is there, or else at the end."""
+        """Return the content with the section replaced, or appended if it has none."""
         saved = SavedText.of(content)
         section = "".join(
             line + saved.newline for line in [self.begin, *body.splitlines(), self.end]
         )
-        if parts := self._around(saved.text):
+        if parts := self._split(saved.text):
             return saved.encode(section.join(parts))
         text = saved.text
         if text:
@@ -294,15 +212,17 @@ class Section(NamedTuple):
         return saved.encode(text + section)
 
     def cut(self, content: bytes) -> bytes:
+        """Return the content without the section."""
         saved = SavedText.of(content)
-        if not (parts := self._around(saved.text)):
+        if not (parts := self._split(saved.text)):
             return content
         above, below = parts
         if above.endswith(saved.newline * 2) and (not below or below.startswith(saved.newline)):
             above = above.removesuffix(saved.newline)
         return saved.encode(above + below)
 
-    def _around(self, text: str) -> tuple[str, str] | None:
+    def _split(self, text: str) -> tuple[str, str] | None:
+        """Return the text above and below the section, or None if there is no section."""
         lines = text.splitlines(keepends=True)
         marks = [(line.strip(), number) for number, line in enumerate(lines)]
         match [(mark, number) for mark, number in marks if mark in self]:
@@ -313,8 +233,60 @@ class Section(NamedTuple):
         raise SettingsError(f"should have one line {self.begin} and then one line {self.end}")
 
 
-def installed_command(name: str) -> str:
-    """The absolute path of a tool, such as `cl-hook`, from the installation that is running."""
+def carry_out(edits: Iterable[Edit], *, dry_run: bool) -> Iterator[Change]:
+    """Apply each edit that has something to do, and yield its description."""
+    for edit in edits:
+        if change := edit.describe():
+            if not dry_run:
+                edit.apply()
+            change.applied = not dry_run
+            yield change
+
+
+def try_edit(name: str, make: Callable[[], Edit]) -> Edit | Check:
+    """Return the edit that `make` plans, or a failed check if the file cannot be edited."""
+    try:
+        return make()
+    except SettingsError as error:
+        return report_untouched(name, error)
+
+
+def report_untouched(name: str, error: SettingsError) -> Check:
+    """Return the failed check for a file that we cannot safely edit."""
+    return Check(name, "fail", f"{error}, so it is left alone; fix it and run this again")
+
+
+def receipt_path(git_dir: str) -> str:
+    return os.path.join(git_dir, "lorepipe", "setup.json")
+
+
+def read_receipt(git_dir: str) -> Receipt:
+    """Read the receipt. A missing or damaged one is empty: our entries are still recognisable."""
+    path = receipt_path(git_dir)
+    raw = read_if_present(path) or b"{}"
+    try:
+        if msgspec.json.decode(raw, type=_Versioned).version > RECEIPT_VERSION:
+            raise LorepipeError(f"a newer lorepipe wrote {path}; upgrade this one")
+        return msgspec.json.decode(raw, type=Receipt)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return Receipt()
+
+
+@contextmanager
+def update_receipt(git_dir: str) -> Iterator[Receipt]:
+    """Yield the receipt to be changed, then save it, or delete it if it is empty."""
+    receipt = read_receipt(git_dir)
+    yield receipt
+    if receipt == Receipt():
+        with suppress(FileNotFoundError):
+            os.unlink(receipt_path(git_dir))
+    else:
+        # Private, since settings files hold keys.
+        write_whole(receipt_path(git_dir), msgspec.json.encode(receipt), mode=PRIVATE)
+
+
+def find_tool(name: str) -> str:
+    """Return the absolute path of a tool, such as `cl-hook`, in the running installation."""
     # Links are not followed: pipx's and Homebrew's outlive an upgrade, and their targets may not.
     beside_us = [os.path.dirname(os.path.abspath(sys.argv[0]))] if _is_tool(sys.argv[0]) else []
     for folder in (*beside_us, sysconfig.get_path("scripts"), *os.get_exec_path()):
@@ -324,6 +296,51 @@ def installed_command(name: str) -> str:
             ):
                 return found
     raise LorepipeError(f"{name} is not installed; install lorepipe again")
+
+
+def _name_action(before: bytes | None, after: bytes | None) -> str:
+    return "create" if before is None else "delete" if after is None else "update"
+
+
+class _RecordedEdit(NamedTuple):
+    """A file edit that is also written to the receipt."""
+
+    file: SharedFile
+    edit: FileEdit
+    original: bytes | None
+
+    def describe(self) -> Change | None:
+        return self.edit.describe()
+
+    def apply(self) -> None:
+        repo = self.file.repo
+        # The receipt comes first, so that a kill never leaves a change that it does not list.
+        with update_receipt(repo.git_dir) as receipt:
+            receipt.files[self.file.name] = FileVersions(self.original, self.edit.after)
+            for name in self.file.parent_folders():
+                if not os.path.exists(os.path.join(repo.directory, name)):
+                    receipt.folders.add(name)
+        self.edit.apply()
+
+
+class _UndoEdit(NamedTuple):
+    """A file edit that also takes the file off the receipt, and deletes folders that we made."""
+
+    file: SharedFile
+    edit: FileEdit
+
+    def describe(self) -> Change | None:
+        return self.edit.describe()
+
+    def apply(self) -> None:
+        repo = self.file.repo
+        self.edit.apply()
+        with update_receipt(repo.git_dir) as receipt:
+            receipt.files.pop(self.file.name, None)
+            for name in filter(receipt.folders.__contains__, self.file.parent_folders()):
+                with suppress(OSError):
+                    os.rmdir(os.path.join(repo.directory, name))
+                    receipt.folders.remove(name)
 
 
 def _is_tool(path: str) -> bool:

@@ -1,8 +1,7 @@
-"""The shell that git runs: our script, and the lines that call it from other people's files.
+"""The git hooks that we install, and the shell scripts that git runs for them.
 
-The `sh` that spares rewrites a start of Python. A rebase runs it for every commit.
-
-The git hooks that we install. Each has a handler in `lorepipe.hooks.git`.
+Each script first tests, in `sh`, whether there is anything to do, since a rebase runs it for every
+commit. Only then does it start the handler in `lorepipe.hooks.git`.
 """
 
 import os
@@ -11,20 +10,42 @@ from typing import NamedTuple
 
 from lorepipe.files import MARKER
 from lorepipe.hooks.git.run import REFUSAL_VARIABLE
-from lorepipe.rewrites import squash_state as squash_merge
+from lorepipe.rewrites import squash_state
 from lorepipe.rewrites.detect import AMENDS, PICKED, PROPOSED, REBASE_STEPS, UNDONE
 from lorepipe.text import decode
 
+CHAINED = ".lorepipe-chained"
+"""Ends the name of a user's hook that ours runs first, and of the folder that it runs in."""
+PRIVATE_FOLDER = "lorepipe-hooks"
+"""In the git directory, but apart from the cache, which people delete."""
+
+_MARK = "# lorepipe:git-hook:v1"
+_REFUSED = 77  # Not 1, with which Python also reports a broken installation.
+
+
+class Hook(NamedTuple):
+    """A git hook that we install."""
+
+    name: str
+    purpose: str
+    reads_stdin: bool = False
+    may_veto: bool = False
+    is_optional: bool = False
+    """Where someone else's file keeps git from running it, the others are still installed."""
+    idle_when: str = "false"
+    """A POSIX `sh` test of the hook's arguments. If it holds, Python is not started."""
+
+
 _REBASE_STEP = " | ".join(f'*" ({step}): "*' for step in REBASE_STEPS)
 
-FIND_GIT_DIR = """\
+_FIND_GIT_DIR = """\
 git_dir=${GIT_DIR:-.git}
   [ -f "$git_dir/HEAD" ] || git_dir=$(git rev-parse --git-dir) || return 1"""
 """Hooks start at the top of the work tree, so this seldom costs a process."""
 
 # By post-commit, git may have forgotten what it picked.
-REMEMBER_PICK = f"""remember_pick() {{
-  {FIND_GIT_DIR}
+_REMEMBER_PICK = f"""remember_pick() {{
+  {_FIND_GIT_DIR}
   [ -d "$git_dir/rebase-merge" ] || [ -d "$git_dir/rebase-apply" ] && return
   for file in "$git_dir/{PICKED}" "$git_dir/{PROPOSED}"; do
     [ ! -e "$file" ] || rm -f "$file"
@@ -43,8 +64,8 @@ remember_pick
 """
 
 # Stashing and unstaging are resets too, to HEAD.
-NOTHING_RECOMMITTED = f"""nothing_recommitted() {{
-  {FIND_GIT_DIR}
+_NOTHING_RECOMMITTED = f"""nothing_recommitted() {{
+  {_FIND_GIT_DIR}
   [ -d "$git_dir/rebase-merge" ] || [ -d "$git_dir/rebase-apply" ] && return 0
   for file in {PICKED} {PROPOSED} {UNDONE}; do
     [ -e "$git_dir/$file" ] && return 1
@@ -64,9 +85,9 @@ nothing_recommitted"""
 
 # An amend inside a rebase waits for the rebase's end, so that an abort changes nothing. But git
 # runs no hook at the end of one that has only kept commits, with a `break` or `exec` between them.
-NOTHING_AMENDED = f"""nothing_amended() {{
+_NOTHING_AMENDED = f"""nothing_amended() {{
   [ "$1" = amend ] || return 1
-  {FIND_GIT_DIR}
+  {_FIND_GIT_DIR}
   state=$git_dir/rebase-merge
   [ ! -f "$git_dir/rebase-apply/rebasing" ] || state=$git_dir/rebase-apply
   if [ -d "$state" ]; then
@@ -82,8 +103,8 @@ NOTHING_AMENDED = f"""nothing_amended() {{
 }}
 nothing_amended "$1\""""
 
-STILL_TO_REPLAY = f"""still_to_replay() {{
-  {FIND_GIT_DIR}
+_STILL_TO_REPLAY = f"""still_to_replay() {{
+  {_FIND_GIT_DIR}
   state=$git_dir/rebase-merge
   if [ ! -d "$state" ]; then
     [ ! -d "$git_dir/rebase-apply" ] || return 0
@@ -105,17 +126,6 @@ STILL_TO_REPLAY = f"""still_to_replay() {{
 still_to_replay"""
 
 
-class Hook(NamedTuple):
-    name: str
-    purpose: str
-    reads_stdin: bool = False
-    may_veto: bool = False
-    is_optional: bool = False
-    """Where someone else's file keeps git from running it, the others are still installed."""
-    idle_when: str = "false"
-    """A POSIX `sh` test of the hook's arguments. If it holds, Python is not started."""
-
-
 # A record needs a colon, and a secret an assignment, a long token, a flag or a key's armour. Only
 # grep's "no match" is believed, so a missing grep or file leaves the decision to Python.
 # The message file lies in the git directory, beside the mark of a capture that may be waiting.
@@ -125,13 +135,13 @@ _PLAIN_MESSAGE = f"""[ ! -e "${{1%/*}}/{MARKER}" ] && {{
 }}"""
 
 # A rebase writes SQUASH_MSG too, but never under this heading.
-_IS_SQUASHING = f"""[ -e "$git_dir/{squash_merge.STATE}" ] || {{
+_IS_SQUASHING = f"""[ -e "$git_dir/{squash_state.STATE}" ] || {{
     [ -f "$git_dir/SQUASH_MSG" ] && read -r heading <"$git_dir/SQUASH_MSG" &&
-      [ "$heading" = "{squash_merge.HEADING}" ]
+      [ "$heading" = "{squash_state.HEADING}" ]
   }}"""
 
 _NOTHING_TO_CAPTURE = f"""nothing_to_capture() {{
-  {FIND_GIT_DIR}
+  {_FIND_GIT_DIR}
   {_IS_SQUASHING} && return 1
   [ -d "$git_dir/rebase-merge" ] || [ -d "$git_dir/rebase-apply" ] && return 0
   for file in "$git_dir/{MARKER}" "$git_dir"/lorepipe/spool/*; do
@@ -141,8 +151,8 @@ _NOTHING_TO_CAPTURE = f"""nothing_to_capture() {{
 }}
 nothing_to_capture"""
 
-_BEFORE_COMMIT = f"{REMEMBER_PICK}{_NOTHING_TO_CAPTURE}"
-_AFTER_COMMIT = f"{NOTHING_RECOMMITTED} && {{\n{_NOTHING_TO_CAPTURE}\n}}"
+_BEFORE_COMMIT = f"{_REMEMBER_PICK}{_NOTHING_TO_CAPTURE}"
+_AFTER_COMMIT = f"{_NOTHING_RECOMMITTED} && {{\n{_NOTHING_TO_CAPTURE}\n}}"
 
 _NO_NOTES = "! git show-ref --verify --quiet refs/notes/commitlore"
 
@@ -155,26 +165,17 @@ HOOKS = (
         "carry records through amends and rebases",
         reads_stdin=True,
         is_optional=True,
-        idle_when=NOTHING_AMENDED,
+        idle_when=_NOTHING_AMENDED,
     ),
     Hook(
         "post-checkout",
         "report records that a rebase drops",
         is_optional=True,
-        idle_when=STILL_TO_REPLAY,
+        idle_when=_STILL_TO_REPLAY,
     ),
     Hook("post-merge", "note what a squash holds", is_optional=True, idle_when='[ "$1" != 1 ]'),
     Hook("pre-push", "share notes", reads_stdin=True, is_optional=True, idle_when=_NO_NOTES),
 )
-
-
-CHAINED = ".lorepipe-chained"
-"""Ends the name of a user's hook that ours runs first, and of the folder that it runs in."""
-PRIVATE_FOLDER = "lorepipe-hooks"
-"""In the git directory, but apart from the cache, which people delete."""
-
-_MARK = "# lorepipe:git-hook:v1"
-_REFUSED = 77  # Not 1, with which Python also reports a broken installation.
 
 # A hook may find its helpers by `dirname $0` and its task by `basename $0`, in any language. So
 # it runs under its own name, in a folder at the same depth that links to all its neighbours.
@@ -209,7 +210,7 @@ run_theirs() (
 
 
 def script(hook: Hook, tool: str) -> bytes:
-    """The whole hook. It names this machine's `tool`, so it never leaves the git directory."""
+    """Return a hook's script. It names this machine's `tool`, so it stays in the git directory."""
     keep = "input=$(cat && echo .)\n" if hook.reads_stdin else ""
     feed = 'printf %s "${input%.}" | ' if hook.reads_stdin else ""
     return os.fsencode(f"""\
@@ -245,8 +246,8 @@ def is_ours(content: bytes) -> bool:
     return content.startswith(f"#!/bin/sh\n{_MARK}\n".encode())
 
 
-def tool_of(content: bytes) -> str | None:
-    """The `cl-hook` that an installed script names."""
+def read_tool_path(content: bytes) -> str | None:
+    """Return the path of the `cl-hook` that an installed script runs."""
     lines = (line for line in decode(content).split("\n") if line.startswith("tool="))
     try:
         return split(next(lines, "tool="))[0].removeprefix("tool=") or None
@@ -254,20 +255,21 @@ def tool_of(content: bytes) -> str | None:
         return None
 
 
-def call(hook: Hook, arguments: str = '"$@"') -> str:
-    """One line that runs our script, and does nothing in a clone that has none."""
+def format_call(hook: Hook, arguments: str = '"$@"') -> str:
+    """Return a line of shell that runs our script, and does nothing in a clone that has none."""
     path = f"$(git rev-parse --git-common-dir)/{PRIVATE_FOLDER}/{hook.name}"
     return f'lorepipe="{path}"; [ ! -x "$lorepipe" ] || "$lorepipe" {arguments} || exit'
 
 
-def call_sharing_stdin(hook: Hook) -> str:
-    """As `call`, for the top of a script whose own lines may read stdin too."""
+def format_call_sharing_stdin(hook: Hook) -> str:
+    """Return `format_call`'s line, wrapped so that the lines after it can still read stdin."""
     if not hook.reads_stdin:
-        return call(hook)
+        return format_call(hook)
     rewind = '[ -z "$lorepipe_input" ] || exec <<LOREPIPE\n$lorepipe_input\nLOREPIPE'
-    return "\n".join(["lorepipe_input=$(cat)", rewind, call(hook), rewind])
+    return "\n".join(["lorepipe_input=$(cat)", rewind, format_call(hook), rewind])
 
 
 def is_called_by(content: bytes, hook: Hook) -> bool:
+    """Whether someone else's script or settings file calls our script for this hook."""
     lines = (line for line in content.splitlines() if not line.lstrip().startswith(b"#"))
     return any(f"{PRIVATE_FOLDER}/{hook.name}".encode() in line for line in lines)

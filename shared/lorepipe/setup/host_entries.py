@@ -1,11 +1,4 @@
-"""Our hooks among the others in a host's settings.
-
-Our MCP server among the others in a host's settings.
-
-Writing the commands in a host's settings, and telling whose a command is.
-
-Where each host keeps its settings. Paths are relative to the root of the work tree.
-"""
+"""Finding, adding and removing our hook and MCP server among the entries of a host's settings."""
 
 import os
 import re
@@ -15,68 +8,21 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from lorepipe.hosts.events import SUBSCRIPTIONS
-from lorepipe.setup.settings_files import Document, SettingsError, Table, table_in
+from lorepipe.setup.settings_files import Document, SettingsError, Table, get_table
+from lorepipe.shell import Command, parse_script
 
 HOOK, SERVER = "cl-hook", "cl-mcp"
 
-_WORD = re.compile(r"""(?:"[^"]*+"|'[^']*+'|[^\s"';&|])++|[;&|]++""")
+
+SERVER_NAME = "commitlore"
+"""Hosts put it in each tool's name, and so it is in the permissions that users have granted."""
+_IGNORING_FAILURE = ("true", "exit", ":")
 _EXTENSIONS = (".exe", ".cmd", ".mjs", ".js")
 
 
-def hook_command(host: str, program: str = HOOK) -> str:
-    if program != HOOK:
-        return f"{_quoted(program)} {host}"
-    # Whoever shares the file may lack the command, and a host may take that failure for a refusal.
-    # Windows PowerShell has no `||`, but there the failure is exit 1, which refuses nothing.
-    return f"{HOOK} {host}" + ("" if os.name == "nt" else " || exit 0")
+class HostFiles(NamedTuple):
+    """Where an agent host keeps its settings, relative to the root of the work tree."""
 
-
-def repointed(command: str, program: str) -> str:
-    """One of our hook commands, moved from another installation. Its flags stay."""
-    first, *_ = _WORD.findall(command)
-    if _program(first) == HOOK and re.match(r"""["']?(/|[A-Za-z]:)""", first):
-        return command.replace(first, _quoted(program), 1)
-    return command
-
-
-def is_our_hook(command: str) -> bool:
-    names = [_program(word) for word in _first_command(command)]
-    return HOOK in names or ("commitlore", "hook") in pairwise(names)
-
-
-def is_commitlore_hook(command: str) -> bool:
-    words = _first_command(command)
-    is_theirs = any(_program(word).startswith("commitlore") for word in words)
-    return is_theirs and "inject" in words and "--hook-input" in words
-
-
-def is_our_server(words: Sequence[str]) -> bool:
-    return any(_program(word) == SERVER for word in words)
-
-
-def is_commitlore_server(words: Sequence[str]) -> bool:
-    return "mcp" in words and any(_program(word) == "commitlore" for word in words)
-
-
-def _first_command(command: str) -> list[str]:
-    """Its words. A line that does the user's own work too is theirs, and has none."""
-    words = _WORD.findall(command)
-    end = next((index for index, word in enumerate(words) if word[0] in ";&|"), len(words))
-    return words[:end] if words[end + 1 : end + 2] in ([], ["true"], ["exit"], [":"]) else []
-
-
-def _program(word: str) -> str:
-    name = re.split(r"[/\\]", word.strip("\"'"))[-1].lower()
-    stem, extension = os.path.splitext(name)
-    return stem if extension in _EXTENSIONS else name
-
-
-def _quoted(path: str) -> str:
-    # On Windows, Claude Code runs hooks in Git Bash.
-    return shlex.quote(path.replace(os.sep, "/"))
-
-
-class Host(NamedTuple):
     name: str
     programs: tuple[str, ...]
     folder: str
@@ -114,7 +60,7 @@ class Host(NamedTuple):
 
 
 _HOSTS = (
-    Host(
+    HostFiles(
         "claude-code",
         programs=("claude",),
         folder=".claude",
@@ -125,7 +71,7 @@ _HOSTS = (
         home_variable="CLAUDE_CONFIG_DIR",
         next_step="start a new Claude Code session, and approve the commitlore MCP server",
     ),
-    Host(
+    HostFiles(
         "codex",
         programs=("codex",),
         folder=".codex",
@@ -134,7 +80,7 @@ _HOSTS = (
         home_variable="CODEX_HOME",
         next_step="in Codex, trust this project, then the hook in /hooks, or it is skipped",
     ),
-    Host(
+    HostFiles(
         "gemini",
         programs=("gemini",),
         folder=".gemini",
@@ -145,7 +91,7 @@ _HOSTS = (
         allows_comments=True,
         next_step="start a new Gemini CLI session, and trust this folder if it asks",
     ),
-    Host(
+    HostFiles(
         "cursor",
         programs=("cursor", "cursor-agent"),
         folder=".cursor",
@@ -163,6 +109,8 @@ HOSTS = {host.name: host for host in _HOSTS}
 
 
 class Handler(NamedTuple):
+    """One hook command in a host's settings, with the event and matcher that trigger it."""
+
     event: str
     matcher: Any
     fields: dict[str, Any]
@@ -174,40 +122,76 @@ class Handler(NamedTuple):
         return " ".join(word for word in words if isinstance(word, str))
 
 
-def handlers(settings: Table) -> Iterator[Handler]:
-    for event, entries in table_in(settings, "hooks").items():
-        for entry in _objects(entries):
-            for fields in _objects(entry["hooks"]) if "hooks" in entry else [entry]:
+def format_hook_command(host: str, program: str = HOOK) -> str:
+    """Return the shell command by which a host calls our hook."""
+    if program != HOOK:
+        return f"{_quote_path(program)} {host}"
+    # Whoever shares the file may lack the command, and a host may take that failure for a refusal.
+    # Windows PowerShell has no `||`, but there the failure is exit 1, which refuses nothing.
+    return f"{HOOK} {host}" + ("" if os.name == "nt" else " || exit 0")
+
+
+def parse_hook_command(line: str) -> Command:
+    """Parse a hook's line without its `|| exit 0`. One that does other work too has no words."""
+    commands = parse_script(line)
+    is_alone = all(later.program in _IGNORING_FAILURE for later in commands[1:])
+    return commands[0] if commands and is_alone else Command()
+
+
+def is_our_hook(command: str) -> bool:
+    names = [_name_program(word) for word in parse_hook_command(command).spellings]
+    return HOOK in names or ("commitlore", "hook") in pairwise(names)
+
+
+def is_commitlore_hook(command: str) -> bool:
+    words = parse_hook_command(command).spellings
+    is_theirs = any(_name_program(word).startswith("commitlore") for word in words)
+    return is_theirs and "inject" in words and "--hook-input" in words
+
+
+def is_our_server(words: Sequence[str]) -> bool:
+    return any(_name_program(word) == SERVER for word in words)
+
+
+def is_commitlore_server(words: Sequence[str]) -> bool:
+    return "mcp" in words and any(_name_program(word) == "commitlore" for word in words)
+
+
+def list_handlers(settings: Table) -> Iterator[Handler]:
+    for event, entries in get_table(settings, "hooks").items():
+        for entry in _filter_objects(entries):
+            for fields in _filter_objects(entry["hooks"]) if "hooks" in entry else [entry]:
                 yield Handler(event, entry.get("matcher") or None, fields)
 
 
-def our_handlers(settings: Table) -> list[Handler]:
-    return [handler for handler in handlers(settings) if is_our_hook(handler.command)]
+def find_our_handlers(settings: Table) -> list[Handler]:
+    return [handler for handler in list_handlers(settings) if is_our_hook(handler.command)]
 
 
 def has_commitlore_hook(settings: Table) -> bool:
-    return any(is_commitlore_hook(handler.command) for handler in handlers(settings))
+    return any(is_commitlore_hook(handler.command) for handler in list_handlers(settings))
 
 
-def missing_events(host: Host, ours: list[Handler]) -> list[str]:
+def find_missing_events(host: HostFiles, ours: list[Handler]) -> list[str]:
+    """Return the events that we subscribe to and that have no handler among `ours`."""
     held = [(handler.event, handler.matcher) for handler in ours]
     return [s.event for s in SUBSCRIPTIONS[host.name] if (s.event, s.matcher) not in held]
 
 
-def add_hooks(settings: Table, host: Host, program: str) -> None:
+def add_hooks(settings: Table, host: HostFiles, program: str) -> None:
     """Leave one handler of ours for each subscription, keeping what the user has tuned."""
-    ours = our_handlers(settings)
+    ours = find_our_handlers(settings)
     for handler in ours:
         if "args" not in handler.fields:
-            handler.fields["command"] = repointed(handler.command, program)
-    fields = {"command": hook_command(host.name, program), "timeout": host.timeout}
+            handler.fields["command"] = _repoint(handler.command, program)
+    fields = {"command": format_hook_command(host.name, program), "timeout": host.timeout}
     fields = fields if host.is_flat else {"type": "command"} | fields
     if ours:
         fields = {key: value for key, value in ours[0].fields.items() if key != "matcher"}
 
     if host.is_flat:
         settings.setdefault("version", 1)
-    hooks = settings["hooks"] = table_in(settings, "hooks")
+    hooks = settings["hooks"] = get_table(settings, "hooks")
     current = []
     for subscription in SUBSCRIPTIONS[host.name]:
         event, matcher = subscription.event, subscription.matcher
@@ -233,39 +217,17 @@ def remove_commitlore_hooks(settings: Table) -> None:
     _drop_hooks(settings, lambda handler: is_commitlore_hook(handler.command))
 
 
-def _drop_hooks(settings: Table, is_unwanted: Callable[[Handler], bool]) -> None:
-    """Take handlers out, with each group, event and table that this leaves empty."""
-    for handler in list(filter(is_unwanted, handlers(settings))):
-        entries = settings["hooks"][handler.event]
-        spent = [handler.fields]
-        for group in _objects(entries):
-            if any(fields is handler.fields for fields in _objects(group.get("hooks"))):
-                group["hooks"] = [item for item in group["hooks"] if item is not handler.fields]
-                spent = [] if group["hooks"] else [group]
-        entries[:] = [entry for entry in entries if all(entry is not gone for gone in spent)]
-        if not entries:
-            del settings["hooks"][handler.event]
-        if not settings["hooks"]:
-            del settings["hooks"]
+def find_our_servers(document: Document) -> dict[str, list[str]]:
+    """Return the command of each MCP server entry that starts ours, by the entry's name."""
+    return {name: words for name, words in _list_servers(document).items() if is_our_server(words)}
 
 
-def _objects(entries: object) -> list[dict[str, Any]]:
-    return [e for e in entries if isinstance(e, dict)] if isinstance(entries, list) else []
-
-
-NAME = "commitlore"
-"""Hosts put it in each tool's name, and so it is in the permissions that users have granted."""
-
-
-def our_servers(document: Document) -> dict[str, list[str]]:
-    """The command of each, by name."""
-    return {name: words for name, words in _commands(document).items() if is_our_server(words)}
-
-
-def add_server(document: Document, host: Host) -> None:
-    if not our_servers(document):
-        servers = document.settings[_key(document)] = table_in(document.settings, _key(document))
-        servers[NAME] = {"command": SERVER, **dict(host.server_fields)}
+def add_server(document: Document, host: HostFiles) -> None:
+    if not find_our_servers(document):
+        servers = document.settings[_name_servers_key(document)] = get_table(
+            document.settings, _name_servers_key(document)
+        )
+        servers[SERVER_NAME] = {"command": SERVER, **dict(host.server_fields)}
 
 
 def remove_server(document: Document) -> None:
@@ -276,19 +238,58 @@ def remove_commitlore_server(document: Document) -> None:
     _drop_servers(document, is_commitlore_server)
 
 
+def _repoint(command: str, program: str) -> str:
+    """Make a hook command that names another installation's `cl-hook` name `program` instead."""
+    first, *_ = parse_hook_command(command).spellings
+    if _name_program(first) == HOOK and re.match(r"""["']?(/|[A-Za-z]:)""", first):
+        return command.replace(first, _quote_path(program), 1)
+    return command
+
+
+def _name_program(word: str) -> str:
+    name = re.split(r"[/\\]", word.strip("\"'"))[-1].lower()
+    stem, extension = os.path.splitext(name)
+    return stem if extension in _EXTENSIONS else name
+
+
+def _quote_path(path: str) -> str:
+    # On Windows, Claude Code runs hooks in Git Bash.
+    return shlex.quote(path.replace(os.sep, "/"))
+
+
+def _drop_hooks(settings: Table, is_unwanted: Callable[[Handler], bool]) -> None:
+    """Remove handlers, with each group, event and table that this leaves empty."""
+    for handler in list(filter(is_unwanted, list_handlers(settings))):
+        entries = settings["hooks"][handler.event]
+        spent = [handler.fields]
+        for group in _filter_objects(entries):
+            if any(fields is handler.fields for fields in _filter_objects(group.get("hooks"))):
+                group["hooks"] = [item for item in group["hooks"] if item is not handler.fields]
+                spent = [] if group["hooks"] else [group]
+        entries[:] = [entry for entry in entries if all(entry is not gone for gone in spent)]
+        if not entries:
+            del settings["hooks"][handler.event]
+        if not settings["hooks"]:
+            del settings["hooks"]
+
+
+def _filter_objects(entries: object) -> list[dict[str, Any]]:
+    return [e for e in entries if isinstance(e, dict)] if isinstance(entries, list) else []
+
+
 def _drop_servers(document: Document, is_unwanted: Callable[[list[str]], bool]) -> None:
-    for name in [name for name, words in _commands(document).items() if is_unwanted(words)]:
-        del document.settings[_key(document)][name]
-        if not document.settings[_key(document)]:
-            del document.settings[_key(document)]
+    for name in [name for name, words in _list_servers(document).items() if is_unwanted(words)]:
+        del document.settings[_name_servers_key(document)][name]
+        if not document.settings[_name_servers_key(document)]:
+            del document.settings[_name_servers_key(document)]
 
 
-def _commands(document: Document) -> dict[str, list[str]]:
-    servers = table_in(document.settings, _key(document))
-    return {name: _words(entry) for name, entry in servers.items()}
+def _list_servers(document: Document) -> dict[str, list[str]]:
+    servers = get_table(document.settings, _name_servers_key(document))
+    return {name: _read_server_command(entry) for name, entry in servers.items()}
 
 
-def _words(entry: object) -> list[str]:
+def _read_server_command(entry: object) -> list[str]:
     if not isinstance(entry, dict):
         return []
     arguments = entry.get("args")
@@ -296,5 +297,5 @@ def _words(entry: object) -> list[str]:
     return [word for word in words if isinstance(word, str)]
 
 
-def _key(document: Document) -> str:
+def _name_servers_key(document: Document) -> str:
     return "mcp_servers" if document.is_toml else "mcpServers"

@@ -1,7 +1,4 @@
-"""Changing a JSON document without touching the text of anything that stays.
-
-A settings file, opened so that it can be written back in the form that it came in.
-"""
+"""Editing a user's JSON or TOML settings without changing the text of anything that stays."""
 
 import json
 import re
@@ -15,155 +12,19 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
 
 
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not JSON")
-
-
-_DECODER = json.JSONDecoder(parse_constant=_refuse)
-
-
-class _Item(NamedTuple):
-    """A member of an object or an element of an array, and where its text is."""
-
-    key: str | None
-    value: Any
-    lead: str
-    start: int
-    value_start: int
-    end: int
-    trail: str
-
-
-class JsonText:
-    """Raises ValueError for text that is not JSON."""
-
-    def __init__(self, text: str, *, newline: str = "\n", allow_comments: bool = False) -> None:
-        self._text = text if text.strip() else "{}" + newline
-        self._bare = _blank_comments(self._text) if allow_comments else self._text
-        self._newline = newline
-        indent = _INDENT.search(self._bare)
-        self._indent = indent[0] if indent else "  "
-        self.value = _DECODER.decode(self._bare)
-
-    def dumps(self) -> str:
-        """The text, changed as `value` has been."""
-        start = self._skip_space(0)
-        end = _DECODER.raw_decode(self._bare, start)[1]
-        return self._text[:start] + self._rewrite(start, self.value) + self._text[end:]
-
-    def _rewrite(self, start: int, new: Any) -> str:
-        old, end = _DECODER.raw_decode(self._bare, start)
-        if old == new:
-            return self._text[start:end]
-        margin = self._margin(start)
-        if type(old) is not type(new) or not isinstance(new, dict | list):
-            return self._dump(new, margin)
-        items = self._items(start) if old else []
-        closing = items[-1].trail if items else self._text[start + 1 : end - 1]
-        if items:
-            items[-1] = items[-1]._replace(trail="")
-        kept, added = _match_members(items, new) if isinstance(new, dict) else _match(items, new)
-
-        parts, comments = [], ""
-        for index, item in enumerate(items):
-            lead = self._joined(comments, item.lead)
-            if index in kept:
-                name = self._text[item.start : item.value_start]
-                parts.append(
-                    lead + name + self._rewrite(item.value_start, kept[index]) + item.trail
-                )
-                comments = ""
-            else:
-                comments = self._joined(lead.rstrip(), item.trail).rstrip()
-        closing = self._joined(comments, closing)
-        if added:
-            is_inline = bool(items) and "\n" not in self._text[start:end]
-            inner = self._margin(items[-1].start) if items else margin + self._indent
-            texts = [self._new_item(*item, None if is_inline else inner) for item in added]
-            # A comment after the last item stays on that item's line.
-            parts += [closing.rstrip() + texts[0], *texts[1:]]
-            closing = closing[len(closing.rstrip()) :] if items else self._newline + margin
-        body = ",".join(parts) + closing
-        return self._text[start] + (body if body.strip() else "") + self._text[end - 1]
-
-    def _items(self, start: int) -> list[_Item]:
-        items, separator = [], start
-        while self._bare[separator] not in "]}":
-            key = None
-            first = value_start = self._skip_space(separator + 1)
-            if self._bare[start] == "{":
-                key, key_end = _DECODER.raw_decode(self._bare, first)
-                value_start = self._skip_space(self._skip_space(key_end) + 1)
-            value, end = _DECODER.raw_decode(self._bare, value_start)
-            lead, separator = self._text[separator + 1 : first], self._skip_space(end)
-            items.append(
-                _Item(key, value, lead, first, value_start, end, self._text[end:separator])
-            )
-        return items
-
-    def _new_item(self, key: str | None, value: Any, margin: str | None) -> str:
-        name = "" if key is None else f"{json.dumps(key)}: "
-        if margin is None:
-            return f" {name}{json.dumps(value, ensure_ascii=False)}"
-        return self._newline + margin + name + self._dump(value, margin)
-
-    def _dump(self, value: Any, margin: str) -> str:
-        text = json.dumps(value, indent=self._indent, ensure_ascii=False)
-        return text.replace("\n", self._newline + margin)
-
-    def _joined(self, comments: str, gap: str) -> str:
-        """The comments of an item that went, then what followed, which they must not swallow."""
-        ends_line = not comments or gap.lstrip(" \t").startswith(("\r", "\n"))
-        return comments + ("" if ends_line else self._newline) + gap
-
-    def _margin(self, position: int) -> str:
-        line = self._text[self._text.rfind("\n", 0, position) + 1 : position]
-        return line[: len(line) - len(line.lstrip(" \t"))]
-
-    def _skip_space(self, position: int) -> int:
-        space = _SPACE.match(self._bare, position)
-        return space.end() if space else position
+Table = dict[str, Any]
 
 
 _Matching = tuple[dict[int, Any], list[tuple[str | None, Any]]]
 """The new value of each item that stays, by its place, and the items to append."""
 
 
-def _match_members(items: list[_Item], new: dict[Any, Any]) -> _Matching:
-    # Of a repeated key, the last counts.
-    places = {item.key: index for index, item in enumerate(items)}
-    kept = {index: item.value for index, item in enumerate(items) if item.key in new}
-    kept |= {places[key]: value for key, value in new.items() if key in places}
-    return kept, [(key, value) for key, value in new.items() if key not in places]
-
-
-def _match(items: list[_Item], new: list[Any]) -> _Matching:
-    kept: dict[int, Any] = {}
-    for index, item in enumerate(items):
-        wanted = new[len(kept) :]
-        if wanted and (
-            item.value == wanted[0] or all(later.value != wanted[0] for later in items[index:])
-        ):
-            kept[index] = wanted[0]
-    return kept, [(None, value) for value in new[len(kept) :]]
-
-
-def _blank_comments(text: str) -> str:
-    def blank(found: re.Match[str]) -> str:
-        return re.sub(r"[^\r\n]", " ", found[0]) if found[1] else found[0]
-
-    return _STRING_OR_COMMENT.sub(blank, text)
-
-
-Table = dict[str, Any]
-
-
 class SettingsError(LorepipeError):
-    """A file is not one that we can safely edit. The message reads on from its name."""
+    """A file cannot be edited safely. The message continues a sentence that names the file."""
 
 
 class SavedText(NamedTuple):
-    """A file's text. Unlike `decode_document`, it remembers how to give the same bytes back."""
+    """A file's text, with the encoding and line ending needed to write it back unchanged."""
 
     text: str
     encoding: Encoding
@@ -190,7 +51,7 @@ class _Text(Protocol):
 
 
 class Document:
-    """JSON or TOML, by its name. Change `settings`, then take `content()`."""
+    """A JSON or TOML settings file. Change `settings`, then write `content()`."""
 
     def __init__(self, name: str, raw: bytes | None, *, allow_comments: bool = False) -> None:
         self.is_toml = name.endswith(".toml")
@@ -206,6 +67,7 @@ class Document:
         self._unchanged = self._text.dumps()
 
     def content(self) -> bytes:
+        """Return the file's bytes, updated to match `settings`."""
         try:
             text = self._text.dumps()
         except ValueError:
@@ -221,11 +83,152 @@ class Document:
         return TomlText(text, newline=newline)
 
 
-def table_in(settings: Table, key: str) -> Table:
-    """The table under a key, or a new one that is not attached."""
+def get_table(settings: Table, key: str) -> Table:
+    """Return the table under a key, or a new, unattached one if there is none."""
     table = settings.get(key)
     if table is None:
         return {}
     if not isinstance(table, dict):
         raise SettingsError(f"has a value for {key} that is not a table of names")
     return table
+
+
+class _Item(NamedTuple):
+    """A member of an object or an element of an array, and where its text is."""
+
+    key: str | None
+    value: Any
+    lead: str
+    start: int
+    value_start: int
+    end: int
+    trail: str
+
+
+class JsonText:
+    """JSON text that keeps its layout and comments when `value` is changed.
+
+    Raises ValueError for text that is not JSON.
+    """
+
+    def __init__(self, text: str, *, newline: str = "\n", allow_comments: bool = False) -> None:
+        self._text = text if text.strip() else "{}" + newline
+        self._bare = _blank_comments(self._text) if allow_comments else self._text
+        self._newline = newline
+        indent = _INDENT.search(self._bare)
+        self._indent = indent[0] if indent else "  "
+        self.value = _DECODER.decode(self._bare)
+
+    def dumps(self) -> str:
+        """Return the text, updated to match `value`."""
+        start = self._skip_space(0)
+        end = _DECODER.raw_decode(self._bare, start)[1]
+        return self._text[:start] + self._rewrite(start, self.value) + self._text[end:]
+
+    def _rewrite(self, start: int, new: Any) -> str:
+        old, end = _DECODER.raw_decode(self._bare, start)
+        if old == new:
+            return self._text[start:end]
+        margin = self._find_margin(start)
+        if type(old) is not type(new) or not isinstance(new, dict | list):
+            return self._dump(new, margin)
+        items = self._read_items(start) if old else []
+        closing = items[-1].trail if items else self._text[start + 1 : end - 1]
+        if items:
+            items[-1] = items[-1]._replace(trail="")
+        kept, added = (
+            _match_members(items, new) if isinstance(new, dict) else _match_elements(items, new)
+        )
+
+        parts, comments = [], ""
+        for index, item in enumerate(items):
+            lead = self._join_comments(comments, item.lead)
+            if index in kept:
+                name = self._text[item.start : item.value_start]
+                parts.append(
+                    lead + name + self._rewrite(item.value_start, kept[index]) + item.trail
+                )
+                comments = ""
+            else:
+                comments = self._join_comments(lead.rstrip(), item.trail).rstrip()
+        closing = self._join_comments(comments, closing)
+        if added:
+            is_inline = bool(items) and "\n" not in self._text[start:end]
+            inner = self._find_margin(items[-1].start) if items else margin + self._indent
+            texts = [self._format_item(*item, None if is_inline else inner) for item in added]
+            # A comment after the last item stays on that item's line.
+            parts += [closing.rstrip() + texts[0], *texts[1:]]
+            closing = closing[len(closing.rstrip()) :] if items else self._newline + margin
+        body = ",".join(parts) + closing
+        return self._text[start] + (body if body.strip() else "") + self._text[end - 1]
+
+    def _read_items(self, start: int) -> list[_Item]:
+        items, separator = [], start
+        while self._bare[separator] not in "]}":
+            key = None
+            first = value_start = self._skip_space(separator + 1)
+            if self._bare[start] == "{":
+                key, key_end = _DECODER.raw_decode(self._bare, first)
+                value_start = self._skip_space(self._skip_space(key_end) + 1)
+            value, end = _DECODER.raw_decode(self._bare, value_start)
+            lead, separator = self._text[separator + 1 : first], self._skip_space(end)
+            items.append(
+                _Item(key, value, lead, first, value_start, end, self._text[end:separator])
+            )
+        return items
+
+    def _format_item(self, key: str | None, value: Any, margin: str | None) -> str:
+        name = "" if key is None else f"{json.dumps(key)}: "
+        if margin is None:
+            return f" {name}{json.dumps(value, ensure_ascii=False)}"
+        return self._newline + margin + name + self._dump(value, margin)
+
+    def _dump(self, value: Any, margin: str) -> str:
+        text = json.dumps(value, indent=self._indent, ensure_ascii=False)
+        return text.replace("\n", self._newline + margin)
+
+    def _join_comments(self, comments: str, gap: str) -> str:
+        """Join a removed item's comments to what follows, without commenting that out."""
+        ends_line = not comments or gap.lstrip(" \t").startswith(("\r", "\n"))
+        return comments + ("" if ends_line else self._newline) + gap
+
+    def _find_margin(self, position: int) -> str:
+        line = self._text[self._text.rfind("\n", 0, position) + 1 : position]
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def _skip_space(self, position: int) -> int:
+        space = _SPACE.match(self._bare, position)
+        return space.end() if space else position
+
+
+def _match_members(items: list[_Item], new: dict[Any, Any]) -> _Matching:
+    # Of a repeated key, the last counts.
+    places = {item.key: index for index, item in enumerate(items)}
+    kept = {index: item.value for index, item in enumerate(items) if item.key in new}
+    kept |= {places[key]: value for key, value in new.items() if key in places}
+    return kept, [(key, value) for key, value in new.items() if key not in places]
+
+
+def _match_elements(items: list[_Item], new: list[Any]) -> _Matching:
+    kept: dict[int, Any] = {}
+    for index, item in enumerate(items):
+        wanted = new[len(kept) :]
+        if wanted and (
+            item.value == wanted[0] or all(later.value != wanted[0] for later in items[index:])
+        ):
+            kept[index] = wanted[0]
+    return kept, [(None, value) for value in new[len(kept) :]]
+
+
+def _blank_comments(text: str) -> str:
+    def blank(found: re.Match[str]) -> str:
+        return re.sub(r"[^\r\n]", " ", found[0]) if found[1] else found[0]
+
+    return _STRING_OR_COMMENT.sub(blank, text)
+
+
+def _refuse_constant(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse_constant)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import tomlkit
 
 
-class _Section(NamedTuple):
+class _SectionChange(NamedTuple):
     table: str
     name: str
     fields: dict[str, Any] | None
@@ -16,37 +16,40 @@ class _Section(NamedTuple):
 
 
 class TomlText:
-    """Raises ValueError for text that is not TOML, or that cannot take the change."""
+    """TOML text that keeps its layout and comments when `value` is changed.
+
+    Raises ValueError for text that is not TOML, or that cannot take the change.
+    """
 
     def __init__(self, text: str, *, newline: str = "\n") -> None:
         self._text, self._newline = text, newline
         self.value = _parse(text)
 
     def dumps(self) -> str:
-        """The text, changed as `value` has been."""
-        changes = list(self._changes())
+        """Return the text, updated to match `value`."""
+        changes = list(self._find_changes())
         # tomlkit deletes a section's comments with it, and puts a new one among dotted keys, where
-        # it captures those that follow. So it has only the layouts that lines cannot reach.
-        for rewrite in (self._by_lines, self._by_tomlkit):
+        # it captures those that follow. So it is only the fallback, for inline tables.
+        for rewrite in (self._rewrite_lines, self._rewrite_with_tomlkit):
             with suppress(ValueError):
                 text = rewrite(changes)
-                if _meaning(_parse(text)) == _meaning(self.value):
+                if _drop_empty_tables(_parse(text)) == _drop_empty_tables(self.value):
                     return text
         raise ValueError("the change would alter other settings")
 
-    def _changes(self) -> Iterator[_Section]:
+    def _find_changes(self) -> Iterator[_SectionChange]:
         before = _parse(self._text)
         for table in before | self.value:
             old, new = before.get(table, {}), self.value.get(table, {})
             if old != new:
                 names = (name for name in old | new if old.get(name) != new.get(name))
-                yield from (_Section(table, name, new.get(name)) for name in names)
+                yield from (_SectionChange(table, name, new.get(name)) for name in names)
 
-    def _by_lines(self, changes: list[_Section]) -> str:
+    def _rewrite_lines(self, changes: list[_SectionChange]) -> str:
         kept: list[str] = []
         is_going = False
         for line in self._text.splitlines(keepends=True):
-            if (header := _header(line)) is not None:
+            if (header := _parse_header(line)) is not None:
                 is_going = any(change.name in header.get(change.table, ()) for change in changes)
                 if is_going and kept and not kept[-1].strip():
                     kept.pop()
@@ -59,7 +62,7 @@ class TomlText:
                 text += (gap + tomlkit.dumps({table: {name: fields}})).replace("\n", self._newline)
         return text
 
-    def _by_tomlkit(self, changes: list[_Section]) -> str:
+    def _rewrite_with_tomlkit(self, changes: list[_SectionChange]) -> str:
         document: Any = tomlkit.parse(self._text)
         for table, name, fields in changes:
             if fields is None:
@@ -75,11 +78,11 @@ def _parse(text: str) -> dict[str, Any]:
     return tomllib.loads(text, parse_float=str)  # As a float, nan would differ from itself.
 
 
-def _meaning(value: dict[str, Any]) -> dict[str, Any]:
+def _drop_empty_tables(value: dict[str, Any]) -> dict[str, Any]:
     return {key: item for key, item in value.items() if item != {}}
 
 
-def _header(line: str) -> dict[str, Any] | None:
+def _parse_header(line: str) -> dict[str, Any] | None:
     with suppress(ValueError):
         return _parse(line) if line.lstrip().startswith("[") else None
     return None

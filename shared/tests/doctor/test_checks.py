@@ -1,4 +1,4 @@
-"""The doctor, with git, the index and trust. `test_doctor_agents.py` has the hosts."""
+"""The doctor, with git, the index and trust. `test_hook_checks.py` has the hosts."""
 
 import sqlite3
 

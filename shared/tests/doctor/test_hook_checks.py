@@ -105,6 +105,6 @@ def test_a_broken_server_is_described(script, fault):
 
 
 def test_a_command_that_hangs_is_stopped_with_its_children(monkeypatch):
-    monkeypatch.setattr(probe, "PATIENCE", 0.2)
+    monkeypatch.setattr(probe, "TIME_LIMIT", 0.2)
     with pytest.raises(probe.ProbeError, match="did not finish"):
         probe.run(["sh", "-c", "sleep 600; true"], ".", {})
