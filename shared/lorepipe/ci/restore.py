@@ -6,10 +6,12 @@ from typing import NamedTuple
 from lorepipe.ci.api import ApiError, Forge, Landing, Merged
 from lorepipe.ci.review import DEEPEN, MANNER, Checkout
 from lorepipe.errors import LorepipeError
-from lorepipe.git.commits import Commit, read_commits, resolve_range, shallow_edge, walk
+from lorepipe.git.commits import Commit, read_commits, walk
 from lorepipe.git.notes import NOTES_REF
+from lorepipe.git.patch import compute_patch_id
 from lorepipe.git.remote import TransportError
 from lorepipe.git.repository import Git
+from lorepipe.git.revisions import list_commits, merge_base, resolve_range, shallow_edge
 from lorepipe.protocol.secrets import mask
 from lorepipe.rewrites.conserve import lost
 from lorepipe.rewrites.squash import preserve
@@ -39,13 +41,13 @@ def read_push(job: Landing, checkout: Checkout) -> Pushed:
         why = "a force push left its start behind" if job.before else "it made the branch"
         remarks.append(Notice("unknown-range-start", f"looking back from the push's end: {why}"))
     most = _MOST if before else _MOST_WITHOUT_A_START
-    span = ("--topo-order", after, *([f"^{before}"] if before else []), "--")
-    trunk = repo.text("rev-list", "--first-parent", f"--max-count={most + 1}", *span).split()
+    hidden = [before] if before else []
+    trunk = list_commits(repo, [after], hidden, first_parent=True, limit=most + 1)
     if older := trunk[most:]:
         start = before[:12] if before else "START"
         fix = f"if some are squashes, run the job with --restore {start}..{older[0][:12]}"
         remarks.append(Gap("long-push", f"only the last {most} commits were examined; {fix}"))
-    shas = repo.text("rev-list", "--reverse", *(f"^{sha}" for sha in older), *span).split()
+    shas = list_commits(repo, [after], [*hidden, *older], oldest_first=True)
     return Pushed(_read_unless_shallow(shas, checkout), remarks)
 
 
@@ -120,9 +122,9 @@ def _list_own_commits(
 def _find_rebased_copies(git: Git, tip: Commit, originals: Sequence[Commit]) -> list[str]:
     """Return the run of commits up to `tip` that each copy one original, as after a rebase."""
     unmatched = [commit.likeness for commit in originals]
-    first_parents = ("rev-list", "--first-parent", f"--max-count={len(originals)}")
+    latest = list_commits(git, [tip.sha], first_parent=True, limit=len(originals))
     copies = []
-    for commit in read_commits(git, git.text(*first_parents, tip.sha, "--").split()):
+    for commit in read_commits(git, latest):
         if commit.likeness not in unmatched:
             break
         unmatched.remove(commit.likeness)
@@ -144,17 +146,12 @@ def _prove_with_git(number: int, commit: Commit, forge: Forge, checkout: Checkou
     """Accept the pull request that a message names, without the API, if it made this change."""
     git, parent = checkout.repo, commit.parents[0]
     head = checkout.fetch_tip(forge.get_head_ref(number))
-    fork = head and git.text("merge-base", parent, head, ok=(0, 1))
+    fork = head and merge_base(git, parent, head)
     if not head or not fork:
         return None
-    change = _patch_id(git, parent, commit.sha)
-    is_same = change and change == _patch_id(git, fork, head)
+    change = compute_patch_id(git, parent, commit.sha)
+    is_same = change and change == compute_patch_id(git, fork, head)
     return Merged(number, head, commit.sha) if is_same else None
-
-
-def _patch_id(git: Git, old: str, new: str) -> bytes:
-    patch = git.run("diff-tree", "--patch", "--unified=0", "--full-index", old, new, "--")
-    return git.run("patch-id", "--stable", stdin=patch).partition(b" ")[0]
 
 
 def _read_unless_shallow(shas: list[str], checkout: Checkout) -> list[Commit]:

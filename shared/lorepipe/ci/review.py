@@ -9,6 +9,7 @@ from lorepipe.errors import LorepipeError
 from lorepipe.git.notes import NOTES_REF, tracking_ref
 from lorepipe.git.remote import Manner, Remote, TransportError
 from lorepipe.git.repository import Repository
+from lorepipe.git.revisions import abbreviate, is_ancestor, list_roots, update_ref
 from lorepipe.report.findings import Findings, of_range
 from lorepipe.sync.exchange import sync_remote
 from lorepipe.wire import Gap, Notice
@@ -40,7 +41,7 @@ class Checkout:
             self._remote.fetch([NOTES_REF])
             if self.repo.is_partial:
                 self._remote.fill_in(tip)
-            self.repo.run("update-ref", tracking_ref(self.remote_name), tip)
+            update_ref(self.repo, tracking_ref(self.remote_name), tip)
             self.reopen()
 
     def reopen(self) -> None:
@@ -71,13 +72,9 @@ class Checkout:
         sha = self._advertised.get(ref)
         return self.find(sha, ref) if sha else None
 
-    def contains(self, tip: str, sha: str) -> bool:
-        return not self.repo.text("rev-list", "--max-count=1", sha, f"^{tip}", "--")
-
     def is_cut_off(self, base: str, head: str) -> bool:
         """Whether a shallow clone hides where `head` left `base`, and so which commits are its."""
-        starts = ("rev-list", "--max-parents=0", head, f"^{base}", "--")
-        return self.repo.is_shallow and bool(self.repo.text(*starts))
+        return self.repo.is_shallow and bool(list_roots(self.repo, [head], [base]))
 
     @cached_property
     def _remote(self) -> Remote:
@@ -104,7 +101,7 @@ def inspect(job: Review, forge: Forge, checkout: Checkout) -> Findings:
         detail = f"{checked} was checked, since the checkout does not show where the branch began"
         unseen.append(Gap("unknown-range-start", f"{detail}; {DEEPEN}"))
 
-    short = [checkout.repo.text("rev-parse", "--short=12", sha) for sha in (base, head)]
+    short = [abbreviate(checkout.repo, sha) for sha in (base, head)]
     findings = of_range(checkout.repo, "..".join(short))
     # The library's advice on these two is for a person's clone, and we know better here.
     known = ("notes-unfetched", _SHALLOW.reason)
@@ -164,6 +161,6 @@ def _find_base(job: Review, head: str, checkout: Checkout) -> str | None:
     with suppress(LorepipeError):
         tip = checkout.fetch_tip(f"refs/heads/{job.target}")
         # A job that is run again after the merge finds its commits in the target.
-        if tip and not (job.base and checkout.contains(tip, head)):
+        if tip and not (job.base and is_ancestor(checkout.repo, head, tip)):
             return tip
     return checkout.find(job.base) if job.base else None

@@ -25,9 +25,11 @@ from lorepipe.cli.tool import describe
 from lorepipe.doctor import hook_checks
 from lorepipe.doctor.probe import Finding, failed, passed, select_edits, skipped, warned
 from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
-from lorepipe.git.commits import read_commits
+from lorepipe.git.commits import list_signers, read_commits
 from lorepipe.git.notes import NOTES_REF, notes_tips, tracking_ref
-from lorepipe.git.repository import Repository
+from lorepipe.git.repository import Repository, read_author, read_path_setting, read_version
+from lorepipe.git.revisions import list_by_date
+from lorepipe.git.worktree import find_ignore_pattern
 from lorepipe.history import index
 from lorepipe.history.index import FAULTS, Index
 from lorepipe.history.ingest import paths_of
@@ -92,7 +94,7 @@ def run_checks(repo: Repository, *, fix: bool) -> Iterator[Check | Change | Noti
 
 
 def check_git(repo: Repository) -> Iterator[Finding]:
-    version = repo.text("version").removeprefix("git version ")
+    version = read_version(repo)
     if tuple(map(int, re.findall(r"\d+", version)[:2])) >= _OLDEST_GIT:
         yield passed("git", f"version {version}")
     else:
@@ -107,7 +109,7 @@ def check_index(repo: Repository) -> Iterator[Finding]:
         return
     with indexing_bar(repo) as bar:
         memory = Memory.open(repo, progress=bar.advance)
-    commits = repo.text("rev-list", repo.head, "--").split()
+    commits = list_by_date(repo, [repo.head])
     sample = _choose_sample(commits)
     if memory.commit_count != len(commits):
         difference: str | None = f"it holds {memory.commit_count:,} of {len(commits):,} commits"
@@ -172,11 +174,11 @@ def check_trusted_author(repo: Repository) -> Iterator[Finding]:
     name = "trusted-author"
     authors = set(filter(None, repo.config.all("commitlore.trustedauthor")))
     # Unlike user.email, this heeds author.email and the environment, as a commit does.
-    identity = repo.text("var", "GIT_AUTHOR_IDENT", ok=(0, 128)).rpartition("> ")[0]
-    address = identity.rpartition("<")[2]
+    identity = read_author(repo)
+    address = identity.rpartition("<")[2].removesuffix(">")
     if not address:
         yield warned(name, "git does not know who you are", "git config user.email ADDRESS")
-    elif TrustPolicy(authors).trusts(Writer(f"{identity}>", "")):
+    elif TrustPolicy(authors).trusts(Writer(identity, "")):
         yield passed(name, f"records authored by {address} can be directives")
     else:
         whose = f"{address} is not trusted, so your" if authors else "nobody is trusted, so all"
@@ -191,7 +193,7 @@ def check_signatures(repo: Repository) -> Iterator[Finding]:
         yield skipped(name, "not required, so whoever forges a trusted address is trusted")
         return
     signers = set(filter(None, repo.config.all("commitlore.trustedsigner")))
-    verified = _list_verified_keys(repo)
+    verified = list_signers(repo, repo.head, limit=_RECENT_COMMITS) if repo.head else []
     add_signer = "git config --add commitlore.trustedSigner"
     if signers.intersection(verified):
         yield passed(name, "git verifies a recent commit as signed by a trusted key")
@@ -236,17 +238,8 @@ def _count_unpublished(repo: Repository, remote: str) -> int:
     return len(exchange.reached(repo, outgoing, tips))
 
 
-def _list_verified_keys(repo: Repository) -> list[str]:
-    if not repo.head:
-        return []
-    recent = (f"--max-count={_RECENT_COMMITS}", "--format=%G? %GF", repo.head, "--")
-    # The rev-list of git 2.39 reads no `gpg.*` setting, and so verifies no SSH signature.
-    report = repo.text("log", "--encoding=UTF-8", *recent, ok=(0, 128))
-    return [line[2:] for line in report.split("\n") if line.startswith("G ")]
-
-
 def _has_allowed_signers(repo: Repository) -> bool:
-    path = repo.text("config", "--type=path", "gpg.ssh.allowedSignersFile", ok=(0, 1))
+    path = read_path_setting(repo, "gpg.ssh.allowedSignersFile")
     return os.path.isfile(os.path.join(repo.directory, path))
 
 
@@ -266,7 +259,7 @@ def _check_local_policy(repo: Repository) -> Finding:
     name = "policy-local"
     if objection := why_no_consent(repo):
         return warned(name, f"{objection.cause}, so it is not this clone's consent", objection.fix)
-    if repo.text("--no-literal-pathspecs", "check-ignore", "--", LOCAL, ok=(0, 1)):
+    if find_ignore_pattern(repo, LOCAL)[:1] not in ("", "!"):
         return passed(name, f"{LOCAL} is untracked and ignored")
     detail = f"{LOCAL} is not ignored, so git add would share it"
     if edits := exclude_local_file(repo):

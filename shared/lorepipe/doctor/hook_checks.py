@@ -33,6 +33,7 @@ from lorepipe.doctor.probe import (
     warned,
 )
 from lorepipe.git.repository import Repository
+from lorepipe.git.revisions import list_by_date
 from lorepipe.history.memory import Memory
 from lorepipe.hooks.ledger import forget
 from lorepipe.hosts.events import Event
@@ -188,7 +189,7 @@ def _find_sample(repo: Repository) -> SampleFile | None:
     if not repo.head or not repo.root:
         return None
     memory = Memory.open(repo)
-    recent = repo.text("rev-list", f"--max-count={_RECENT_COMMITS}", repo.head, "--").split()
+    recent = list_by_date(repo, [repo.head], limit=_RECENT_COMMITS)
     records = memory.of_commits(recent) or memory.records()
     paths = dict.fromkeys(p for r in records if r.lifecycle == "active" for p in r.paths)
     files = [path for path in paths if _is_plain_file(os.path.join(repo.root, path))]

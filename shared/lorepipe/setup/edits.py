@@ -16,8 +16,9 @@ import msgspec
 from msgspec import Struct, field
 
 from lorepipe.errors import LorepipeError
-from lorepipe.files import PRIVATE, is_project_file, read_if_present, write_whole
-from lorepipe.git.repository import Repository
+from lorepipe.files import PRIVATE, State, is_project_file, read_if_present, write_whole
+from lorepipe.git.objects import read_file
+from lorepipe.git.repository import Repository, read_local_setting, remove_setting, set_setting
 from lorepipe.protocol.secrets import mask
 from lorepipe.setup.settings_files import SavedText, SettingsError
 from lorepipe.text import decode_document
@@ -84,16 +85,17 @@ class ConfigEdit(NamedTuple):
     remove: bool = False
 
     def describe(self) -> Change | None:
-        held = self.repo.text("config", "--local", "--null", "--get-all", self.key, ok=(0, 1))
-        if (self.value in held.split("\0")) != self.remove:
+        if (self.value in read_local_setting(self.repo, self.key)) != self.remove:
             return None
         path = os.path.join(self.repo.common_dir, "config")
         sign = "-" if self.remove else "+"
         return Change(path, "update", self.detail, f"{sign}{self.key} = {self.value}")
 
     def apply(self) -> None:
-        how = ("--fixed-value", "--unset-all") if self.remove else ("--add",)
-        self.repo.run("config", "--local", *how, "--", self.key, self.value)
+        if self.remove:
+            remove_setting(self.repo, self.key, self.value)
+        else:
+            set_setting(self.repo, self.key, self.value, add=True)
 
 
 class FileVersions(Struct):
@@ -158,7 +160,7 @@ class SharedFile(NamedTuple):
     def is_committed(self) -> bool:
         """Whether the file in HEAD has entries of ours, which then belong to the project."""
         name = os.path.relpath(self.path, self.repo.directory).replace(os.sep, "/")
-        committed = self.repo.run("cat-file", "blob", f"HEAD:{name}", ok=(0, 128))
+        committed = read_file(self.repo, "HEAD", name)
         with suppress(SettingsError):
             return self.without_ours(committed) != committed
         return False
@@ -256,13 +258,9 @@ def report_untouched(name: str, error: SettingsError) -> Check:
     return Check(name, "fail", f"{error}, so it is left alone; fix it and run this again")
 
 
-def receipt_path(git_dir: str) -> str:
-    return os.path.join(git_dir, "lorepipe", "setup.json")
-
-
 def read_receipt(git_dir: str) -> Receipt:
     """Read the receipt. A missing or damaged one is empty: our entries are still recognisable."""
-    path = receipt_path(git_dir)
+    path = State.RECEIPT.under(git_dir)
     raw = read_if_present(path) or b"{}"
     try:
         if msgspec.json.decode(raw, type=_Versioned).version > RECEIPT_VERSION:
@@ -279,10 +277,10 @@ def update_receipt(git_dir: str) -> Iterator[Receipt]:
     yield receipt
     if receipt == Receipt():
         with suppress(FileNotFoundError):
-            os.unlink(receipt_path(git_dir))
+            os.unlink(State.RECEIPT.under(git_dir))
     else:
         # Private, since settings files hold keys.
-        write_whole(receipt_path(git_dir), msgspec.json.encode(receipt), mode=PRIVATE)
+        write_whole(State.RECEIPT.under(git_dir), msgspec.json.encode(receipt), mode=PRIVATE)
 
 
 def find_tool(name: str) -> str:

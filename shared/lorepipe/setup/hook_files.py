@@ -6,10 +6,10 @@ import shutil
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from lorepipe.files import read_if_present, write_whole
+from lorepipe.files import State, read_if_present, write_whole
 from lorepipe.git.repository import Repository
+from lorepipe.git.worktree import find_hooks_folder
 from lorepipe.setup.edits import Edit, FileEdit
-from lorepipe.setup.hook_scripts import PRIVATE_FOLDER
 from lorepipe.wire import Change
 
 EXECUTABLE = 0o755
@@ -137,9 +137,8 @@ class HooksFolder(NamedTuple):
 
     @classmethod
     def of(cls, repo: Repository) -> "HooksFolder":
-        named = os.fsdecode(repo.run("rev-parse", "--git-path", "hooks")).removesuffix("\n")
-        folder = os.path.realpath(os.path.join(repo.directory, named))
-        private = os.path.join(os.path.realpath(repo.common_dir), PRIVATE_FOLDER)
+        folder = os.path.realpath(find_hooks_folder(repo))
+        private = State.HOOKS.under(os.path.realpath(repo.common_dir))
         return cls(folder, _find_owner(repo, folder), private)
 
     def locate_entry(self, name: str, files: PlannedFiles) -> str:

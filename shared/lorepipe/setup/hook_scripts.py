@@ -8,16 +8,14 @@ import os
 from shlex import quote, split
 from typing import NamedTuple
 
-from lorepipe.files import MARKER
+from lorepipe.files import State
 from lorepipe.hooks.git.run import REFUSAL_VARIABLE
 from lorepipe.rewrites import squash_state
-from lorepipe.rewrites.detect import AMENDS, PICKED, PROPOSED, REBASE_STEPS, UNDONE
+from lorepipe.rewrites.detect import REBASE_STEPS
 from lorepipe.text import decode
 
 CHAINED = ".lorepipe-chained"
 """Ends the name of a user's hook that ours runs first, and of the folder that it runs in."""
-PRIVATE_FOLDER = "lorepipe-hooks"
-"""In the git directory, but apart from the cache, which people delete."""
 
 _MARK = "# lorepipe:git-hook:v1"
 _REFUSED = 77  # Not 1, with which Python also reports a broken installation.
@@ -47,17 +45,17 @@ git_dir=${GIT_DIR:-.git}
 _REMEMBER_PICK = f"""remember_pick() {{
   {_FIND_GIT_DIR}
   [ -d "$git_dir/rebase-merge" ] || [ -d "$git_dir/rebase-apply" ] && return
-  for file in "$git_dir/{PICKED}" "$git_dir/{PROPOSED}"; do
+  for file in "$git_dir/{State.PICKED}" "$git_dir/{State.PROPOSED}"; do
     [ ! -e "$file" ] || rm -f "$file"
   done
   [ -f "$git_dir/MERGE_MSG" ] && [ ! -f "$git_dir/MERGE_HEAD" ] || return
   if picked=$(git rev-parse --quiet --verify CHERRY_PICK_HEAD); then
-    echo "$picked" >"$git_dir/{PICKED}"
+    echo "$picked" >"$git_dir/{State.PICKED}"
   elif [ ! -f "$git_dir/SQUASH_MSG" ] && {{
     [ -e "$git_dir/REVERT_HEAD" ] || [ -d "$git_dir/reftable" ] ||
       ! grep -q '^This reverts' "$git_dir/MERGE_MSG"
   }}; then
-    cp "$git_dir/MERGE_MSG" "$git_dir/{PROPOSED}"
+    cp "$git_dir/MERGE_MSG" "$git_dir/{State.PROPOSED}"
   fi
 }}
 remember_pick
@@ -67,7 +65,7 @@ remember_pick
 _NOTHING_RECOMMITTED = f"""nothing_recommitted() {{
   {_FIND_GIT_DIR}
   [ -d "$git_dir/rebase-merge" ] || [ -d "$git_dir/rebase-apply" ] && return 0
-  for file in {PICKED} {PROPOSED} {UNDONE}; do
+  for file in {State.PICKED} {State.PROPOSED} {State.UNDONE}; do
     [ -e "$git_dir/$file" ] && return 1
   done
   [ -f "$git_dir/ORIG_HEAD" ] || [ -d "$git_dir/reftable" ] || return 0
@@ -91,7 +89,7 @@ _NOTHING_AMENDED = f"""nothing_amended() {{
   state=$git_dir/rebase-merge
   [ ! -f "$git_dir/rebase-apply/rebasing" ] || state=$git_dir/rebase-apply
   if [ -d "$state" ]; then
-    printf %s "${{input%.}}" >>"$state/{AMENDS}" || return 1
+    printf %s "${{input%.}}" >>"$state/{State.AMENDS}" || return 1
     [ -f "$state/done" ] && [ ! -s "$state/rewritten-list" ] || return 0
     while read -r command rest; do last=$command; done <"$state/done"
     case $last in b | break | x | exec) ;; *) return 0 ;; esac
@@ -129,13 +127,13 @@ still_to_replay"""
 # A record needs a colon, and a secret an assignment, a long token, a flag or a key's armour. Only
 # grep's "no match" is believed, so a missing grep or file leaves the decision to Python.
 # The message file lies in the git directory, beside the mark of a capture that may be waiting.
-_PLAIN_MESSAGE = f"""[ ! -e "${{1%/*}}/{MARKER}" ] && {{
+_PLAIN_MESSAGE = f"""[ ! -e "${{1%/*}}/{State.ARMED}" ] && {{
   LC_ALL=C grep -Eq -e '[:=]|--|[A-Za-z0-9_./+-]{{14}}|[^ -~]' -- "$1" 2>/dev/null
   [ $? = 1 ]
 }}"""
 
 # A rebase writes SQUASH_MSG too, but never under this heading.
-_IS_SQUASHING = f"""[ -e "$git_dir/{squash_state.STATE}" ] || {{
+_IS_SQUASHING = f"""[ -e "$git_dir/{State.SQUASH}" ] || {{
     [ -f "$git_dir/SQUASH_MSG" ] && read -r heading <"$git_dir/SQUASH_MSG" &&
       [ "$heading" = "{squash_state.HEADING}" ]
   }}"""
@@ -144,7 +142,7 @@ _NOTHING_TO_CAPTURE = f"""nothing_to_capture() {{
   {_FIND_GIT_DIR}
   {_IS_SQUASHING} && return 1
   [ -d "$git_dir/rebase-merge" ] || [ -d "$git_dir/rebase-apply" ] && return 0
-  for file in "$git_dir/{MARKER}" "$git_dir"/lorepipe/spool/*; do
+  for file in "$git_dir/{State.ARMED}" "$git_dir"/{State.SPOOL}/*; do
     [ -e "$file" ] && return 1
   done
   return 0
@@ -257,7 +255,7 @@ def read_tool_path(content: bytes) -> str | None:
 
 def format_call(hook: Hook, arguments: str = '"$@"') -> str:
     """Return a line of shell that runs our script, and does nothing in a clone that has none."""
-    path = f"$(git rev-parse --git-common-dir)/{PRIVATE_FOLDER}/{hook.name}"
+    path = f"$(git rev-parse --git-common-dir)/{State.HOOKS}/{hook.name}"
     return f'lorepipe="{path}"; [ ! -x "$lorepipe" ] || "$lorepipe" {arguments} || exit'
 
 
@@ -272,4 +270,4 @@ def format_call_sharing_stdin(hook: Hook) -> str:
 def is_called_by(content: bytes, hook: Hook) -> bool:
     """Whether someone else's script or settings file calls our script for this hook."""
     lines = (line for line in content.splitlines() if not line.lstrip().startswith(b"#"))
-    return any(f"{PRIVATE_FOLDER}/{hook.name}".encode() in line for line in lines)
+    return any(f"{State.HOOKS}/{hook.name}".encode() in line for line in lines)

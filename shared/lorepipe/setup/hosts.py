@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from lorepipe.files import read_if_present
 from lorepipe.git.repository import Repository
+from lorepipe.git.worktree import find_ignore_pattern, list_tracked, list_work_trees
 from lorepipe.setup import host_entries
 from lorepipe.setup.edits import (
     Choices,
@@ -162,14 +163,14 @@ def _stays_local(repo: Repository, name: str) -> bool:
         return False
     # A tracked folder is a submodule, in which our exclusion counts for nothing.
     folder = os.path.dirname(name)
-    if {name, folder} & set(repo.text("ls-files", "-z", "--", folder).split("\0")):
+    if {name, folder} & set(list_tracked(repo, folder)):
         return False
-    return not _find_ignore_pattern(repo, name).startswith("!")
+    return not find_ignore_pattern(repo, name).startswith("!")
 
 
 def _exclude(repo: Repository, name: str) -> list[Edit]:
     """Plan to add a file to `info/exclude`, unless git already ignores it."""
-    if _find_ignore_pattern(repo, name):
+    if find_ignore_pattern(repo, name):
         return []
     detail = f"keep {name} out of commits"
     return [
@@ -181,19 +182,10 @@ def _exclude(repo: Repository, name: str) -> list[Edit]:
 
 def _stop_excluding(repo: Repository, name: str) -> list[Edit]:
     """Plan to undo `_exclude`, unless another work tree still needs the shared exclusion."""
-    listing = repo.text("worktree", "list", "--porcelain").splitlines()
-    roots = {line.removeprefix("worktree ") for line in listing if line.startswith("worktree ")}
-    others = (root for root in map(os.path.realpath, roots) if root != repo.directory)
+    others = (root for root in list_work_trees(repo) if root != repo.directory)
     if any(os.path.exists(os.path.join(root, name)) for root in others):
         return []
     return [_open_exclusions(repo, name).restore(f"stop excluding {name}")]
-
-
-def _find_ignore_pattern(repo: Repository, name: str) -> str:
-    """Return the pattern that decides whether git ignores a file."""
-    question = ("--no-literal-pathspecs", "check-ignore", "--verbose", "-z", "--stdin")
-    answer = repo.run(*question, stdin=name.encode(), ok=(0, 1))
-    return os.fsdecode(answer.split(b"\0")[2]) if answer else ""
 
 
 def _mark_exclusion(name: str) -> Section:

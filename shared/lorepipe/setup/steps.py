@@ -8,12 +8,12 @@ from glob import escape, glob
 from importlib.resources import files
 from typing import NamedTuple
 
-from lorepipe.capture.backfill import ledger_path
 from lorepipe.cli.tool import describe
 from lorepipe.errors import LorepipeError
-from lorepipe.files import locked, write_whole
-from lorepipe.git.notes import NOTES_REF, fetch_refspec, refspec_stamp
+from lorepipe.files import State, locked, write_whole
+from lorepipe.git.notes import NOTES_REF, fetch_refspec
 from lorepipe.git.repository import Repository
+from lorepipe.git.worktree import read_attribute
 from lorepipe.journal.file import FILE_NAME
 from lorepipe.setup import git_hooks, hosts
 from lorepipe.setup.capture_policy import set_policy as set_policy
@@ -25,7 +25,6 @@ from lorepipe.setup.edits import (
     SharedFile,
     carry_out,
     read_receipt,
-    receipt_path,
     try_edit,
     update_receipt,
 )
@@ -48,6 +47,7 @@ _JOURNAL_RULE = f"{FILE_NAME} merge=union"
 
 
 _LOCK_TIMEOUT = 30
+_DISPOSABLE = (State.BACKFILL, State.NOTES_REFSPEC, State.SETUP_LOCK)
 
 
 def perform(
@@ -74,8 +74,8 @@ def choose_removal_steps(choices: Choices) -> Steps:
 
 def lock_setup(repo: Repository) -> AbstractContextManager[None]:
     """Keep other set-ups out, since two would each record the other's changes as the original."""
-    os.makedirs(_folder(repo), exist_ok=True)
-    return locked(_lock(repo), timeout=_LOCK_TIMEOUT)
+    os.makedirs(State.FOLDER.under(repo.common_dir), exist_ok=True)
+    return locked(State.SETUP_LOCK.under(repo.common_dir), timeout=_LOCK_TIMEOUT)
 
 
 def trust_author(repo: Repository, choices: Choices) -> Iterator[Proposal]:
@@ -185,12 +185,12 @@ class _RecordedConfigEdit(NamedTuple):
             settings = receipt.config_removed if edit.remove else receipt.config_added
             settings.add((edit.key, edit.value))
         if self.starts_fetching_notes:
-            write_whole(refspec_stamp(edit.repo), b"", durable=False)
+            write_whole(State.NOTES_REFSPEC.under(edit.repo.common_dir), b"", durable=False)
         edit.apply()
 
 
 def _merges_by_union(repo: Repository) -> bool:
-    return repo.text("check-attr", "merge", "--", FILE_NAME).endswith(": union")
+    return read_attribute(repo, "merge", FILE_NAME) == "union"
 
 
 class _ClearState(NamedTuple):
@@ -199,9 +199,13 @@ class _ClearState(NamedTuple):
     repo: Repository
 
     def describe(self) -> Change | None:
-        if not self._index() and not os.path.exists(receipt_path(self.repo.common_dir)):
+        if not self._index() and not os.path.exists(State.RECEIPT.under(self.repo.common_dir)):
             return None
-        return Change(_folder(self.repo), "delete", "the index, and what set-up and hooks keep")
+        return Change(
+            State.FOLDER.under(self.repo.common_dir),
+            "delete",
+            "the index, and what set-up and hooks keep",
+        )
 
     def apply(self) -> None:
         repo = self.repo
@@ -214,25 +218,17 @@ class _ClearState(NamedTuple):
             receipt.files = {name: receipt.files[name] for name in present}
             if not receipt.files:
                 receipt.folders.clear()
-        for path in [*self._index(), ledger_path(repo), refspec_stamp(repo), _lock(repo)]:
+        for path in [*self._index(), *(state.under(repo.common_dir) for state in _DISPOSABLE)]:
             with suppress(OSError):
                 os.unlink(path)
-        shutil.rmtree(os.path.join(_folder(repo), "sent"), ignore_errors=True)
+        shutil.rmtree(State.SENT.under(repo.common_dir), ignore_errors=True)
         # Anything else in there is not set-up's to delete.
         for git_dir in (repo.git_dir, repo.common_dir):
             with suppress(OSError):
-                os.rmdir(os.path.dirname(receipt_path(git_dir)))
+                os.rmdir(State.FOLDER.under(git_dir))
 
     def _index(self) -> list[str]:
-        return glob(os.path.join(escape(_folder(self.repo)), "index-*"))
-
-
-def _folder(repo: Repository) -> str:
-    return os.path.dirname(receipt_path(repo.common_dir))
-
-
-def _lock(repo: Repository) -> str:
-    return os.path.join(_folder(repo), "setup.lock")
+        return glob(os.path.join(escape(State.FOLDER.under(self.repo.common_dir)), "index-*"))
 
 
 def _propose(steps: Steps, name: str, repo: Repository, choices: Choices) -> list[Proposal]:
