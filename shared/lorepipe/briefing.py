@@ -1,12 +1,6 @@
-"""Records as the text that an agent reads.
+"""Render records as the text that an agent reads, most useful first and within a budget.
 
-Fitting records into a budget of text.
-
-What of a record an agent is told, and which records come first.
-
-Our own words around the records: facts, never orders, and at most 40 tokens in all.
-
-Which records of a symbol query lead its answer.
+Our own words around the records are facts, never orders, and take at most 40 tokens.
 """
 
 import re
@@ -25,49 +19,14 @@ _CLOSING = "]\uff3d\u3011\u3015\u27e7"
 _BRACKETED = "([{0}])([^{0}{1}]*+)([{1}]?)".format(re.escape(_OPENING), re.escape(_CLOSING))
 _GRADE = r"\W*+(?:directive|claim|blocked|trusted|verified)\b"
 
-
-def header(paths: Sequence[str]) -> str:
-    return f"Decisions{_place(paths)} (directive: trusted author; claim: unverified)"
-
-
-def footer(omitted: int, withheld: int, partial: bool) -> str:
-    facts = (
-        f"{omitted} omitted" if omitted else "",
-        f"{withheld} withheld" if withheld else "",
-        "partial answer" if partial else "",
-    )
-    return f"({', '.join(filter(None, facts))}: commitlore context)" if any(facts) else ""
-
-
-def quoted(text: str) -> str:
-    """Someone's words inside our frame: one line, where nothing passes for a trust label."""
-    if any(bracket in text for bracket in _OPENING):
-        text = re.sub(_BRACKETED, _escape_label, text)
-    return one_line(text)
-
-
-def _escape_label(found: re.Match[str]) -> str:
-    """Escaped and not reworded, since `table[claim]` may be honest code."""
-    opening, words, closing = found.groups()
-    if not re.match(_GRADE, latinise(unveil(words))):
-        return found[0]
-    return f"\\{opening}{words}" + (closing and f"\\{closing}")
-
-
-def _place(paths: Sequence[str]) -> str:
-    """A file name is anyone's text, so only a short and plain one joins the frame."""
-    if len(paths) == 1:
-        for name in (paths[0], paths[0].rpartition("/")[2]):
-            if len(name) <= _LONGEST_NAME and re.fullmatch(r"[\w./+@-]+", name):
-                return f" on {name}"
-    return ""
-
-
 CORE_KEYS = ("Ruled-out", "Warn", "Limit", "X-Forbid")
 _DETAIL_KEYS = ("Unverified", "Blast", "Undo", "Certainty", "Verified")
 _LABELLED_FLAGS = ("reverted", "review")
 _UNMERGED = " (branch only)"
 _FILES_IN_A_FOLDER = 16  # A guess that ranks a folder's rule among the commits of that size.
+
+DEFAULT_BUDGET = 800
+CHARACTERS_PER_TOKEN = 4
 
 
 class Card(NamedTuple):
@@ -83,13 +42,50 @@ class Card(NamedTuple):
         return self.core or self.details
 
     def receipts(self) -> list[str]:
-        """A name for each essential entry, which changes when anything on the card does."""
-        label = self.label.removesuffix(_UNMERGED)  # A merge is no reason to tell it again.
+        """Return a name for each essential entry, which changes when anything on the card does."""
+        label = self.label.removesuffix(_UNMERGED)  # A merge is no reason to send it again.
         version = crc32("\n".join([label, *self.core, *self.details]).encode())
         return [f"{self.record.ref}:{version:x}:{n}" for n in range(len(self.essentials))]
 
 
+class Briefing(NamedTuple):
+    """The text for an agent, and what to remember of it."""
+
+    context: Context
+    receipts: list[str]
+    """What the text holds. Pass these as `sent`, and the next briefing brings the rest."""
+
+
+class _Due(NamedTuple):
+    card: Card
+    entries: dict[str, str]
+    """The essential entries not yet sent, by receipt."""
+
+
+def header(paths: Sequence[str]) -> str:
+    """Return the line above the records, which explains their trust labels."""
+    return f"Decisions{_place(paths)} (directive: trusted author; claim: unverified)"
+
+
+def footer(omitted: int, withheld: int, partial: bool) -> str:
+    """Return the line that says what was left out, or nothing."""
+    facts = (
+        f"{omitted} omitted" if omitted else "",
+        f"{withheld} withheld" if withheld else "",
+        "partial answer" if partial else "",
+    )
+    return f"({', '.join(filter(None, facts))}: commitlore context)" if any(facts) else ""
+
+
+def quoted(text: str) -> str:
+    """Return someone's words as one line, in which nothing passes for a trust label."""
+    if any(bracket in text for bracket in _OPENING):
+        text = re.sub(_BRACKETED, _escape_label, text)
+    return one_line(text)
+
+
 def card_of(record: Record) -> Card:
+    """Lay a record out as a label and lines."""
     flags = [flag for flag in _LABELLED_FLAGS if flag in record.flags]
     label = f"[{', '.join([record.trust, *flags])}] {quoted(record.ref)}"
     if record.tier == "branch":
@@ -104,7 +100,7 @@ def card_of(record: Record) -> Card:
 def by_priority(
     cards: Iterable[Card], paths: Sequence[str], first: Collection[str] = ()
 ) -> list[Card]:
-    """`first` names the records that concern the very lines at hand."""
+    """Sort cards, the most useful first. `first` names the records about the very lines in use."""
     folders = set(with_folders(paths)) - set(paths)
 
     def rank(card: Card) -> tuple[bool, bool, bool, int, bool]:
@@ -124,27 +120,6 @@ def by_priority(
     return sorted(newest_first, key=rank)
 
 
-def _entries(record: Record, keys: Iterable[str]) -> list[str]:
-    lines = (quoted(f" {key}: {value}") for key in keys for value in record.values(key) if value)
-    return list(dict.fromkeys(lines))
-
-
-DEFAULT_BUDGET = 800
-CHARACTERS_PER_TOKEN = 4
-
-
-class Briefing(NamedTuple):
-    context: Context
-    receipts: list[str]
-    """What was told. Pass these as `sent`, and the next briefing brings the rest."""
-
-
-class _Due(NamedTuple):
-    card: Card
-    entries: dict[str, str]
-    """The essential entries not yet sent, by receipt."""
-
-
 def brief(
     records: Iterable[Record],
     paths: Sequence[str] = (),
@@ -154,7 +129,7 @@ def brief(
     first: Collection[str] = (),
     partial: bool = False,
 ) -> Briefing:
-    """The active ones among `records`, in at most `budget` tokens. No records, no text."""
+    """Render the active records in at most `budget` tokens. With no records there is no text."""
     active = [r for r in records if r.lifecycle == "active" and "orphaned" not in r.flags]
     blocked = {f"{r.ref}:withheld" for r in active if r.trust == "blocked"}.difference(sent)
     cards = by_priority((card_of(r) for r in active if r.trust != "blocked"), paths, first)
@@ -174,18 +149,18 @@ def brief(
     return Briefing(context, [*page.receipts, *sorted(blocked)] if context.text else [])
 
 
-def _unsent(cards: Iterable[Card], sent: Collection[str]) -> list[_Due]:
-    due: dict[str, _Due] = {}
-    for card in cards:
-        entries = zip(card.receipts(), card.essentials, strict=True)
-        if unsent := {receipt: line for receipt, line in entries if receipt not in sent}:
-            # Equal records on several commits have equal receipts, and are told once.
-            due.setdefault(next(iter(unsent)), _Due(card, unsent))
-    return list(due.values())
+def symbols_own(records: Iterable[Record], asked: Sequence[str]) -> set[str]:
+    """Return the refs of the records about symbols in the files `asked`, not whole files."""
+
+    def is_asked(symbol: str) -> bool:
+        files = (symbol[:at] for at, character in enumerate(symbol) if character == "#")
+        return any(n == f or n.startswith((f"{f}#", f"{f}:")) for f in files for n in asked)
+
+    return {record.ref for record in records if any(map(is_asked, record.symbols or ()))}
 
 
 class _Page:
-    """Whole records while they fit, and then their details."""
+    """Fills a budget with whole records while they fit, and then with their details."""
 
     def __init__(self, room: int, due: Sequence[_Due]) -> None:
         self._whole_room = self._room = room
@@ -204,7 +179,7 @@ class _Page:
         self.lines = [line for card, lines in self._shown for line in (card.label, *lines)]
 
     def _place(self, card: Card, entries: dict[str, str]) -> bool:
-        """Whether all of the record fitted. Only one too large for any page is split."""
+        """Add a record, and say whether all of it fitted. Only one too big for any page splits."""
         if self._room < _size([card.label, *entries.values()]) <= self._whole_room:
             return False
         self._room -= _size([card.label])
@@ -222,15 +197,37 @@ class _Page:
         return fits
 
 
+def _escape_label(found: re.Match[str]) -> str:
+    """Escape a bracketed label. It is not reworded, since `table[claim]` may be honest code."""
+    opening, words, closing = found.groups()
+    if not re.match(_GRADE, latinise(unveil(words))):
+        return found[0]
+    return f"\\{opening}{words}" + (closing and f"\\{closing}")
+
+
+def _place(paths: Sequence[str]) -> str:
+    """Name the path only if it is short and plain: a file name is anyone's text."""
+    if len(paths) == 1:
+        for name in (paths[0], paths[0].rpartition("/")[2]):
+            if len(name) <= _LONGEST_NAME and re.fullmatch(r"[\w./+@-]+", name):
+                return f" on {name}"
+    return ""
+
+
+def _entries(record: Record, keys: Iterable[str]) -> list[str]:
+    lines = (quoted(f" {key}: {value}") for key in keys for value in record.values(key) if value)
+    return list(dict.fromkeys(lines))
+
+
+def _unsent(cards: Iterable[Card], sent: Collection[str]) -> list[_Due]:
+    due: dict[str, _Due] = {}
+    for card in cards:
+        entries = zip(card.receipts(), card.essentials, strict=True)
+        if unsent := {receipt: line for receipt, line in entries if receipt not in sent}:
+            # Equal records on several commits have equal receipts, and are sent once.
+            due.setdefault(next(iter(unsent)), _Due(card, unsent))
+    return list(due.values())
+
+
 def _size(lines: Iterable[str]) -> int:
     return sum(len(line) + 1 for line in lines)
-
-
-def symbols_own(records: Iterable[Record], asked: Sequence[str]) -> set[str]:
-    """The refs of those about symbols in the files `asked`, rather than the files as a whole."""
-
-    def is_asked(symbol: str) -> bool:
-        files = (symbol[:at] for at, character in enumerate(symbol) if character == "#")
-        return any(n == f or n.startswith((f"{f}#", f"{f}:")) for f in files for n in asked)
-
-    return {record.ref for record in records if any(map(is_asked, record.symbols or ()))}

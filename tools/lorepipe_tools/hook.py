@@ -25,7 +25,7 @@ exit codes:
 
 
 def tool(argv: Sequence[str] | None = None, *, verb: str | None = None) -> int:
-    """Not a `Tool`, whose stream and exit codes a host would misread."""
+    """Run the hook. This is no `Tool`, whose stream and exit codes a host would misread."""
     gc.disable()  # The process is short, and its records hold no cycles.
     words = list(sys.argv[1:] if argv is None else argv)
     try:
@@ -37,9 +37,9 @@ def tool(argv: Sequence[str] | None = None, *, verb: str | None = None) -> int:
 
         return INTERRUPTED
     except Exception as error:
-        from lorepipe.hooks.agent import report
+        from lorepipe.hooks.agent import report_failure
 
-        report(error, words)
+        report_failure(error, words)
         return 0
     finally:
         gc.freeze()  # Or the interpreter scans every module on its way out.

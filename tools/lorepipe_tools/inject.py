@@ -80,7 +80,7 @@ def _from_pipe(piped: list[Record], args: Namespace, out: Output) -> tuple[list[
 
 
 def _files_of(names: list[str], memory: Memory | None) -> list[str]:
-    """Each without its `#symbol` or `:LINE`."""
+    """Return each name without its `#symbol` or `:LINE`."""
     if not any("#" in name or ":" in name for name in names):
         return names
     from lorepipe.history.symbols.target import parse_target
@@ -91,13 +91,13 @@ def _files_of(names: list[str], memory: Memory | None) -> list[str]:
 
 
 class InjectTool(Tool):
-    """Settings that CommitLore wrote run this as a hook, where exit code 2 blocks the agent."""
+    """A tool that also runs as a hook, as in CommitLore's settings, and then always exits 0."""
 
     def __call__(self, argv: Sequence[str] | None = None, *, verb: str | None = None) -> int:
         words = sys.argv[1:] if argv is None else argv
         if _HOOK_FLAG not in words:
             return super().__call__(words, verb=verb)
-        from lorepipe.hooks.agent import Budgets, report, serve
+        from lorepipe.hooks.agent import Budgets, report_failure, serve
 
         try:
             args = self.parser(self.name).read(words, Namespace(budget=None))
@@ -105,7 +105,7 @@ class InjectTool(Tool):
                 os.chdir(directory)
             serve(_HOOK_HOST, Budgets(args.budget))
         except Exception as error:
-            report(error, [_HOOK_HOST])
+            report_failure(error, [_HOOK_HOST])
         return 0
 
 

@@ -1,9 +1,4 @@
-"""What an edit really adds: the file as it will be, against the file as it is.
-
-The lines of a file, as it is on disk, that a tool call reads or changes.
-
-The guard's verdict on an edit: what denies it, and what the agent should know.
-"""
+"""Work out which lines an agent's edit adds and touches, and run the guard on them."""
 
 import os
 import sys
@@ -14,27 +9,36 @@ from itertools import islice, takewhile
 
 from lorepipe.errors import LINE_LIMIT, MIB
 from lorepipe.files import read_if_present
+from lorepipe.git.objects import read_file
 from lorepipe.git.patch import FilePatch, Line
 from lorepipe.git.repository import Repository
-from lorepipe.guard.check import Proposal, Verdict
-from lorepipe.guard.rulebook import Rulebook
+from lorepipe.guard.check import Guard
+from lorepipe.guard.proposal import Proposal
 from lorepipe.history.index import UNFINISHED
 from lorepipe.history.memory import Memory
 from lorepipe.hosts.events import Touch
 from lorepipe.protocol.screen import shown
-from lorepipe.text import decode_document, encode_path
+from lorepipe.text import decode_document, normalize_text
 from lorepipe.wire import Match
+
+_MOST_PLACES = 200
+_MOST_COMPARISONS = 1_000_000  # Of lines. Past this, difflib would hold the agent up.
+
+_MOST_WEIGHED = MIB  # More would outlast a host's patience, and is no one's hand-written code.
 
 
 def patch_of(touch: Touch, name: str, repo: Repository, *, is_done: bool) -> FilePatch:
-    """`name` is the file's in `repo`. `is_done` says that the tool has already run."""
-    old = new = on_disk(touch.moved_from or touch.path)
+    """Return what an edit really adds and removes: the file as it will be, against the file now.
+
+    `name` is the file's path in `repo`. `is_done` says that the tool has already run.
+    """
+    old = new = _read_work_tree(touch.moved_from or touch.path)
     if touch.content is not None:
-        new = plain(touch.content).removeprefix("\ufeff")
+        new = normalize_text(touch.content)
         if is_done and new == old:
-            old = staged(repo, name)
+            old = _read_staged(repo, name)
     for replacement in touch.replacements:
-        before, after = plain(replacement.old), plain(replacement.new)
+        before, after = normalize_text(replacement.old), normalize_text(replacement.new)
         if before and before in new:
             new = new.replace(before, after, -1 if replacement.everywhere else 1)
         else:
@@ -43,24 +47,64 @@ def patch_of(touch: Touch, name: str, repo: Repository, *, is_done: bool) -> Fil
     return _difference(name, old.split("\n"), new.split("\n"))
 
 
+def touched_lines(
+    touch: Touch, name: str, repo: Repository, *, is_done: bool
+) -> list[tuple[int, int]]:
+    """Return the ranges of the file on disk that a tool call reads or changes."""
+    if touch.lines:
+        first, last = touch.lines
+        return [(first, last or sys.maxsize)]
+    text = _read_work_tree(touch.path)
+    if touch.content is not None:
+        other = _read_staged(repo, name) if is_done else normalize_text(touch.content)
+        return list(_differing_ranges(text, other, 1))
+    ranges: list[tuple[int, int]] = []
+    for replacement in touch.replacements:
+        present, other = normalize_text(replacement.old), normalize_text(replacement.new)
+        if is_done:
+            present, other = other, present
+        # An edit quotes lines around its own, and those may be the next function's.
+        for line in islice(
+            _find_lines(text, present), _MOST_PLACES if replacement.everywhere else 1
+        ):
+            ranges += _differing_ranges(present, other, line)
+    return ranges
+
+
+def check_edit(
+    memory: Memory, patches: Sequence[FilePatch], *, tripwires_only: bool
+) -> tuple[list[Match], list[Match]]:
+    """Return the matches that deny the edit, and all matches."""
+    if not (files := [patch for patch in patches if patch.added]):
+        return [], []
+    size = sum(len(line.text) for file in files for line in file.added)
+    guard = Guard(memory, tripwires_only=tripwires_only or size > _MOST_WEIGHED)
+    found = guard.check(Proposal("the edit", files=files)).matches
+    matches = list({(m.record_id, m.alternative, m.path): m for m in found}.values())
+    # The part of history that is still unread may retire the record.
+    if UNFINISHED in memory.gaps:
+        return [], matches
+    return [match for match in matches if _denies(match, files)], matches
+
+
 def _difference(name: str, old: list[str], new: list[str]) -> FilePatch:
-    """In linear time. A line that only moves is neither added nor removed."""
-    start, old, new = trimmed(old, new)
-    return FilePatch(name, _beyond(new, old, start), _beyond(old, new, start))
+    """Compare in linear time. A line that only moves is neither added nor removed."""
+    start, old, new = _trim(old, new)
+    return FilePatch(name, _lines_beyond(new, old, start), _lines_beyond(old, new, start))
 
 
-def trimmed(old: list[str], new: list[str]) -> tuple[int, list[str], list[str]]:
-    """How many lines the two begin with alike, and each without their common ends."""
-    start = _shared(iter(old), iter(new))
-    end = _shared(reversed(old[start:]), reversed(new[start:]))
+def _trim(old: list[str], new: list[str]) -> tuple[int, list[str], list[str]]:
+    """Return how many lines the two begin with alike, and each without their common ends."""
+    start = _count_equal(iter(old), iter(new))
+    end = _count_equal(reversed(old[start:]), reversed(new[start:]))
     return start, old[start : len(old) - end], new[start : len(new) - end]
 
 
-def _shared(one: Iterator[str], other: Iterator[str]) -> int:
+def _count_equal(one: Iterator[str], other: Iterator[str]) -> int:
     return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
-def _beyond(lines: list[str], others: list[str], start: int) -> list[Line]:
+def _lines_beyond(lines: list[str], others: list[str], start: int) -> list[Line]:
     spare = Counter(others)
     found = []
     for number, text in enumerate(lines, start + 1):
@@ -70,7 +114,7 @@ def _beyond(lines: list[str], others: list[str], start: int) -> list[Line]:
     return found
 
 
-def on_disk(path: str) -> str:
+def _read_work_tree(path: str) -> str:
     with suppress(OSError):
         # Opening a pipe or a device could wait for ever.
         if os.path.isfile(path) and os.path.getsize(path) <= LINE_LIMIT.size:
@@ -78,44 +122,13 @@ def on_disk(path: str) -> str:
     return ""
 
 
-def staged(repo: Repository, name: str) -> str:
-    """The nearest to what an overwritten file held. Empty if git does not know the file."""
-    blob = f":0:{os.fsdecode(encode_path(name))}"
-    return decode_document(repo.run("cat-file", "blob", blob, ok=(0, 128)))
+def _read_staged(repo: Repository, name: str) -> str:
+    """Return the index's copy, the nearest to what an overwritten file held, or nothing."""
+    return decode_document(read_file(repo, ":0", name))
 
 
-def plain(text: str) -> str:
-    return text.replace("\r\n", "\n")
-
-
-_MOST_PLACES = 200
-_MOST_COMPARISONS = 1_000_000  # Of lines. Past this, difflib would hold the agent up.
-
-
-def touched_lines(
-    touch: Touch, name: str, repo: Repository, *, is_done: bool
-) -> list[tuple[int, int]]:
-    """`name` is the file's in `repo`. `is_done` says that the tool has already run."""
-    if touch.lines:
-        first, last = touch.lines
-        return [(first, last or sys.maxsize)]
-    text = on_disk(touch.path)
-    if touch.content is not None:
-        other = staged(repo, name) if is_done else plain(touch.content).removeprefix("\ufeff")
-        return list(_differing(text, other, 1))
-    ranges: list[tuple[int, int]] = []
-    for replacement in touch.replacements:
-        present, other = plain(replacement.old), plain(replacement.new)
-        if is_done:
-            present, other = other, present
-        # An edit quotes lines around its own, and those may be the next function's.
-        for line in islice(_places(text, present), _MOST_PLACES if replacement.everywhere else 1):
-            ranges += _differing(present, other, line)
-    return ranges
-
-
-def _places(text: str, piece: str) -> Iterator[int]:
-    """The line on which each occurrence begins."""
+def _find_lines(text: str, piece: str) -> Iterator[int]:
+    """Yield the line on which each occurrence of `piece` begins."""
     line, previous = 1, 0
     at = text.find(piece) if piece else -1
     while at >= 0:
@@ -124,9 +137,9 @@ def _places(text: str, piece: str) -> Iterator[int]:
         previous, at = at, text.find(piece, at + len(piece))
 
 
-def _differing(present: str, other: str, first: int) -> Iterator[tuple[int, int]]:
-    """Where `present`, which begins on line `first`, is unlike `other`."""
-    skipped, ours, theirs = trimmed(present.split("\n"), other.split("\n"))
+def _differing_ranges(present: str, other: str, first: int) -> Iterator[tuple[int, int]]:
+    """Yield where `present`, which begins on line `first`, is unlike `other`."""
+    skipped, ours, theirs = _trim(present.split("\n"), other.split("\n"))
     blocks = [(0, len(ours))] if ours or theirs else []
     if len(ours) > 2 and 0 < len(ours) * len(theirs) <= _MOST_COMPARISONS:
         from difflib import SequenceMatcher
@@ -139,30 +152,8 @@ def _differing(present: str, other: str, first: int) -> Iterator[tuple[int, int]
         yield min(first + skipped + start, last), last
 
 
-_MOST_WEIGHED = MIB  # More would outlast a host's patience, and is no one's hand-written code.
-
-
-def guard(
-    memory: Memory, patches: Sequence[FilePatch], *, tripwires_only: bool
-) -> tuple[list[Match], list[Match]]:
-    """The matches that may deny the edit, and all matches."""
-    if not (files := [patch for patch in patches if patch.added]):
-        return [], []
-    size = sum(len(line.text) for file in files for line in file.added)
-    if tripwires_only or size > _MOST_WEIGHED:
-        book = Rulebook([], memory.by_refs, forbidding=memory.refs_with("X-Forbid"))
-    else:
-        book = Rulebook.of_memory(memory)
-    found = Verdict(Proposal("the edit", files=files), book, memory).matches()
-    matches = list({(m.record_id, m.alternative, m.path): m for m in found}.values())
-    # The part of history that is still unread may retire the record.
-    if UNFINISHED in memory.gaps:
-        return [], matches
-    return [match for match in matches if _denies(match, files)], matches
-
-
 def _denies(match: Match, files: Sequence[FilePatch]) -> bool:
-    """A line that already held the forbidden text may still be edited."""
+    """Whether a match stops the edit. A line that already held the text may still be edited."""
     if match.basis != "tripwire" or match.trust != "directive":
         return False
     own = [file for file in files if shown(file.path) == match.path]

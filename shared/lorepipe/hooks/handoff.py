@@ -1,4 +1,4 @@
-"""The journal's handoff, for a conversation that has just started or lost its context."""
+"""Give the journal's handoff to a conversation that has just started or lost its context."""
 
 import os
 import time
@@ -8,7 +8,7 @@ from lorepipe.errors import LorepipeError
 from lorepipe.files import digest
 from lorepipe.git.repository import Repository
 from lorepipe.hooks.agent import Budgets
-from lorepipe.hooks.ledger import forget, ledger_keepers, open_handovers, open_ledger
+from lorepipe.hooks.ledger import find_ledger_repositories, forget, open_handovers, open_ledger
 from lorepipe.hosts.events import Event, Host, Reply
 from lorepipe.journal.file import Journal
 
@@ -17,8 +17,9 @@ _SECONDS_BETWEEN_REPEATS = 15 * 60
 
 
 def start(host: Host, event: Event, budgets: Budgets) -> Reply:
-    journal = _journal(event)
-    repo = _home(event) if journal else None
+    """Answer a session's start: forget what was sent, and give the handoff."""
+    journal = _find_journal(event)
+    repo = _open_home(event) if journal else None
     if repo and _is_echo(repo, event):
         return Reply()
     _forget(event)
@@ -26,9 +27,9 @@ def start(host: Host, event: Event, budgets: Budgets) -> Reply:
 
 
 def compact(host: Host, event: Event, budgets: Budgets) -> Reply:
-    """No host takes context here, so the handoff waits for the next event at which it does."""
+    """Forget what was sent. No host takes context here, so the handoff waits for a later event."""
     _forget(event)
-    if _journal(event) and (repo := _home(event)):
+    if _find_journal(event) and (repo := _open_home(event)):
         with open_handovers(repo, event) as handovers:
             may_be_idle = host.feigns_compaction and event.cause == "auto"
             is_too_soon = may_be_idle and _is_within(
@@ -40,8 +41,8 @@ def compact(host: Host, event: Event, budgets: Budgets) -> Reply:
 
 
 def catch_up(host: Host, event: Event, budgets: Budgets) -> Reply:
-    """What a compaction left owing. Beside a tool's records, it takes half of the budget."""
-    if not ((journal := _journal(event)) and (repo := _home(event))):
+    """Give the handoff if a compaction made it due. Beside records, it takes half the budget."""
+    if not ((journal := _find_journal(event)) and (repo := _open_home(event))):
         return Reply()
     with open_handovers(repo, event) as handovers:
         if not handovers.is_owed:
@@ -78,7 +79,7 @@ def _hand_over(
 
 
 def _is_echo(repo: Repository, event: Event) -> bool:
-    """A plugin and the settings may both run us for one start, and a start has no id."""
+    """Whether this start was already answered: a plugin and the settings may both run us."""
     with open_handovers(repo, event) as handovers:
         if handovers.start_cause == event.cause and _is_within(_ECHO_SECONDS, handovers.started_at):
             return True
@@ -93,17 +94,17 @@ def _is_within(seconds: float, moment: float) -> bool:
 
 def _forget(event: Event) -> None:
     if event.conversation and not event.is_resumed:
-        for repo in ledger_keepers(event.cwd):
+        for repo in find_ledger_repositories(event.cwd):
             forget(repo, event)
 
 
-def _journal(event: Event) -> Journal | None:
-    """Only a regular file: a clone may bring a link to a device that never ends."""
+def _find_journal(event: Event) -> Journal | None:
+    """Find the journal, if it is a regular file: a clone may bring a link to a device."""
     journal = Journal.find(event.cwd)
     return journal if os.path.isfile(journal.path) else None
 
 
-def _home(event: Event) -> Repository | None:
+def _open_home(event: Event) -> Repository | None:
     with suppress(LorepipeError):
         return Repository(event.cwd, inherit_location=False)
     return None

@@ -1,7 +1,4 @@
-"""The agent hosts, the events that we ask of each, and the one form that all of them take.
-
-A reply in each host's form. None allows a tool: that would skip the user's own prompt.
-"""
+"""Describe the agent hosts: the events that we ask of each, one form for all, and their replies."""
 
 from collections.abc import Callable, Mapping
 from typing import Literal
@@ -20,6 +17,8 @@ class Subscription(Struct, frozen=True):
 
 
 class Host(Struct, kw_only=True):
+    """How one host calls its hooks, and when its model hears their answer."""
+
     events: Mapping[Subscription, Kind]
     listens: Kind
     """The tool event at which context reaches the model."""
@@ -92,7 +91,7 @@ SUBSCRIPTIONS = {name: list(host.events) for name, host in HOSTS.items()}
 
 
 class Replacement(Struct):
-    """With no `old` text, `new` is appended."""
+    """Text that an edit swaps for other text. With no `old` text, `new` is appended."""
 
     old: str
     new: str
@@ -119,6 +118,8 @@ class Touch(Struct):
 
 
 class Event(Struct, kw_only=True):
+    """One call of a hook, in the same form for every host."""
+
     kind: Kind
     name: str
     """As the host spells it."""
@@ -138,6 +139,8 @@ class Event(Struct, kw_only=True):
 
 
 class Reply(Struct, kw_only=True):
+    """A hook's answer. It never allows a tool: that would skip the user's own prompt."""
+
     context: str = ""
     """For the model."""
     denial: str = ""
@@ -150,12 +153,12 @@ _Fields = dict[str, object]
 
 
 def encode_reply(host: str, event_name: str, reply: Reply) -> bytes:
-    """Empty if there is nothing to say."""
+    """Encode a reply in the host's form, or as nothing if there is nothing to say."""
     fields = {name: value for name, value in _FORMS[host](event_name, reply).items() if value}
     return msgspec.json.encode(fields) + b"\n" if fields else b""
 
 
-def _claude_code(event_name: str, reply: Reply) -> _Fields:
+def _reply_to_claude_code(event_name: str, reply: Reply) -> _Fields:
     said: _Fields = {"additionalContext": reply.context} if reply.context else {}
     if reply.denial:
         said |= {"permissionDecision": "deny", "permissionDecisionReason": reply.denial}
@@ -165,21 +168,21 @@ def _claude_code(event_name: str, reply: Reply) -> _Fields:
     }
 
 
-def _gemini(event_name: str, reply: Reply) -> _Fields:
+def _reply_to_gemini(event_name: str, reply: Reply) -> _Fields:
     if reply.denial:
         return {"decision": "deny", "reason": reply.denial}
-    return _claude_code(event_name, reply)
+    return _reply_to_claude_code(event_name, reply)
 
 
-def _cursor(event_name: str, reply: Reply) -> _Fields:
+def _reply_to_cursor(event_name: str, reply: Reply) -> _Fields:
     if reply.denial:
         return {"permission": "deny", "agent_message": reply.denial, "user_message": reply.denial}
     return {"additional_context": reply.context}
 
 
 _FORMS: dict[str, Callable[[str, Reply], _Fields]] = {
-    "claude-code": _claude_code,
-    "codex": _claude_code,
-    "gemini": _gemini,
-    "cursor": _cursor,
+    "claude-code": _reply_to_claude_code,
+    "codex": _reply_to_claude_code,
+    "gemini": _reply_to_gemini,
+    "cursor": _reply_to_cursor,
 }

@@ -1,9 +1,4 @@
-"""A host's JSON to a neutral event.
-
-The files that a tool call reads or writes, whichever host's tool it is.
-
-A notebook edit names a cell and its new source, but not what the cell held.
-"""
+"""Decode a host's JSON as an event, with the files that its tool call reads or writes."""
 
 import os
 from collections.abc import Callable
@@ -18,6 +13,8 @@ from lorepipe.files import read_if_present
 from lorepipe.hosts.events import HOSTS, Event, Kind, Replacement, Touch
 from lorepipe.text import decode_document
 
+_KEEPS_CONTEXT = ("resume", "fork")
+
 
 class _Edit(Struct):
     old_string: str | None = None
@@ -27,6 +24,8 @@ class _Edit(Struct):
 
 
 class _Input(_Edit):
+    """The arguments of every host's tools."""
+
     file_path: str | None = None
     notebook_path: str | None = None
     absolute_path: str | None = None
@@ -57,7 +56,47 @@ class _Input(_Edit):
         return os.path.join(cwd, os.path.expanduser(name))
 
 
-def files_of(tool: str, given: object, cwd: str) -> list[Touch]:
+class _Payload(Struct):
+    """The fields of all hosts, which differ in a few names only."""
+
+    hook_event_name: str | None = None
+    session_id: str | None = None
+    conversation_id: str | None = None
+    agent_id: str | None = None
+    subagent_id: str | None = None
+    transcript_path: str | None = None
+    cwd: str | None = None
+    workspace_roots: list[str] | None = None
+    source: Any = None
+    trigger: Any = None
+    tool_name: str | None = None
+    tool_input: Any = None
+    tool_use_id: str | None = None
+    prompt: Any = None
+    last_assistant_message: Any = None
+    prompt_response: Any = None
+    text: Any = None
+
+
+class _Cell(Struct):
+    id: str | None = None
+    source: str | list[str] = ""
+
+
+class _Notebook(Struct):
+    cells: list[_Cell] = []
+
+
+def read_event(host: str, raw: bytes) -> Event | None:
+    """Decode an event, or return None for one that we do not subscribe to."""
+    try:
+        payload = _decode(decode_document(raw))
+        return _event(host, payload)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise LorepipeError(f"stdin is not the JSON of a {host} hook event: {error}") from None
+
+
+def _files_of(tool: str, given: object, cwd: str) -> list[Touch]:
     if not (reader := _READERS.get(tool)):
         return []
     if isinstance(given, str):
@@ -97,11 +136,10 @@ def _edit(call: _Input, cwd: str) -> list[Touch]:
 
 
 def _edit_cell(call: _Input, cwd: str) -> list[Touch]:
-
     path = call.file(cwd)
     if call.edit_mode == "delete":
         return [Touch(path, alters=True)]
-    old = "" if call.edit_mode == "insert" else cell_source(path, call.cell_id)
+    old = "" if call.edit_mode == "insert" else _read_cell(path, call.cell_id)
     return [Touch(path, replacements=[Replacement(old, call.new_source or "")])]
 
 
@@ -124,51 +162,6 @@ def _shell(call: _Input, cwd: str) -> list[Touch]:
     return files_of_script(script, os.path.join(cwd, folder) if folder else cwd)
 
 
-_READERS: dict[str, Callable[[_Input, str], list[Touch]]] = {
-    **dict.fromkeys(("Read", "read_file"), _read),
-    **dict.fromkeys(("Edit", "MultiEdit", "Write", "StrReplace", "replace", "write_file"), _edit),
-    **dict.fromkeys(("Bash", "Shell", "shell", "exec_command", "run_shell_command"), _shell),
-    "Delete": _delete,
-    "read_many_files": _read_many,
-    "NotebookEdit": _edit_cell,
-    "apply_patch": _patch,
-}
-
-
-_KEEPS_CONTEXT = ("resume", "fork")
-
-
-class _Payload(Struct):
-    """The fields of all hosts, which differ in a few names only."""
-
-    hook_event_name: str | None = None
-    session_id: str | None = None
-    conversation_id: str | None = None
-    agent_id: str | None = None
-    subagent_id: str | None = None
-    transcript_path: str | None = None
-    cwd: str | None = None
-    workspace_roots: list[str] | None = None
-    source: Any = None
-    trigger: Any = None
-    tool_name: str | None = None
-    tool_input: Any = None
-    tool_use_id: str | None = None
-    prompt: Any = None
-    last_assistant_message: Any = None
-    prompt_response: Any = None
-    text: Any = None
-
-
-def read_event(host: str, raw: bytes) -> Event | None:
-    """None for an event that we do not subscribe to."""
-    try:
-        payload = _decode(decode_document(raw))
-        return _event(host, payload)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise LorepipeError(f"stdin is not the JSON of a {host} hook event: {error}") from None
-
-
 def _decode(text: str) -> _Payload:
     try:
         return msgspec.json.decode(text, type=_Payload)
@@ -177,10 +170,10 @@ def _decode(text: str) -> _Payload:
         import json
 
         try:
-            mended = json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace")
+            repaired = json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace")
         except ValueError:
             raise error from None
-        return msgspec.json.decode(mended, type=_Payload)
+        return msgspec.json.decode(repaired, type=_Payload)
 
 
 def _event(host: str, payload: _Payload) -> Event | None:
@@ -203,7 +196,7 @@ def _event(host: str, payload: _Payload) -> Event | None:
         call=payload.tool_use_id,
         cause=str(payload.source or payload.trigger or ""),
         is_resumed=payload.source in _KEEPS_CONTEXT,
-        files=files_of(payload.tool_name or "", payload.tool_input, cwd),
+        files=_files_of(payload.tool_name or "", payload.tool_input, cwd),
         words=_words(kinds[name], payload),
     )
 
@@ -214,17 +207,8 @@ def _words(kind: Kind, payload: _Payload) -> str:
     return words.strip() if isinstance(words, str) else ""
 
 
-class _Cell(Struct):
-    id: str | None = None
-    source: str | list[str] = ""
-
-
-class _Notebook(Struct):
-    cells: list[_Cell] = []
-
-
-def cell_source(path: str, cell_id: str | None) -> str:
-    """Empty if there is no such cell. Cells without an id go by `cell-N`."""
+def _read_cell(path: str, cell_id: str | None) -> str:
+    """Return a notebook cell's source, or nothing. Cells without an id go by `cell-N`."""
     if os.path.isfile(path):
         with suppress(OSError, msgspec.DecodeError, RecursionError):
             text = decode_document(read_if_present(path) or b"")
@@ -232,3 +216,14 @@ def cell_source(path: str, cell_id: str | None) -> str:
                 if cell_id == (cell.id or f"cell-{number}"):
                     return "".join(cell.source)
     return ""
+
+
+_READERS: dict[str, Callable[[_Input, str], list[Touch]]] = {
+    **dict.fromkeys(("Read", "read_file"), _read),
+    **dict.fromkeys(("Edit", "MultiEdit", "Write", "StrReplace", "replace", "write_file"), _edit),
+    **dict.fromkeys(("Bash", "Shell", "shell", "exec_command", "run_shell_command"), _shell),
+    "Delete": _delete,
+    "read_many_files": _read_many,
+    "NotebookEdit": _edit_cell,
+    "apply_patch": _patch,
+}

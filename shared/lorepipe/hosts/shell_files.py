@@ -6,6 +6,7 @@ from itertools import dropwhile, islice
 
 from lorepipe.hosts.events import Replacement, Touch
 from lorepipe.shell import Command, commands_run_by, resolve
+from lorepipe.text import normalize_text
 
 _ADD, _UPDATE, _DELETE = "*** Add File:", "*** Update File:", "*** Delete File:"
 _MOVE = "*** Move to:"
@@ -42,7 +43,7 @@ def files_of_script(script: str, folder: str) -> list[Touch]:
 def patched_files(patch: str, cwd: str) -> list[Touch]:
     """Return what a patch in Codex's `apply_patch` format does to files."""
     sections: list[tuple[str, list[str]]] = []
-    for line in patch.replace("\r\n", "\n").split("\n"):
+    for line in normalize_text(patch).split("\n"):
         # Within an update, a line that starts with a space is context, whatever it says.
         in_update = bool(sections) and sections[-1][0].startswith(_UPDATE)
         marker = line if in_update else line.strip()

@@ -1,4 +1,4 @@
-"""Claude Code's sessions, and other logs of messages with a role and content blocks."""
+"""Read Claude Code's sessions, and other logs of messages with a role and content blocks."""
 
 import re
 from collections.abc import Iterator
@@ -10,13 +10,13 @@ from lorepipe.transcripts.source import Row, Rows
 from lorepipe.transcripts.turns import (
     Recent,
     Turn,
-    action,
     as_dict,
     as_list,
-    result,
+    make_action,
+    make_result,
+    split_prompt,
     strings_in,
     text_of,
-    typed,
 )
 
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation", "last-prompt", "progress")
@@ -40,6 +40,7 @@ class _Call(NamedTuple):
 
 
 def recognises(row: Row) -> bool:
+    """Whether a row is in this format."""
     match row:
         case {"message": {"content": _}} | {"role": str(), "content": _} | {"parentUuid": _}:
             return True
@@ -49,12 +50,15 @@ def recognises(row: Row) -> bool:
 
 
 def read(rows: Rows) -> Iterator[Turn]:
+    """Yield a session's turns."""
     session = Session()
     for line, row in rows:
         yield from session.turns(line, row)
 
 
 class Session:
+    """Turns rows into turns, and remembers each tool call until its result comes."""
+
     def __init__(self) -> None:
         self._calls: Recent[_Call] = Recent()
         self._queued: Recent[bool] = Recent()
@@ -66,13 +70,13 @@ class Session:
                 text = text_of(content)
                 if not text.lstrip().startswith(("{", "<")):
                     self._queued.put(hash(text), True)
-                    yield from typed(line, text, _HOST_OPENINGS)
+                    yield from split_prompt(line, text, _HOST_OPENINGS)
             case {
                 "attachment": {"type": "queued_command", "commandMode": "prompt", "prompt": text}
             }:
                 yield from self._prompt(line, text_of(text), row)
             case {"attachment": {"type": "queued_command" | "hook_additional_context"} as added}:
-                yield result(line, text_of(added.get("prompt") or added.get("content")))
+                yield make_result(line, text_of(added.get("prompt") or added.get("content")))
             case {"type": "progress", "data": {"message": {"message": dict()} as nested}}:
                 yield from self._message(line, nested | {"isSidechain": True})
             case _:
@@ -96,7 +100,7 @@ class Session:
                     if role == "user":
                         yield from self._prompt(line, text, row)
                     elif role == "tool" or message.get("model") == "<synthetic>":
-                        yield result(line, text)
+                        yield make_result(line, text)
                     else:
                         yield Turn(speaker="agent", text=text, line=line)
 
@@ -104,19 +108,19 @@ class Session:
         if row.get("isCompactSummary") or text.startswith(_SUMMARY):
             yield Turn(speaker="agent", kind="summary", text=text, line=line)
         elif row.get("isMeta") or as_dict(row.get("origin")).get("kind", "human") != "human":
-            yield result(line, text)
+            yield make_result(line, text)
         elif row.get("isSidechain"):
-            yield action(line, text)  # The agent's brief to a subagent.
+            yield make_action(line, text)  # The agent's brief to a subagent.
         elif row.get("planContent") or text.startswith(_PLAN):
             yield Turn(speaker="agent", text=text, line=line)
         elif not self._queued.take(hash(text)):
-            yield from typed(line, text, _HOST_OPENINGS)
+            yield from split_prompt(line, text, _HOST_OPENINGS)
 
     def _call(self, line: int, block: Row) -> Turn:
         tool, given = str(block.get("name")), as_dict(block.get("input"))
         command = given.get("command") if tool in ("Bash", "PowerShell") else None
         path = (given.get("file_path") or given.get("notebook_path")) if tool in _WRITERS else None
-        turn = action(line, given, command=command, path=path)
+        turn = make_action(line, given, command=command, path=path)
         in_background = bool(given.get("run_in_background"))
         self._calls.put(block.get("id"), _Call(tool, turn.command, in_background))
         return replace(turn, kind="speech") if tool == "ExitPlanMode" else turn
@@ -137,7 +141,7 @@ class Session:
             or details.get("returnCodeInterpretation")
             or text.startswith("Command running in background")
         )
-        yield result(
+        yield make_result(
             line, text, call.command, False if has_failed else None if is_unknown else True
         )
-        yield from typed(line, words)
+        yield from split_prompt(line, words)

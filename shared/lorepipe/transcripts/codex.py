@@ -1,4 +1,4 @@
-"""Codex's rollouts."""
+"""Read Codex's rollouts."""
 
 import re
 import shlex
@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from lorepipe.transcripts.source import Row, Rows, parse
-from lorepipe.transcripts.turns import Recent, Turn, action, as_dict, result, text_of, texts, typed
+from lorepipe.transcripts.turns import (
+    Recent,
+    Turn,
+    as_dict,
+    iter_texts,
+    make_action,
+    make_result,
+    split_prompt,
+    text_of,
+)
 
 _ROW_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
 _SHELLS = ("exec_command", "shell", "shell_command", "container.exec")
@@ -17,12 +26,13 @@ _RUNNING = re.compile(r"(?m)^Process running with session ID (\d+)$")
 
 
 def recognises(row: Row) -> bool:
-    """The earliest rollouts have their items bare, with no `payload`."""
+    """Whether a row is in this format. The earliest rollouts have bare items, with no `payload`."""
     is_bare = "record_type" in row or (row.get("type") == "message" and "role" in row)
     return is_bare or row.get("type") in _ROW_TYPES
 
 
 def read(rows: Rows) -> Iterator[Turn]:
+    """Yield a rollout's turns."""
     rollout = _Rollout()
     for line, row in rows:
         yield from rollout.turns(line, row)
@@ -55,17 +65,21 @@ class _Rollout:
                 yield Turn(speaker="agent", text=text, line=line)
             case {"type": "exec_command_end", "exit_code": int(code), "process_id": process}:
                 if command := self._running.get(process):
-                    yield result(line, text_of(event.get("aggregated_output")), command, code == 0)
+                    yield make_result(
+                        line, text_of(event.get("aggregated_output")), command, code == 0
+                    )
 
     def _item(self, line: int, row: Row, item: Row) -> Iterator[Turn]:
         match item:
             case {"type": "message", "role": "user", "content": content}:
-                for text in texts(content):
+                for text in iter_texts(content):
                     yield from self._prompt(line, text)
             case {"type": "message", "role": "assistant", "content": content}:
                 yield Turn(speaker="agent", text=text_of(content), line=line)
             case {"type": "reasoning"}:
-                text = "\n".join([*texts(item.get("summary")), *texts(item.get("content"))])
+                text = "\n".join(
+                    [*iter_texts(item.get("summary")), *iter_texts(item.get("content"))]
+                )
                 yield Turn(speaker="agent", kind="thinking", text=text, line=line)
             case {"type": "function_call" | "custom_tool_call" | "local_shell_call"}:
                 yield self._call(line, item)
@@ -78,28 +92,28 @@ class _Rollout:
 
     def _prompt(self, line: int, text: str) -> Iterator[Turn]:
         if self._is_subagent:
-            yield action(line, text)
+            yield make_action(line, text)
             return
         if _REQUEST in text and text.lstrip().startswith("#"):
             context, _, text = text.rpartition(_REQUEST)
-            yield result(line, context)
-        yield from typed(line, text, _HOST_OPENINGS)
+            yield make_result(line, context)
+        yield from split_prompt(line, text, _HOST_OPENINGS)
 
     def _call(self, line: int, item: Row) -> Turn:
-        given = _unwrapped(item.get("arguments") or item.get("input") or item.get("action"))
+        given = _unwrap(item.get("arguments") or item.get("input") or item.get("action"))
         fields, command = as_dict(given), None
         if item.get("name") in _SHELLS or item["type"] == "local_shell_call":
             command = _command_line(fields.get("cmd") or fields.get("command"))
-        turn = action(line, given, command=command)
+        turn = make_action(line, given, command=command)
         # A slow command is polled by later calls, and one of those gets its exit code.
         polled = self._running.get(fields.get("session_id"))
         self._commands.put(item.get("call_id"), turn.command or polled)
         return turn
 
     def _result(self, line: int, output: object, command: str | None) -> Turn:
-        match _unwrapped(output):
+        match _unwrap(output):
             case {"output": str(text), "metadata": {"exit_code": int(code)}}:
-                return result(line, text, command, code == 0)
+                return make_result(line, text, command, code == 0)
             case {"content": str(text)}:
                 pass
             case _:
@@ -108,11 +122,11 @@ class _Rollout:
         if running := _RUNNING.search(header):
             self._running.put(running[1], command)
         exited = _EXITED.search(header)
-        return result(line, text, command, exited[1] == "0" if exited else None)
+        return make_result(line, text, command, exited[1] == "0" if exited else None)
 
 
-def _unwrapped(value: object) -> object:
-    """Arguments and some outputs are JSON within a string."""
+def _unwrap(value: object) -> object:
+    """Decode arguments or output that are JSON within a string."""
     if isinstance(value, str) and value.startswith("{"):
         with suppress(ValueError):
             return parse(value.encode())

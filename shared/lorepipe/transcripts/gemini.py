@@ -1,20 +1,20 @@
-"""Gemini CLI's chats: a log in which later rows rewrite earlier ones, or one object."""
+"""Read Gemini CLI's chats: a log in which later rows rewrite earlier ones, or one object."""
 
 import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 
-from lorepipe.transcripts.source import MessageList, Row, Rows, Span
+from lorepipe.transcripts.source import Extent, MessageList, Row, Rows
 from lorepipe.transcripts.turns import (
     Turn,
-    action,
     as_dict,
     as_list,
-    result,
+    make_action,
+    make_result,
+    split_prompt,
     strings_in,
     text_of,
-    typed,
 )
 
 _HOST_OPENINGS = ("System: ", "I ran the following shell command:", "This is the Gemini CLI.")
@@ -25,6 +25,7 @@ _FAILURE = re.compile(r"(?m)^(?:Exit Code|Signal): (?!0$)(?!\(none\)$)|^Exit Cod
 
 
 def recognises(row: Row) -> bool:
+    """Whether a row is in this format."""
     match row:
         case {"projectHash": _} | {"$set": _} | {"$rewindTo": _} | {"type": "gemini"}:
             return True
@@ -34,17 +35,35 @@ def recognises(row: Row) -> bool:
 
 
 def read(rows: Rows) -> Iterator[Turn]:
-    for span in _surviving(rows):
-        yield from turns(span.line, rows.decode(span))
+    """Yield a chat's turns."""
+    for span in _locate_messages(rows):
+        yield from read_message(span.line, rows.decode(span))
 
 
-def _surviving(rows: Rows) -> Iterator[Span]:
-    """Where each message was last written, in order, less those that were taken back."""
+def read_message(line: int, message: Row) -> Iterator[Turn]:
+    """Yield the turns of one message."""
+    if message.get("type") == "user":
+        yield from _prompt(line, message)
+    elif message.get("type") == "gemini":
+        for thought in map(as_dict, as_list(message.get("thoughts"))):
+            text = text_of(thought.get("description") or thought.get("subject"))
+            yield Turn(speaker="agent", kind="thinking", text=text, line=line)
+        parts = as_list(message.get("content"))
+        thinking = text_of([part for part in parts if as_dict(part).get("thought")])
+        speech = text_of([part for part in parts if not as_dict(part).get("thought")])
+        yield Turn(speaker="agent", kind="thinking", text=thinking, line=line)
+        yield Turn(speaker="agent", text=speech, line=line)
+        for call in map(as_dict, as_list(message.get("toolCalls"))):
+            yield from _call(line, call)
+
+
+def _locate_messages(rows: Rows) -> Iterator[Extent]:
+    """Yield where each message was last written, in order, without those that were rewound."""
     # A database with no name spills to disk, so a million messages take no more memory than ten.
     with closing(sqlite3.connect("")) as places:
         places.execute("CREATE TABLE message (id UNIQUE, line, start, end)")
 
-        def keep(span: Span, row: Row) -> None:
+        def keep(span: Extent, row: Row) -> None:
             if "type" in row:
                 places.execute(
                     "INSERT INTO message VALUES (?1, ?2, ?3, ?4)"
@@ -65,11 +84,11 @@ def _surviving(rows: Rows) -> Iterator[Span]:
             else:
                 keep(span, row)
         in_order = places.execute("SELECT line, start, end FROM message ORDER BY rowid")
-        yield from map(Span._make, in_order)
+        yield from map(Extent._make, in_order)
 
 
-def _replacement(rows: Rows, span: Span) -> MessageList | None:
-    """The messages that a `$set` row puts in the place of all others. A torn row replaces none."""
+def _replacement(rows: Rows, span: Extent) -> MessageList | None:
+    """Return the messages that a `$set` row puts in place of all others, unless it is torn."""
     if not _SET.match(rows.source.read(span.start, span.start + 32)):
         return None
     trial = MessageList(rows.source, span, depth=2)
@@ -80,36 +99,20 @@ def _replacement(rows: Rows, span: Span) -> MessageList | None:
     return MessageList(rows.source, span, depth=2) if trial.is_whole else None
 
 
-def turns(line: int, message: Row) -> Iterator[Turn]:
-    if message.get("type") == "user":
-        yield from _prompt(line, message)
-    elif message.get("type") == "gemini":
-        for thought in map(as_dict, as_list(message.get("thoughts"))):
-            text = text_of(thought.get("description") or thought.get("subject"))
-            yield Turn(speaker="agent", kind="thinking", text=text, line=line)
-        parts = as_list(message.get("content"))
-        thinking = text_of([part for part in parts if as_dict(part).get("thought")])
-        speech = text_of([part for part in parts if not as_dict(part).get("thought")])
-        yield Turn(speaker="agent", kind="thinking", text=thinking, line=line)
-        yield Turn(speaker="agent", text=speech, line=line)
-        for call in map(as_dict, as_list(message.get("toolCalls"))):
-            yield from _call(line, call)
-
-
 def _prompt(line: int, message: Row) -> Iterator[Turn]:
     content = message.get("content")
     text, shown = text_of(content), text_of(message.get("displayContent"))
     words, _, added = (shown, "", text) if shown else text.partition(_REFERENCED_FILES)
-    yield from typed(line, words, _HOST_OPENINGS)
-    yield result(line, "" if added == words else added)
-    yield result(line, _responses(content))
+    yield from split_prompt(line, words, _HOST_OPENINGS)
+    yield make_result(line, "" if added == words else added)
+    yield make_result(line, _responses(content))
 
 
 def _call(line: int, call: Row) -> Iterator[Turn]:
     tool, given = call.get("name"), as_dict(call.get("args"))
     command = given.get("command") if tool == "run_shell_command" else None
     path = given.get("file_path") if tool in ("write_file", "replace") else None
-    yield (turn := action(line, given, command=command, path=path))
+    yield (turn := make_action(line, given, command=command, path=path))
     text = _responses(call.get("result")) or text_of(call.get("result"))
     succeeded = None
     # The status is the tool's: a shell that ran a failing command is still a `success`.
@@ -117,7 +120,7 @@ def _call(line: int, call: Row) -> Iterator[Turn]:
         succeeded = False
     elif call.get("status") == "success":
         succeeded = None if given.get("is_background") or text.startswith(_UNFINISHED) else True
-    yield result(line, text or text_of(call.get("resultDisplay")), turn.command, succeeded)
+    yield make_result(line, text or text_of(call.get("resultDisplay")), turn.command, succeeded)
 
 
 def _responses(parts: object) -> str:

@@ -1,7 +1,4 @@
-"""Opening a transcript of any host, which is told from its content.
-
-Conversations as text, with or without labels that say who spoke.
-"""
+"""Open a transcript, and tell its format from its content: a host's JSON, or plain text."""
 
 import codecs
 import re
@@ -12,14 +9,14 @@ from lorepipe.text import STRAY_BYTES, decode
 from lorepipe.transcripts import claude, codex, gemini
 from lorepipe.transcripts.source import (
     CHUNK,
+    Extent,
     MessageList,
     Rows,
-    Source,
-    Span,
+    TranscriptFile,
     open_source,
     source_of,
 )
-from lorepipe.transcripts.turns import Conversation, Speaker, Turn, pieces, result, strings_in
+from lorepipe.transcripts.turns import Conversation, Speaker, Turn, make_result, pieces, strings_in
 from lorepipe.wire import Gap
 
 _NAMES: dict[Speaker, str] = {
@@ -40,13 +37,46 @@ _FENCE = r"(?P<fence>```[^`\n]*+$)"
 _REPLY_SIGN = "\n\u23fa ".encode()
 _SIGN = r"(?P<person>[>\u276f] )|(?P<tool> *+\u23bf)|(?P<agent>\u23fa )"
 
+Reader = Callable[[Rows], Iterator[Turn]]
 
-def read(source: Source, unlabelled: Speaker = "person") -> Iterator[Turn]:
-    """Text before any label is taken for the person's, since it is they who handed it in."""
+_SNIFFED = 8000
+_JSON_START = re.compile(rb'\s*+(?:\[\s*+)?\{\s*+"')
+
+
+def open_transcript(path: str) -> Conversation:
+    """Open the transcript in a file, where `-` is stdin."""
+    return _Transcript(open_source(path))
+
+
+def transcript_of(text: str) -> Conversation:
+    """Open a transcript that is already in memory."""
+    return _Transcript(source_of(text))
+
+
+class _Transcript:
+    def __init__(self, source: TranscriptFile) -> None:
+        self._source = source
+        self._read = _detect(source)
+        self.gaps: list[Gap] = []
+
+    def __iter__(self) -> Iterator[Turn]:
+        rows = Rows(self._source)
+        for turn in self._read(rows):
+            # A command may succeed in silence.
+            if turn.command or (turn.text and not turn.text.isspace()):
+                yield from rows.restore(turn)
+        self.gaps = rows.gaps
+
+
+def _read_labelled(source: TranscriptFile, unlabelled: Speaker = "person") -> Iterator[Turn]:
+    """Read plain text whose labels say who spoke.
+
+    Text before any label counts as the person's, since it is they who handed it in.
+    """
     is_export = _REPLY_SIGN in source.read(0, CHUNK)
     labels = re.compile(rf"(?im)^(?:{_FENCE}|{_SIGN if is_export else _LABEL})")
     speaker, line, in_fence = unlabelled, 1, False
-    for piece in pieces(_decoded(source)):
+    for piece in pieces(_decode_chunks(source)):
         position, block = 0, re.sub(_COLOUR, "", piece) if "\x1b" in piece else piece
         for label in labels.finditer(block):
             if label["fence"]:
@@ -59,11 +89,11 @@ def read(source: Source, unlabelled: Speaker = "person") -> Iterator[Turn]:
         line += block.count("\n", position)
 
 
-def is_labelled(line: str) -> bool:
+def _is_labelled(line: str) -> bool:
     return bool(re.match(f"(?i){_LABEL}", line))
 
 
-def _decoded(source: Source) -> Iterator[str]:
+def _decode_chunks(source: TranscriptFile) -> Iterator[str]:
     texts = codecs.iterdecode(source.chunks(), "utf-8", STRAY_BYTES)
     return (text.replace("\r\n", "\n").removesuffix("\r") for text in texts)
 
@@ -80,37 +110,7 @@ def _turn(speaker: Speaker, text: str, line: int) -> Turn:
     )
 
 
-Reader = Callable[[Rows], Iterator[Turn]]
-
-_SNIFFED = 8000
-_JSON_START = re.compile(rb'\s*+(?:\[\s*+)?\{\s*+"')
-
-
-def open_transcript(path: str) -> Conversation:
-    """`-` is stdin."""
-    return _Transcript(open_source(path))
-
-
-def transcript_of(text: str) -> Conversation:
-    return _Transcript(source_of(text))
-
-
-class _Transcript:
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._read = _detect(source)
-        self.gaps: list[Gap] = []
-
-    def __iter__(self) -> Iterator[Turn]:
-        rows = Rows(self._source)
-        for turn in self._read(rows):
-            # A command may succeed in silence.
-            if turn.command or (turn.text and not turn.text.isspace()):
-                yield from rows.restored(turn)
-        self.gaps = rows.gaps
-
-
-def _detect(source: Source) -> Reader:
+def _detect(source: TranscriptFile) -> Reader:
     head = source.read(source.start, _SNIFFED)
     if head.count(b"\0") > len(head) // 20:
         raise LorepipeError(f"{source.name} is not text; name a transcript in JSON or plain text")
@@ -132,37 +132,37 @@ def _detect(source: Source) -> Reader:
     return _read_unknown_rows if has_objects or starts_as_json else _read_text
 
 
-def _may_precede_rows(source: Source, span: Span) -> bool:
-    """A blank line, a torn row, or a stray first line such as the half that `tail -c` leaves."""
+def _may_precede_rows(source: TranscriptFile, span: Extent) -> bool:
+    """Whether a line is blank, a torn row, or a stray first line such as `tail -c` leaves."""
     line = source.read(span.start, min(span.end, span.start + _SNIFFED))
     if line.isspace() or line.startswith(b'{"'):
         return True
     row_follows = source.read(span.end, span.end + 2) == b'{"'
-    return span.line == 1 and row_follows and not is_labelled(decode(line))
+    return span.line == 1 and row_follows and not _is_labelled(decode(line))
 
 
-def _ends_as_json(source: Source) -> bool:
+def _ends_as_json(source: TranscriptFile) -> bool:
     return source.read(max(source.end - 16, 0), source.end).rstrip().endswith((b"}", b"]"))
 
 
-def _messages(source: Source) -> MessageList:
+def _messages(source: TranscriptFile) -> MessageList:
     is_array = source.read(source.start, _SNIFFED).lstrip().startswith(b"[")
-    return MessageList(source, Span(1, source.start, source.end), depth=0 if is_array else 1)
+    return MessageList(source, Extent(1, source.start, source.end), depth=0 if is_array else 1)
 
 
 def _read_text(rows: Rows) -> Iterator[Turn]:
-    return read(rows.source)
+    return _read_labelled(rows.source)
 
 
 def _read_document(rows: Rows) -> Iterator[Turn]:
-    """One value that holds all messages: Gemini's older chats, or a list of roles and contents."""
+    """Read one value that holds all messages: Gemini's older chats, or a list of roles."""
     messages, session, line = _messages(rows.source), claude.Session(), 1
     has_rows = is_known = False
     for span in messages:
         line, row, has_rows = span.line, rows.decode(span), True
         if gemini.recognises(row):
             is_known = True
-            yield from gemini.turns(line, row)
+            yield from gemini.read_message(line, row)
         elif claude.recognises(row):
             is_known = True
             yield from session.turns(line, row)
@@ -173,12 +173,12 @@ def _read_document(rows: Rows) -> Iterator[Turn]:
 
 
 def _read_unknown_rows(rows: Rows) -> Iterator[Turn]:
-    """Who spoke is unknown, so it all counts as a tool's output, which is trusted least."""
+    """Read rows of no known host as a tool's output, which is trusted least."""
     for line, row in rows:
         rows.lose("unknown-format", line)
-        yield result(line, strings_in(row))
+        yield make_result(line, strings_in(row))
 
 
 def _read_unknown_document(rows: Rows) -> Iterator[Turn]:
     rows.lose("unknown-format", 1)
-    return read(rows.source, unlabelled="tool")
+    return _read_labelled(rows.source, unlabelled="tool")

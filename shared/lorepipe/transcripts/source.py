@@ -1,9 +1,4 @@
-"""A transcript's bytes, as UTF-8 that can be read again from any place.
-
-The JSON rows of a transcript, in bounded memory, with an account of those that were lost.
-
-Finding the way through JSON that is too large to decode, a window at a time.
-"""
+"""Read a transcript's bytes and JSON rows in bounded memory, and report the rows that are lost."""
 
 import codecs
 import io
@@ -28,9 +23,28 @@ from lorepipe.wire import Gap
 CHUNK = 1 << 18
 _GZIP = b"\x1f\x8b"
 
+_WINDOW = 1 << 15
+_DEEPEST = 500
+_TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+', re.S)
+_WHOLE_ESCAPES = re.compile(rb'(?:[^"\\]++|\\u.{4}|\\[^u])*+', re.S)
+_HALF_CHARACTER = re.compile(rb"(?:[\xc0-\xff][\x80-\xbf]{0,3}|(?<!\\)\\u[dD][89abAB]..)\Z")
+_MESSAGES_KEY = re.compile(rb'"messages"\s*+:\s*+\Z')
 
-class Source:
-    """The bytes as they stood when opened: a host may still be appending to the file."""
+Row = dict[str, Any]
+
+_DECODED_WHOLE = 4 * MIB
+_KEPT_AT_EACH_END = 512
+_LONE_SURROGATE = r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f].."
+_LOSSES = {
+    "transcript-cut": "is cut short in a half-written row; run this again once it is written",
+    "unreadable-row": "is not valid JSON and was left out; fix or remove it",
+    "oversized-row": "has too many parts to read and was left out; split or remove it",
+    "unknown-format": "is JSON of no known host, so it counts as tool output; save it as text",
+}
+
+
+class TranscriptFile:
+    """A transcript's bytes as they were when it was opened: a host may still be appending."""
 
     def __init__(self, file: IO[bytes], name: str) -> None:
         self.name = name
@@ -48,106 +62,12 @@ class Source:
         return (self.read(start, start + CHUNK) for start in range(self.start, self.end, CHUNK))
 
 
-def source_of(text: str) -> Source:
-    return Source(io.BytesIO(text.encode(errors="replace")), "the transcript")
-
-
-def open_source(path: str) -> Source:
-    """`-` is stdin. What cannot be read in place is copied once, to a private, nameless file."""
-    name = "stdin" if path == "-" else path
-    file = open(0 if path == "-" else path, "rb", closefd=path != "-")  # noqa: SIM115
-    status = os.fstat(file.fileno())
-    if stat.S_ISREG(status.st_mode) and not _needs_copy(file.peek()):
-        return Source(file, name)
-    with file:
-        TRANSCRIPT_LIMIT.check(status.st_size, name)
-        head = file.read(CHUNK)
-        chunks = chain([head], iter(lambda: file.read(CHUNK), b""))
-        return _copied(_unzipped(chunks, name) if head.startswith(_GZIP) else chunks, name)
-
-
-def _needs_copy(head: bytes) -> bool:
-    return head.startswith(_GZIP) or encoding_of(head).is_wide or ends_lines_with_cr(head)
-
-
-def _copied(chunks: Iterable[bytes], name: str) -> Source:
-    import tempfile
-
-    copy = tempfile.TemporaryFile()  # noqa: SIM115
-    try:
-        for chunk in with_line_feeds(as_utf8(chunks)):
-            TRANSCRIPT_LIMIT.check(copy.tell() + len(chunk), name)
-            copy.write(chunk)
-    except BaseException:
-        copy.close()
-        raise
-    return Source(copy, name)
-
-
-def _unzipped(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
-    """The `gzip` module would need the bytes that were taken from a pipe to recognise it."""
-    damaged = LorepipeError(f"{name} is a damaged or unfinished gzip file; copy it again")
-    member = zlib.decompressobj(wbits=31)
-    try:
-        for chunk in chunks:
-            while chunk:
-                if member.eof:
-                    member = zlib.decompressobj(wbits=31)
-                yield member.decompress(chunk, CHUNK)
-                chunk = member.unused_data if member.eof else member.unconsumed_tail
-        yield member.flush()
-    except zlib.error:
-        raise damaged from None
-    if not member.eof:
-        raise damaged
-
-
-_WINDOW = 1 << 15
-_DEEPEST = 500
-_TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+', re.S)
-_WHOLE_ESCAPES = re.compile(rb'(?:[^"\\]++|\\u.{4}|\\[^u])*+', re.S)
-_HALF_CHARACTER = re.compile(rb"(?:[\xc0-\xff][\x80-\xbf]{0,3}|(?<!\\)\\u[dD][89abAB]..)\Z")
-_MESSAGES_KEY = re.compile(rb'"messages"\s*+:\s*+\Z')
-
-
-class Span(NamedTuple):
+class Extent(NamedTuple):
     """Where a JSON value lies in the source."""
 
     line: int
     start: int
     end: int
-
-
-def landmarks(source: Source, span: Span) -> Iterator[tuple[bytes, Span]]:
-    """Each bracket outside strings, and as `"` the inside of each string longer than a window."""
-    line, start, end = span
-    while window := source.read(start, min(start + _WINDOW, end)):
-        position = 0
-        while True:
-            stop = _matched(_TO_BRACKET, window, position)
-            line += window.count(b"\n", position, stop)
-            mark = window[stop : stop + 1]
-            if mark in (b"", b'"'):
-                break
-            position = stop + 1
-            yield mark, Span(line, start + stop, start + position)
-        if stop == 0:
-            stop = 1 + sum(map(len, string_parts(source, start + 1, end)))
-            yield mark, Span(line, start + 1, start + stop)
-            stop += 1
-        start += stop
-
-
-def string_parts(source: Source, start: int, end: int, size: int = _WINDOW) -> Iterator[bytes]:
-    """The inside of a string, up to its closing quote, in parts that each decode alone."""
-    while window := source.read(start, min(start + size, end)):
-        stop = _matched(_WHOLE_ESCAPES, window, 0)
-        if stop > size // 2 and (half := _HALF_CHARACTER.search(window, stop - 6, stop)):
-            stop = half.start()
-        if not stop:
-            return
-        yield window[:stop]
-        start += stop
 
 
 class MessageList:
@@ -156,9 +76,9 @@ class MessageList:
     At depth 0, the value itself is the array.
     """
 
-    def __init__(self, source: Source, span: Span, depth: int) -> None:
+    def __init__(self, source: TranscriptFile, span: Extent, depth: int) -> None:
         self._source = source
-        self._marks = landmarks(source, span)
+        self._marks = _find_brackets(source, span)
         self.is_found = self._enter(depth)
         self.is_whole = False
         """Known once iteration has ended."""
@@ -175,7 +95,7 @@ class MessageList:
                 break
         return False
 
-    def __iter__(self) -> Iterator[Span]:
+    def __iter__(self) -> Iterator[Extent]:
         depth, line, start = 0, 0, 0
         for mark, at in self._marks:
             if depth == 0:
@@ -185,35 +105,17 @@ class MessageList:
                 self.is_whole = True
                 return
             if depth == 0 and mark == b"}":
-                yield Span(line, start, at.end)
-
-
-def _matched(pattern: re.Pattern[bytes], window: bytes, position: int) -> int:
-    found = pattern.match(window, position)
-    return found.end() if found else position
-
-
-Row = dict[str, Any]
-
-_DECODED_WHOLE = 4 * MIB
-_KEPT_AT_EACH_END = 512
-_LONE_SURROGATE = r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f].."
-_LOSSES = {
-    "transcript-cut": "is cut short in a half-written row; run this again once it is written",
-    "unreadable-row": "is not valid JSON and was left out; mend or remove it",
-    "oversized-row": "has too many parts to read and was left out; split or remove it",
-    "unknown-format": "is JSON of no known host, so it counts as tool output; save it as text",
-}
+                yield Extent(line, start, at.end)
 
 
 class Rows:
-    """One pass over a source.
+    """One pass over a file's JSON rows.
 
     A huge row is decoded without the middles of its long strings. A stub marks each place, and
-    `restored` streams the text back, so a huge tool result costs neither memory nor words.
+    `restore` streams the text back, so a huge tool result costs no memory and loses no words.
     """
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: TranscriptFile) -> None:
         self.source = source
         self._stub = f"\ue000{os.urandom(8).hex()}"
         self._lost: dict[str, tuple[int, int]] = {}
@@ -223,20 +125,21 @@ class Rows:
             if row := self.decode(span):
                 yield span.line, row
 
-    def lines(self) -> Iterator[Span]:
+    def lines(self) -> Iterator[Extent]:
+        """Yield where each line that is not empty lies."""
         line, start, offset = 1, self.source.start, self.source.start
         for chunk in self.source.chunks():
             position = 0
             while position := chunk.find(b"\n", position) + 1:
                 if offset + position - start > len(b"\r\n"):
-                    yield Span(line, start, offset + position)
+                    yield Extent(line, start, offset + position)
                 line, start = line + 1, offset + position
             offset += len(chunk)
         if offset > start:
-            yield Span(line, start, offset)
+            yield Extent(line, start, offset)
 
-    def decode(self, span: Span) -> Row:
-        """Empty if there is no object to read."""
+    def decode(self, span: Extent) -> Row:
+        """Decode one row, or return an empty one if there is no object to read."""
         is_huge = span.end - span.start > _DECODED_WHOLE
         raw = self._outline(span) if is_huge else self.source.read(span.start, span.end)
         if raw is None:
@@ -251,8 +154,8 @@ class Rows:
             return {}
         return row if isinstance(row, dict) else {}
 
-    def restored(self, turn: Turn) -> Iterable[Turn]:
-        """A long turn comes back as several."""
+    def restore(self, turn: Turn) -> Iterable[Turn]:
+        """Put a turn's long strings back. A long turn comes back as several."""
         if turn.command and self._stub in turn.command:
             turn.command = turn.command.partition(self._stub)[0]
         if len(turn.text) <= TURN_SIZE and self._stub not in turn.text:
@@ -260,6 +163,7 @@ class Rows:
         return (replace(turn, text=text) for text in pieces(self._texts(turn.text)))
 
     def lose(self, reason: str, line: int) -> None:
+        """Note that a line could not be read, for one of the reasons in `_LOSSES`."""
         first, count = self._lost.get(reason, (line, 0))
         self._lost[reason] = first, count + 1
 
@@ -271,14 +175,14 @@ class Rows:
             gaps.append(Gap(reason, f"line {line}{more} of {self.source.name} {_LOSSES[reason]}"))
         return gaps
 
-    def _outline(self, span: Span) -> bytes | None:
+    def _outline(self, span: Extent) -> bytes | None:
         outline, position = bytearray(), span.start
-        for mark, (_, start, end) in landmarks(self.source, span):
+        for mark, (_, start, end) in _find_brackets(self.source, span):
             if len(outline) + start - position > _DECODED_WHOLE:
                 return None
             if mark == b'"' and end - start > 2 * _KEPT_AT_EACH_END:
                 # The ends stay, since they tell who spoke and how a command exited.
-                start += len(next(string_parts(self.source, start, end, _KEPT_AT_EACH_END)))
+                start += len(next(_split_string(self.source, start, end, _KEPT_AT_EACH_END)))
                 tail = self.source.read(end - _KEPT_AT_EACH_END, end)
                 end -= len(tail) - tail.find(b" ") if b" " in tail else 0
                 outline += self.source.read(position, start)
@@ -294,7 +198,7 @@ class Rows:
         for part in stubbed:
             place, _, after = part.partition(";")
             start, end = map(int, place.split("-"))
-            for raw in string_parts(self.source, start, end):
+            for raw in _split_string(self.source, start, end):
                 try:
                     yield parse(b'"%b"' % raw)
                 except ValueError:
@@ -302,12 +206,109 @@ class Rows:
             yield after
 
 
+def source_of(text: str) -> TranscriptFile:
+    """Wrap text as a transcript file."""
+    return TranscriptFile(io.BytesIO(text.encode(errors="replace")), "the transcript")
+
+
+def open_source(path: str) -> TranscriptFile:
+    """Open a file, or stdin for `-`, as UTF-8 that can be read again from any offset.
+
+    What cannot be read in place is copied once, to a private, nameless file.
+    """
+    name = "stdin" if path == "-" else path
+    file = open(0 if path == "-" else path, "rb", closefd=path != "-")  # noqa: SIM115
+    status = os.fstat(file.fileno())
+    if stat.S_ISREG(status.st_mode) and not _needs_copy(file.peek()):
+        return TranscriptFile(file, name)
+    with file:
+        TRANSCRIPT_LIMIT.check(status.st_size, name)
+        head = file.read(CHUNK)
+        chunks = chain([head], iter(lambda: file.read(CHUNK), b""))
+        return _copy(_unzip(chunks, name) if head.startswith(_GZIP) else chunks, name)
+
+
 def parse(raw: bytes) -> Any:
-    """JSON as hosts write it: one that shortens a string may leave half of a surrogate pair."""
+    """Decode JSON as hosts write it: one that shortens a string may leave half a surrogate pair."""
     try:
         with suppress(ValueError):
             return msgspec.json.decode(raw)
-        mended = re.sub(_LONE_SURROGATE, lambda found: found[1] or "\ufffd", decode(raw))
-        return msgspec.json.decode(mended.removeprefix("\ufeff"))
+        repaired = re.sub(_LONE_SURROGATE, lambda found: found[1] or "\ufffd", decode(raw))
+        return msgspec.json.decode(repaired.removeprefix("\ufeff"))
     except RecursionError:
         raise ValueError("nested too deeply") from None
+
+
+def _needs_copy(head: bytes) -> bool:
+    return head.startswith(_GZIP) or encoding_of(head).is_wide or ends_lines_with_cr(head)
+
+
+def _copy(chunks: Iterable[bytes], name: str) -> TranscriptFile:
+    import tempfile
+
+    copy = tempfile.TemporaryFile()  # noqa: SIM115
+    try:
+        for chunk in with_line_feeds(as_utf8(chunks)):
+            TRANSCRIPT_LIMIT.check(copy.tell() + len(chunk), name)
+            copy.write(chunk)
+    except BaseException:
+        copy.close()
+        raise
+    return TranscriptFile(copy, name)
+
+
+def _unzip(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
+    """Decompress gzip. The `gzip` module would need the bytes already taken from a pipe."""
+    damaged = LorepipeError(f"{name} is a damaged or unfinished gzip file; copy it again")
+    member = zlib.decompressobj(wbits=31)
+    try:
+        for chunk in chunks:
+            while chunk:
+                if member.eof:
+                    member = zlib.decompressobj(wbits=31)
+                yield member.decompress(chunk, CHUNK)
+                chunk = member.unused_data if member.eof else member.unconsumed_tail
+        yield member.flush()
+    except zlib.error:
+        raise damaged from None
+    if not member.eof:
+        raise damaged
+
+
+def _find_brackets(source: TranscriptFile, span: Extent) -> Iterator[tuple[bytes, Extent]]:
+    """Yield each bracket outside strings, and as `"` each string longer than a window."""
+    line, start, end = span
+    while window := source.read(start, min(start + _WINDOW, end)):
+        position = 0
+        while True:
+            stop = _skip(_TO_BRACKET, window, position)
+            line += window.count(b"\n", position, stop)
+            mark = window[stop : stop + 1]
+            if mark in (b"", b'"'):
+                break
+            position = stop + 1
+            yield mark, Extent(line, start + stop, start + position)
+        if stop == 0:
+            stop = 1 + sum(map(len, _split_string(source, start + 1, end)))
+            yield mark, Extent(line, start + 1, start + stop)
+            stop += 1
+        start += stop
+
+
+def _split_string(
+    source: TranscriptFile, start: int, end: int, size: int = _WINDOW
+) -> Iterator[bytes]:
+    """Yield the inside of a JSON string, in parts that each decode alone."""
+    while window := source.read(start, min(start + size, end)):
+        stop = _skip(_WHOLE_ESCAPES, window, 0)
+        if stop > size // 2 and (half := _HALF_CHARACTER.search(window, stop - 6, stop)):
+            stop = half.start()
+        if not stop:
+            return
+        yield window[:stop]
+        start += stop
+
+
+def _skip(pattern: re.Pattern[bytes], window: bytes, position: int) -> int:
+    found = pattern.match(window, position)
+    return found.end() if found else position
