@@ -11,7 +11,7 @@ from argparse import Namespace
 from importlib import import_module, metadata, resources
 
 from lorepipe.cli import completion
-from lorepipe.cli.completion import Command, Value, read
+from lorepipe.cli.completion import Usage, Value, read_usage
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.wire import Notice
 from lorepipe_tools.verbs import VERBS, Verb
@@ -33,31 +33,32 @@ def run(args: Namespace, out: Output) -> None:
         out.write(Notice("completion", script))
 
 
-def programs() -> dict[str, Command]:
+def programs() -> dict[str, Usage]:
+    """Return the usage of every installed executable, by its name."""
     installed = metadata.distribution("lorepipe").entry_points
-    tools = {each.name: _command(each.module) for each in installed if each.name != "commitlore"}
-    return {"commitlore": _front_door(), **tools}
+    tools = {each.name: _read_tool(each.module) for each in installed if each.name != "commitlore"}
+    return {"commitlore": _read_front_door(), **tools}
 
 
-def _front_door() -> Command:
-    verbs = {name: _verb(verb) for name, verb in VERBS.items()}
-    verbs["help"] = Command("explain a verb", operands=[Value("VERB", "choices", tuple(VERBS))])
+def _read_front_door() -> Usage:
+    verbs = {name: _read_verb(verb) for name, verb in VERBS.items()}
+    verbs["help"] = Usage("explain a verb", operands=[Value("VERB", "choices", tuple(VERBS))])
     # The journal's own flags are the common ones and --db: just those that may precede a verb.
-    return Command(flags=verbs["journal"].flags, verbs=verbs)
+    return Usage(flags=verbs["journal"].flags, verbs=verbs)
 
 
-def _verb(verb: Verb) -> Command:
-    command = _command(f"lorepipe_tools.{verb.module}")
+def _read_verb(verb: Verb) -> Usage:
+    command = _read_tool(f"lorepipe_tools.{verb.module}")
     for word in verb.arguments:
         command = command.verbs.get(word, command)
     command.about = verb.summary
     return command
 
 
-def _command(module_name: str) -> Command:
+def _read_tool(module_name: str) -> Usage:
     module = import_module(module_name)
     build = module.tool.parser if isinstance(module.tool, Tool) else module.build_parser
-    return read(build(module_name))
+    return read_usage(build(module_name))
 
 
 tool = Tool(
