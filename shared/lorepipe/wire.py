@@ -74,6 +74,7 @@ class Record(Line, kw_only=True):
     tier: Literal["branch", "trunk"] | None = None
 
     def values(self, key: str) -> list[str]:
+        """Return the values of the trailers with this key, in order."""
         return [trailer.value for trailer in self.trailers if trailer.key == key]
 
 
@@ -115,7 +116,7 @@ class Problem(Line, kw_only=True):
 
 
 class Violation(Problem):
-    """A record breaks a rule of the protocol. `fix` says how to mend it."""
+    """A record breaks a rule of the protocol. `fix` says how to correct it."""
 
 
 class Caution(Problem, tag="warning"):
@@ -162,7 +163,7 @@ class Draft(Line):
 
 
 class Prompt(Line):
-    """What to ask a model, so that it drafts. `commit` is as for a draft."""
+    """The text that asks a model to draft records. `commit` is as for a draft."""
 
     text: str
     commit: str | None = None
@@ -189,7 +190,7 @@ class Setting(Line):
 
 
 class Rejection(Line):
-    """A draft that did not stand."""
+    """A draft that failed verification."""
 
     reason: str
     detail: str
@@ -208,7 +209,7 @@ class Change(Line):
 
 
 class Check(Line):
-    """One link of the set-up, tried. `fix` is the command that mends it. A failure exits 1."""
+    """One check of the set-up. `fix` is the command that repairs it. A failure exits 1."""
 
     name: str
     status: Literal["pass", "warn", "fail", "skip"]
@@ -237,10 +238,11 @@ class Citation(Struct):
 
 
 class Story(Line, kw_only=True):
-    """What surrounds the record before it. Links come nearest first, and commits oldest first.
+    """The history of the record on the previous line: its relatives, commits and evidence.
 
     `successors` superseded it, one after another, and `followers` name it under `Follows`.
-    `removed_by` are the commits that deleted an orphaned record's files.
+    `removed_by` are the commits that deleted an orphaned record's files. Links come nearest
+    first, and commits oldest first.
     """
 
     record_id: str
@@ -321,7 +323,7 @@ class Notice(Line):
 
 
 class Gap(Line):
-    """What could not be seen, and the command that mends it."""
+    """What could not be seen, and the command that brings it into view."""
 
     reason: str
     detail: str

@@ -1,4 +1,4 @@
-"""The front door: a table from verbs to tools."""
+"""`commitlore`, which runs the tool that a verb names."""
 
 import argparse
 import importlib
@@ -36,19 +36,19 @@ def main(argv: Sequence[str] | None = None) -> int:
             tool = replace(tool, about=about, example=f"commitlore {name} src/auth")
         return tool([*options, *verb.arguments, *rest], verb=name)
     form = "--json" if "--json" in options + rest else "--text"
-    return _front_door()([*options, form, name])
+    return _build_fallback()([*options, form, name])
 
 
 def _split_at_verb(argv: list[str]) -> tuple[list[str], list[str]]:
-    """The options that may come first, the journal's among them, and everything after them."""
+    """Split the arguments into the options that precede the verb, and the rest."""
     at = 0
     while at < len(argv) and argv[at].startswith(("--json", "--text", "-C", "--db")):
         at += 2 if argv[at] in ("-C", "--db") else 1
     return argv[:at], argv[at:]
 
 
-def _front_door() -> Tool:
-    """What answers when no verb does: help, the version and mistakes."""
+def _build_fallback() -> Tool:
+    """Build the tool that answers when no verb does, with help, the version or an error."""
     width = max(map(len, VERBS))
     rows = ["Keep a repository's decisions in git, in front of whoever edits next."]
     for title, verbs in GROUPS.items():

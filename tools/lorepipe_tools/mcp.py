@@ -14,13 +14,13 @@ from lorepipe.wire import Notice
 
 
 class ProtocolTool(Tool):
-    """In text mode a tool prints no `begin` or `end`, and its errors go to stderr alone."""
+    """A tool whose stdout is a protocol's. Text mode keeps our own lines off it."""
 
     def __call__(self, argv: Sequence[str] | None = None, *, verb: str | None = None) -> int:
         return super().__call__([*(sys.argv[1:] if argv is None else argv), "--text"], verb=verb)
 
     def exit_codes(self) -> dict[int, str]:
-        """A gap belongs to one answer, and goes to the client."""
+        """Return the codes, which lack 3: a gap goes to the client with its answer."""
         return {0: "the client has left", 2: "could not run"}
 
 

@@ -16,7 +16,7 @@ from lorepipe.errors import LorepipeError
 from lorepipe.files import write_whole
 from lorepipe.git.repository import Repository
 from lorepipe.history.query import regrade
-from lorepipe.report.findings import Findings, of_lines, of_memory, of_range, unshown
+from lorepipe.report.findings import Findings, gather_memory, notice_unreported, of_lines, of_range
 from lorepipe.wire import Error, Line, Notice, Record
 
 _MODULES = {"markdown": "markdown", "github": "annotations", "sarif": "sarif", "html": "html"}
@@ -39,9 +39,9 @@ def run(args: Namespace, out: Output) -> None:
     if not out.as_text and not to_file and (args.format or args.out):
         raise LorepipeError("stdout cannot hold both --json and the document; give --out FILE")
     findings = _gather(args, out)
-    if out.status == FAILED and not any(isinstance(line, Error) for line in out.asides):
+    if out.status == FAILED and not any(isinstance(line, Error) for line in out.diagnostics):
         out.fail("a tool before this one failed; see its message")
-    findings.add(out.asides)
+    findings.add(out.diagnostics)
     out.include(findings.lines())
     out.count(records=len(findings.records))
     if findings.range is not None:
@@ -56,13 +56,13 @@ def run(args: Namespace, out: Output) -> None:
 
 def _render(findings: Findings, kind: str) -> str:
     writer = import_module(f"lorepipe.report.{_MODULES[kind]}")
-    options = {"project": _project()} if kind == "html" else {}
+    options = {"project": _name_project()} if kind == "html" else {}
     document: str = writer.render(findings, **options)
     return document
 
 
-def _project() -> str:
-    """The name of the repository's folder, which is the same from each of its work trees."""
+def _name_project() -> str:
+    """Return the name of the repository's folder, which is the same from each of its work trees."""
     repo = Repository.find()
     return os.path.basename(repo.common_dir.removesuffix(".git").rstrip("/")) if repo else ""
 
@@ -70,14 +70,14 @@ def _project() -> str:
 def _gather(args: Namespace, out: Output) -> Findings:
     stream = piped_lines(args, out, empty_means_repository=args.range is not None)
     if stream is None and args.range is None:
-        return of_memory(open_memory(Repository(), args, out))
+        return gather_memory(open_memory(Repository(), args, out))
     lines = list(stream or ())
-    out.write_all(unshown(lines))
-    records = _regraded(lines, args, out)
+    out.write_all(notice_unreported(lines))
+    records = _regrade_piped(lines, args, out)
     piped = of_lines(line for line in lines if not isinstance(line, Record))
     if args.range is None:
         piped.add(records)
-        if not lines and not out.asides and not args.stdin:
+        if not lines and not out.diagnostics and not args.stdin:
             out.tell(Notice("no-lines", "stdin held no findings; --no-stdin reads the repository"))
         return piped
     repo = Repository()
@@ -91,7 +91,7 @@ def _gather(args: Namespace, out: Output) -> Findings:
     return findings
 
 
-def _regraded(lines: list[Line], args: Namespace, out: Output) -> list[Record]:
+def _regrade_piped(lines: list[Line], args: Namespace, out: Output) -> list[Record]:
     records = [line for line in lines if isinstance(line, Record)]
     repo = Repository.find() if any(record.trust == "directive" for record in records) else None
     return regrade(records, open_memory(repo, args, out, report_gaps=False) if repo else None)

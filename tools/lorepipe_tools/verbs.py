@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Verb(NamedTuple):
-    """`module` holds the tool, and is imported only when its verb is typed."""
+    """A verb: the module of its tool, imported on use, and the arguments that it implies."""
 
     module: str
     summary: str

@@ -178,7 +178,11 @@ def _fish_rules(command: Usage) -> Iterator[tuple[str, str]]:
 
 
 def _fish_offer(value: Value) -> str:
-    return f"-f -a {_quote_for_fish(' '.join(value.choices))}" if value.choices else _FISH_OFFERS[value.kind]
+    return (
+        f"-f -a {_quote_for_fish(' '.join(value.choices))}"
+        if value.choices
+        else _FISH_OFFERS[value.kind]
+    )
 
 
 def _quote_for_fish(text: str) -> str:

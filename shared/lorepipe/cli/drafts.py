@@ -1,4 +1,4 @@
-"""Reading drafts from a file or a pipe on a tool's behalf."""
+"""Reading the drafts that a user gives a tool, in a file or on stdin."""
 
 import os
 
@@ -13,11 +13,12 @@ _DRAFTS_LIMIT = Limit("drafts", 64 * MIB)
 
 
 def load_drafts(name: str, out: Output) -> list[Draft | Rejection]:
-    """Checked for shape. A stream's gaps, errors and exit status pass on to `out`."""
+    """Read the drafts in a file. Any that has the wrong shape comes back as a rejection."""
     return drafts_in(draft_text(name), out)
 
 
 def draft_text(name: str) -> str:
+    """Read a file of drafts, and refuse an empty file or a terminal."""
     if name == "-" and os.isatty(0):
         raise LorepipeError("pipe a draft in, or name its file with --draft")
     text = read_text(name, _DRAFTS_LIMIT)
@@ -27,6 +28,7 @@ def draft_text(name: str) -> str:
 
 
 def drafts_in(text: str, out: Output) -> list[Draft | Rejection]:
+    """Parse JSON drafts or a stream, whose gaps, errors and exit status pass on to `out`."""
     if text.startswith(("draft\n", "draft for ", "rejected [")):
         raise LorepipeError("the drafts came as text; give --json to the command that prints them")
     if not is_stream(text):

@@ -1,6 +1,6 @@
-"""Reading the files that users name, where `-` is stdin.
+"""Reading a tool's input: the files that users name, and another tool's stream on stdin.
 
-Reading another tool's stream from stdin.
+The file name `-` means stdin.
 """
 
 import argparse
@@ -18,39 +18,100 @@ from lorepipe import wire
 from lorepipe.cli.tool import Output
 from lorepipe.errors import LINE_LIMIT, Limit, LorepipeError
 from lorepipe.protocol.screen import screen, shown
-from lorepipe.text import as_utf8, decode, decode_document, encoding_of, with_line_feeds
+from lorepipe.text import as_utf8, decode, decode_document, decode_stream, encoding_of
 
 CHUNK_SIZE = 1 << 20
 
+_LINE_TYPES = {kind.__struct_config__.tag: kind for kind in wire.LINE_TYPES}
+
+
+class _Tagged(msgspec.Struct):
+    type: str
+
 
 def display_name(name: str) -> str:
+    """Return what to call the file in a message."""
     return "stdin" if name == "-" else name
 
 
 def read_chunks(name: str) -> Iterator[bytes]:
-    """The file as UTF-8, in pieces, each as soon as it arrives."""
-    return with_line_feeds(as_utf8(_raw_chunks(name)))
+    """Yield the file as UTF-8, in pieces, each as soon as it arrives."""
+    return decode_stream(_read_raw(name))
 
 
 def read_bytes(name: str, limit: Limit) -> bytes:
-    return _joined(with_line_feeds(as_utf8(_raw_chunks(name, limit))), name, limit)
+    """Read the whole file as UTF-8, and refuse one that is over the limit."""
+    return _join(decode_stream(_read_raw(name, limit)), name, limit)
 
 
 def read_text(name: str, limit: Limit) -> str:
+    """Read the whole file as text with LF line endings."""
     return decode_document(read_bytes(name, limit))
 
 
 def read_words(name: str, limit: Limit) -> str:
-    """Prose, in which binary data would pass for text that says nothing."""
-    return _checked(read_text(name, limit), name)
+    """Read prose. Binary data is refused, since it would pass for text that says nothing."""
+    return _refuse_binary(read_text(name, limit), name)
 
 
 def read_message_text(name: str, limit: Limit) -> str:
-    """A commit message, with its lines where git will see them."""
-    return _checked(decode_document(_joined(as_utf8(_raw_chunks(name, limit)), name, limit)), name)
+    """Read a commit message. A lone CR ends no line, as it ends none for git."""
+    raw = _join(as_utf8(_read_raw(name, limit)), name, limit)
+    return _refuse_binary(decode_document(raw), name)
 
 
-def _checked(text: str, name: str) -> str:
+def text_argument(value: str) -> str:
+    """Parse an argument as UTF-8 text, whatever the locale made of its bytes."""
+    return decode(os.fsencode(value))
+
+
+def add_stdin_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--stdin",
+        action=argparse.BooleanOptionalAction,
+        help="read records from stdin, or from the repository (default: stdin if it is piped)",
+    )
+
+
+def wants_stdin(args: argparse.Namespace) -> bool:
+    """Whether records are to come from stdin: by a flag, or since it is a pipe or a file."""
+    if args.stdin is not None:
+        return bool(args.stdin)
+    try:
+        mode = os.fstat(0).st_mode
+    except OSError:
+        return False
+    return not args.front_door and (stat.S_ISFIFO(mode) or stat.S_ISREG(mode))
+
+
+def piped_records(
+    args: argparse.Namespace, out: Output, *, empty_means_repository: bool = True
+) -> list[wire.Record] | None:
+    """Return the records on stdin, or None when the repository is to supply them."""
+    lines = piped_lines(args, out, empty_means_repository=empty_means_repository)
+    return None if lines is None else [line for line in lines if isinstance(line, wire.Record)]
+
+
+def piped_lines(
+    args: argparse.Namespace, out: Output, *, empty_means_repository: bool = True
+) -> Iterator[wire.Line] | None:
+    """Return the payload on stdin, of any type, or None when the repository is to be read."""
+    if not wants_stdin(args):
+        return None
+    lines = list(_split_lines(read_chunks("-")))
+    if not lines and empty_means_repository and not args.stdin:
+        # CI runners attach an empty pipe to every step.
+        out.write(wire.Notice("empty-stdin", "stdin was empty, so the repository was read"))
+        return None
+    return _forward(lines, out)
+
+
+def read_stream(chunks: Iterable[bytes], out: Output) -> Iterator[wire.Line]:
+    """Yield a stream's screened payload. Its gaps, errors and exit status pass on to `out`."""
+    return _forward(_split_lines(chunks), out)
+
+
+def _refuse_binary(text: str, name: str) -> str:
     if "\0" not in text:
         return text
     # `git log -z` ends a message with one.
@@ -59,7 +120,7 @@ def _checked(text: str, name: str) -> str:
     return text
 
 
-def _joined(chunks: Iterable[bytes], name: str, limit: Limit) -> bytes:
+def _join(chunks: Iterable[bytes], name: str, limit: Limit) -> bytes:
     content = io.BytesIO()  # It hands its bytes over without a copy.
     for chunk in chunks:
         limit.check(content.tell() + len(chunk), display_name(name))
@@ -67,8 +128,8 @@ def _joined(chunks: Iterable[bytes], name: str, limit: Limit) -> bytes:
     return content.getvalue()
 
 
-def _raw_chunks(name: str, limit: Limit | None = None) -> Iterator[bytes]:
-    """A file that is plainly over the limit is refused unread."""
+def _read_raw(name: str, limit: Limit | None = None) -> Iterator[bytes]:
+    """Yield the file's bytes. A regular file that is over the limit is refused unread."""
     if name == "-" and sys.stdin is None:
         return
     with open(0 if name == "-" else name, "rb", buffering=0, closefd=name != "-") as file:
@@ -90,65 +151,7 @@ def _widen_pipe(descriptor: int) -> None:
             fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, CHUNK_SIZE)
 
 
-def text_argument(value: str) -> str:
-    """An argparse type: the user's words, whatever the locale made of their bytes."""
-    return decode(os.fsencode(value))
-
-
-class _Tagged(msgspec.Struct):
-    type: str
-
-
-_read_tag = msgspec.json.Decoder(_Tagged).decode
-_DECODERS = {kind.__struct_config__.tag: msgspec.json.Decoder(kind) for kind in wire.LINE_TYPES}
-
-
-def add_stdin_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--stdin",
-        action=argparse.BooleanOptionalAction,
-        help="read records from stdin, or from the repository (default: stdin if it is piped)",
-    )
-
-
-def wants_stdin(args: argparse.Namespace) -> bool:
-    if args.stdin is not None:
-        return bool(args.stdin)
-    try:
-        mode = os.fstat(0).st_mode
-    except OSError:
-        return False
-    return not args.front_door and (stat.S_ISFIFO(mode) or stat.S_ISREG(mode))
-
-
-def piped_records(
-    args: argparse.Namespace, out: Output, *, empty_means_repository: bool = True
-) -> list[wire.Record] | None:
-    """The records on stdin, or None when the repository is to supply them."""
-    lines = piped_lines(args, out, empty_means_repository=empty_means_repository)
-    return None if lines is None else [line for line in lines if isinstance(line, wire.Record)]
-
-
-def piped_lines(
-    args: argparse.Namespace, out: Output, *, empty_means_repository: bool = True
-) -> Iterator[wire.Line] | None:
-    """The payload on stdin, of any type, or None when the repository is to be read."""
-    if not wants_stdin(args):
-        return None
-    lines = list(_numbered_lines(read_chunks("-")))
-    if not lines and empty_means_repository and not args.stdin:
-        # CI runners attach an empty pipe to every step.
-        out.write(wire.Notice("empty-stdin", "stdin was empty, so the repository was read"))
-        return None
-    return _forwarding(lines, out)
-
-
-def read_stream(chunks: Iterable[bytes], out: Output) -> Iterator[wire.Line]:
-    """Yield a stream's screened payload. Its gaps, errors and exit status pass on to `out`."""
-    return _forwarding(_numbered_lines(chunks), out)
-
-
-def _forwarding(lines: Iterable[tuple[int, bytes]], out: Output) -> Iterator[wire.Line]:
+def _forward(lines: Iterable[tuple[int, bytes]], out: Output) -> Iterator[wire.Line]:
     unfinished: list[str] = []
     for number, raw in lines:
         if unfinished and not raw.endswith(b"\n") and not raw.rstrip().endswith(b"}"):
@@ -177,14 +180,16 @@ def _decode(number: int, raw: bytes) -> wire.Line | None:
         return None
     try:
         # A known type in other letter case is then refused, and not passed over as unknown.
-        decoder = _DECODERS.get(_read_tag(raw).type.lower())
-        return decoder.decode(raw) if decoder else None
+        kind = _LINE_TYPES.get(msgspec.json.decode(raw, type=_Tagged).type.lower())
+        return msgspec.json.decode(raw, type=kind) if kind else None
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         cause = shown(str(error))  # It may quote the line.
-        raise LorepipeError(f"line {number} of stdin is malformed: {cause}{_hint(raw)}") from None
+        raise LorepipeError(
+            f"line {number} of stdin is malformed: {cause}{_suggest_fix(raw)}"
+        ) from None
 
 
-def _hint(raw: bytes) -> str:
+def _suggest_fix(raw: bytes) -> str:
     if raw.startswith(b"commit "):
         return "; a git log goes through cl-parse first"
     if raw.startswith((b"r-", b"record ")):
@@ -192,7 +197,7 @@ def _hint(raw: bytes) -> str:
     return ""
 
 
-def _numbered_lines(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+def _split_lines(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
     number = 1
     pending = bytearray()
     for chunk in chunks:

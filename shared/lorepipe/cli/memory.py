@@ -1,8 +1,6 @@
-"""Opening a repository's memory on a tool's behalf.
+"""Opening and querying a repository's memory for a tool, with its flags and progress bars.
 
-Symbol queries on a tool's behalf. A query of plain paths imports none of their machinery.
-
-A progress bar on stderr that appears only at a terminal, and only when work takes a while.
+A query of plain paths imports nothing that parses code.
 """
 
 import argparse
@@ -13,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from lorepipe.cli.tool import Output
 from lorepipe.git.repository import Repository
+from lorepipe.git.revisions import count_commits
 from lorepipe.history.memory import Memory
 from lorepipe.history.query import locate, locate_parts, path_notices, with_inherited
 from lorepipe.protocol.values import parse_moment
@@ -24,9 +23,12 @@ if TYPE_CHECKING:
 
 
 _QUIET_SECONDS = 0.3
+_FOLLOWING = "Following symbols"
 
 
 class ProgressBar:
+    """A bar on stderr that appears only on a terminal, and only when work takes a while."""
+
     def __init__(self, label: str, total: Callable[[], int]) -> None:
         self._label = label
         self._total = total
@@ -77,6 +79,7 @@ def open_memory(
     tips: Sequence[str] | None = None,
     report_gaps: bool = True,
 ) -> Memory:
+    """Open the memory as the flags ask, and write its gaps to `out`."""
     with indexing_bar(repo, tips) as bar:
         memory = Memory.open(
             repo,
@@ -91,17 +94,12 @@ def open_memory(
 
 
 def indexing_bar(repo: Repository, tips: Sequence[str] | None = None) -> ProgressBar:
-    def count_commits() -> int:
-        return int(repo.text("rev-list", "--count", *(tips or ["HEAD"]), "--"))
-
-    return ProgressBar("Indexing commits", count_commits)
-
-
-_LABEL = "Following symbols"
+    """Make the bar that counts commits as they are indexed."""
+    return ProgressBar("Indexing commits", lambda: count_commits(repo, tips or ["HEAD"]))
 
 
 def locate_targets(arguments: Sequence[str]) -> list[tuple[Repository, list[str]]]:
-    """As `locate`, for paths that may end in `#symbol` or `:LINE`."""
+    """Group paths by their repository. Each may end in `#symbol` or `:LINE`."""
     if not _may_narrow(arguments):
         return locate(arguments)
     from lorepipe.history.symbols.target import parse_target
@@ -113,7 +111,7 @@ def locate_targets(arguments: Sequence[str]) -> list[tuple[Repository, list[str]
 def records_for(
     memory: Memory, names: Sequence[str], out: Output, *, with_symbols: bool
 ) -> list[Record]:
-    """The records of what `locate_targets` named. Notices and gaps go to `out`."""
+    """Return the records of what `locate_targets` named. Notices and gaps go to `out`."""
     if not with_symbols and not _may_narrow(names):
         out.write_all(path_notices(memory, names))
         return with_inherited(memory, names)
@@ -133,19 +131,19 @@ def records_for(
             records += for_target(memory, target.path, target, out.write)
     if paths := [target.path for target in targets if target.is_whole]:
         own = memory.for_paths(paths)
-        with Atlas(memory) as atlas, ProgressBar(_LABEL, own.__len__) as bar:
+        with Atlas(memory) as atlas, ProgressBar(_FOLLOWING, own.__len__) as bar:
             records += query.with_arrivals(atlas, paths, own, bar.advance)
         out.write_all(atlas.gaps)
     return distinct(records)
 
 
 def with_dead_symbols(memory: Memory, out: Output) -> list[Record]:
-    """Every record, flagged `orphaned` if its functions are gone."""
+    """Return every record, flagged `orphaned` if its functions are gone."""
     from lorepipe.history.symbols import query
     from lorepipe.history.symbols.query import Atlas
 
     records = memory.records()
-    with Atlas(memory) as atlas, ProgressBar(_LABEL, records.__len__) as bar:
+    with Atlas(memory) as atlas, ProgressBar(_FOLLOWING, records.__len__) as bar:
         records = query.with_orphans(atlas, records, bar.advance)
     out.write_all(atlas.gaps)
     return records

@@ -1,4 +1,4 @@
-"""Long text, through the pager that git would use."""
+"""Showing long text through the pager that git would use."""
 
 import os
 import shlex
@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from lorepipe.cli.tool import Output
-from lorepipe.git.repository import Repository
+from lorepipe.git.repository import Repository, read_pager
 from lorepipe.render.text import Brush, paint, plain
 
 _DEFAULTS = {"LESS": "FRX", "LV": "-c"}
@@ -17,12 +17,16 @@ _OFF, _ON = ("", "false", "no", "off", "0"), ("true", "yes", "on", "1")
 
 
 def stdout_brush() -> Brush:
+    """Return the brush for stdout, which colours text only on a terminal."""
     return paint if os.isatty(1) and not os.environ.get("NO_COLOR") else plain
 
 
 def page(texts: Iterable[str], repo: Repository, out: Output, *, verb: str | None) -> None:
-    """`verb` names git's `pager.VERB` setting. Without one, or a terminal, there is no pager."""
-    command = _pager(repo, verb) if verb and os.isatty(1) else None
+    """Write the texts through the pager, or straight to `out` if stdout is no terminal.
+
+    `verb` names git's `pager.VERB` setting. None turns the pager off.
+    """
+    command = _choose_pager(repo, verb) if verb and os.isatty(1) else None
     if not command:
         for text in texts:
             out.print(text)
@@ -45,19 +49,20 @@ def page(texts: Iterable[str], repo: Repository, out: Output, *, verb: str | Non
         signal.signal(signal.SIGINT, handler)
 
 
-def _pager(repo: Repository, verb: str) -> str | None:
+def _choose_pager(repo: Repository, verb: str) -> str | None:
     setting = repo.config.get(f"pager.{verb}")
     if setting is not None and setting.lower() in _OFF:
         return None
     if setting is None or setting.lower() in _ON or "GIT_PAGER" in os.environ:
-        setting = repo.text("var", "GIT_PAGER", ok=(0, 1))
+        setting = read_pager(repo)
     return setting if setting != "cat" and _may_run(setting) else None
 
 
 def _may_run(command: str) -> bool:
-    """A pager that is not installed would swallow the text. Only the shell can judge a script."""
+    """Whether the pager may be installed. One that is not would swallow the text."""
     try:
         program, *_ = shlex.split(command)
     except ValueError:
         return False
+    # Only the shell can tell what a script will run.
     return not set(command).isdisjoint("=$~(){};|&`") or bool(shutil.which(program))

@@ -11,18 +11,21 @@ from contextlib import contextmanager
 
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Git
+from lorepipe.git.worktree import commit_everything, create_repository
 from lorepipe.text import decode
 
 _CONFIG = "[user]\nname = Demo\nemail = demo@example.com\n[init]\ndefaultBranch = main\n"
 
 
 class Sandbox:
+    """A new repository under `home`, which also serves as its HOME."""
+
     def __init__(self, home: str) -> None:
         with open(os.path.join(home, ".gitconfig"), "w", encoding="utf-8") as config:
             config.write(_CONFIG)
-        self.git = Git(os.path.join(home, "repository"), _sealed_environment(home))
+        self.git = Git(os.path.join(home, "repository"), _seal_environment(home))
         os.mkdir(self.git.directory)
-        self.git.run("init", "--quiet", "--template=")
+        create_repository(self.git)
 
     def write(self, files: Mapping[str, str]) -> None:
         for name, content in files.items():
@@ -31,11 +34,10 @@ class Sandbox:
 
     def commit(self, message: str, files: Mapping[str, str]) -> None:
         self.write(files)
-        self.git.run("add", "--all")
-        self.git.run("commit", "--quiet", "--file=-", stdin=message.encode())
+        commit_everything(self.git, message)
 
     def shell(self, command: str, *, expected_status: int) -> str:
-        """What the command prints, stderr included."""
+        """Run a shell command, and return what it prints, stderr included."""
         done = subprocess.run(
             ["sh", "-c", command],
             cwd=self.git.directory,
@@ -55,11 +57,12 @@ class Sandbox:
 
 @contextmanager
 def sandbox() -> Iterator[Sandbox]:
+    """Create a sandbox in a temporary folder, and delete it afterwards."""
     with tempfile.TemporaryDirectory(prefix="lorepipe-") as home:
         yield Sandbox(home)
 
 
-def _sealed_environment(home: str) -> dict[str, str]:
+def _seal_environment(home: str) -> dict[str, str]:
     inherited = {
         name: value
         for name, value in os.environ.items()

@@ -1,6 +1,7 @@
-"""The tools that take a decision from the conversation to the next commit.
+"""The MCP tools that take a decision from the conversation to the next commit.
 
-Which work tree a capture belongs to. The agent may have moved since the server started.
+The agent may have moved to another work tree since the server started, so each tool first works
+out which one the capture belongs to.
 """
 
 import os
@@ -15,89 +16,23 @@ from lorepipe.capture import stage as transaction
 from lorepipe.capture.drafts import read_drafts
 from lorepipe.capture.pending import Pending, find, open_store
 from lorepipe.errors import LorepipeError
-from lorepipe.files import FOLDER
+from lorepipe.files import State
 from lorepipe.git.repository import Repository
-from lorepipe.guard.check import Verdict, choose_rulebook, of_staged
+from lorepipe.git.worktree import find_hooks_folder, list_work_trees
+from lorepipe.guard.check import Guard
+from lorepipe.guard.proposal import Proposal
 from lorepipe.mcp.replies import (
     PAGE_BYTES,
     Paged,
-    accepted_json,
-    clipped,
-    match_json,
-    page_of,
-    rejected_json,
-    sentence,
+    clip,
+    clip_message,
+    format_accepted,
+    format_match,
+    format_rejected,
+    take_page,
 )
-from lorepipe.mcp.request import Arguments, Json, Operation, Visit
+from lorepipe.mcp.request import Arguments, Json, Operation, Request
 from lorepipe.wire import Notice
-
-
-def tree_to_prepare(visit: Visit, named: str | None) -> Repository:
-    """The one named, or else the server's, unless the change is plainly staged in another."""
-    repo = visit.repository(named)
-    is_staged = _has_staged(repo)
-    rivals = [] if named else [other.directory for other in _others(repo) if _has_staged(other)]
-    if rivals and not is_staged:
-        raise LorepipeError(
-            f"nothing is staged in {repo.directory}, where this server runs, but changes are"
-            f" staged in {' and '.join(rivals)}; pass the one that you work in as work_tree"
-        )
-    if rivals:
-        detail = (
-            f"this capture is for {repo.directory}, and changes are also staged in"
-            f" {' and '.join(rivals)}; if you work there, prepare again with work_tree"
-        )
-        visit.tell([Notice("other-work-tree", detail)])
-    if not is_staged:
-        detail = "nothing is staged, so this is for an empty commit; else git add and prepare again"
-        visit.tell([Notice("nothing-staged", detail)])
-    return repo
-
-
-def tree_holding(visit: Visit, nonce: str, named: str | None) -> Repository:
-    repo = visit.repository(named)
-    if _holds(repo, nonce):
-        return repo
-    holder = next((other for other in _others(repo) if _holds(other, nonce)), None)
-    if holder and named:
-        raise LorepipeError(
-            f"this capture was prepared in {holder.directory}, not in {repo.directory};"
-            " prepare again with work_tree"
-        )
-    return holder or repo
-
-
-def refuse_anothers_diff(repo: Repository, diff: str) -> None:
-    """The diff that the agent shows is the one sign of where it really works."""
-    others = list(_others(repo)) if diff.strip() else []
-    if not others or pending.is_part_of(diff, pending.diff_of(repo, None)):
-        return
-    for other in others:
-        if pending.is_part_of(diff, pending.diff_of(other, None)):
-            raise LorepipeError(
-                f"this capture was prepared in {repo.directory}, but that diff is staged in"
-                f" {other.directory}; prepare again with that as work_tree"
-            )
-
-
-def _others(repo: Repository) -> Iterator[Repository]:
-    for line in os.fsdecode(repo.run("worktree", "list", "--porcelain")).split("\n"):
-        if not line.startswith("worktree "):
-            continue
-        # Git still lists a work tree that was deleted or moved.
-        with suppress(LorepipeError):
-            other = Repository(line.removeprefix("worktree "), inherit_location=False)
-            if other.root and other.common_dir == repo.common_dir and other.root != repo.root:
-                yield other
-
-
-def _has_staged(repo: Repository) -> bool:
-    return bool(repo.root and pending.staged_binding(repo).files)
-
-
-def _holds(repo: Repository, nonce: str) -> bool:
-    return os.path.exists(os.path.join(repo.git_dir, FOLDER, f"{nonce}.json"))
-
 
 _DISCLOSURE = (
     "Advice only: matches are the ruled-out alternatives that the staged change may revive."
@@ -149,50 +84,50 @@ class StageArguments(InWorkTree, kw_only=True):
     nonce: Nonce
 
 
-def prepare(visit: Visit, given: PrepareArguments) -> Json:
-    source = _source(given.transcript)
-    repo = tree_to_prepare(visit, given.named_tree)
+def prepare(request: Request, given: PrepareArguments) -> Json:
+    source = _read_transcript(given.transcript)
+    repo = _choose_tree(request, given.named_tree)
     prepared = transaction.prepare(repo, source, unattended=given.unattended)
     pending, policy = prepared.pending, prepared.policy
-    advisory = _advisory(visit, repo)
-    visit.tell(source.conversation.gaps)
+    advisory = _guard_staged(request, repo)
+    request.report(*source.conversation.gaps)
     return {
         "nonce": pending.id,
-        "work_tree": clipped(repo.directory, 4096),
+        "work_tree": clip(repo.directory, 4096),
         "base_head": pending.binding.base,
         "staged_diff_hash": prepared.diff_hash,
         "staged_tree_oid": prepared.tree,
         "policy_identity_hash": pending.policy,
         "source_hashes": {"transcript": pending.transcript_hash, "diff": prepared.diff_hash},
-        "policy_error": policy.error and sentence(policy.error),
+        "policy_error": policy.error and clip_message(policy.error),
         "guard_advisory": advisory,
         "prompt": prepared.prompt,
     }
 
 
-def verify(visit: Visit, given: VerifyArguments) -> Json:
+def verify(request: Request, given: VerifyArguments) -> Json:
     if not given.draft.strip():
         raise LorepipeError('the draft is empty; for no record, pass {"records": []}')
-    source, drafts = _source(given.transcript), read_drafts(given.draft)
-    repo = tree_holding(visit, given.nonce, given.named_tree)
-    refuse_anothers_diff(repo, given.diff)
+    source, drafts = _read_transcript(given.transcript), read_drafts(given.draft)
+    repo = _find_tree_of(request, given.nonce, given.named_tree)
+    _refuse_other_trees_diff(repo, given.diff)
     pending, rejections, gaps = transaction.verify(repo, given.nonce, drafts, source, given.diff)
-    visit.tell(gaps)
-    rejected = page_of(rejections, rejected_json, Paged(), VERIFY.name, PAGE_BYTES // 2).entries
+    request.report(*gaps)
+    rejected = take_page(rejections, format_rejected, Paged(), VERIFY.name, PAGE_BYTES // 2).entries
     if left_out := len(rejections) - len(rejected):
-        visit.tell([Notice("rejections-omitted", f"{left_out} more records were rejected")])
+        request.report(Notice("rejections-omitted", f"{left_out} more records were rejected"))
     result = "partial" if rejections else "pass"
     return {
         "validation_result": result if pending.drafts else "empty",
-        "accepted": [accepted_json(draft) for draft in pending.drafts],
+        "accepted": [format_accepted(draft) for draft in pending.drafts],
         "rejected": rejected,
         "incomplete": bool(gaps),
         "overlap_check": "canonical_exact_only",
     }
 
 
-def stage(visit: Visit, given: StageArguments) -> Json:
-    repo = tree_holding(visit, given.nonce, given.named_tree)
+def stage(request: Request, given: StageArguments) -> Json:
+    repo = _find_tree_of(request, given.nonce, given.named_tree)
     with open_store(repo.git_dir) as store:
         pending = find(store.captures, given.nonce)
     if pending.phase != "prepared":
@@ -200,35 +135,103 @@ def stage(visit: Visit, given: StageArguments) -> Json:
     if pending.is_staged:
         if not _has_hook(repo):
             detail = "no git hook will attach the record; run commitlore hooks install first"
-            visit.tell([Notice("no-hook", detail)])
+            request.report(Notice("no-hook", detail))
         return {"staged": True, "nonce": pending.id, "expires_at": pending.expires_at}
-    return {"staged": False, "phase": pending.phase, "reason": _why_not_staged(pending)}
+    return {"staged": False, "phase": pending.phase, "reason": _explain_not_staged(pending)}
 
 
-def _source(transcript: str) -> transaction.Source:
+def _choose_tree(request: Request, named: str | None) -> Repository:
+    """Open the work tree named, or else the server's, unless the change is staged in another."""
+    repo = request.open_repository(named)
+    is_staged = _has_staged(repo)
+    rivals = (
+        []
+        if named
+        else [other.directory for other in _open_other_trees(repo) if _has_staged(other)]
+    )
+    if rivals and not is_staged:
+        raise LorepipeError(
+            f"nothing is staged in {repo.directory}, where this server runs, but changes are"
+            f" staged in {' and '.join(rivals)}; pass the one that you work in as work_tree"
+        )
+    if rivals:
+        detail = (
+            f"this capture is for {repo.directory}, and changes are also staged in"
+            f" {' and '.join(rivals)}; if you work there, prepare again with work_tree"
+        )
+        request.report(Notice("other-work-tree", detail))
+    if not is_staged:
+        detail = "nothing is staged, so this is for an empty commit; else git add and prepare again"
+        request.report(Notice("nothing-staged", detail))
+    return repo
+
+
+def _find_tree_of(request: Request, nonce: str, named: str | None) -> Repository:
+    repo = request.open_repository(named)
+    if _holds(repo, nonce):
+        return repo
+    holder = next((other for other in _open_other_trees(repo) if _holds(other, nonce)), None)
+    if holder and named:
+        raise LorepipeError(
+            f"this capture was prepared in {holder.directory}, not in {repo.directory};"
+            " prepare again with work_tree"
+        )
+    return holder or repo
+
+
+def _refuse_other_trees_diff(repo: Repository, diff: str) -> None:
+    """Refuse a diff that is staged in another work tree: the agent is really working there."""
+    others = list(_open_other_trees(repo)) if diff.strip() else []
+    if not others or pending.is_part_of(diff, pending.diff_of(repo, None)):
+        return
+    for other in others:
+        if pending.is_part_of(diff, pending.diff_of(other, None)):
+            raise LorepipeError(
+                f"this capture was prepared in {repo.directory}, but that diff is staged in"
+                f" {other.directory}; prepare again with that as work_tree"
+            )
+
+
+def _open_other_trees(repo: Repository) -> Iterator[Repository]:
+    for folder in list_work_trees(repo):
+        # Git still lists a work tree that was deleted or moved.
+        with suppress(LorepipeError):
+            other = Repository(folder, inherit_location=False)
+            if other.root and other.common_dir == repo.common_dir and other.root != repo.root:
+                yield other
+
+
+def _has_staged(repo: Repository) -> bool:
+    return bool(repo.root and pending.staged_binding(repo).files)
+
+
+def _holds(repo: Repository, nonce: str) -> bool:
+    return os.path.exists(os.path.join(State.PENDING.under(repo.git_dir), f"{nonce}.json"))
+
+
+def _read_transcript(transcript: str) -> transaction.Source:
     if not transcript.strip():
         raise LorepipeError("the transcript is empty; pass the turns that hold the decision")
     return transaction.Source.of_text(transcript)
 
 
-def _advisory(visit: Visit, repo: Repository) -> Json:
-    memory, change = visit.memory(repo), of_staged(repo)
-    visit.tell(change.gaps)
-    found = Verdict(change, choose_rulebook(None, [], memory), memory).matches()
-    matches = page_of(found, match_json, Paged(), PREPARE.name, PAGE_BYTES // 8).entries
+def _guard_staged(request: Request, repo: Repository) -> Json:
+    result = Guard(request.open_memory(repo)).check(Proposal.from_staged(repo))
+    request.report(*result.gaps)
+    found = result.matches
+    matches = take_page(found, format_match, Paged(), PREPARE.name, PAGE_BYTES // 8).entries
     if left_out := len(found) - len(matches):
         detail = f"{left_out} more matches; commitlore guard --staged lists them"
-        visit.tell([Notice("matches-omitted", detail)])
-    gaps = list(dict.fromkeys(gap.reason for gap in visit.gaps))
+        request.report(Notice("matches-omitted", detail))
+    gaps = list(dict.fromkeys(gap.reason for gap in request.gaps))
     return {"matches": matches, "gaps": gaps, "disclosure": _DISCLOSURE}
 
 
 def _has_hook(repo: Repository) -> bool:
-    hook = repo.text("rev-parse", "--git-path", "hooks/prepare-commit-msg")
-    return os.access(os.path.join(repo.directory, hook), os.X_OK)
+    return os.access(os.path.join(find_hooks_folder(repo), "prepare-commit-msg"), os.X_OK)
 
 
-def _why_not_staged(pending: Pending) -> str:
+def _explain_not_staged(pending: Pending) -> str:
     if pending.phase == "prepared":
         return f"this capture is not verified; call {VERIFY.name} first"
     if pending.phase == "suggested":
@@ -255,8 +258,8 @@ VERIFY = Operation(
     "commitlore_verify_capture",
     "Check a drafted record",
     "Step 2 of 3. Checks each drafted record's quotes against the transcript and the staged"
-    " change. rejected gives a reason for each record that does not stand. If none was accepted,"
-    " you may mend the draft and call again with the same nonce, or commit without a record.",
+    " change. rejected gives a reason for each record that fails. If none was accepted,"
+    " you may correct the draft and call again with the same nonce, or commit without a record.",
     VerifyArguments,
     verify,
     only_reads=False,

@@ -1,4 +1,4 @@
-"""The tools of the work journal. None of them runs a command."""
+"""The MCP tools of the work journal. None of them runs a command."""
 
 from typing import Annotated, Literal
 
@@ -9,8 +9,8 @@ from lorepipe.journal import write
 from lorepipe.journal.entries import entries
 from lorepipe.journal.file import Journal, Row
 from lorepipe.journal.handoff import DEFAULT_LIMIT, handoff
-from lorepipe.mcp.replies import PAGE_BYTES, clipped
-from lorepipe.mcp.request import INDEXING_SECONDS, Arguments, Json, Operation, Visit
+from lorepipe.mcp.replies import PAGE_BYTES, clip
+from lorepipe.mcp.request import INDEXING_SECONDS, Arguments, Json, Operation, Request
 
 _RECEIPT = ("ts", "kind", "uid", "trace_id", "outcome", "commit", "task")
 
@@ -31,10 +31,12 @@ class InJournal(Arguments, kw_only=True):
         | UnsetType
     ) = UNSET
 
-    def place(self, visit: Visit) -> tuple[Journal, str]:
-        """The journal, and the folder whose code it is about. It needs no repository."""
+    def locate(self, request: Request) -> tuple[Journal, str]:
+        """Return the journal, and the folder whose code it is about, in a repository or not."""
         named = self.work_tree
-        directory = visit.directory if named is UNSET else visit.repository(named).directory
+        directory = (
+            request.directory if named is UNSET else request.open_repository(named).directory
+        )
         return Journal.find(directory), directory
 
 
@@ -71,22 +73,22 @@ class HandoffArguments(InJournal, kw_only=True):
     verified: Annotated[bool, Meta(description="List claims without evidence too.")] = False
 
 
-def checkpoint(visit: Visit, given: CheckpointArguments) -> Json:
+def checkpoint(request: Request, given: CheckpointArguments) -> Json:
     row = write.checkpoint(
-        given.place(visit)[0],
+        given.locate(request)[0],
         goal=given.goal,
         decision=given.decision,
         next_actions=given.next,
         files=given.files,
         tags=given.tags,
         note=given.note,
-        tell=lambda notice: visit.tell([notice]),
+        tell=request.report,
     )
-    return _receipt(row)
+    return _acknowledge(row)
 
 
-def trace(visit: Visit, given: TraceArguments) -> Json:
-    journal, directory = given.place(visit)
+def trace(request: Request, given: TraceArguments) -> Json:
+    journal, directory = given.locate(request)
     row = write.trace(
         journal,
         claim=given.claim,
@@ -97,30 +99,24 @@ def trace(visit: Visit, given: TraceArguments) -> Json:
         tags=given.tags,
         note=given.note,
         directory=directory,
-        tell=lambda notice: visit.tell([notice]),
+        tell=request.report,
     )
-    return _receipt(row)
+    return _acknowledge(row)
 
 
-def resolve(visit: Visit, given: ResolveArguments) -> Json:
+def resolve(request: Request, given: ResolveArguments) -> Json:
     row = write.resolve(
-        given.place(visit)[0],
+        given.locate(request)[0],
         given.task,
         tags=given.tags,
         note=given.note,
-        tell=lambda notice: visit.tell([notice]),
+        tell=request.report,
     )
-    return _receipt(row)
+    return _acknowledge(row)
 
 
-def _receipt(row: Row) -> Json:
-    """What the caller does not know already. Its own words would only cost it tokens."""
-    [entry] = entries([row])
-    return {name: clipped(value) for name in _RECEIPT if (value := getattr(entry, name))}
-
-
-def hand_over(visit: Visit, given: HandoffArguments) -> Json:
-    journal, directory = given.place(visit)
+def hand_over(request: Request, given: HandoffArguments) -> Json:
+    journal, directory = given.locate(request)
     made = handoff(
         journal,
         limit=given.limit,
@@ -129,7 +125,7 @@ def hand_over(visit: Visit, given: HandoffArguments) -> Json:
         directory=directory,
         index_seconds=INDEXING_SECONDS,
     )
-    visit.tell(made.gaps)
+    request.report(*made.gaps)
     return {
         "text": made.text,
         "status": made.standing.verification.status,
@@ -137,6 +133,12 @@ def hand_over(visit: Visit, given: HandoffArguments) -> Json:
         "coverage": "complete",  # Unless the service finds gaps.
         "gaps": [],
     }
+
+
+def _acknowledge(row: Row) -> Json:
+    """Return what the caller does not know yet. Its own words would only cost it tokens."""
+    [entry] = entries([row])
+    return {name: clip(value) for name in _RECEIPT if (value := getattr(entry, name))}
 
 
 CHECKPOINT = Operation(

@@ -1,11 +1,5 @@
-"""The tools that read records: what is in force, and what no longer holds.
+"""The MCP tools that read records: queries by path, search, stale records and the guard."""
 
-The tools that hold a proposal against what was ruled out.
-
-The tool that finds records by what they say.
-"""
-
-import os
 from collections import Counter
 from collections.abc import Sequence
 from hashlib import sha256
@@ -19,8 +13,8 @@ from lorepipe.briefing import by_priority, card_of, symbols_own
 from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
 from lorepipe.git.notes import notes_tips
 from lorepipe.git.repository import Repository
-from lorepipe.guard.check import Verdict, choose_rulebook, of_words
-from lorepipe.guard.judge import Judge
+from lorepipe.guard.check import Guard, JudgeOptions
+from lorepipe.guard.proposal import Proposal
 from lorepipe.guard.rulebook import THRESHOLD
 from lorepipe.history.index import SHALLOW
 from lorepipe.history.query import stale_records, sure_dangling_references, with_inherited
@@ -30,25 +24,32 @@ from lorepipe.mcp.replies import (
     PAGE_BYTES,
     Page,
     Paged,
-    clipped,
-    match_json,
-    page_of,
-    record_json,
-    size,
-    standing_json,
+    clip,
+    format_match,
+    format_record,
+    format_status,
+    measure,
+    take_page,
 )
-from lorepipe.mcp.request import Json, Operation, Part, Path, Scope, Visit
-from lorepipe.model_command import NESTED
-from lorepipe.protocol.values import ROOT
+from lorepipe.mcp.request import Json, Operation, Part, Path, Request, Scope
 from lorepipe.search import model
 from lorepipe.search.find import Query, find
-from lorepipe.wire import Gap, Match, Notice, Record
+from lorepipe.wire import Match, Notice, Record
 
 if TYPE_CHECKING:
     from lorepipe.search.embeddings import Meaning
 
 
 _KEY_OF_KIND = {"limits": "Limit", "ruled-out": "Ruled-out", "warnings": "Warn"}
+_EMBEDDING_SECONDS = 20
+_MOST_RESULTS = 200
+_JUDGE_SECONDS = 30
+_PROPOSAL_LIMIT = MESSAGE_LIMIT._replace(kind="a proposal over MCP")
+_COMMITLORE_GAP_NAMES = {SHALLOW.reason: "shallow-history"}
+
+Words = Annotated[
+    str, Meta(description="What you mean to do, in a sentence or two that name the approach.")
+]
 
 
 class QueryArguments(Paged, kw_only=True):
@@ -62,39 +63,165 @@ class QueryArguments(Paged, kw_only=True):
     path: Part | UnsetType = UNSET
 
 
-def query(visit: Visit, given: QueryArguments) -> Json:
-    target = None if given.path is UNSET else visit.target(given.path)
-    scopes = visit.scopes(target.path if target else None)
-    records = active_records(visit, scopes, target)
+class GuardArguments(Paged, kw_only=True):
+    proposal: Words
+    path: Path | UnsetType = UNSET
+
+
+class ChangeArguments(Paged, kw_only=True):
+    path: Part
+    proposal: Words | UnsetType = UNSET
+
+
+class SearchArguments(Paged, kw_only=True):
+    query: Annotated[
+        str, Meta(max_length=100_000, description="A question, or some words. It has no operators.")
+    ]
+    path: Path | UnsetType = UNSET
+    key: (
+        Annotated[
+            str,
+            Meta(min_length=1, max_length=200, description="Look only here, as in Ruled-out."),
+        ]
+        | UnsetType
+    ) = UNSET
+    all: Annotated[bool, Meta(description="Find retired records too.")] = False
+    limit: Annotated[int, Meta(ge=1, description="The most records to return.")] = 10
+
+
+def query(request: Request, given: QueryArguments) -> Json:
+    target = None if given.path is UNSET else request.parse_target(given.path)
+    scopes = request.open_scopes(target.path if target else None)
+    records = _list_active(request, scopes, target)
     if key := _KEY_OF_KIND.get(given.kind):
         narrowed = (replace(r, trailers=[t for t in r.trailers if t.key == key]) for r in records)
         # What a withheld record says is unknown, so it may have any key.
         records = [record for record in narrowed if record.trailers or record.trust == "blocked"]
-    page = records_page(records, scopes, given, QUERY.name, PAGE_BYTES)
-    return {"records": page.entries, "counts": counts(records), "page": page.summary}
+    page = _page_records(records, scopes, given, QUERY.name, PAGE_BYTES)
+    return {"records": page.entries, "counts": _count_keys(records), "page": page.summary}
 
 
-def active_records(visit: Visit, scopes: Sequence[Scope], target: Target | None) -> list[Record]:
-    """In the order of a briefing, so that the first page holds what matters most."""
+def list_stale(request: Request, given: Paged) -> Json:
+    memory = request.open_memory()
+    unsettled = memory.unsettled()
+    records = stale_records(unsettled)
+    lists = {
+        "idCollisions": [format_status(r) for r in records if "collision" in r.flags],
+        "danglingRefs": [
+            {"key": lost.key, "value": clip(lost.value), "rule": lost.rule, "sha": lost.sha}
+            for lost in sure_dangling_references(unsettled, memory)
+        ],
+        "records": [format_status(r) | {"supersededBy": r.superseded_by} for r in records],
+    }
+    # The lists are paged as one, so that a single offset reaches all of them.
+    rows = [{name: entry} for name, entries in lists.items() for entry in entries]
+    page = take_page(rows, dict, given, STALE.name, PAGE_BYTES)
+    shown: Json = {name: [row[name] for row in page.entries if name in row] for name in lists}
+    totals = {name: len(entries) for name, entries in lists.items()}
+    return shown | {"counts": totals, "page": page.summary}
+
+
+def guard(request: Request, given: GuardArguments) -> Json:
+    scopes = request.open_scopes(
+        None if given.path is UNSET else request.parse_target(given.path).path
+    )
+    page = take_page(
+        _find_revivals(request, scopes, given.proposal), format_match, given, GUARD.name, PAGE_BYTES
+    )
+    repo = scopes[0].memory.repo
+    notes = "present" if notes_tips(repo) else "absent"
+    return {
+        "proposal_checked": True,
+        "threshold": THRESHOLD,
+        "history": "ready" if repo.head else "empty",
+        "notes": "unfetched" if any(g.reason == "notes-unfetched" for g in request.gaps) else notes,
+        "incomplete": bool(request.gaps),
+        "matched": page.entries,
+        "page": page.summary,
+    }
+
+
+def check_before_change(request: Request, given: ChangeArguments) -> Json:
+    target = request.parse_target(given.path)
+    scopes = request.open_scopes(target.path)
+    revivals = [] if given.proposal is UNSET else _find_revivals(request, scopes, given.proposal)
+    matches = take_page(revivals, format_match, Paged(), GUARD.name, PAGE_BYTES // 4)
+    if more := matches.summary.get("more"):
+        request.report(Notice("matches-omitted", more))
+    records = _list_active(request, scopes, target)
+    room = PAGE_BYTES - measure(matches.entries)
+    page = _page_records(records, scopes, given, BEFORE_CHANGE.name, room)
+    reasons = (_COMMITLORE_GAP_NAMES.get(gap.reason, gap.reason) for gap in request.gaps)
+    answer = {
+        "possible_revival_matches": matches.entries,
+        "guard_confidence": "not-run" if given.proposal is UNSET else "experimental",
+        "active_decisions": page.entries,
+        "verification_gaps": list(dict.fromkeys(reasons)),
+        "counts": _count_keys(records),
+        "page": page.summary,
+    }
+    heads = [scope.memory.repo.head for scope in scopes]
+    digest = sha256(msgspec.json.encode([heads, given, answer]))
+    return answer | {"cache_key": digest.hexdigest()[:32]}
+
+
+def search(request: Request, given: SearchArguments) -> Json:
+    query = Query(given.query, () if given.key is UNSET else [given.key])
+    scopes = request.open_scopes(None if given.path is UNSET else given.path)
+    meaning = _open_model(request, scopes[0].memory.repo)
+    most = max(_MOST_RESULTS, given.offset + given.limit + 1)
+    found: list[Record] = []
+    for memory, paths in scopes:
+        found += find(
+            memory, query, limit=most, paths=paths, retired_too=given.all, meaning=meaning
+        )
+    found.sort(key=lambda record: -(record.score or 0))
+    request.report(*meaning.gaps if meaning else ())
+    asked = _list_paths(scopes)
+
+    def show(record: Record) -> Json:
+        return format_record(record, asked) | {
+            "subject": clip(record.subject),
+            "score": record.score,
+        }
+
+    page = take_page(found, show, given, SEARCH.name, PAGE_BYTES)
+    ranking = "words and meaning" if meaning else "words"
+    return {"records": page.entries, "ranking": ranking, "page": page.summary}
+
+
+def _open_model(request: Request, repo: Repository) -> "Meaning | None":
+    try:
+        meaning = model.open_model(repo)
+    except LorepipeError as error:
+        request.report(model.words_only(error))
+        return None
+    if meaning:
+        meaning.allow(_EMBEDDING_SECONDS)
+    return meaning
+
+
+def _list_active(request: Request, scopes: Sequence[Scope], target: Target | None) -> list[Record]:
+    """List the records in force in a briefing's order, so that page one holds what matters."""
     found: list[Record] = []
     for memory, paths in scopes:
         if target and not target.is_whole:
-            found += for_target(memory, paths[0], target, lambda aside: visit.tell([aside]))
+            found += for_target(memory, paths[0], target, request.report)
         else:
             found += with_inherited(memory, paths)
-    asked = _paths(scopes)
+    asked = _list_paths(scopes)
     cards = (card_of(record) for record in found if record.lifecycle == "active")
     return [card.record for card in by_priority(cards, asked, symbols_own(found, asked))]
 
 
-def records_page(
+def _page_records(
     records: Sequence[Record], scopes: Sequence[Scope], wanted: Paged, tool: str, room: int
 ) -> Page:
-    asked = _paths(scopes)
-    return page_of(records, lambda record: record_json(record, asked), wanted, tool, room)
+    asked = _list_paths(scopes)
+    return take_page(records, lambda record: format_record(record, asked), wanted, tool, room)
 
 
-def counts(records: Sequence[Record]) -> Json:
+def _count_keys(records: Sequence[Record]) -> Json:
     keys = Counter(trailer.key for record in records for trailer in record.trailers)
     return {
         "records": len(records),
@@ -105,28 +232,20 @@ def counts(records: Sequence[Record]) -> Json:
     }
 
 
-def _paths(scopes: Sequence[Scope]) -> list[str]:
+def _list_paths(scopes: Sequence[Scope]) -> list[str]:
     return [path for scope in scopes for path in scope.paths]
 
 
-def stale(visit: Visit, given: Paged) -> Json:
-    memory = visit.memory()
-    unsettled = memory.unsettled()
-    records = stale_records(unsettled)
-    lists = {
-        "idCollisions": [standing_json(r) for r in records if "collision" in r.flags],
-        "danglingRefs": [
-            {"key": lost.key, "value": clipped(lost.value), "rule": lost.rule, "sha": lost.sha}
-            for lost in sure_dangling_references(unsettled, memory)
-        ],
-        "records": [standing_json(r) | {"supersededBy": r.superseded_by} for r in records],
-    }
-    # The lists are paged as one, so that a single offset reaches all of them.
-    rows = [{name: entry} for name, entries in lists.items() for entry in entries]
-    page = page_of(rows, dict, given, STALE.name, PAGE_BYTES)
-    shown: Json = {name: [row[name] for row in page.entries if name in row] for name in lists}
-    totals = {name: len(entries) for name, entries in lists.items()}
-    return shown | {"counts": totals, "page": page.summary}
+def _find_revivals(request: Request, scopes: Sequence[Scope], words: str) -> list[Match]:
+    """Find what `cl-guard --proposal` would, with the clone's judge if it names one."""
+    _PROPOSAL_LIMIT.check(len(words.encode()), "the proposal")
+    proposal, judge = Proposal.from_words(words), JudgeOptions(timeout=_JUDGE_SECONDS)
+    matches = []
+    for memory, paths in scopes:
+        result = Guard(memory, paths=paths).check(proposal, judge=judge)
+        matches += result.matches
+        request.report(*result.gaps, *result.notices)
+    return matches
 
 
 QUERY = Operation(
@@ -146,92 +265,8 @@ STALE = Operation(
     " do not exist (danglingRefs), and ids with conflicting texts (idCollisions). For tidying the"
     " records, or learning why a decision that you remember is no longer returned.",
     Paged,
-    stale,
+    list_stale,
 )
-
-
-_JUDGE_SECONDS = 30
-_PROPOSAL_LIMIT = MESSAGE_LIMIT._replace(kind="a proposal over MCP")
-_COMMITLORE_GAP_NAMES = {SHALLOW.reason: "shallow-history"}
-
-Words = Annotated[
-    str, Meta(description="What you mean to do, in a sentence or two that name the approach.")
-]
-
-
-class GuardArguments(Paged, kw_only=True):
-    proposal: Words
-    path: Path | UnsetType = UNSET
-
-
-class ChangeArguments(Paged, kw_only=True):
-    path: Part
-    proposal: Words | UnsetType = UNSET
-
-
-def guard(visit: Visit, given: GuardArguments) -> Json:
-    scopes = visit.scopes(None if given.path is UNSET else visit.target(given.path).path)
-    page = page_of(
-        _revivals(visit, scopes, given.proposal), match_json, given, GUARD.name, PAGE_BYTES
-    )
-    repo = scopes[0].memory.repo
-    notes = "present" if notes_tips(repo) else "absent"
-    return {
-        "proposal_checked": True,
-        "threshold": THRESHOLD,
-        "history": "ready" if repo.head else "empty",
-        "notes": "unfetched" if any(g.reason == "notes-unfetched" for g in visit.gaps) else notes,
-        "incomplete": bool(visit.gaps),
-        "matched": page.entries,
-        "page": page.summary,
-    }
-
-
-def before_change(visit: Visit, given: ChangeArguments) -> Json:
-    target = visit.target(given.path)
-    scopes = visit.scopes(target.path)
-    revivals = [] if given.proposal is UNSET else _revivals(visit, scopes, given.proposal)
-    matches = page_of(revivals, match_json, Paged(), GUARD.name, PAGE_BYTES // 4)
-    if more := matches.summary.get("more"):
-        visit.tell([Notice("matches-omitted", more)])
-    records = active_records(visit, scopes, target)
-    room = PAGE_BYTES - size(matches.entries)
-    page = records_page(records, scopes, given, BEFORE_CHANGE.name, room)
-    reasons = (_COMMITLORE_GAP_NAMES.get(gap.reason, gap.reason) for gap in visit.gaps)
-    answer = {
-        "possible_revival_matches": matches.entries,
-        "guard_confidence": "not-run" if given.proposal is UNSET else "experimental",
-        "active_decisions": page.entries,
-        "verification_gaps": list(dict.fromkeys(reasons)),
-        "counts": counts(records),
-        "page": page.summary,
-    }
-    heads = [scope.memory.repo.head for scope in scopes]
-    digest = sha256(msgspec.json.encode([heads, given, answer]))
-    return answer | {"cache_key": digest.hexdigest()[:32]}
-
-
-def _revivals(visit: Visit, scopes: Sequence[Scope], words: str) -> list[Match]:
-    """What `cl-guard --proposal` finds, with the clone's judge if it names one."""
-    _PROPOSAL_LIMIT.check(len(words.encode()), "the proposal")
-    proposal = of_words(words)
-    matches = []
-    for memory, paths in scopes:
-        book = choose_rulebook(None, [] if ROOT in paths else paths, memory)
-        verdict = Verdict(proposal, book, memory)
-        found = verdict.matches()
-        # A judge that is an agent with this server would otherwise ask itself without end.
-        command = None if os.environ.get(NESTED) else memory.repo.config.local("commitlore.judge")
-        judge = Judge(command, _JUDGE_SECONDS, memory.repo) if command else None
-        lines = judge.review(verdict, found) if judge else found
-        matches += [line for line in lines if isinstance(line, Match)]
-        visit.tell(line for line in lines if isinstance(line, Gap | Notice))
-        if book.withheld:
-            detail = f"blocked records near the proposal: {len(book.withheld)}"
-            visit.tell([Notice("withheld", detail)])
-    return matches
-
-
 GUARD = Operation(
     "commitlore_guard",
     "Check a proposal",
@@ -250,66 +285,8 @@ BEFORE_CHANGE = Operation(
     " alternatives ruled out there that it may revive; without one, guard_confidence is not-run"
     " and nothing was checked. verification_gaps names whatever could not be seen.",
     ChangeArguments,
-    before_change,
+    check_before_change,
 )
-
-
-_EMBEDDING_SECONDS = 20
-_MOST_RESULTS = 200
-
-
-class SearchArguments(Paged, kw_only=True):
-    query: Annotated[
-        str, Meta(max_length=100_000, description="A question, or some words. It has no operators.")
-    ]
-    path: Path | UnsetType = UNSET
-    key: (
-        Annotated[
-            str,
-            Meta(min_length=1, max_length=200, description="Look only here, as in Ruled-out."),
-        ]
-        | UnsetType
-    ) = UNSET
-    all: Annotated[bool, Meta(description="Find retired records too.")] = False
-    limit: Annotated[int, Meta(ge=1, description="The most records to return.")] = 10
-
-
-def search(visit: Visit, given: SearchArguments) -> Json:
-    query = Query(given.query, () if given.key is UNSET else [given.key])
-    scopes = visit.scopes(None if given.path is UNSET else given.path)
-    meaning = _meaning(visit, scopes[0].memory.repo)
-    most = max(_MOST_RESULTS, given.offset + given.limit + 1)
-    found: list[Record] = []
-    for memory, paths in scopes:
-        found += find(
-            memory, query, limit=most, paths=paths, retired_too=given.all, meaning=meaning
-        )
-    found.sort(key=lambda record: -(record.score or 0))
-    visit.tell(meaning.gaps if meaning else ())
-    asked = [path for scope in scopes for path in scope.paths]
-
-    def show(record: Record) -> Json:
-        return record_json(record, asked) | {
-            "subject": clipped(record.subject),
-            "score": record.score,
-        }
-
-    page = page_of(found, show, given, SEARCH.name, PAGE_BYTES)
-    ranking = "words and meaning" if meaning else "words"
-    return {"records": page.entries, "ranking": ranking, "page": page.summary}
-
-
-def _meaning(visit: Visit, repo: Repository) -> "Meaning | None":
-    try:
-        meaning = model.open_model(repo)
-    except LorepipeError as error:
-        visit.tell([model.words_only(error)])
-        return None
-    if meaning:
-        meaning.allow(_EMBEDDING_SECONDS)
-    return meaning
-
-
 SEARCH = Operation(
     "commitlore_search",
     "Search decisions",

@@ -1,6 +1,7 @@
-"""Our lines in CommitLore's JSON shapes. Records arrive here already graded and screened.
+"""Our lines in CommitLore's JSON shapes, in answers of a bounded size.
 
-Answers of a bounded size, which say what they left out and how to get it.
+Records arrive here already graded and screened. An answer says what it left out, and how to
+get it.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,6 +21,13 @@ Item = TypeVar("Item")
 
 PAGE_BYTES = 32_000
 """Hosts cut a result near 25,000 tokens, and JSON full of hashes has under three bytes a token."""
+_MOST_PATHS = 20
+_MOST_DIAGNOSTICS = 10
+_MOST_SIGNALS = 10
+_MOST_TRAILERS = 20
+_NAME_BYTES = 300
+_VALUE_BYTES = 2_000
+_TRAILERS_BYTES = 12_000
 
 
 class Paged(Arguments, kw_only=True):
@@ -33,14 +41,14 @@ class Page(NamedTuple):
     """The answer's `page` field."""
 
 
-def page_of(
+def take_page(
     items: Sequence[Item], show: Callable[[Item], Json], wanted: Paged, tool: str, room: int
 ) -> Page:
-    """Whole entries while they fit, and always one, so that paging comes to an end."""
+    """Take whole entries while they fit in `room` bytes, and always one, so that paging ends."""
     entries: list[Json] = []
     for item in items[wanted.offset : wanted.offset + wanted.limit]:
         entry = show(item)
-        room -= size(entry) + 1
+        room -= measure(entry) + 1
         if entries and room < 0:
             break
         entries.append(entry)
@@ -58,33 +66,24 @@ def page_of(
     return Page(entries, summary)
 
 
-def size(value: object) -> int:
+def measure(value: object) -> int:
     return len(msgspec.json.encode(value))
 
 
-_MOST_PATHS = 20
-_MOST_ASIDES = 10
-_MOST_SIGNALS = 10
-_MOST_TRAILERS = 20
-_NAME_BYTES = 300
-_VALUE_BYTES = 2_000
-_TRAILERS_BYTES = 12_000
-
-
-def clipped(text: str, most: int = _NAME_BYTES) -> str:
-    """A model reads the JSON as text, so invisible characters are spelt out, as in a briefing."""
+def clip(text: str, most: int = _NAME_BYTES) -> str:
+    """Cut text to `most` bytes. A model reads it raw, so invisible characters are spelt out."""
     raw = one_line(text[: most + 1]).encode()
     return raw.decode() if len(raw) <= most else raw[:most].decode(errors="ignore") + "…"
 
 
-def sentence(text: str) -> str:
-    """Our own words, which may repeat what the caller sent."""
-    return clipped(mask(text), 600)
+def clip_message(text: str) -> str:
+    """Mask and clip a message of ours, which may repeat what the caller sent."""
+    return clip(mask(text), 600)
 
 
-def standing_json(record: Record) -> Json:
+def format_status(record: Record) -> Json:
     return {
-        "recordId": clipped(record.ref),
+        "recordId": clip(record.ref),
         "sha": record.sha,
         "lifecycle": record.lifecycle,
         "flags": record.flags,
@@ -93,65 +92,65 @@ def standing_json(record: Record) -> Json:
     }
 
 
-def record_json(record: Record, asked: Sequence[str]) -> Json:
+def format_record(record: Record, asked: Sequence[str]) -> Json:
     paths = record.paths
     if len(paths) > _MOST_PATHS:
         paths = sorted(paths, key=overlapping(asked), reverse=True)[:_MOST_PATHS]
-    shown = standing_json(record) | {"committedAt": record.committed_at}
-    shown["paths"] = [clipped(path) for path in paths]
+    shown = format_status(record) | {"committedAt": record.committed_at}
+    shown["paths"] = [clip(path) for path in paths]
     if left_out := len(record.paths) - len(paths):
         shown["pathsOmitted"] = left_out
     if record.symbols:
         nearest = sorted(record.symbols, key=lambda symbol: not symbol.startswith(tuple(asked)))
-        shown["symbols"] = [clipped(symbol) for symbol in nearest[:_MOST_PATHS]]
+        shown["symbols"] = [clip(symbol) for symbol in nearest[:_MOST_PATHS]]
     shown["trailers"] = [
         {"key": one_line(t.key), "value": one_line(t.value)} for t in record.trailers
     ]
-    if size(shown["trailers"]) > _TRAILERS_BYTES:
-        shown["trailers"] = _abridged(record.trailers)
+    if measure(shown["trailers"]) > _TRAILERS_BYTES:
+        shown["trailers"] = _abridge(record.trailers)
         shown["truncated"] = "this record is too long to show whole; commitlore context prints it"
     return shown
 
 
-def match_json(match: Match) -> Json:
+def format_match(match: Match) -> Json:
     return {
-        "recordId": clipped(match.record_id),
+        "recordId": clip(match.record_id),
         "sha": match.sha,
         "trust": match.trust,
-        "alternative": clipped(match.alternative, _VALUE_BYTES),
-        "reason": clipped(match.reason, _VALUE_BYTES),
+        "alternative": clip(match.alternative, _VALUE_BYTES),
+        "reason": clip(match.reason, _VALUE_BYTES),
         "score": match.score,
-        "signals": [clipped(mask(signal)) for signal in match.signals[:_MOST_SIGNALS]],
+        "signals": [clip(mask(signal)) for signal in match.signals[:_MOST_SIGNALS]],
     }
 
 
-def accepted_json(draft: Draft) -> Json:
+def format_accepted(draft: Draft) -> Json:
     return {"record": msgspec.to_builtins({"trailers": draft.trailers, "evidence": draft.evidence})}
 
 
-def rejected_json(rejection: Rejection) -> Json:
+def format_rejected(rejection: Rejection) -> Json:
     trailers = [
-        {"key": clipped(mask(trailer.key)), "value": clipped(mask(trailer.value))}
+        {"key": clip(mask(trailer.key)), "value": clip(mask(trailer.value))}
         for trailer in rejection.trailers[:_MOST_TRAILERS]
     ]
-    detail = sentence(rejection.detail)
+    detail = clip_message(rejection.detail)
     return {"record": {"trailers": trailers}, "reason": rejection.reason, "detail": detail}
 
 
-def asides_json(lines: Sequence[Gap | Notice]) -> list[Json]:
-    """If there are too many, the first of each reason is sure of a place."""
-    if len(lines) > _MOST_ASIDES:
+def format_diagnostics(lines: Sequence[Gap | Notice]) -> list[Json]:
+    """Format gaps or notices. If there are too many, keep the first of each reason."""
+    if len(lines) > _MOST_DIAGNOSTICS:
         first = {line.reason: line for line in reversed(lines)}
         more = f"{len(lines) - len(first)} more like these; commitlore context lists them"
         lines = [*reversed(first.values()), Notice("omitted", more)]
-    return [{"reason": line.reason, "detail": sentence(line.detail)} for line in lines]
+    return [{"reason": line.reason, "detail": clip_message(line.detail)} for line in lines]
 
 
-def _abridged(trailers: Sequence[Trailer]) -> list[Json]:
+def _abridge(trailers: Sequence[Trailer]) -> list[Json]:
     kept, room = [], _TRAILERS_BYTES
     for trailer in sorted(trailers, key=lambda trailer: trailer.key not in CORE_KEYS):
-        entry = {"key": clipped(trailer.key), "value": clipped(trailer.value, _VALUE_BYTES)}
-        room -= size(entry) + 1
+        entry = {"key": clip(trailer.key), "value": clip(trailer.value, _VALUE_BYTES)}
+        room -= measure(entry) + 1
         if room < 0:
             break
         kept.append(entry)

@@ -1,79 +1,48 @@
-"""One request's look at the repository. Nothing outlives it, so no answer can be out of date.
+"""An MCP tool as we define it, and one request's access to the repository.
 
-What an MCP tool is to us: a name, a Struct of arguments and a function. No SDK here.
-
-The code that a server runs, which an upgrade may replace on disk at any time.
-
-The tool that says which installation is answering.
+A tool is a name, a Struct of arguments and a function; nothing here needs the SDK. Nothing that
+a request opens outlives it, so no answer can be out of date.
 """
 
-import importlib
 import os
-import pkgutil
-import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
-import lorepipe
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import NoRepositoryError, Repository
-from lorepipe.history.index import code_fingerprint
 from lorepipe.history.memory import Memory
 from lorepipe.history.query import locate, path_notices
 from lorepipe.history.symbols.target import Target, parse_target
 from lorepipe.protocol.values import ROOT
 from lorepipe.wire import Gap, Notice
 
-_PACKAGES_IN_USE = ("git", "protocol", "history", "guard", "english", "transcripts", "capture")
-_NEEDS_THE_SEMANTIC_EXTRA = "lorepipe.guard.paraphrases"
-
-
-class Installation:
-    """Loads now what the library would import lazily, so that two releases never mix.
-
-    The index is named after the code that fills it. With that name fixed at the start, an old
-    server keeps to its own index and leaves the new release's alone.
-    """
-
-    def __init__(self) -> None:
-        self.version = lorepipe.__version__
-        self.entrypoint = os.path.abspath(sys.argv[0])
-        self.root = lorepipe.__path__[0]
-        self.index_version = code_fingerprint()
-        for package in _PACKAGES_IN_USE:
-            folder = os.path.join(self.root, package)
-            for module in pkgutil.walk_packages([folder], f"lorepipe.{package}."):
-                if module.name != _NEEDS_THE_SEMANTIC_EXTRA:
-                    importlib.import_module(module.name)
-        ours = (m for name, m in sys.modules.items() if name.partition(".")[0] == "lorepipe")
-        self._stamps = {module.__file__: _stamp(module.__file__) for module in ours}
-
-    def skew(self) -> Notice | None:
-        if all(_stamp(path) == stamp for path, stamp in self._stamps.items()):
-            return None
-        detail = (
-            f"lorepipe was upgraded or removed after this server started; it still runs version"
-            f" {self.version} as it was then, so restart the MCP server"
-        )
-        return Notice("version-skew", detail)
-
-
-def _stamp(path: str | None) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path or "")
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size
-
-
 INDEXING_SECONDS = 20  # With a judge's time, still inside the minute that hosts give a tool.
 
 
+Json = dict[str, Any]
+
+Path = Annotated[
+    str,
+    Meta(
+        max_length=4096,
+        description="A file or folder, from the repository's root or absolute; . is everything.",
+    ),
+]
+Part = Annotated[
+    str,
+    Meta(
+        max_length=4096,
+        description="A file or folder, from the repository's root or absolute; . is everything."
+        " FILE#name, FILE:LINE or FILE:FIRST-LAST narrows it to a function or class.",
+    ),
+]
+
+
 class Project:
-    """Where the server was started. It may become a repository later."""
+    """The folder where the server was started. It may become a repository later."""
 
     def __init__(self, directory: str) -> None:
         self.directory = directory
@@ -86,7 +55,7 @@ class Project:
             raise LorepipeError(f"{error}; start the server as cl-mcp -C DIR") from None
 
     def locate(self, path: str) -> list[tuple[Repository, list[str]]]:
-        """A path may lead into a submodule or a linked worktree, but not to another project."""
+        """Find the repositories that own a path: ours, a submodule or a linked worktree."""
         if "\0" in path:
             raise LorepipeError("a path cannot hold a NUL character")
         if self._home is None:
@@ -109,17 +78,17 @@ class Project:
 
 
 class Scope(NamedTuple):
+    """A repository's memory, and the paths in it that a request asks about."""
+
     memory: Memory
     paths: list[str]
 
 
-class Visit:
-    """Opens memories for a request, and gathers what its answer must admit."""
+class Request:
+    """One call of a tool: the memories that it opens, and the gaps and notices of its answer."""
 
-    def __init__(self, project: Project, installation: Installation) -> None:
-        self.installation = installation
-        self.gaps: list[Gap] = []
-        self.notices: list[Notice] = []
+    def __init__(self, project: Project) -> None:
+        self._diagnostics: dict[tuple[type, str, str], Gap | Notice] = {}
         self._project = project
         self._opened: list[Memory] = []
 
@@ -129,11 +98,19 @@ class Visit:
         return self._project.directory
 
     @property
-    def has_looked(self) -> bool:
+    def gaps(self) -> list[Gap]:
+        return [line for line in self._diagnostics.values() if isinstance(line, Gap)]
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [line for line in self._diagnostics.values() if isinstance(line, Notice)]
+
+    @property
+    def has_read_records(self) -> bool:
         return bool(self._opened)
 
-    def repository(self, path: str | None = None) -> Repository:
-        """The server's own, or the innermost that holds `path`."""
+    def open_repository(self, path: str | None = None) -> Repository:
+        """Open the server's own repository, or the innermost that holds `path`."""
         if path is None:
             return self._project.open()
         [(repo, names), *_] = self._project.locate(path)
@@ -142,14 +119,14 @@ class Visit:
             raise LorepipeError(f"{path} does not exist; name a work tree of {repo.directory}")
         return repo
 
-    def memory(self, repo: Repository | None = None) -> Memory:
+    def open_memory(self, repo: Repository | None = None) -> Memory:
         return self._open(repo or self._project.open())
 
-    def target(self, path: str) -> Target:
-        """`path` apart from its `#symbol` or `:LINE`. A file that has such a name wins."""
+    def parse_target(self, path: str) -> Target:
+        """Split `path` from its `#symbol` or `:LINE`. A file that has such a name wins."""
         if "#" not in path and ":" not in path:
             return Target(path)
-        memory = self.memory()
+        memory = self.open_memory()
 
         def is_known(name: str) -> bool:
             location = os.path.join(memory.repo.directory, name)
@@ -158,71 +135,51 @@ class Visit:
 
         return parse_target(path, is_known)
 
-    def scopes(self, path: str | None) -> list[Scope]:
-        """One scope, or two for a submodule: its own records and its holder's."""
+    def open_scopes(self, path: str | None) -> list[Scope]:
+        """Open the path's scope, or two for a submodule: its own and its superproject's."""
         if path is None:
-            return [Scope(self.memory(), [ROOT])]
+            return [Scope(self.open_memory(), [ROOT])]
         scopes = [Scope(self._open(repo), paths) for repo, paths in self._project.locate(path)]
         for scope in scopes:
-            self.tell(path_notices(*scope))
+            self.report(*path_notices(*scope))
         return scopes
 
-    def tell(self, lines: Iterable[Gap | Notice]) -> None:
-        for line in lines:
-            if isinstance(line, Gap) and line not in self.gaps:
-                self.gaps.append(line)
-            elif isinstance(line, Notice) and line not in self.notices:
-                self.notices.append(line)
+    def report(self, *lines: Gap | Notice) -> None:
+        """Add gaps and notices to the answer, each once."""
+        self._diagnostics |= {(type(line), line.reason, line.detail): line for line in lines}
 
     def close(self) -> None:
-        """SQLite lets only the thread that opened a connection close it."""
+        """Close the memories. SQLite lets only the thread that opened them do so."""
         for memory in self._opened:
             memory.close()
 
     def _open(self, repo: Repository) -> Memory:
         memory = Memory.open(repo, budget=INDEXING_SECONDS)
         self._opened.append(memory)
-        self.tell(memory.gaps)
+        self.report(*memory.gaps)
         return memory
 
 
-Json = dict[str, Any]
-
-Path = Annotated[
-    str,
-    Meta(
-        max_length=4096,
-        description="A file or folder, from the repository's root or absolute; . is everything.",
-    ),
-]
-Part = Annotated[
-    str,
-    Meta(
-        max_length=4096,
-        description="A file or folder, from the repository's root or absolute; . is everything."
-        " FILE#name, FILE:LINE or FILE:FIRST-LAST narrows it to a function or class.",
-    ),
-]
-
-
 class Arguments(Struct, forbid_unknown_fields=True, kw_only=True):
-    """A misspelt `path` must be an error, or it would ask about the whole repository."""
+    """A tool's arguments. Unknown ones are refused: a misspelt `path` would mean everything."""
 
 
 Given = TypeVar("Given", bound=Arguments)
 
 
 class Operation(NamedTuple, Generic[Given]):
+    """An MCP tool."""
+
     name: str
     title: str
     description: str
     arguments: type[Given]
-    answer: Callable[[Visit, Given], Json]
+    answer: Callable[[Request, Given], Json]
     only_reads: bool = True
 
     @property
     def schema(self) -> Json:
-        """Flat, since some hosts cannot follow a `$ref`."""
+        """The JSON Schema of the arguments. It is flat, since some hosts cannot follow a `$ref`."""
         _, components = msgspec.json.schema_components([self.arguments])
         schema: Json = components[self.arguments.__name__]
         required, fields = schema["required"], schema["properties"]
@@ -234,6 +191,7 @@ class Operation(NamedTuple, Generic[Given]):
         }
 
     def read(self, given: Mapping[str, Any]) -> Given:
+        """Check a call's arguments. The error lists those that the tool takes."""
         try:
             return msgspec.convert(given, self.arguments)
         except msgspec.ValidationError as error:
@@ -246,22 +204,3 @@ class Operation(NamedTuple, Generic[Given]):
             kind = " | ".join(field.get("enum") or [field["type"]])
             words.append(f"{name} ({kind}{'' if name in schema['required'] else ', optional'})")
         return ", ".join(words) or "no arguments"
-
-
-def runtime_identity(visit: Visit, given: Arguments) -> Json:
-    running = visit.installation
-    return {
-        "version": running.version,
-        "entrypoint": running.entrypoint,
-        "packageRoot": running.root,
-        "indexSchemaVersion": running.index_version,
-    }
-
-
-RUNTIME_IDENTITY = Operation(
-    "commitlore_runtime_identity",
-    "This server's version",
-    "The version and location of the running server, for when it disagrees with the command line.",
-    Arguments,
-    runtime_identity,
-)

@@ -1,20 +1,12 @@
-"""The service as a server of the official SDK.
+"""The MCP server: the tools that it offers, and where a request becomes an answer or an error.
 
 The SDK's high-level server ignores unknown arguments and coerces mistyped ones, so this uses
 the low-level one, and msgspec checks the arguments.
-
-The SDK's stdio transport, made to answer every request that it has read.
-
-At the end of stdin the SDK cancels whatever is still running, so `cl-mcp < requests` would lose
-answers. Here the server learns of the end only when no request is waiting.
-
-What the server offers, and the one boundary where a request becomes an answer or an error.
 """
 
 import os
 import signal
 import sys
-from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import Any
@@ -24,79 +16,17 @@ import anyio
 import msgspec
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
-from mcp.shared.message import SessionMessage
 
 from lorepipe.cli.tool import describe
 from lorepipe.errors import LorepipeError
-from lorepipe.mcp import capture_tools, journal_tools, query_tools, request
-from lorepipe.mcp.replies import asides_json, sentence
-from lorepipe.mcp.request import Installation, Operation, Project, Visit
-
-_CANCELLED = "notifications/cancelled"
-
-
-class _Unanswered:
-    def __init__(self) -> None:
-        self._ids: Counter[str] = Counter()
-        self._changed = anyio.Event()
-
-    def see_incoming(self, message: types.JSONRPCMessage) -> None:
-        if isinstance(message, types.JSONRPCRequest):
-            self._ids[str(message.id)] += 1
-        elif isinstance(message, types.JSONRPCNotification) and message.method == _CANCELLED:
-            self._settle((message.params or {}).get("requestId"))
-
-    def see_outgoing(self, message: types.JSONRPCMessage) -> None:
-        if isinstance(message, types.JSONRPCResponse | types.JSONRPCError):
-            self._settle(message.id)
-
-    async def wait(self) -> None:
-        while self._ids:
-            self._changed = anyio.Event()
-            await self._changed.wait()
-
-    def _settle(self, request_id: object) -> None:
-        self._ids -= Counter([str(request_id)])
-        self._changed.set()
-
-
-def _take_stdin() -> anyio.AsyncFile[str]:
-    """As the SDK does, but past the byte order mark that .NET clients send first."""
-    requests = os.dup(0)
-    with open(os.devnull, "rb") as nothing:
-        os.dup2(nothing.fileno(), 0)  # No child of ours may read the client's words.
-    return anyio.wrap_file(open(requests, encoding="utf-8-sig", errors="replace"))
-
-
-async def serve_stdio(server: Server[object]) -> None:
-    unanswered = _Unanswered()
-    to_server, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
-    outgoing, from_server = anyio.create_memory_object_stream[SessionMessage]()
-
-    async with stdio_server(_take_stdin()) as (stdin, stdout), anyio.create_task_group() as tasks:
-
-        async def relay_requests() -> None:
-            async with stdin, to_server:
-                async for item in stdin:
-                    if isinstance(item, SessionMessage):
-                        unanswered.see_incoming(item.message)
-                    await to_server.send(item)
-                await unanswered.wait()
-
-        async def relay_answers() -> None:
-            async with stdout, from_server:
-                async for item in from_server:
-                    await stdout.send(item)
-                    unanswered.see_outgoing(item.message)
-
-        tasks.start_soon(relay_requests)
-        tasks.start_soon(relay_answers)
-        async with outgoing:
-            await server.run(incoming, outgoing, server.create_initialization_options())
-
+from lorepipe.mcp import capture_tools, journal_tools, query_tools
+from lorepipe.mcp.installation import RUNTIME_IDENTITY, load_installation
+from lorepipe.mcp.replies import clip_message, format_diagnostics
+from lorepipe.mcp.request import Operation, Project, Request
+from lorepipe.mcp.stdio import serve_stdio
 
 CONTEXT_URI = "commitlore://context/"
+_JSON = "application/json"
 
 _OFFERED: tuple[Operation[Any], ...] = (
     query_tools.BEFORE_CHANGE,
@@ -111,7 +41,7 @@ _OFFERED: tuple[Operation[Any], ...] = (
     journal_tools.CHECKPOINT,
     journal_tools.TRACE,
     journal_tools.RESOLVE,
-    request.RUNTIME_IDENTITY,
+    RUNTIME_IDENTITY,
 )
 OPERATIONS = {operation.name: operation for operation in _OFFERED}
 
@@ -142,24 +72,27 @@ could not be seen. If page.next is a number, pass it as offset to get the rest."
 
 
 class Service:
+    """The server's tools and resources, apart from the SDK."""
+
     def __init__(self, directory: str) -> None:
         self._project = Project(directory)
-        self.installation = Installation()
+        self.installation = load_installation()
 
     def call(self, name: str, arguments: Mapping[str, Any]) -> str:
-        """A tool's answer as JSON. Any failure is a LorepipeError that is fit to send."""
+        """Return a tool's answer as JSON, or raise a LorepipeError that is fit to send."""
         try:
             return self._answer(name, arguments)
         except Exception as error:
             if os.environ.get("LOREPIPE_DEBUG") and not isinstance(error, LorepipeError):
                 raise
-            skew = self.installation.skew()
-            cause = sentence(describe(error))
+            skew = self.installation.check_skew()
+            cause = clip_message(describe(error))
             raise LorepipeError(f"{cause} ({skew.detail})" if skew else cause) from None
 
     def read(self, uri: str) -> str:
+        """Return a resource, which is the query of its path."""
         if not f"{uri}/".startswith(CONTEXT_URI):
-            raise LorepipeError(sentence(f"there is no resource {uri}; use {CONTEXT_URI}PATH"))
+            raise LorepipeError(clip_message(f"there is no resource {uri}; use {CONTEXT_URI}PATH"))
         path = unquote(uri[len(CONTEXT_URI) :], errors="backslashreplace")
         return self.call(query_tools.QUERY.name, {"kind": "context", "path": path or "."})
 
@@ -167,18 +100,15 @@ class Service:
         if not (operation := OPERATIONS.get(name)):
             raise LorepipeError(f"the tools are {', '.join(OPERATIONS)}; there is no {name}")
         given = operation.read(arguments)
-        with closing(Visit(self._project, self.installation)) as visit:
-            answer = operation.answer(visit, given)
-        if skew := self.installation.skew():
-            visit.tell([skew])
-        if visit.has_looked or visit.gaps:
-            answer["coverage"] = "partial" if visit.gaps else "complete"
-            answer["gaps"] = asides_json(visit.gaps)
-        answer["notices"] = asides_json(visit.notices)
+        with closing(Request(self._project)) as request:
+            answer = operation.answer(request, given)
+        if skew := self.installation.check_skew():
+            request.report(skew)
+        if request.has_read_records or request.gaps:
+            answer["coverage"] = "partial" if request.gaps else "complete"
+            answer["gaps"] = format_diagnostics(request.gaps)
+        answer["notices"] = format_diagnostics(request.notices)
         return msgspec.json.encode(answer).decode()
-
-
-_JSON = "application/json"
 
 
 def serve(directory: str) -> None:
@@ -200,6 +130,8 @@ def serve(directory: str) -> None:
 
 
 class _Handlers:
+    """The service behind the SDK's callbacks."""
+
     def __init__(self, service: Service) -> None:
         self._service = service
         # One at a time: parallel requests would only queue for the index's lock.
@@ -278,5 +210,5 @@ class _Handlers:
         return types.ReadResourceResult(contents=[contents])
 
     async def _work(self, answer: Callable[[], str]) -> str:
-        """In a thread, so that pings and cancellations are heard while the index is built."""
+        """Run in a thread, so that pings and cancellations are heard meanwhile."""
         return await anyio.to_thread.run_sync(answer, limiter=self._turn)

@@ -1,8 +1,7 @@
-"""One offline page for browsing decisions.
+"""Findings as one offline page for browsing decisions.
 
-What the page's script is given. The two are written together, so this is no stable format.
-
-The assets and the content as one file, which may load nothing and run only its own script.
+The file holds the assets and the data. It may load nothing, and runs only its own script. The
+script and its data are written together, so the data is no stable format.
 """
 
 from base64 import b64encode
@@ -19,11 +18,15 @@ from lorepipe import wire
 from lorepipe.errors import LorepipeError
 from lorepipe.protocol.keys import KEYS, split_ruling
 from lorepipe.protocol.values import format_instant, parse_moment
-from lorepipe.report.annotations import remarks
 from lorepipe.report.findings import Findings
+from lorepipe.report.remarks import make_remarks
 from lorepipe.text import counted, one_line
 
 _KEY_ORDER = {key: place for place, key in enumerate(KEYS)}
+
+
+# Joined into one module, so each may use what an earlier one declares.
+_SCRIPTS = ("dom", "records", "address", "timeline", "folders", "chains", "cards", "app")
 
 
 class Decision(Struct):
@@ -37,14 +40,14 @@ class Decision(Struct):
     lines: list[tuple[str, ...]]
     """A key and its value, or for a ruling, the key, the alternative and the reason."""
     paths: list[int]
-    """Places in `Content.paths`, since records share most of theirs."""
+    """Places in `Content.paths`, since records share most of tsuccessors."""
     lifecycle: str
     trust: str
     flags: list[str]
-    heir: str
+    successor: str
 
 
-class Finding(Struct):
+class PageFinding(Struct):
     level: str
     title: str
     rows: list[str]
@@ -59,12 +62,27 @@ class Content(Struct):
     paths: list[str]
     absent: list[tuple[str, str]]
     """The ref and subject of records that a chain names and the findings do not hold."""
-    findings: list[Finding]
+    findings: list[PageFinding]
     gaps: list[str]
     notices: list[str]
 
 
-def content_of(findings: Findings) -> Content:
+def render(findings: Findings, project: str = "") -> str:
+    """Return the page. The same findings always give the same bytes."""
+    style = _asset("page.css")
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    policy = (
+        f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
+    # Without `<`, no text can close its element or open a comment in it.
+    data = json.encode(_gather_content(findings)).decode().replace("<", "\\u003c")
+    title = escape(one_line(f"Decisions in {project}" if project else "Decisions"))
+    page = Template(_asset("page.html"))
+    return page.substitute(policy=policy, title=title, style=style, script=script, data=data)
+
+
+def _gather_content(findings: Findings) -> Content:
     paths = sorted({path for record in findings.records for path in record.paths})
     places = {path: place for place, path in enumerate(paths)}
     dated = [(_instant(record), record) for record in findings.records]
@@ -91,7 +109,7 @@ def _extent(findings: Findings) -> str:
 
 
 def _instant(record: wire.Record) -> str:
-    """A piped record's date may be in any zone, or be no date at all."""
+    """Return the record's time in UTC. A piped one may be in any zone, or be no date at all."""
     try:
         return format_instant(parse_moment(record.committed_at or ""))
     except LorepipeError:
@@ -112,7 +130,7 @@ def _decision(record: wire.Record, day: str, places: dict[str, int]) -> Decision
         lifecycle=record.lifecycle,
         trust=record.trust,
         flags=list(map(one_line, record.flags)),
-        heir=one_line(record.superseded_by or ""),
+        successor=one_line(record.superseded_by or ""),
     )
 
 
@@ -121,36 +139,17 @@ def _line(trailer: wire.Trailer) -> tuple[str, ...]:
     return (key, *split_ruling(value)) if key == "Ruled-out" else (key, value)
 
 
-def _findings(findings: Findings, refs: set[str]) -> Iterator[Finding]:
-    """Notices only repeat the records, and come last."""
-    for remark in takewhile(lambda remark: remark.level != "notice", remarks(findings)):
+def _findings(findings: Findings, refs: set[str]) -> Iterator[PageFinding]:
+    """Yield the remarks up to the first notice, since notices only repeat the records."""
+    for remark in takewhile(lambda remark: remark.level != "notice", make_remarks(findings)):
         place = remark.path or ""
-        yield Finding(
+        yield PageFinding(
             level=remark.level,
             title=one_line(remark.title),
             rows=[one_line(row.removeprefix(f"{remark.title}: ")) for row in remark.rows if row],
             place=one_line(f"{place}:{remark.line}" if place and remark.line else place),
             ref=one_line(next((ref for ref in remark.about if ref in refs), "")),
         )
-
-
-# Joined into one module, so each may use what an earlier one declares.
-_SCRIPTS = ("dom", "records", "address", "timeline", "folders", "chains", "cards", "app")
-
-
-def render(findings: Findings, project: str = "") -> str:
-    """The same findings always give the same bytes."""
-    style = _asset("page.css")
-    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
-    policy = (
-        f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; "
-        "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
-    )
-    # Without `<`, no text can close its element or open a comment in it.
-    data = json.encode(content_of(findings)).decode().replace("<", "\\u003c")
-    title = escape(one_line(f"Decisions in {project}" if project else "Decisions"))
-    page = Template(_asset("page.html"))
-    return page.substitute(policy=policy, title=title, style=style, script=script, data=data)
 
 
 def _asset(name: str) -> str:

@@ -1,11 +1,8 @@
 """Findings as a comment on a pull request: what needs action first, and never too long to post.
 
-Each kind of finding as one item of a Markdown list.
-
-Anyone's words as Markdown that shows those words and does nothing else.
-
-A forge finds mentions, references and addresses after it has parsed the Markdown, when a
-backslash is long gone. It leaves code spans alone, so such words go into one.
+Text from history is escaped so that it shows and does nothing else. A forge finds mentions,
+references and addresses after it has parsed the Markdown, when a backslash is long gone. It
+leaves code spans alone, so such words go into one.
 """
 
 import re
@@ -15,8 +12,26 @@ from typing import NamedTuple, TypeVar
 
 from lorepipe import wire
 from lorepipe.protocol.keys import split_ruling
-from lorepipe.report.findings import Findings, Places, shelve, standing_of, statements
-from lorepipe.text import counted, one_line
+from lorepipe.report.findings import Findings
+from lorepipe.report.remarks import (
+    Places,
+    describe_status,
+    group_records,
+    select_statements,
+    shorten,
+)
+from lorepipe.text import counted
+
+Item = TypeVar("Item")
+
+LIMIT = 60_000
+"""Bytes. A comment holds 65,536 characters, and whoever posts it may add a few."""
+
+_FRAME = 200  # Room for one section's heading, its fold and its count of what was left out.
+_UNFOLDED = 10
+_NOTICES = 5
+_PATHS = 3
+_STATEMENTS = 12
 
 # No bracket, backtick, pipe or backslash, so a span of these cannot be closed or misread.
 _WORD = re.compile(r"[\w@#$%&!~^+=?:./-]+")
@@ -38,13 +53,33 @@ _ESCAPES = str.maketrans(
 _BLOCK_START = re.compile(r"^(\d*)([-+=.)/:])")
 
 
-def shorten(words: str, limit: int) -> str:
-    """One visible line of at most `limit` characters."""
-    line = one_line(words[: limit + 1]).strip()
-    return line if len(line) <= limit and len(words) <= limit else f"{line[: limit - 1]}…"
+class _CommentSection(NamedTuple):
+    title: str
+    size: int
+    entries: Iterable[str]
+    """Lazy, since a large repository has far more than will fit."""
+    unfolded: int | None = None
+    """How many entries show without a click. None is all."""
+
+
+def render(findings: Findings, limit: int = LIMIT) -> str:
+    """Return the comment, in at most `limit` bytes."""
+    sections = [section for section in _sections(findings) if section.size]
+    head, foot = ["## Decision records", _summary(findings, sections)], _footer(findings)
+    room = limit - _size([*head, *foot]) - _FRAME * len(sections)
+    wanted = [_fit(section.entries, room) for section in sections]
+    body = []
+    for position, section in enumerate(sections):
+        # A flood of one kind must leave room for the kinds after it.
+        reserved = min(room // 2, sum(map(_size, wanted[position + 1 :])))
+        entries = _fit(wanted[position], room - reserved)
+        room -= _size(entries)
+        body += _blocks(section, entries)
+    return "\n\n".join([*head, *body, *foot]) + "\n"
 
 
 def text(words: str, limit: int = 600) -> str:
+    """Escape prose, so that neither Markdown nor a forge acts on it."""
     line = shorten(words, limit)
     pieces, done = [], 0
     for found in _WORD.finditer(line):
@@ -56,127 +91,27 @@ def text(words: str, limit: int = 600) -> str:
     return _BLOCK_START.sub(r"\1\\\2", "".join(pieces))
 
 
-def code(words: str, limit: int = 200) -> str:
-    """A name, such as a path or an id: in a code span if one can hold it safely."""
+def escape_name(words: str, limit: int = 200) -> str:
+    """Escape a name, such as a path or an id, in a code span if one can hold it safely."""
     line = shorten(words, limit)
     is_safe = line and not any(char in line for char in "`<>[]|\\")
     return f"`{line}`" if is_safe else text(words, limit)
 
 
-_PATHS = 3
-_STATEMENTS = 12
-
-
-def render_unseen(line: wire.Gap | wire.Error) -> str:
-    if isinstance(line, wire.Error):
-        return _item([f"Error: {text(line.message)}"])
-    return _item([code(line.reason), text(line.detail)])
-
-
-def problem(line: wire.Problem) -> str:
-    quoted = f"{line.key}: {line.value}" if line.key else line.value
-    place = [_commit(line.sha), f"line {line.line}" if line.line else ""]
-    mend = " ".join(line.fix.split("\n")) or f"Want {line.want}"
-    return _item([code(line.rule), ", ".join(filter(None, place))], [code(quoted), text(mend)])
-
-
-def match(line: wire.Match) -> str:
-    label = "Forbidden" if line.basis == "tripwire" else "Ruled out"
-    place = line.path and code(f"{line.path}:{line.line}" if line.line else line.path)
-    retiring = code(f"Supersedes: {line.record_id}")
-    return _item(
-        [f"**{label}:** {text(line.alternative)}", place, _commit(line.commit)],
-        [
-            line.reason and f"Because: {text(line.reason)}",
-            f"Evidence: {text('; '.join(line.signals))} (score {line.score:.2f})",
-            f"To go ahead on purpose, add {retiring} to the commit's message.",
-        ],
-    )
-
-
-def approval(line: wire.Approval) -> str:
-    triggers = code(", ".join(line.triggered_by))
-    return _item([code(line.record_id), text(line.subject), triggers, _commit(line.sha)])
-
-
-def render_record(line: wire.Record, places: Places, *, whole: bool = False) -> str:
-    said = statements(line, whole=whole)
-    rows = [_statement(trailer) for trailer in said[:_STATEMENTS]]
-    if more := len(said) - len(rows):
-        rows.append(f"and {more:,} more")
-    paths = places.of(line)
-    named = ", ".join(map(code, paths[:_PATHS]))
-    if len(paths) > _PATHS:
-        named += f" and {len(paths) - _PATHS:,} more"
-    standing = text(", ".join(standing_of(line)), 200)
-    return _item([code(line.ref), text(line.subject, 200), standing, named], rows)
-
-
-def _statement(trailer: wire.Trailer) -> str:
-    key = f"**{text(trailer.key, 60)}:**"
-    alternative, reason = split_ruling(trailer.value)
-    if trailer.key == "Ruled-out" and reason:
-        return f"{key} {text(alternative)} — {text(reason)}"
-    return f"{key} {text(trailer.value)}"
-
-
-def _commit(sha: str | None) -> str:
-    return f"commit {code(sha[:8])}" if sha else ""
-
-
-def _item(head: Sequence[str | None], rows: Sequence[str] = ()) -> str:
-    lines = [f"- {' · '.join(filter(None, head))}", *(f"  - {row}" for row in rows if row)]
-    return "\n".join(lines)
-
-
-Item = TypeVar("Item")
-
-LIMIT = 60_000
-"""Bytes. A comment holds 65,536 characters, and whoever posts it may add a few."""
-
-_FRAME = 200  # Room for one section's heading, its fold and its count of what was left out.
-_UNFOLDED = 10
-_NOTICES = 5
-
-
-class Section(NamedTuple):
-    title: str
-    size: int
-    entries: Iterable[str]
-    """Lazy, since a large repository has far more than will fit."""
-    unfolded: int | None = None
-    """How many entries show without a click. None is all."""
-
-
-def render(findings: Findings, limit: int = LIMIT) -> str:
-    sections = [section for section in _sections(findings) if section.size]
-    head, foot = ["## Decision records", _summary(findings, sections)], _footer(findings)
-    room = limit - _size([*head, *foot]) - _FRAME * len(sections)
-    wanted = [_fitting(section.entries, room) for section in sections]
-    body = []
-    for position, section in enumerate(sections):
-        # A flood of one kind must leave room for the kinds after it.
-        reserved = min(room // 2, sum(map(_size, wanted[position + 1 :])))
-        entries = _fitting(wanted[position], room - reserved)
-        room -= _size(entries)
-        body += _blocks(section, entries)
-    return "\n\n".join([*head, *body, *foot]) + "\n"
-
-
-def _sections(findings: Findings) -> list[Section]:
-    standing, declared, retired = shelve(findings)
-    record = partial(render_record, places=Places(findings.paths))
+def _sections(findings: Findings) -> list[_CommentSection]:
+    current, declared, retired = group_records(findings)
+    record = partial(_render_record, places=Places(findings.paths))
     is_range = findings.range is not None
     in_force = "In force on the changed files" if is_range else "In force"
     unseen: list[wire.Error | wire.Gap] = [*findings.errors, *findings.gaps]
     return [
-        _section("Not checked", unseen, render_unseen),
-        _section("Violations", findings.violations, problem),
-        _section("Guard matches", findings.matches, match),
-        _section("Approvals needed", findings.approvals, approval, _UNFOLDED),
-        _section("Warnings", findings.warnings, problem, _UNFOLDED),
+        _section("Not checked", unseen, _render_gap),
+        _section("Violations", findings.violations, _render_problem),
+        _section("Guard matches", findings.matches, _render_match),
+        _section("Approvals needed", findings.approvals, _render_approval, _UNFOLDED),
+        _section("Warnings", findings.warnings, _render_problem, _UNFOLDED),
         _section("Retired by this change", retired if is_range else [], record, _UNFOLDED),
-        _section(in_force, standing, record, _UNFOLDED),
+        _section(in_force, current, record, _UNFOLDED),
         _section("Recorded in this change", declared, partial(record, whole=True), _UNFOLDED),
         _section("Retired", [] if is_range else retired, record, _UNFOLDED),
     ]
@@ -184,11 +119,11 @@ def _sections(findings: Findings) -> list[Section]:
 
 def _section(
     title: str, found: Sequence[Item], write: Callable[[Item], str], unfolded: int | None = None
-) -> Section:
-    return Section(title, len(found), map(write, found), unfolded)
+) -> _CommentSection:
+    return _CommentSection(title, len(found), map(write, found), unfolded)
 
 
-def _summary(findings: Findings, sections: Sequence[Section]) -> str:
+def _summary(findings: Findings, sections: Sequence[_CommentSection]) -> str:
     matches = len(findings.matches)
     tallies = [
         counted(len(findings.violations), "violation"),
@@ -210,15 +145,15 @@ def _summary(findings: Findings, sections: Sequence[Section]) -> str:
 
 
 def _footer(findings: Findings) -> list[str]:
-    said = [text(notice.detail, 200) for notice in findings.notices[:_NOTICES]]
+    shown = [text(notice.detail, 200) for notice in findings.notices[:_NOTICES]]
     if findings.range is not None:
         commits = counted(len(findings.commits), "commit")
         files = counted(len(findings.paths), "changed file")
-        said.insert(0, f"Checked {code(findings.range)}: {commits}, {files}")
-    return ["---", " · ".join(said)] if said else []
+        shown.insert(0, f"Checked {escape_name(findings.range)}: {commits}, {files}")
+    return ["---", " · ".join(shown)] if shown else []
 
 
-def _fitting(entries: Iterable[str], room: int) -> list[str]:
+def _fit(entries: Iterable[str], room: int) -> list[str]:
     fitted = []
     for entry in entries:
         room -= _size([entry])
@@ -228,7 +163,7 @@ def _fitting(entries: Iterable[str], room: int) -> list[str]:
     return fitted
 
 
-def _blocks(section: Section, entries: list[str]) -> list[str]:
+def _blocks(section: _CommentSection, entries: list[str]) -> list[str]:
     shown = entries[: section.unfolded]
     blocks = [f"### {section.title} ({section.size:,})", "\n".join(shown)]
     if folded := entries[len(shown) :]:
@@ -241,3 +176,67 @@ def _blocks(section: Section, entries: list[str]) -> list[str]:
 
 def _size(lines: Iterable[str]) -> int:
     return sum(len(line.encode()) + 1 for line in lines)
+
+
+def _render_gap(line: wire.Gap | wire.Error) -> str:
+    if isinstance(line, wire.Error):
+        return _item([f"Error: {text(line.message)}"])
+    return _item([escape_name(line.reason), text(line.detail)])
+
+
+def _render_problem(line: wire.Problem) -> str:
+    quoted = f"{line.key}: {line.value}" if line.key else line.value
+    place = [_commit(line.sha), f"line {line.line}" if line.line else ""]
+    fix = " ".join(line.fix.split("\n")) or f"Want {line.want}"
+    return _item(
+        [escape_name(line.rule), ", ".join(filter(None, place))], [escape_name(quoted), text(fix)]
+    )
+
+
+def _render_match(line: wire.Match) -> str:
+    label = "Forbidden" if line.basis == "tripwire" else "Ruled out"
+    place = line.path and escape_name(f"{line.path}:{line.line}" if line.line else line.path)
+    retiring = escape_name(f"Supersedes: {line.record_id}")
+    return _item(
+        [f"**{label}:** {text(line.alternative)}", place, _commit(line.commit)],
+        [
+            line.reason and f"Because: {text(line.reason)}",
+            f"Evidence: {text('; '.join(line.signals))} (score {line.score:.2f})",
+            f"To go ahead on purpose, add {retiring} to the commit's message.",
+        ],
+    )
+
+
+def _render_approval(line: wire.Approval) -> str:
+    triggers = escape_name(", ".join(line.triggered_by))
+    return _item([escape_name(line.record_id), text(line.subject), triggers, _commit(line.sha)])
+
+
+def _render_record(line: wire.Record, places: Places, *, whole: bool = False) -> str:
+    shown = select_statements(line, whole=whole)
+    rows = [_statement(trailer) for trailer in shown[:_STATEMENTS]]
+    if more := len(shown) - len(rows):
+        rows.append(f"and {more:,} more")
+    paths = places.of(line)
+    named = ", ".join(map(escape_name, paths[:_PATHS]))
+    if len(paths) > _PATHS:
+        named += f" and {len(paths) - _PATHS:,} more"
+    status = text(", ".join(describe_status(line)), 200)
+    return _item([escape_name(line.ref), text(line.subject, 200), status, named], rows)
+
+
+def _statement(trailer: wire.Trailer) -> str:
+    key = f"**{text(trailer.key, 60)}:**"
+    alternative, reason = split_ruling(trailer.value)
+    if trailer.key == "Ruled-out" and reason:
+        return f"{key} {text(alternative)} — {text(reason)}"
+    return f"{key} {text(trailer.value)}"
+
+
+def _commit(sha: str | None) -> str:
+    return f"commit {escape_name(sha[:8])}" if sha else ""
+
+
+def _item(head: Sequence[str | None], rows: Sequence[str] = ()) -> str:
+    lines = [f"- {' · '.join(filter(None, head))}", *(f"  - {row}" for row in rows if row)]
+    return "\n".join(lines)

@@ -6,9 +6,8 @@ from msgspec import json
 
 from lorepipe import __version__
 from lorepipe.files import digest
-from lorepipe.report.annotations import Remark, remarks
 from lorepipe.report.findings import Findings
-from lorepipe.report.markdown import shorten
+from lorepipe.report.remarks import Remark, make_remarks, shorten
 
 Object = dict[str, object]
 
@@ -30,13 +29,14 @@ _NOTIFICATION_LENGTH, _RULE_LENGTH = 1000, 100
 
 
 def render(findings: Findings) -> str:
-    said = list(remarks(findings))
-    kept = said[:MAX_RESULTS]
+    """Return the SARIF log of one run."""
+    found = list(make_remarks(findings))
+    kept = found[:MAX_RESULTS]
     rules = dict.fromkeys(map(_rule_id, kept))
     driver = {"name": "lorepipe", "version": __version__, "rules": list(map(_rule, rules))}
     run = {
         "tool": {"driver": driver},
-        "invocations": [_invocation(findings, left_out=len(said) - len(kept))],
+        "invocations": [_invocation(findings, left_out=len(found) - len(kept))],
         "results": [_result(remark, findings) for remark in kept],
     }
     log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
@@ -44,7 +44,7 @@ def render(findings: Findings) -> str:
 
 
 def _rule_id(remark: Remark) -> str:
-    """A piped violation may name any rule."""
+    """Return the rule's name made safe, since a piped violation may name any."""
     return quote(remark.rule[:_RULE_LENGTH]) or "unnamed"
 
 
@@ -54,16 +54,16 @@ def _rule(name: str) -> Object:
 
 
 def _invocation(findings: Findings, left_out: int) -> Object:
-    said = [("error", error.message) for error in findings.errors]
-    said += [("warning", f"Not checked ({gap.reason}): {gap.detail}") for gap in findings.gaps]
-    said += [("note", notice.detail) for notice in findings.notices]
+    found = [("error", error.message) for error in findings.errors]
+    found += [("warning", f"Not checked ({gap.reason}): {gap.detail}") for gap in findings.gaps]
+    found += [("note", notice.detail) for notice in findings.notices]
     if left_out:
-        said.append(("warning", f"{left_out:,} more results were left out"))
+        found.append(("warning", f"{left_out:,} more results were left out"))
     return {
         "executionSuccessful": not findings.errors,
         "toolExecutionNotifications": [
             {"level": level, "message": _message(shorten(words, _NOTIFICATION_LENGTH))}
-            for level, words in said
+            for level, words in found
         ],
     }
 
@@ -81,7 +81,7 @@ def _result(remark: Remark, findings: Findings) -> Object:
 
 
 def _location(remark: Remark, findings: Findings) -> Object:
-    """Code scanning refuses a result without a file, so a commit lends one, or the root does."""
+    """Locate a remark. Code scanning needs a file, so use one of the commit's, or the root."""
     path = remark.path or next(iter(findings.commits.get(remark.commit or "", ())), ".")
     place: Object = {"artifactLocation": {"uri": quote(path.lstrip("/")), "uriBaseId": "%SRCROOT%"}}
     if remark.path and remark.line:

@@ -8,6 +8,9 @@ import subprocess
 
 import pytest
 
+from lorepipe import wire
+from lorepipe.cli.tool import Output
+
 BEGIN = {"type": "begin", "tool": "cl-parse", "schema": 1}
 GAP = {"type": "gap", "reason": "upstream", "detail": "fetch more"}
 ERROR = {"type": "error", "message": "the disk is full"}
@@ -158,3 +161,13 @@ def test_a_flag_may_stand_between_paths(repo):
 def test_a_closed_stdout_is_one_sentence(repo):
     result = repo.sh("cl-context >&-")
     assert (result.status, result.stderr.count("\n")) == (2, 1)
+
+
+def test_each_of_many_gaps_is_forwarded_once_without_comparing_it_to_the_rest(capfd):
+    class Unequal(wire.Gap):
+        def __eq__(self, other):
+            raise AssertionError("comparing each gap with the earlier ones takes quadratic time")
+
+    out = Output("cl-test", as_text=False)
+    out.write_all(Unequal("unread", f"file {n % 50}") for n in range(100))
+    assert len(capfd.readouterr().out.splitlines()) == len(out.diagnostics) + 1 == 51

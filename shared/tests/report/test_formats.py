@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 
 from lorepipe import wire
 from lorepipe.report import annotations, markdown, sarif
-from lorepipe.report import markdown as escaping
 from lorepipe.report.findings import Findings, of_lines
 from lorepipe.text import one_line
 
@@ -84,7 +83,7 @@ def everywhere(words):
     )
 
 
-@pytest.mark.parametrize("write", [escaping.text, escaping.code])
+@pytest.mark.parametrize("write", [markdown.text, markdown.escape_name])
 @settings(max_examples=500)
 @given(words=tricky)
 def test_escaped_words_read_the_same_and_do_nothing(write, words):
@@ -96,7 +95,7 @@ def test_escaped_words_read_the_same_and_do_nothing(write, words):
 
 def test_ordinary_prose_is_left_as_it_is():
     words = "Keep it under 4 KB (50% of the limit), e.g. in src/auth; it's read-only."
-    assert escaping.text(words) == words
+    assert markdown.text(words) == words
 
 
 @settings(max_examples=300)

@@ -34,7 +34,7 @@ function drawRecord(record, lines, pattern) {
     record.author && h("span", { title: record.author }, nameOf(record.author)),
     record.day && span("", record.day),
     badges(record),
-    record.heir && span("", "by ", recordLink(record.heir, "ref", record.heir)),
+    record.successor && span("", "by ", recordLink(record.successor, "ref", record.successor)),
     chain && recordLink(record.ref, "", `chain of ${figure(chain.length)}`),
   ];
   const why = record.flags.includes("collision")

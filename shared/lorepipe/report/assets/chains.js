@@ -25,7 +25,7 @@ function findChains(keys) {
       for (const ref of valuesOf(record, key)) join(record.ref, key.toLowerCase(), ref);
     }
   }
-  for (const { ref, heir } of records) if (heir) join(heir, "supersedes", ref);
+  for (const { ref, successor } of records) if (successor) join(successor, "supersedes", ref);
 
   const chains = new Map();
   for (const first of steps.values()) {
