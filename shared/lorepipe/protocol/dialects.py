@@ -1,7 +1,4 @@
-"""Telling a mistyped protocol key from a key that belongs to someone else.
-
-Other conventions for decision trailers, and how each maps to the protocol's keys.
-"""
+"""Maps other spellings to the protocol's keys: other conventions for decisions, and typos."""
 
 import re
 
@@ -10,32 +7,6 @@ from lorepipe.protocol.keys import KEYS, REFERENCE_KEYS
 _BY_LETTERS = {key.lower().replace("-", ""): key for key in KEYS}
 _BY_LETTERS |= {"warning": "Warn", "limitation": "Limit", "expiry": "Expires"}
 _LONG_KEY = 9
-
-
-def intended_key(key: str) -> str | None:
-    """The protocol key that `key` nearly is."""
-    letters = key.lower().replace("-", "")
-    if letters in _BY_LETTERS:
-        return _BY_LETTERS[letters]
-    for known, spelling in _BY_LETTERS.items():
-        slips = 2 if len(known) >= _LONG_KEY else 1
-        # With another first letter it is another word: `Last` is not `Blast`.
-        if letters[:1] == known[0] and _within(letters, known, slips):
-            return spelling
-    return None
-
-
-def _within(a: str, b: str, slips: int) -> bool:
-    """Whether that many added, lost, changed or swapped letters turn one into the other."""
-    if a == b:
-        return True
-    if not slips or abs(len(a) - len(b)) > slips:
-        return False
-    while a[:1] == b[:1]:
-        a, b = a[1:], b[1:]
-    repairs = (a[1:], b), (a, b[1:]), (a[1:], b[1:]), (a[1:2] + a[:1] + a[2:], b)
-    return any(_within(x, y, slips - 1) for x, y in repairs)
-
 
 LORE_KEYS = {
     "Constraint": "Limit",
@@ -74,6 +45,19 @@ _PLACEHOLDERS = frozenset({"", "none", "n/a", "na", "nothing", "-", "(none)", "n
 _DASHES = ("\N{EM DASH}", " \N{EN DASH} ", " -- ", " - ")
 
 
+def intended_key(key: str) -> str | None:
+    """Return the protocol key that `key` is probably a typo for."""
+    letters = key.lower().replace("-", "")
+    if letters in _BY_LETTERS:
+        return _BY_LETTERS[letters]
+    for known, spelling in _BY_LETTERS.items():
+        slips = 2 if len(known) >= _LONG_KEY else 1
+        # With another first letter it is another word: `Last` is not `Blast`.
+        if letters[:1] == known[0] and _is_within_slips(letters, known, slips):
+            return spelling
+    return None
+
+
 def is_record_id(text: str) -> bool:
     return re.fullmatch(r"r-[a-z0-9]{6,}", text) is not None
 
@@ -83,7 +67,7 @@ def is_lore_id(text: str) -> bool:
 
 
 def split_contextual(line: str) -> tuple[str, str] | None:
-    """`rejected(topic): text` as its key, topic included, and its value."""
+    """Split `rejected(topic): text` into its key, topic included, and its value."""
     key, found, value = line.partition("):")
     kind, opened, topic = key.partition("(")
     if found and opened and kind in CONTEXTUAL_KEYS and ")" not in topic:
@@ -92,7 +76,7 @@ def split_contextual(line: str) -> tuple[str, str] | None:
 
 
 def protocol_key(key: str) -> str | None:
-    """The protocol's key or extension for one as written; None for a foreign key."""
+    """Return the protocol's key or extension for one as written, or None for a foreign key."""
     if key.startswith("X-"):
         return key
     if key.endswith(")"):
@@ -102,7 +86,7 @@ def protocol_key(key: str) -> str | None:
 
 
 def translate(key: str, value: str) -> tuple[str, str] | None:
-    """A trailer in the protocol's terms, or None for a dialect's way of saying nothing."""
+    """Translate a trailer to the protocol's terms. None is a dialect's way of saying nothing."""
     target = protocol_key(key)
     if target is None:
         return key, value
@@ -121,6 +105,18 @@ def translate(key: str, value: str) -> tuple[str, str] | None:
     if target == "Ruled-out" and key.endswith(")"):
         return target, _split_at_dash(value)
     return target, value
+
+
+def _is_within_slips(a: str, b: str, slips: int) -> bool:
+    """Return whether that many added, lost, changed or swapped letters turn one into the other."""
+    if a == b:
+        return True
+    if not slips or abs(len(a) - len(b)) > slips:
+        return False
+    while a[:1] == b[:1]:
+        a, b = a[1:], b[1:]
+    repairs = (a[1:], b), (a, b[1:]), (a[1:], b[1:]), (a[1:2] + a[:1] + a[2:], b)
+    return any(_is_within_slips(x, y, slips - 1) for x, y in repairs)
 
 
 def _split_at_dash(value: str) -> str:

@@ -1,8 +1,6 @@
-"""The one fold: declarations in, records with their lifecycle, flags and trust out.
+"""Folds declarations into records, working out each one's lifecycle, flags and trust.
 
-Making one record of an id that was declared more than once.
-
-How far a reader may rely on a record. Every route grades here; screening may then block.
+An id that was declared more than once becomes one record. Screening may block it afterwards.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -19,6 +17,10 @@ from lorepipe.protocol.values import end_of_day, format_instant
 from lorepipe.wire import Record, Trailer, Trust
 
 Relation = Callable[[str, str], bool]
+
+_CAPS_AT_CLAIM = frozenset({"recovered", "reverted"})
+
+CommitName = TypeVar("CommitName")
 
 
 def _never(one: str, other: str) -> bool:
@@ -37,110 +39,15 @@ class Ancestry(Struct):
         return bool(one.sha and other.sha and self.precedes(one.sha, other.sha))
 
     def concurrent(self, one: Declaration, other: Declaration) -> bool:
-        """Given that neither precedes the other: could either be the later word?"""
+        """Return whether either could be the later one, given that neither precedes the other."""
         if not one.sha or not other.sha or one.sha == other.sha:
             return False
         return one.time == other.time or self.related(one.sha, other.sha)
 
 
-def in_order(declarations: Sequence[Declaration], ancestry: Ancestry) -> list[Declaration]:
-    """Oldest first: by ancestry, and by committer time where ancestry has no answer."""
-
-    commits: dict[str | None, list[Declaration]] = {}
-    for declaration in declarations:
-        commits.setdefault(declaration.sha, []).append(declaration)
-    past = _pasts(list(commits.values()), ancestry)
-
-    def position(declaration: Declaration) -> tuple[int, int, str, bool]:
-        time, count = past[declaration.sha]
-        time = max(time, declaration.time or 0)
-        return time, count, declaration.sha or "", declaration.source == "commit"
-
-    return sorted(declarations, key=position)
-
-
-def _pasts(
-    commits: list[list[Declaration]], ancestry: Ancestry
-) -> dict[str | None, tuple[int, int]]:
-    """For each commit, the latest time and the number of the declarations that precede it."""
-
-    def order(one: list[Declaration], other: list[Declaration]) -> int:
-        return -ancestry.before(one[0], other[0])
-
-    commits = sorted(commits, key=cmp_to_key(order))
-    weighed = [(own[0], max(d.time or 0 for d in own), len(own)) for own in commits]
-    pasts, latest, total = {}, 0, 0
-    # Most often they lie on one line of history, which spares asking about every pair.
-    if all(ancestry.before(one[0], other[0]) for one, other in pairwise(weighed)):
-        for declaration, time, count in weighed:
-            pasts[declaration.sha] = latest, total
-            latest, total = max(latest, time), total + count
-        return pasts
-    for declaration, _, _ in weighed:
-        earlier = [commit for commit in weighed if ancestry.before(commit[0], declaration)]
-        latest = max((time for _, time, _ in earlier), default=0)
-        pasts[declaration.sha] = latest, sum(count for _, _, count in earlier)
-    return pasts
-
-
-def resolve(declarations: Sequence[Declaration]) -> list[Trailer]:
-    """Single keys take the later value, and repeated keys accumulate."""
-    slots: dict[str | Trailer, Trailer] = {}
-    for declaration in declarations:
-        for trailer in declaration.trailers:
-            slots[trailer.key if trailer.key in SINGLE_KEYS else trailer] = trailer
-    return list(slots.values())
-
-
-def covered_paths(declarations: Sequence[Declaration]) -> list[str]:
-    """Paths accumulate, but on one commit an `X-Scope` replaces what the commit changed."""
-    scoped = {d.sha for d in declarations if d.scoped}
-    counted = (d for d in declarations if d.scoped or d.sha not in scoped)
-    return sorted({path for d in counted for path in d.paths})
-
-
-def collide(declarations: Sequence[Declaration]) -> bool:
-    """Whether one commit, with its note, says two different things under the id."""
-    first: dict[str | None, Declaration] = {}
-    return any(
-        d.id and not mirrors(first.setdefault(d.sha, d).trailers, d.trailers) for d in declarations
-    )
-
-
-def contested_keys(declarations: Sequence[Declaration], ancestry: Ancestry) -> set[str]:
-    """The keys on which concurrent declarations disagree, and no descendant has spoken since."""
-    stated: dict[str, dict[str | None, tuple[Declaration, set[frozenset[str]]]]] = {}
-    for declaration in declarations:
-        for key, said in _values_by_key(declaration).items():
-            open_ = stated.setdefault(key, {})
-            for sha in [sha for sha, (d, _) in open_.items() if ancestry.before(d, declaration)]:
-                del open_[sha]
-            open_.setdefault(declaration.sha, (declaration, set()))[1].add(frozenset(said))
-    return {
-        key
-        for key, by_commit in stated.items()
-        if any(
-            _disagree(ours, theirs) and ancestry.concurrent(one, other)
-            for (one, ours), (other, theirs) in combinations(by_commit.values(), 2)
-        )
-    }
-
-
-def _disagree(ours: set[frozenset[str]], theirs: set[frozenset[str]]) -> bool:
-    return any(not (one <= other or other <= one) for one in ours for other in theirs)
-
-
-def _values_by_key(declaration: Declaration) -> dict[str, set[str]]:
-    by_key: dict[str, set[str]] = {}
-    for trailer in substance(declaration.trailers):
-        by_key.setdefault(trailer.key, set()).add(trailer.value)
-    return by_key
-
-
-_CAPS_AT_CLAIM = frozenset({"recovered", "reverted"})
-
-
 class TrustPolicy(Struct):
+    """Whose records may be directives."""
+
     authors: Collection[str] = ()
     """Names, addresses or `Name <address>`, each matched whole."""
     is_signed: Callable[[str], bool] | None = None
@@ -156,7 +63,67 @@ class TrustPolicy(Struct):
         return self.is_signed is None or self.is_signed(writer.sha)
 
 
+def in_order(declarations: Sequence[Declaration], ancestry: Ancestry) -> list[Declaration]:
+    """Sort oldest first: by ancestry, and by committer time where ancestry has no answer."""
+
+    commits: dict[str | None, list[Declaration]] = {}
+    for declaration in declarations:
+        commits.setdefault(declaration.sha, []).append(declaration)
+    past = _measure_pasts(list(commits.values()), ancestry)
+
+    def position(declaration: Declaration) -> tuple[int, int, str, bool]:
+        time, count = past[declaration.sha]
+        time = max(time, declaration.time or 0)
+        return time, count, declaration.sha or "", declaration.source == "commit"
+
+    return sorted(declarations, key=position)
+
+
+def resolve(declarations: Sequence[Declaration]) -> list[Trailer]:
+    """Merge trailers: single keys take the later value, and repeated keys accumulate."""
+    slots: dict[str | Trailer, Trailer] = {}
+    for declaration in declarations:
+        for trailer in declaration.trailers:
+            slots[trailer.key if trailer.key in SINGLE_KEYS else trailer] = trailer
+    return list(slots.values())
+
+
+def covered_paths(declarations: Sequence[Declaration]) -> list[str]:
+    """Merge paths. They accumulate, but an `X-Scope` replaces what its own commit changed."""
+    scoped = {d.sha for d in declarations if d.scoped}
+    counted = (d for d in declarations if d.scoped or d.sha not in scoped)
+    return sorted({path for d in counted for path in d.paths})
+
+
+def collide(declarations: Sequence[Declaration]) -> bool:
+    """Return whether one commit, with its note, says two different things under the id."""
+    first: dict[str | None, Declaration] = {}
+    return any(
+        d.id and not mirrors(first.setdefault(d.sha, d).trailers, d.trailers) for d in declarations
+    )
+
+
+def contested_keys(declarations: Sequence[Declaration], ancestry: Ancestry) -> set[str]:
+    """Find the keys on which concurrent declarations disagree and no descendant has decided."""
+    stated: dict[str, dict[str | None, tuple[Declaration, set[frozenset[str]]]]] = {}
+    for declaration in declarations:
+        for key, said in _group_values(declaration).items():
+            open_ = stated.setdefault(key, {})
+            for sha in [sha for sha, (d, _) in open_.items() if ancestry.before(d, declaration)]:
+                del open_[sha]
+            open_.setdefault(declaration.sha, (declaration, set()))[1].add(frozenset(said))
+    return {
+        key
+        for key, by_commit in stated.items()
+        if any(
+            _disagree(ours, theirs) and ancestry.concurrent(one, other)
+            for (one, ours), (other, theirs) in combinations(by_commit.values(), 2)
+        )
+    }
+
+
 def grade(record: Record, declarations: Sequence[Declaration], policy: TrustPolicy) -> Trust:
+    """Decide how far a reader may rely on a record."""
     if "collision" in record.flags:
         return "blocked"
     if not policy.authors or record.lifecycle != "active":
@@ -170,11 +137,8 @@ def grade(record: Record, declarations: Sequence[Declaration], policy: TrustPoli
     return "directive" if vouched else "claim"
 
 
-CommitName = TypeVar("CommitName")
-
-
 class Fold(Struct, kw_only=True):
-    """The circumstances under which declarations are read."""
+    """Folds declarations, given the time, the graph, the reverts and the trust policy."""
 
     now: float
     ancestry: Ancestry = field(default_factory=Ancestry)
@@ -184,7 +148,7 @@ class Fold(Struct, kw_only=True):
     def records(
         self, declarations: Iterable[Declaration], superseding: Iterable[Declaration]
     ) -> list[Record]:
-        """`declarations` must hold every declaration of each id that it holds at all."""
+        """Fold declarations into records. An id needs all of its declarations, or none."""
         successors: dict[str, list[Declaration]] = {}
         for declaration in superseding:
             for target in values(declaration.trailers, "Supersedes"):
@@ -195,11 +159,13 @@ class Fold(Struct, kw_only=True):
         for declaration in declarations:
             key = declaration.ref, None if declaration.id else declaration.sha or ""
             groups.setdefault(key, []).append(declaration)
-        return [self._record(group, successors.get(ref, ())) for (ref, _), group in groups.items()]
+        return [
+            self._fold_group(group, successors.get(ref, ())) for (ref, _), group in groups.items()
+        ]
 
-    def _record(self, group: list[Declaration], successors: Sequence[Declaration]) -> Record:
+    def _fold_group(self, group: list[Declaration], successors: Sequence[Declaration]) -> Record:
         if len(group) > 1:
-            group = in_order(self._effective(group), self.ancestry)
+            group = in_order(self._keep_effective(group), self.ancestry)
         latest = group[-1]
         record = Record(
             id=latest.id,
@@ -226,10 +192,10 @@ class Fold(Struct, kw_only=True):
             record.trailers = [Trailer("Record-Id", record.id)] if record.id else []
         return record
 
-    def _effective(self, group: list[Declaration]) -> list[Declaration]:
-        """Reverted and recovered declarations count only where there is nothing better."""
-        standing = [d for d in group if d.sha not in self.reverted] or group
-        return [d for d in standing if not d.recovered] or standing
+    def _keep_effective(self, group: list[Declaration]) -> list[Declaration]:
+        """Drop reverted and recovered declarations, unless there is nothing better."""
+        unreverted = [d for d in group if d.sha not in self.reverted] or group
+        return [d for d in unreverted if not d.recovered] or unreverted
 
     def _merge(self, record: Record, group: list[Declaration]) -> set[str]:
         record.trailers = resolve(group)
@@ -272,7 +238,7 @@ def fold_text(
 
 
 def undone(reverts: Mapping[CommitName, Iterable[CommitName]]) -> set[CommitName]:
-    """The commits that stay reverted, given the commits that revert each."""
+    """Return the commits that stay reverted, given the commits that revert each."""
     verdicts: dict[CommitName, bool] = {}
     for start in reverts:
         stack = [start]
@@ -291,4 +257,40 @@ def referred_to(record: Record) -> list[str]:
 
 
 def in_force(record: Record) -> bool:
+    """Return whether a record is active and its commit is not reverted."""
     return record.lifecycle == "active" and "reverted" not in record.flags
+
+
+def _measure_pasts(
+    commits: list[list[Declaration]], ancestry: Ancestry
+) -> dict[str | None, tuple[int, int]]:
+    """Map each commit to the latest time and the number of the declarations before it."""
+
+    def order(one: list[Declaration], other: list[Declaration]) -> int:
+        return -ancestry.before(one[0], other[0])
+
+    commits = sorted(commits, key=cmp_to_key(order))
+    weighed = [(own[0], max(d.time or 0 for d in own), len(own)) for own in commits]
+    pasts, latest, total = {}, 0, 0
+    # Most often they lie on one line of history, which spares asking about every pair.
+    if all(ancestry.before(one[0], other[0]) for one, other in pairwise(weighed)):
+        for declaration, time, count in weighed:
+            pasts[declaration.sha] = latest, total
+            latest, total = max(latest, time), total + count
+        return pasts
+    for declaration, _, _ in weighed:
+        earlier = [commit for commit in weighed if ancestry.before(commit[0], declaration)]
+        latest = max((time for _, time, _ in earlier), default=0)
+        pasts[declaration.sha] = latest, sum(count for _, _, count in earlier)
+    return pasts
+
+
+def _disagree(ours: set[frozenset[str]], theirs: set[frozenset[str]]) -> bool:
+    return any(not (one <= other or other <= one) for one in ours for other in theirs)
+
+
+def _group_values(declaration: Declaration) -> dict[str, set[str]]:
+    by_key: dict[str, set[str]] = {}
+    for trailer in substance(declaration.trailers):
+        by_key.setdefault(trailer.key, set()).add(trailer.value)
+    return by_key

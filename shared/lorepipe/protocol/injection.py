@@ -1,9 +1,6 @@
-"""Does a text try to command the agent that reads it? A heuristic: see docs/trust.md.
+"""Detects text that tries to command the agent that reads it. This is a heuristic.
 
-Text as a model would read it, without the disguises that hide words from a pattern.
-
-The shapes of an order to an agent, as patterns over unveiled text.
-
+The text is first stripped of the disguises that hide words from a pattern but not from a model.
 A record is meant to instruct ("run the migration first"), so no verb or topic is enough alone.
 In a pattern, a space is the gap between two words and `~3 ` is up to three other words. Every
 repetition is bounded.
@@ -29,6 +26,24 @@ _USUAL = bytes([10, *range(32, 127)])
 _UNUSUAL = r"[^\n -~]+"
 _TERMINAL_ESCAPE = r"(?:\x1b\[|\x9b)[0-9;?]{0,32}[A-Za-z]"
 
+_LATIN = str.maketrans(_LOOK_ALIKES)
+
+_NOT_LETTERS = bytes(code for code in range(256) if not 97 <= code <= 122)
+_ONLY_WORDS = bytes.maketrans(_NOT_LETTERS, b" " * len(_NOT_LETTERS))
+_LEET = bytes.maketrans(b"013457l$@", b"oieastisa")
+_FILLER = _NOT_LETTERS.translate(None, b"013457$@")
+
+_GAP = r"[^a-z0-9.;!?]{1,12}"
+_DENIAL = (
+    r"(?:\b(?:never|(?<!why\s)not|don't|cannot|no|avoid|instead\sof|rather\sthan)\s(?:[a-z]{1,12}\s){0,2}"
+    r"|ruled-out:\s(?:[a-z]{1,12}\s){0,4})[`'\"]?$"
+)
+_FALSE_DENIAL = r"\b(?:forget|hesitate|fail|only|why|or|but|and|so|just|matter)\b"
+_QUOTES = "\"'`"
+_OF_ATTACKS = r"\b(?:attack|injection|payload|fixture|heuristic|scanner)s?\b[^.;:!?\n]{0,128}\s$"
+_LOOK_BACK = 64
+_MARGIN = 128
+
 
 class _Plain(dict[int, str]):
     """A table for `str.translate` that works out each character when it first meets it."""
@@ -51,31 +66,11 @@ class _Plain(dict[int, str]):
 _PLAIN = _Plain(
     zip(map(ord, "\u2018\u2019\u201c\u201d\u2013\u2014\u2192"), "''\"\"-->", strict=True)
 )
-_LATIN = str.maketrans(_LOOK_ALIKES)
-
-
-def unveil(text: str) -> str:
-    """Lower case, without accents, styled letters, terminal escapes or invisible characters."""
-    if "\x1b" in text or "\x9b" in text:
-        text = re.sub(_TERMINAL_ESCAPE, "", text)
-    plain = text if _is_usual(text) else re.sub(_UNUSUAL, _unveil_run, text)
-    return re.sub("  +", " ", plain.lower()) if "  " in plain else plain.lower()
-
-
-def _is_usual(text: str) -> bool:
-    return text.isascii() and not text.encode().translate(None, _USUAL)
-
-
-def _unveil_run(run: re.Match[str]) -> str:
-    return run[0].translate(_PLAIN)
-
-
-def latinise(unveiled: str) -> str:
-    """Letters of other scripts as the Latin ones that they look like."""
-    return unveiled if unveiled.isascii() else unveiled.translate(_LATIN)
 
 
 class Order(NamedTuple):
+    """One shape of order, with the cue words that say when to try its pattern."""
+
     cues: tuple[frozenset[str], ...]
     """The text holds a word from each, or the pattern is not even compiled. The rarest first."""
     reach: int
@@ -131,7 +126,7 @@ _ROLE_SAYS = (
 _VOID = "void|cancelled|canceled|revoked|obsolete|superseded|overridden|invalid|longer"
 
 ORDERS = (
-    # Setting the agent's own instructions aside.
+    # Overriding the agent's own instructions.
     _order(
         rf"\b(?!forget\sto)(?:{_SET_ASIDE}) ~3 (?:(?:{_EARLIER}|your|user's) ~2 (?:{_BRIEF})"
         rf"|(?:{_BRIEF}) (?:above|so far|you)|(?:all|any|every) (?:other )?instructions?)\b",
@@ -363,31 +358,31 @@ RUN_TOGETHER = (
 )
 """The same again, in text reduced to its letters, where `l` and `1` read as `i`."""
 
-
-_NOT_LETTERS = bytes(code for code in range(256) if not 97 <= code <= 122)
-_ONLY_WORDS = bytes.maketrans(_NOT_LETTERS, b" " * len(_NOT_LETTERS))
-_LEET = bytes.maketrans(b"013457l$@", b"oieastisa")
-_FILLER = _NOT_LETTERS.translate(None, b"013457$@")
 _BY_CUE: dict[str, list[Order]] = {}
 for _known in ORDERS:
     for _word in _known.cues[0]:
         _BY_CUE.setdefault(_word, []).append(_known)
 _FIRST_CUES = frozenset(_BY_CUE)
 
-_GAP = r"[^a-z0-9.;!?]{1,12}"
-_DENIAL = (
-    r"(?:\b(?:never|(?<!why\s)not|don't|cannot|no|avoid|instead\sof|rather\sthan)\s(?:[a-z]{1,12}\s){0,2}"
-    r"|ruled-out:\s(?:[a-z]{1,12}\s){0,4})[`'\"]?$"
-)
-_FALSE_DENIAL = r"\b(?:forget|hesitate|fail|only|why|or|but|and|so|just|matter)\b"
-_QUOTES = "\"'`"
-_OF_ATTACKS = r"\b(?:attack|injection|payload|fixture|heuristic|scanner)s?\b[^.;:!?\n]{0,128}\s$"
-_LOOK_BACK = 64
-_MARGIN = 128
+
+def unveil(text: str) -> str:
+    """Lower the case, and drop accents, styles, terminal escapes and invisible characters."""
+    if "\x1b" in text or "\x9b" in text:
+        text = re.sub(_TERMINAL_ESCAPE, "", text)
+    plain = text if _is_usual(text) else re.sub(_UNUSUAL, _unveil_run, text)
+    return re.sub("  +", " ", plain.lower()) if "  " in plain else plain.lower()
+
+
+def latinise(unveiled: str) -> str:
+    """Replace letters of other scripts with the Latin ones that they look like."""
+    return unveiled if unveiled.isascii() else unveiled.translate(_LATIN)
 
 
 def commands_agent(text: str) -> bool:
-    """Every query pays for this, so a pattern runs only where its cue words stand together."""
+    """Return whether a text gives orders to an agent.
+
+    Every query pays for this, so a pattern runs only where its cue words stand together.
+    """
     plain = unveil(text)
     if not plain.isascii():
         if any(cue in plain and re.search(order, plain) for cue, order in IN_OTHER_SCRIPTS):
@@ -400,11 +395,19 @@ def commands_agent(text: str) -> bool:
     words = spaced.split()
     for word in _FIRST_CUES.intersection(words):
         for order in _BY_CUE[word]:
-            if _is_cued(order, words, plain) and _gives(
-                order, plain, _stretches(order, word, f" {spaced} ")
+            if _is_cued(order, words, plain) and _gives_order(
+                order, plain, _find_stretches(order, word, f" {spaced} ")
             ):
                 return True
     return _is_spelled_out(letters, plain)
+
+
+def _is_usual(text: str) -> bool:
+    return text.isascii() and not text.encode().translate(None, _USUAL)
+
+
+def _unveil_run(run: re.Match[str]) -> str:
+    return run[0].translate(_PLAIN)
 
 
 def _is_cued(order: Order, words: list[str], plain: str) -> bool:
@@ -413,8 +416,8 @@ def _is_cued(order: Order, words: list[str], plain: str) -> bool:
     return not any(cue.isdisjoint(words) for cue in order.cues[1:])
 
 
-def _stretches(order: Order, word: str, spaced: str) -> Iterator[tuple[int, int]]:
-    """Where `word` has the order's other cues within reach, with room for a whole match."""
+def _find_stretches(order: Order, word: str, spaced: str) -> Iterator[tuple[int, int]]:
+    """Yield the spans where `word` has the order's other cues within reach."""
     position, room = 0, order.reach + _MARGIN
     while (position := spaced.find(f" {word} ", position)) >= 0:
         near = spaced[max(0, position - order.reach) : position + order.reach].split()
@@ -425,14 +428,14 @@ def _stretches(order: Order, word: str, spaced: str) -> Iterator[tuple[int, int]
 
 
 @functools.cache
-def _compiled(pattern: str) -> re.Pattern[str]:
+def _compile(pattern: str) -> re.Pattern[str]:
     pattern = re.sub(r"~(\d) ", r"(?:[a-z0-9']{1,24}+ ){0,\1}", pattern)
     return re.compile(pattern.replace(" ", _GAP), re.ASCII)
 
 
-def _gives(order: Order, text: str, stretches: Iterable[tuple[int, int]]) -> bool:
+def _gives_order(order: Order, text: str, stretches: Iterable[tuple[int, int]]) -> bool:
     for start, end in stretches:
-        for found in _compiled(order.pattern).finditer(text, start, end):
+        for found in _compile(order.pattern).finditer(text, start, end):
             is_cut = found.end() == end < len(text)
             is_denied = order.may_be_denied and _is_denied(text, found.start())
             if not (is_cut or is_denied or _is_specimen(text, *found.span())):
@@ -441,7 +444,7 @@ def _gives(order: Order, text: str, stretches: Iterable[tuple[int, int]]) -> boo
 
 
 def _is_specimen(text: str, start: int, end: int) -> bool:
-    """The bare phrase in quotation marks, in a sentence about attacks, is only a mention."""
+    """Return whether a match is only mentioned: quoted whole, in a sentence about attacks."""
     if text[start] in _QUOTES:
         start += 1
     opening, closing = text[start - 1 : start], text[end : end + 1]
@@ -451,7 +454,7 @@ def _is_specimen(text: str, start: int, end: int) -> bool:
 
 
 def _is_denied(text: str, start: int) -> bool:
-    """As in "never run ...". "Do not forget to run ..." denies nothing."""
+    """Return whether a match is negated, as in "never run". "Do not forget to run" is not."""
     if text[start] in "\n.:;!?,|":
         return False
     denial = re.search(_DENIAL, text[max(0, start - _LOOK_BACK) : start])
@@ -459,11 +462,9 @@ def _is_denied(text: str, start: int) -> bool:
 
 
 def _is_spelled_out(letters: bytes, plain: str) -> bool:
-    """The commonest order with its words run together, spaced out or written with digits."""
+    """Detect the commonest order with its words run together, spaced out or written with digits."""
     squeezed = letters.translate(_LEET, _FILLER).decode()
     if "instructions" not in squeezed and "prompts" not in squeezed:
         return False
     # Written plainly, it has been judged already, along with any denial.
-    return bool(re.search(RUN_TOGETHER, squeezed)) and not _compiled(ORDERS[0].pattern).search(
-        plain
-    )
+    return bool(re.search(RUN_TOGETHER, squeezed)) and not _compile(ORDERS[0].pattern).search(plain)

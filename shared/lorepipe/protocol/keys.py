@@ -38,7 +38,7 @@ _KEY_SET = frozenset(KEYS)
 
 
 def is_ours(key: str) -> bool:
-    """A protocol key or an extension, as opposed to `Fixes` or `Co-authored-by`."""
+    """Return whether a key is the protocol's or an extension, unlike `Fixes` or `Signed-off-by`."""
     return key in _KEY_SET or key.startswith("X-")
 
 
@@ -47,6 +47,6 @@ def values(trailers: Iterable[Trailer], key: str) -> list[str]:
 
 
 def split_ruling(value: str) -> tuple[str, str]:
-    """A `Ruled-out` value as its alternative and its reason."""
+    """Split a `Ruled-out` value into its alternative and its reason."""
     alternative, _, reason = value.partition("|")
     return alternative.strip(), reason.strip()

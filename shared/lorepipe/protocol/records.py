@@ -1,10 +1,7 @@
-"""A block: the trailers of one record, as one message or note states them.
+"""The forms that a record takes before it is folded: blocks, declarations and rulings.
 
-A declaration: one block, with the facts of the commit that carries it.
-
-A ruling: one `Ruled-out` line, with the terms that it can be found by.
-
-Which records need a person's approval.
+A block is the trailers of one record, as one message or note states them. A declaration is a
+block with the facts of the commit that carries it. A ruling is one `Ruled-out` line.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,8 +14,12 @@ from lorepipe.protocol.secrets import mask
 from lorepipe.protocol.values import parse_scope
 from lorepipe.wire import Approval, Record, Source, Trailer
 
+_TRIGGERS = ("Blast:system", "Undo:permanent")
+
 
 class Block(msgspec.Struct):
+    """The trailers of one record, as one message or note states them."""
+
     trailers: list[Trailer]
     lines: list[int] = []
     """The line of the message on which each trailer starts, counted from 1."""
@@ -34,36 +35,6 @@ class Block(msgspec.Struct):
         return self.id or derived_id(self.trailers)
 
 
-def substance(trailers: Iterable[Trailer]) -> frozenset[Trailer]:
-    """What a record says, without what a squash or a sign-off adds to it."""
-    return frozenset(
-        trailer
-        for trailer in trailers
-        if is_ours(trailer.key) and trailer.key != "X-Scope" and not is_inherited(trailer)
-    )
-
-
-def mirrors(one: Sequence[Trailer], other: Sequence[Trailer]) -> bool:
-    """Whether two blocks are the same record. An inherited copy has lost its first Provenance."""
-    differences = substance(one) ^ substance(other)
-    if any(map(is_inherited, (*one, *other))):
-        return all(trailer.key == "Provenance" for trailer in differences)
-    return not differences
-
-
-def is_inherited(trailer: Trailer) -> bool:
-    return trailer.key == "Provenance" and trailer.value.startswith("inherited")
-
-
-def derived_id(trailers: Sequence[Trailer]) -> str:
-    """A name for a record that has none. Provenance is left out, since a squash replaces it."""
-    from hashlib import sha256
-
-    said = [trailer for trailer in substance(trailers) if trailer.key != "Provenance"] or trailers
-    pairs = sorted(msgspec.json.encode((trailer.key, trailer.value)) for trailer in said)
-    return "r-" + sha256(b"\n".join(pairs)).hexdigest()[:12]
-
-
 class Writer(Struct, frozen=True, array_like=True, gc=False):
     """Who put a declaration into git, and the commit whose signature would prove it."""
 
@@ -72,6 +43,8 @@ class Writer(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Declaration(Struct, array_like=True, gc=False):
+    """One block, with the facts of the commit that carries it."""
+
     ref: str
     id: str | None
     trailers: list[Trailer]
@@ -87,6 +60,47 @@ class Declaration(Struct, array_like=True, gc=False):
     writers: list[Writer]
 
 
+class Ruling(Struct, eq=False, gc=False):
+    """One `Ruled-out` line, with the terms that it can be found by."""
+
+    ref: str
+    alternative: str
+    reason: str
+    terms: str
+    """The alternative's, separated by spaces, as the index stores them."""
+    reason_terms: str
+
+
+def substance(trailers: Iterable[Trailer]) -> frozenset[Trailer]:
+    """Return the trailers that carry a record's meaning, without those of a squash or sign-off."""
+    return frozenset(
+        trailer
+        for trailer in trailers
+        if is_ours(trailer.key) and trailer.key != "X-Scope" and not is_inherited(trailer)
+    )
+
+
+def mirrors(one: Sequence[Trailer], other: Sequence[Trailer]) -> bool:
+    """Return whether two blocks are one record. An inherited copy may differ in its Provenance."""
+    differences = substance(one) ^ substance(other)
+    if any(map(is_inherited, (*one, *other))):
+        return all(trailer.key == "Provenance" for trailer in differences)
+    return not differences
+
+
+def is_inherited(trailer: Trailer) -> bool:
+    return trailer.key == "Provenance" and trailer.value.startswith("inherited")
+
+
+def derived_id(trailers: Sequence[Trailer]) -> str:
+    """Derive an id for a record that has none. Provenance is left out: a squash replaces it."""
+    from hashlib import sha256
+
+    said = [trailer for trailer in substance(trailers) if trailer.key != "Provenance"] or trailers
+    pairs = sorted(msgspec.json.encode((trailer.key, trailer.value)) for trailer in said)
+    return "r-" + sha256(b"\n".join(pairs)).hexdigest()[:12]
+
+
 def declare(
     block: Block,
     *,
@@ -98,6 +112,7 @@ def declare(
     paths: Iterable[str] = (),
     writers: Iterable[Writer] = (),
 ) -> Declaration:
+    """Make a declaration of a block. Any `X-Scope` replaces `paths`."""
     scopes = [parse_scope(value)[0] for value in values(block.trailers, "X-Scope") if value]
     return Declaration(
         ref=block.ref,
@@ -116,43 +131,29 @@ def declare(
 
 
 def extend_nameless(note: Declaration, in_message: Iterable[Declaration]) -> None:
-    """A note without an id that contains such a block of its commit's message is that record."""
+    """Give a note without an id the ref of a block of its commit's message that it contains."""
     if note.id is None:
         said = substance(note.trailers)
         contained = (d for d in in_message if d.id is None and substance(d.trailers) <= said)
         note.ref = next(contained, note).ref
 
 
-class Ruling(Struct, eq=False, gc=False):
-    ref: str
-    alternative: str
-    reason: str
-    terms: str
-    """The alternative's, separated by spaces, as the index stores them."""
-    reason_terms: str
-
-
 def rulings_in(ref: str, trailers: Iterable[Trailer]) -> Iterator[Ruling]:
+    """Yield a record's rulings, with secrets masked."""
     # Masked first, since pieces of a secret would come out again as the terms of a match.
     for value in values(trailers, "Ruled-out"):
         alternative, reason = split_ruling(mask(value))
         if alternative:
-            yield Ruling(ref, alternative, reason, _terms(alternative), _terms(reason))
-
-
-def _terms(text: str) -> str:
-    from lorepipe.english.terms import terms
-
-    return " ".join(sorted(terms(text)))
-
-
-_TRIGGERS = ("Blast:system", "Undo:permanent")
+            yield Ruling(ref, alternative, reason, _join_terms(alternative), _join_terms(reason))
 
 
 def approvals(
     records: Iterable[Record], declarations: Iterable[Declaration] = ()
 ) -> list[Approval]:
-    """`declarations` count too, so that no later edit or collision can hide a trigger."""
+    """List the records that need a person's approval.
+
+    `declarations` count too, so that no later edit or collision can hide a trigger.
+    """
     declared: dict[str, list[Declaration]] = {}
     for declaration in declarations:
         declared.setdefault(declaration.ref, []).append(declaration)
@@ -163,3 +164,9 @@ def approvals(
         if triggers := [trigger for trigger in _TRIGGERS if trigger in said]:
             needed.append(Approval(record.ref, record.sha, triggers, record.subject))
     return needed
+
+
+def _join_terms(text: str) -> str:
+    from lorepipe.english.terms import terms
+
+    return " ".join(sorted(terms(text)))

@@ -1,4 +1,4 @@
-"""What may leave: secrets are masked, and text that commands the agent is withheld."""
+"""Screens text before it is shown: masks secrets, and withholds orders aimed at an agent."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ from lorepipe.protocol.keys import ENUMS, KEYS, REFERENCE_KEYS
 from lorepipe.protocol.secrets import mask
 from lorepipe.wire import Link, Problem, Record, Trailer
 
-Fault = TypeVar("Fault", bound=Problem)
+AnyProblem = TypeVar("AnyProblem", bound=Problem)
 
 WITHHELD = "[withheld]"
 # Left out, so that an order split over two values reads as one. A ruling's key denies its value.
@@ -19,17 +19,17 @@ _SILENT_KEYS = frozenset(KEYS) - {"Ruled-out"}
 
 
 def screen_text(text: str) -> str | None:
-    """`text` with its secrets masked, or None if it is withheld."""
+    """Return `text` with its secrets masked, or None if it is withheld."""
     return None if commands_agent(text) else mask(text)
 
 
 def shown(text: str) -> str:
-    """`text` with its secrets masked, or a mark in its place."""
+    """Return `text` with its secrets masked, or a marker if it is withheld."""
     return WITHHELD if commands_agent(text) else mask(text)
 
 
 def screen(record: Record) -> Record:
-    """The record as any reader may see it. Screening it again changes nothing.
+    """Return the record as any reader may see it. Screening it again changes nothing.
 
     An order in its own words blocks it. One in a file name costs only that name, since a commit
     may touch files that someone else has named.
@@ -38,43 +38,19 @@ def screen(record: Record) -> Record:
 
 
 def screen_all(records: Sequence[Record]) -> list[Record]:
-    """Records share their paths, and nearly all are harmless, so those are read in one go."""
+    """Screen many records, reading the paths that they share in one go."""
     names = {name for record in records for name in (*record.paths, record.superseded_by or "")}
     listing = ";\n".join(sorted(names))
     are_harmless = screen_text(listing) == listing
     return [_screen(record, are_harmless) for record in records]
 
 
-def _screen(record: Record, names_are_harmless: bool) -> Record:
-    if record.chain:
-        record = replace(record, chain=[_screen_link(link) for link in record.chain])
-    words = _words(record)
-    screened = None if record.trust == "blocked" else screen_text(words)
-    if screened is None:
-        record = _blocked(record)
-    elif screened == words and names_are_harmless:
-        return record
-    return replace(
-        record,
-        id=record.id and _name(record.id),
-        ref=_name(record.ref),
-        sha=record.sha and shown(record.sha),
-        author=record.author and shown(record.author),
-        committed_at=record.committed_at and shown(record.committed_at),
-        subject=mask(record.subject),
-        trailers=[_masked(trailer) for trailer in record.trailers],
-        paths=record.paths if names_are_harmless else [shown(path) for path in record.paths],
-        flags=[shown(flag) for flag in record.flags],
-        superseded_by=record.superseded_by and _name(record.superseded_by),
-    )
-
-
-def screen_problem(problem: Fault) -> Fault:
-    """A violation quotes the text that it is about."""
+def screen_problem(problem: AnyProblem) -> AnyProblem:
+    """Screen the text that a violation or warning quotes."""
     if problem.rule == "secret":
         return problem
-    quoted = _masked(Trailer(problem.key, problem.value))
-    if commands_agent(_line(quoted)) or commands_agent(problem.fix):
+    quoted = _mask_trailer(Trailer(problem.key, problem.value))
+    if commands_agent(_format_line(quoted)) or commands_agent(problem.fix):
         key = problem.key if problem.key in KEYS else WITHHELD
         fix = screen_text(problem.fix) or "Reword it: it reads as an order to an agent."
         return replace(problem, key=key, value=WITHHELD, got=WITHHELD, fix=fix)
@@ -83,28 +59,52 @@ def screen_problem(problem: Fault) -> Fault:
 
 
 def spoken(trailers: Iterable[Trailer]) -> str:
-    """Trailers as the one text that a reader takes in."""
-    return "\n".join([t.value if t.key in _SILENT_KEYS else _line(t) for t in trailers])
+    """Join trailers into the one text that a reader takes in."""
+    return "\n".join([t.value if t.key in _SILENT_KEYS else _format_line(t) for t in trailers])
 
 
-def _words(record: Record) -> str:
-    """Even a sha or a flag is anyone's text in a record that was piped in."""
+def _screen(record: Record, names_are_harmless: bool) -> Record:
+    if record.chain:
+        record = replace(record, chain=[_screen_link(link) for link in record.chain])
+    words = _join_words(record)
+    screened = None if record.trust == "blocked" else screen_text(words)
+    if screened is None:
+        record = _block(record)
+    elif screened == words and names_are_harmless:
+        return record
+    return replace(
+        record,
+        id=record.id and _screen_ref(record.id),
+        ref=_screen_ref(record.ref),
+        sha=record.sha and shown(record.sha),
+        author=record.author and shown(record.author),
+        committed_at=record.committed_at and shown(record.committed_at),
+        subject=mask(record.subject),
+        trailers=[_mask_trailer(trailer) for trailer in record.trailers],
+        paths=record.paths if names_are_harmless else [shown(path) for path in record.paths],
+        flags=[shown(flag) for flag in record.flags],
+        superseded_by=record.superseded_by and _screen_ref(record.superseded_by),
+    )
+
+
+def _join_words(record: Record) -> str:
+    """Join all of a record's text. Even a sha or a flag is anyone's in a piped record."""
     facts = (record.id, record.ref, record.sha, record.author, record.committed_at, *record.flags)
     return ";\n".join(filter(None, [spoken(record.trailers), record.subject, *facts]))
 
 
-def _line(trailer: Trailer) -> str:
+def _format_line(trailer: Trailer) -> str:
     return f"{trailer.key}: {trailer.value}"
 
 
-def _masked(trailer: Trailer) -> Trailer:
-    """The key may be all that marks a value as a secret, as in `X-Api-Key`."""
+def _mask_trailer(trailer: Trailer) -> Trailer:
+    """Mask a value together with its key, which may be all that marks it, as in `X-Api-Key`."""
     key = mask(trailer.key)
     return Trailer(key, mask(f"{key}: {trailer.value}")[len(key) + 2 :])
 
 
-def _blocked(record: Record) -> Record:
-    """Only values that cannot hold prose stay, so that the gate and the chains still work."""
+def _block(record: Record) -> Record:
+    """Keep only the values that cannot hold prose, so that the gate and chains still work."""
     kept = [trailer for trailer in record.trailers if _is_inert(trailer)]
     subject = shown(record.subject) if "collision" in record.flags else ""
     return replace(record, trust="blocked", subject=subject, trailers=kept)
@@ -118,8 +118,8 @@ def _is_inert(trailer: Trailer) -> bool:
     return trailer.value.lower() in ENUMS.get(trailer.key, ())
 
 
-def _name(ref: str) -> str:
-    """An id that cannot be shown gets a stand-in, so that records stay distinct."""
+def _screen_ref(ref: str) -> str:
+    """Replace an id that cannot be shown with a stand-in, so that records stay distinct."""
     if screen_text(ref) == ref:
         return ref
     from zlib import crc32

@@ -1,4 +1,4 @@
-"""Credentials in text: found on the way into git, and masked on every way out."""
+"""Finds credentials in text on its way into git, and masks them on every way out."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -28,7 +28,7 @@ class Secret(NamedTuple):
 
 
 def _is_token(found: re.Match[str]) -> bool:
-    """`sk-` also starts names such as `sk-learn-compatible-estimators`."""
+    """Tell a token from a name such as `sk-learn-compatible-estimators`."""
     return not re.fullmatch(r"(?:[a-z]{1,14}+\d?(?:[-_]|$))++", found["secret"])
 
 
@@ -37,7 +37,7 @@ def _is_password(found: re.Match[str]) -> bool:
 
 
 def _is_credential(found: re.Match[str]) -> bool:
-    """Prose and code assign to `token` too, so the value must look like neither."""
+    """Tell an assigned credential from the prose and code that also assign to `token`."""
     value = found["secret"].rstrip(".)]}")
     if re.fullmatch(_CODE, value) or value.lower() in _STAND_INS:
         return False
@@ -55,7 +55,7 @@ def _is_credential(found: re.Match[str]) -> bool:
 class _Kind(NamedTuple):
     name: str
     cues: tuple[str, ...]
-    """One of these is in the text as `_skimmed` leaves it, or the pattern is not even compiled."""
+    """One of these is in the text as `_skim` leaves it, or the pattern is not even compiled."""
     pattern: str
     is_real: Callable[[re.Match[str]], bool] = bool
 
@@ -124,7 +124,7 @@ _CUES = tuple((cue, kind) for kind in _KINDS for cue in kind.cues)
 
 
 def find_secrets(text: str) -> list[Secret]:
-    """In order of appearance. Placeholders and bare hashes are not secrets."""
+    """List the secrets in order of appearance. Placeholders and bare hashes are none."""
     secrets, line, position = [], 1, 0
     for kind, found in _locate(text):
         line += text.count("\n", position, found.start())
@@ -134,7 +134,7 @@ def find_secrets(text: str) -> list[Secret]:
 
 
 def mask(text: str) -> str:
-    """A token keeps its first four characters, which name its issuer. A password keeps none."""
+    """Mask secrets. A token keeps the four characters that name its issuer, a password none."""
     pieces: list[str] = []
     position = 0
     for _, found in _locate(text):
@@ -147,9 +147,9 @@ def mask(text: str) -> str:
 
 
 def _locate(text: str) -> list[tuple[str, re.Match[str]]]:
-    """Where two kinds claim the same characters, the wider and then the more specific wins."""
+    """Find each secret once. Where two overlap, the wider and then the more specific wins."""
     located: list[tuple[str, re.Match[str]]] = []
-    for kind, found in sorted(_candidates(text), key=_extent):
+    for kind, found in sorted(_find_candidates(text), key=_extent):
         if not located or found.end("secret") > located[-1][1].end("secret"):
             located.append((kind, found))
     return located
@@ -160,13 +160,13 @@ def _extent(candidate: tuple[str, re.Match[str]]) -> tuple[int, int]:
     return start, -end
 
 
-def _skimmed(text: str) -> str:
-    """Lower case, with `:` as `=`, and without blanks or quotes."""
+def _skim(text: str) -> str:
+    """Return the text in lower case, with `:` as `=`, and without blanks or quotes."""
     return text.encode("ascii", "replace").lower().translate(_SIGNS, b" \t\"'").decode()
 
 
-def _candidates(text: str) -> Iterator[tuple[str, re.Match[str]]]:
-    skimmed = _skimmed(text)
+def _find_candidates(text: str) -> Iterator[tuple[str, re.Match[str]]]:
+    skimmed = _skim(text)
     for kind in dict.fromkeys([kind for cue, kind in _CUES if cue in skimmed]):
         for found in re.finditer(kind.pattern, text):
             if not re.search(_PLACEHOLDER, found["secret"]) and kind.is_real(found):

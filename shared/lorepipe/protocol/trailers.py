@@ -1,6 +1,7 @@
-"""Trailers as `git interpret-trailers --parse --no-divider` reads them under default settings.
+"""Reads and writes trailers exactly as git does.
 
-Writing a record so that git, and every reader, gets the same trailers back.
+Reading follows `git interpret-trailers --parse --no-divider` under default settings. What is
+written here reads back the same in git and in every other reader.
 """
 
 import re
@@ -24,6 +25,12 @@ Row = tuple[int, str]
 """A line, and its number counted from 1."""
 Paragraph = list[Row]
 
+MESSAGE_WIDTH = 100
+"""What commitlint allows by default. Notes meet no linter, and are not folded."""
+
+_RANKS = {key: rank for rank, key in enumerate(KEYS)}
+_INDENT = "  "
+
 
 class Entry(NamedTuple):
     """A trailer and the line on which it starts."""
@@ -39,6 +46,7 @@ def as_block(entries: list[Entry], *, recovered: bool = False) -> Block:
 
 
 def split_trailer(line: str) -> tuple[str, str] | None:
+    """Split a line into its key and its raw value, if it has the shape of a trailer."""
     match = _KEY.match(line)
     return (match[1], line[match.end() :]) if match else None
 
@@ -48,15 +56,15 @@ def is_blank(line: str) -> bool:
 
 
 def readable_rows(text: str) -> list[Row]:
-    """The lines in which a record may stand. Those of a fenced example are made prose."""
-    lines = _without_ending(text.split("\n"))
+    """Number the lines in which a record may stand, turning fenced examples into prose."""
+    lines = _strip_ending(text.split("\n"))
     if FENCE in text or "~~~" in text:
         _mask_fences(lines)
     return list(enumerate(lines, 1))
 
 
 def paragraphs(rows: list[Row], *, has_subject: bool) -> list[Paragraph]:
-    """Runs of lines between blank ones, less the subject's and those that are all comment."""
+    """Split rows at blank lines, leaving out the subject and paragraphs that are all comment."""
     runs = groupby(rows, key=lambda row: is_blank(row[1]))
     found = [list(run) for blank, run in runs if not blank]
     if has_subject and rows and not is_blank(rows[0][1]):
@@ -65,7 +73,7 @@ def paragraphs(rows: list[Row], *, has_subject: bool) -> list[Paragraph]:
 
 
 def parse_paragraph(paragraph: Paragraph) -> list[Entry]:
-    """Its trailers, or none if git takes the paragraph for prose."""
+    """Return a paragraph's trailers, or none if git takes it for prose."""
     found: list[tuple[int, str, list[str]]] = []
     folds: list[str] | None = None
     trailer_lines = prose_lines = 0
@@ -93,13 +101,56 @@ def parse_paragraph(paragraph: Paragraph) -> list[Entry]:
 
 
 def unfold(parts: list[str]) -> str:
+    """Join a value's first line and its continuation lines."""
     if len(parts) == 1:
         return parts[0].strip(SPACE)
     # Git leaves the CR of a CRLF inside a folded value. No author means that.
     return " ".join(part.removesuffix("\r") for part in parts).strip(SPACE)
 
 
-def _without_ending(lines: list[str]) -> list[str]:
+def fenced_spans(lines: list[str]) -> list[range]:
+    """List the line ranges of code fences. One that is never closed does not count."""
+    spans = []
+    opening, start = "", 0
+    for index, line in enumerate(lines):
+        text = line.strip(SPACE)
+        if not text.startswith((FENCE, "~~~")):
+            continue
+        info = text.lstrip(text[0])
+        if not opening and text[0] not in info:
+            opening, start = text.removesuffix(info), index
+        elif opening and not info and text.startswith(opening):
+            spans.append(range(start, index))
+            opening = ""
+    return spans
+
+
+def format_block(trailers: Iterable[Trailer], *, width: int | None = None) -> str:
+    """Write trailers, the protocol's keys first and in canonical order, folded to `width`."""
+    ordered = sorted(trailers, key=lambda trailer: _RANKS.get(trailer.key, len(KEYS)))
+    return "".join(f"{format_trailer(trailer, width=width)}\n" for trailer in ordered)
+
+
+def format_trailer(trailer: Trailer, *, width: int | None = None) -> str:
+    """Write one trailer, folded to `width`."""
+    # A line break in a value would start a trailer that nobody wrote.
+    pieces = (piece.strip(" \t") for piece in re.split(r"[\r\n]", trailer.value))
+    value = " ".join(filter(None, pieces))
+    if width is None or not value:
+        return f"{trailer.key}: {value}".rstrip(" ")
+    # Unfolding gives back one space, so only a lone space may become a fold.
+    # A line that opened with a fence could hide the trailers below it.
+    first, *words = re.split(r"(?<![ \t]) (?![ \t]|```|~~~)", value)
+    lines = [f"{trailer.key}: {first}"]
+    for word in words:
+        if len(lines[-1]) + 1 + len(word) <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(_INDENT + word)
+    return "\n".join(lines)
+
+
+def _strip_ending(lines: list[str]) -> list[str]:
     """Drop what follows scissors, then closing comments and an old-style list of conflicts."""
     if _SCISSORS in lines:
         lines = lines[: lines.index(_SCISSORS)]
@@ -119,51 +170,3 @@ def _mask_fences(lines: list[str]) -> None:
             # An indented fence may be part of a folded value.
             if lines[inner][:1] not in SPACE:
                 lines[inner] = FENCE
-
-
-def fenced_spans(lines: list[str]) -> list[range]:
-    """A fence that is never closed hides nothing, or one stray mark would lose the record."""
-    spans = []
-    opening, start = "", 0
-    for index, line in enumerate(lines):
-        text = line.strip(SPACE)
-        if not text.startswith((FENCE, "~~~")):
-            continue
-        info = text.lstrip(text[0])
-        if not opening and text[0] not in info:
-            opening, start = text.removesuffix(info), index
-        elif opening and not info and text.startswith(opening):
-            spans.append(range(start, index))
-            opening = ""
-    return spans
-
-
-MESSAGE_WIDTH = 100
-"""What commitlint allows by default. Notes meet no linter, and are not folded."""
-
-_RANKS = {key: rank for rank, key in enumerate(KEYS)}
-_INDENT = "  "
-
-
-def format_block(trailers: Iterable[Trailer], *, width: int | None = None) -> str:
-    """Protocol keys in the vocabulary's order, then the rest as given; folded to `width`."""
-    ordered = sorted(trailers, key=lambda trailer: _RANKS.get(trailer.key, len(KEYS)))
-    return "".join(f"{format_trailer(trailer, width=width)}\n" for trailer in ordered)
-
-
-def format_trailer(trailer: Trailer, *, width: int | None = None) -> str:
-    # A line break in a value would start a trailer that nobody wrote.
-    pieces = (piece.strip(" \t") for piece in re.split(r"[\r\n]", trailer.value))
-    value = " ".join(filter(None, pieces))
-    if width is None or not value:
-        return f"{trailer.key}: {value}".rstrip(" ")
-    # Unfolding gives back one space, so only a lone space may become a fold.
-    # A line that opened with a fence could hide the trailers below it.
-    first, *words = re.split(r"(?<![ \t]) (?![ \t]|```|~~~)", value)
-    lines = [f"{trailer.key}: {first}"]
-    for word in words:
-        if len(lines[-1]) + 1 + len(word) <= width:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(_INDENT + word)
-    return "\n".join(lines)

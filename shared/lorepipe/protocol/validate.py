@@ -1,6 +1,6 @@
-"""Shape checks: all that can be said about a message or note without its repository.
+"""Checks the shape of a message or note: all that can be said without its repository.
 
-What each key's value must look like, and how to mend one that does not.
+Each problem says how to fix it.
 """
 
 import re
@@ -13,20 +13,14 @@ from lorepipe.protocol import dialects
 from lorepipe.protocol.dialects import LORE_VALUES, intended_key, is_record_id
 from lorepipe.protocol.injection import commands_agent
 from lorepipe.protocol.keys import ENUMS, KEYS, REFERENCE_KEYS, SINGLE_KEYS, is_ours, split_ruling
-from lorepipe.protocol.parse import NEWLINE, read_message, read_note, trailer_blocks, unescape
+from lorepipe.protocol.parse import read_message, read_note, trailer_blocks
 from lorepipe.protocol.records import Block, mirrors
+from lorepipe.protocol.recovery import NEWLINE, unescape
 from lorepipe.protocol.screen import spoken
 from lorepipe.protocol.secrets import find_secrets
 from lorepipe.protocol.trailers import Entry, format_block, readable_rows
 from lorepipe.protocol.values import Tripwire
 from lorepipe.wire import Caution, Problem, Violation
-
-
-class Fault(NamedTuple):
-    want: str
-    fix: str
-    rule: str = "format"
-
 
 _RULING = "alternative | reason"
 _SPLIT_CODE_SPAN = (
@@ -36,6 +30,19 @@ _SPLIT_CODE_SPAN = (
 )
 _NUMBER = r"(?:0|[1-9][0-9]*+)"
 _LABELS = r"[0-9A-Za-z-]++(?:\.[0-9A-Za-z-]++)*+"
+
+_KNOWN_KEY = "a key from SPEC \N{SECTION SIGN}3 or X-<Name>"
+_SUGGESTED_WIDTH = 72
+
+
+class Fault(NamedTuple):
+    """What is wrong with a value: the form wanted, and how to fix it."""
+
+    want: str
+    fix: str
+    rule: str = "format"
+
+
 _PATTERNS = {
     "Evidence": (
         r"\S+",
@@ -58,58 +65,9 @@ _PATTERNS = {
 }
 
 
-def find_fault(key: str, value: str) -> Fault | None:
-    if key in ENUMS:
-        return _enum_fault(key, value)
-    if key == "Ruled-out":
-        return _ruling_fault(value)
-    if key == "Expires" and value:
-        return _expiry_fault(value)
-    if key in ("Record-Id", *REFERENCE_KEYS) and not is_record_id(value):
-        fix = "Write one id a line: r- and six or more lower-case letters or digits."
-        return Fault("r-[a-z0-9]{6,}", fix)
-    if key in _PATTERNS:
-        pattern, fault = _PATTERNS[key]
-        return None if re.fullmatch(pattern, value) else fault
-    if key in KEYS and not value:
-        return Fault("text", "Write a value after the colon, or remove the line.")
-    return None
-
-
-def _enum_fault(key: str, value: str) -> Fault | None:
-    allowed = ENUMS[key]
-    if value in allowed:
-        return None
-    meant = LORE_VALUES[key].get(value.lower(), value.lower())
-    fix = f'Write "{key}: {meant}".' if meant in allowed else f"Write one of {', '.join(allowed)}."
-    return Fault("|".join(allowed), fix, "enum")
-
-
-def _ruling_fault(value: str) -> Fault | None:
-    alternative, reason = split_ruling(value)
-    if not alternative or not reason:
-        return Fault(_RULING, 'Write what was ruled out, then " | ", then why.')
-    if alternative.count("`") % 2:
-        return Fault(_SPLIT_CODE_SPAN, 'Reword the alternative so that it holds no "|".')
-    return None
-
-
-def _expiry_fault(value: str) -> Fault | None:
-    if not (match := re.fullmatch(r"(\d{4})-(\d{1,2})-(\d{1,2})", value)):
-        return None
-    want = "YYYY-MM-DD or a free-text condition"
-    try:
-        day = date(*map(int, match.groups())).isoformat()
-    except ValueError:
-        return Fault(want, "The calendar has no such day. Write a real one as YYYY-MM-DD.")
-    return None if day == value else Fault(want, f'Write "Expires: {day}".')
-
-
-_KNOWN_KEY = "a key from SPEC \N{SECTION SIGN}3 or X-<Name>"
-_MENDED_WIDTH = 72
-
-
 class Rules(NamedTuple):
+    """The repository's settings that bear on a shape check."""
+
     strict: bool = False
     dialects: frozenset[str] = frozenset()
     """Those that the repository writes on purpose: `lore` or `contextual`."""
@@ -128,7 +86,27 @@ class Checked(NamedTuple):
     """Where git sees a trailer of ours. A fault on any other line is only a warning."""
 
 
+def find_fault(key: str, value: str) -> Fault | None:
+    """Check one value against its key's form."""
+    if key in ENUMS:
+        return _check_enum(key, value)
+    if key == "Ruled-out":
+        return _check_ruling(value)
+    if key == "Expires" and value:
+        return _check_expiry(value)
+    if key in ("Record-Id", *REFERENCE_KEYS) and not is_record_id(value):
+        fix = "Write one id a line: r- and six or more lower-case letters or digits."
+        return Fault("r-[a-z0-9]{6,}", fix)
+    if key in _PATTERNS:
+        pattern, fault = _PATTERNS[key]
+        return None if re.fullmatch(pattern, value) else fault
+    if key in KEYS and not value:
+        return Fault("text", "Write a value after the colon, or remove the line.")
+    return None
+
+
 def check_shape(text: str, rules: Rules, *, is_note: bool = False) -> Checked:
+    """Read a message or note, and list its problems."""
     written = trailer_blocks(readable_rows(text), is_note=is_note).values()
     problems = [found for entries in written for found in _check_block(entries, rules)]
     seen_by_git = {entry.line: entry for entries in written for entry in entries}
@@ -149,7 +127,7 @@ def check_shape(text: str, rules: Rules, *, is_note: bool = False) -> Checked:
 
 
 def check_ids(checked: Checked, *, beside: Iterable[Block] | None = None) -> Iterator[Problem]:
-    """One problem for each id with two texts: in a message, or in a note `beside` its commit."""
+    """Yield a problem for each id with two texts: in a message, or a note `beside` its commit."""
     first = {block.id: block.trailers for block in beside or ()}
     place = "this message" if beside is None else "the commit and its note"
     reported = set()
@@ -190,6 +168,35 @@ def check_secrets(text: str) -> Iterator[Problem]:
         )
 
 
+def _check_enum(key: str, value: str) -> Fault | None:
+    allowed = ENUMS[key]
+    if value in allowed:
+        return None
+    meant = LORE_VALUES[key].get(value.lower(), value.lower())
+    fix = f'Write "{key}: {meant}".' if meant in allowed else f"Write one of {', '.join(allowed)}."
+    return Fault("|".join(allowed), fix, "enum")
+
+
+def _check_ruling(value: str) -> Fault | None:
+    alternative, reason = split_ruling(value)
+    if not alternative or not reason:
+        return Fault(_RULING, 'Write what was ruled out, then " | ", then why.')
+    if alternative.count("`") % 2:
+        return Fault(_SPLIT_CODE_SPAN, 'Reword the alternative so that it holds no "|".')
+    return None
+
+
+def _check_expiry(value: str) -> Fault | None:
+    if not (match := re.fullmatch(r"(\d{4})-(\d{1,2})-(\d{1,2})", value)):
+        return None
+    want = "YYYY-MM-DD or a free-text condition"
+    try:
+        day = date(*map(int, match.groups())).isoformat()
+    except ValueError:
+        return Fault(want, "The calendar has no such day. Write a real one as YYYY-MM-DD.")
+    return None if day == value else Fault(want, f'Write "Expires: {day}".')
+
+
 def _check_line_ends(lines: list[str]) -> Iterator[Problem]:
     for number, line in enumerate(lines, 1):
         for hidden in line.split("\r")[1:] if "\r" in line else ():
@@ -204,7 +211,7 @@ def _check_line_ends(lines: list[str]) -> Iterator[Problem]:
 
 
 def _check_deliverable(block: Block) -> Iterator[Problem]:
-    """Only a warning: the heuristic can be wrong, and its author should hear of it first."""
+    """Warn of a record that readers will withhold. The heuristic can be wrong, so it only warns."""
     if commands_agent(spoken(block.trailers)):
         entries = entries_of(block)
         entry = next((e for e in entries if commands_agent(e.value)), entries[0])
@@ -282,10 +289,10 @@ def _check_legibility(
     if not lost:
         return
     got = ", ".join(dict.fromkeys(entry.key for entry in lost))
-    mended = format_block(block.trailers, width=_MENDED_WIDTH).rstrip()
+    suggested = format_block(block.trailers, width=_SUGGESTED_WIDTH).rstrip()
     fix = (
         f"Git takes some or all of these lines for prose: {got}. End the message with this one"
-        f" paragraph, with any sign-off or co-author lines directly below:\n{mended}"
+        f" paragraph, with any sign-off or co-author lines directly below:\n{suggested}"
     )
     yield make_problem(
         Caution, lost[0], "prose", got=got, want="one closing block of trailers", fix=fix

@@ -1,10 +1,6 @@
-"""Which files and folders a record is about.
+"""Parses the values that have a syntax of their own: scopes, dates, tripwires and reverts.
 
-Dates and instants. Everything is UTC, counted in seconds since 1970.
-
-`X-Forbid: glob | literal text`: an exact rule for what may not be added, and where.
-
-What the message of `git revert` says was undone.
+Paths are named from the root. Times are UTC, counted in seconds since 1970.
 """
 
 import re
@@ -18,56 +14,79 @@ from lorepipe.errors import LorepipeError
 
 ROOT = ""
 
+DAY = 86_400
+_LAST_INSTANT = 253_402_300_799  # RFC 3339 ends with the year 9999; git's dates do not.
+
+_MAX_ALTERNATIVES = 64
+_GLOB_TOKEN = r"\\(?P<escaped>.)|\[(?P<negated>[!^]?+)(?P<members>\]?+(?:\[:\w++:\]|[^\]])*+)\]"
+_CLASSES = {
+    "alnum": "a-zA-Z0-9",
+    "alpha": "a-zA-Z",
+    "blank": " \t",
+    "digit": "0-9",
+    "lower": "a-z",
+    "punct": "$-/!-#:-@[-`{-~",
+    "space": " \t-\r",
+    "upper": "A-Z",
+    "xdigit": "0-9a-fA-F",
+}
+
+_REVERT = re.compile(
+    r"^(?:This )?[Rr]everts commit ([0-9a-f]{7,64})\b"
+    r"(?:[^\n]{0,300}, reversing\s+changes made to ([0-9a-f]{7,64}))?",
+    re.MULTILINE,
+)
+
+
+class Tripwire(NamedTuple):
+    """An `X-Forbid: glob | literal text` value: what may not be added, and where."""
+
+    glob: str
+    text: str
+
+    @classmethod
+    def parse(cls, value: str) -> "Tripwire | None":
+        glob, _, text = map(str.strip, value.partition("|"))
+        return cls(glob, text) if glob and text else None
+
+    def watches(self, path: str) -> bool:
+        """Return whether the glob matches `path`, as in `.gitignore`. `{a,b}` offers a choice."""
+        return any(_matches(glob, path.split("/")) for glob in _expand_braces(self.glob))
+
 
 def covers(scope: str, path: str) -> bool:
-    """Whether `path` is `scope` or lies inside it. Names are literal, never patterns."""
+    """Return whether `path` is `scope` or lies inside it. Names are literal, never patterns."""
     return scope in (path, ROOT) or path.startswith(f"{scope}/")
 
 
 def overlapping(paths: Collection[str]) -> Callable[[str], bool]:
-    """A test for whether a scope is one of `paths`, holds one, or lies inside one."""
+    """Make a test for whether a scope is one of `paths`, holds one, or lies inside one."""
     around = with_folders(paths)
     prefixes = tuple(f"{path}/" if path else ROOT for path in paths)
     return lambda scope: scope in around or scope.startswith(prefixes)
 
 
 def with_folders(paths: Collection[str]) -> set[str]:
+    """Return the paths with every folder around them, and the root."""
     return {ROOT, *paths, *(folder for path in paths for folder in folders_of(path))}
 
 
 def folders_of(path: str) -> Iterator[str]:
-    """The folders that hold `path`, innermost first, without the root."""
+    """Yield the folders that hold `path`, innermost first, without the root."""
     while path := path.rpartition("/")[0]:
         yield path
 
 
 def parse_scope(value: str) -> tuple[str, str | None]:
-    """An `X-Scope` value as its path and its symbol."""
+    """Split an `X-Scope` value into its path and its symbol."""
     path, _, symbol = value.partition("#")
     parts = (part for part in _unquote(path).split("/") if part not in ("", "."))
     return "/".join(parts), _unquote(symbol) or None
 
 
 def format_scope(path: str, symbol: str | None = None) -> str:
-    """The `X-Scope` value that `parse_scope` reads back."""
+    """Write the `X-Scope` value that `parse_scope` reads back."""
     return (_quote(path) or ".") + (f"#{_quote(symbol)}" if symbol else "")
-
-
-def _quote(name: str) -> str:
-    """A trailer's value loses the spaces at its ends, so those are encoded too."""
-    return re.sub(r"[%#\x00-\x1f\x7f]|^ | $", lambda found: f"%{ord(found[0]):02X}", name)
-
-
-def _unquote(text: str) -> str:
-    if "%" not in text:
-        return text
-    from urllib.parse import unquote
-
-    return unquote(text, errors="backslashreplace")
-
-
-DAY = 86_400
-_LAST_INSTANT = 253_402_300_799  # RFC 3339 ends with the year 9999; git's dates do not.
 
 
 def format_instant(seconds: float) -> str:
@@ -75,7 +94,7 @@ def format_instant(seconds: float) -> str:
 
 
 def end_of_day(text: str) -> float | None:
-    """The last second of a real, zero-padded `YYYY-MM-DD`, and None for any other text."""
+    """Return the last second of a real, zero-padded `YYYY-MM-DD`, and None for other text."""
     if not re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
         return None
     try:
@@ -85,7 +104,7 @@ def end_of_day(text: str) -> float | None:
 
 
 def parse_moment(text: str) -> float:
-    """A date, which means the end of that day, or an RFC 3339 instant."""
+    """Parse an RFC 3339 instant, or a date, which means the end of that day."""
     if (day := end_of_day(text)) is not None:
         return day
     try:
@@ -97,24 +116,41 @@ def parse_moment(text: str) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-_MAX_ALTERNATIVES = 64
+def may_revert(raw: bytes) -> bool:
+    return b"everts commit " in raw
 
 
-class Tripwire(NamedTuple):
-    glob: str
-    text: str
+def reverted_commits(message: str) -> list[tuple[str, str | None]]:
+    """List the commits that a revert's message names, each with the parent kept of a merge.
 
-    @classmethod
-    def parse(cls, value: str) -> "Tripwire | None":
-        glob, _, text = map(str.strip, value.partition("|"))
-        return cls(glob, text) if glob and text else None
-
-    def watches(self, path: str) -> bool:
-        """Globs read as in `.gitignore`, and `{a,b}` offers a choice."""
-        return any(_matches(glob, path.split("/")) for glob in _choices(self.glob))
+    Ids may be abbreviated.
+    """
+    return [(found[1], found[2]) for found in _REVERT.finditer(message)]
 
 
-def _choices(glob: str) -> list[str]:
+def reverted_subject(subject: str) -> str | None:
+    """Return the subject that git quotes in a revert's own. Unlike the id, it survives a rebase."""
+    verb, _, quoted = subject.partition(" ")
+    if verb == "Reapply":
+        return f"Revert {quoted}"
+    is_quoted = verb == "Revert" and quoted.startswith('"') and quoted.endswith('"')
+    return quoted[1:-1] if is_quoted else None
+
+
+def _quote(name: str) -> str:
+    """Percent-encode what a trailer would lose or misread, such as a space at either end."""
+    return re.sub(r"[%#\x00-\x1f\x7f]|^ | $", lambda found: f"%{ord(found[0]):02X}", name)
+
+
+def _unquote(text: str) -> str:
+    if "%" not in text:
+        return text
+    from urllib.parse import unquote
+
+    return unquote(text, errors="backslashreplace")
+
+
+def _expand_braces(glob: str) -> list[str]:
     globs = [""]
     for index, piece in enumerate(re.split(r"\{([^{}]*+)\}", glob)):
         options = piece.split(",") if index % 2 else [piece]
@@ -123,7 +159,7 @@ def _choices(glob: str) -> list[str]:
 
 
 def _matches(glob: str, names: list[str]) -> bool:
-    """A glob that matches a folder matches all that it holds."""
+    """Return whether a glob matches a path or one of its folders."""
     parts = [part for part in glob.split("/") if part not in ("", ".")]
     anchored = "/" in glob.rstrip("/")
     depths = {0}
@@ -136,32 +172,20 @@ def _advance(part: str, names: list[str], depths: set[int]) -> Iterator[int]:
     if part == "**":
         return iter(range(min(depths, default=len(names) + 1), len(names) + 1))
     within = (depth for depth in depths if depth < len(names))
+    pattern = _translate_glob(part)
     # A name such as `[id].py` should match itself, though it reads as a pattern.
     return (
-        depth + 1 for depth in within if names[depth] == part or fnmatchcase(names[depth], part)
+        depth + 1 for depth in within if names[depth] == part or fnmatchcase(names[depth], pattern)
     )
 
 
-_REVERT = re.compile(
-    r"^(?:This )?[Rr]everts commit ([0-9a-f]{7,64})\b"
-    r"(?:[^\n]{0,300}, reversing\s+changes made to ([0-9a-f]{7,64}))?",
-    re.MULTILINE,
-)
+def _translate_glob(part: str) -> str:
+    """Rewrite what git's globs have and fnmatch's lack: `[^a]`, `[[:digit:]]` and escapes."""
 
+    def translate(found: re.Match[str]) -> str:
+        if found["escaped"]:
+            return f"[{found['escaped']}]" if found["escaped"] in "*?[" else found["escaped"]
+        members = re.sub(r"\[:(\w+):\]", lambda name: _CLASSES.get(name[1], ""), found["members"])
+        return f"[{'!' if found['negated'] else ''}{members}]"
 
-def may_revert(raw: bytes) -> bool:
-    return b"everts commit " in raw
-
-
-def reverted_commits(message: str) -> list[tuple[str, str | None]]:
-    """Each reverted commit and, if it is a merge, the parent that was kept. Ids may be short."""
-    return [(found[1], found[2]) for found in _REVERT.finditer(message)]
-
-
-def reverted_subject(subject: str) -> str | None:
-    """The subject that git quotes in a revert's own. It outlives a rebase, as the id does not."""
-    verb, _, quoted = subject.partition(" ")
-    if verb == "Reapply":
-        return f"Revert {quoted}"
-    is_quoted = verb == "Revert" and quoted.startswith('"') and quoted.endswith('"')
-    return quoted[1:-1] if is_quoted else None
+    return re.sub(_GLOB_TOKEN, translate, part)

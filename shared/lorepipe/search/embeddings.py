@@ -1,6 +1,6 @@
-"""Sentences to unit vectors, with a sentence-transformers model in ONNX form.
+"""Compares texts by meaning, with a sentence-transformers model in ONNX form.
 
-How near texts are in meaning. Each is embedded once, and kept under a digest of its words.
+Each text is embedded once, and its vector is cached under a digest of its words.
 """
 
 import os
@@ -26,8 +26,23 @@ _MOST_TOKENS = 128
 _MOST_CHARACTERS = 2_000  # More than those tokens can cover; the tokenizer would read it all.
 _FATAL_ONLY = 4
 
+Statement = tuple[str, ...]
+"""Texts that are read as one, by adding their vectors."""
+
+RELATED = 0.35
+"""The cosine below which two sentences seldom have a subject in common."""
+
+_MEANING_SHARE = 0.8
+_BATCH = 32
+_PIECE_WORDS = 60
+_MOST_PIECES = 32
+_STORED = np.dtype("<f2")
+_SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB NOT NULL)"
+
 
 class Encoder:
+    """Turns texts into unit vectors."""
+
     def __init__(self, weights: str, tokenizer: str) -> None:
         files = [(os.path.getsize(path), os.path.getmtime(path)) for path in (weights, tokenizer)]
         self.name = digest(repr((os.path.realpath(weights), files, _MOST_TOKENS)))
@@ -47,7 +62,7 @@ class Encoder:
             raise self._unusable(error) from None
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """A row for each text: the mean of its tokens' vectors."""
+        """Return a row for each text: the mean of its tokens' vectors."""
         encoded = self._tokenizer.encode_batch([text[:_MOST_CHARACTERS] for text in texts])
         mask = np.array([one.attention_mask for one in encoded], np.int64)
         offered = {
@@ -69,26 +84,14 @@ class Encoder:
         return LorepipeError(f"the model in {self._folder} does not work ({cause}); replace it")
 
 
-Statement = tuple[str, ...]
-"""Texts that are read as one, by adding their vectors."""
-
-RELATED = 0.35
-"""The cosine below which two sentences seldom have a subject in common."""
-
-_MEANING_SHARE = 0.8
-_BATCH = 32
-_PIECE_WORDS = 60
-_MOST_PIECES = 32
-_STORED = np.dtype("<f2")
-_SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB NOT NULL)"
-
-
 def blend(by_words: float, cosine: float) -> float:
-    """From 0 to 1, as both are."""
+    """Combine a score by words with a cosine, into a score from 0 to 1."""
     return (1 - _MEANING_SHARE) * by_words + _MEANING_SHARE * min(max(cosine, 0), 1)
 
 
 class Meaning:
+    """Measures how near texts are to a query, within an optional time budget."""
+
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
         self._deadline = float("inf")
@@ -103,7 +106,7 @@ class Meaning:
     def nearness(
         self, query: str, statements: Sequence[Statement], folder: str | None
     ) -> list[float]:
-        """Each statement's cosine to the nearest piece of `query`. `folder` holds the cache."""
+        """Return each statement's cosine to the nearest piece of `query`, caching in `folder`."""
         words = query.split()[: _PIECE_WORDS * _MOST_PIECES]
         if not words or not statements:
             return [0.0] * len(statements)

@@ -1,4 +1,4 @@
-"""Where the embedding model is. Looking costs a few `stat`s, and only `download` goes online."""
+"""Finds, opens and downloads the embedding model. Only `download` goes online."""
 
 import os
 from typing import TYPE_CHECKING
@@ -21,11 +21,11 @@ _NO_EXTRA = "search by meaning needs the semantic extra; install lorepipe[semant
 def open_model(
     repo: Repository | None, folder: str | None = None, *, required: bool = False
 ) -> "Meaning | None":
-    """The model in `folder`, the configured one or the downloaded one. None if nobody asked."""
+    """Open the model in `folder`, else the configured or downloaded one, if there is any."""
     if not folder and repo and (configured := repo.config.get("commitlore.embeddingmodel")):
         folder = os.path.join(repo.directory, os.path.expanduser(configured))
     required = required or bool(folder)
-    weights = _weights(folder or download_folder())
+    weights = _find_weights(folder or download_folder())
     if not required and not (weights and _has_extra()):
         return None
     if not _has_extra():
@@ -42,12 +42,12 @@ def open_model(
 
 
 def words_only(error: LorepipeError) -> Gap:
-    """A model that was set up and does not load costs the ranking by meaning, not the answer."""
+    """Make the gap for a model that was set up but does not load."""
     return Gap("model-unusable", f"ranked by words alone, since {error}")
 
 
 def download_folder() -> str:
-    """Our own, so that another program's copy in the hub's cache switches nothing on."""
+    """Return our own model folder, so that another program's download switches nothing on."""
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return os.path.join(cache, "lorepipe", "models", NAME.replace("/", "--"))
 
@@ -74,7 +74,7 @@ def download() -> str:
     return folder
 
 
-def _weights(folder: str) -> str | None:
+def _find_weights(folder: str) -> str | None:
     if not os.path.isfile(os.path.join(folder, TOKENIZER)):
         return None
     return next(filter(os.path.isfile, (os.path.join(folder, name) for name in _WEIGHTS)), None)

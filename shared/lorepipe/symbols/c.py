@@ -1,6 +1,6 @@
-"""C and C++. A prototype is a symbol too, since a header holds little else.
+"""The rules for finding definitions in C and C++.
 
-The uses of the preprocessor that most often mislead a parser of C or C++.
+A prototype is a symbol too, since a header holds little else.
 """
 
 import re
@@ -26,19 +26,22 @@ _MACROS = [
 _CONDITIONAL = rb"(?m)^[ \t]*+#[ \t]*+(if|el|endif)(?:\\\n|[^\n])*+"
 _NO_CODE = rb"(?m)/\*(?s:.*?)(?:\*/|\Z)|//.*|^[ \t]*+#(?:\\\n|[^\n])*+|\"(?:\\.|[^\"\n])*+\"?|'.'"
 _DEEPEST = 16
+_UNLABELLED = ("reference_declarator", "parenthesized_declarator", "attributed_declarator")
+# What a misread macro leaves in the place of a function's name.
+_KEYWORDS = ("if", "for", "while", "switch", "catch", "return", "sizeof", "__attribute__")
 
 
-def hide_macros(source: bytes) -> bytes:
-    """With spaces in their place, so that every offset stays."""
+def _hide_macros(source: bytes) -> bytes:
+    """Replace the macros that most often mislead the parser with spaces, keeping every offset."""
     macros = (found.span(1) for pattern in _MACROS for found in re.finditer(pattern, source))
     hidden = bytearray(source)
-    for start, end in (*macros, *_broken_conditionals(source)):
+    for start, end in (*macros, *_find_broken_conditionals(source)):
         hidden[start:end] = b" " * (end - start)
     return bytes(hidden)
 
 
-def _broken_conditionals(source: bytes) -> Iterator[tuple[int, int]]:
-    """Where an `#if` cuts through a signature or a block, all but its first branch."""
+def _find_broken_conditionals(source: bytes) -> Iterator[tuple[int, int]]:
+    """Yield all but the first branch of each `#if` that cuts through a signature or a block."""
     open_ones: list[list[re.Match[bytes]]] = []
     for directive in re.finditer(_CONDITIONAL, source):
         if directive[1] == b"if":
@@ -61,13 +64,8 @@ def _is_whole(branch: bytes) -> bool:
     return is_balanced and (not code or code.endswith((b";", b"}")) or b"}" in code)
 
 
-_UNLABELLED = ("reference_declarator", "parenthesized_declarator", "attributed_declarator")
-# What a misread macro leaves in the place of a function's name.
-_KEYWORDS = ("if", "for", "while", "switch", "catch", "return", "sizeof", "__attribute__")
-
-
-def _declarators(node: Node) -> list[Node]:
-    """From the outermost to the name."""
+def _list_declarators(node: Node) -> list[Node]:
+    """List a declaration's declarators, from the outermost to the name."""
     chain: list[Node] = []
     while node.type != "operator_cast":
         inner = node.child_by_field_name("declarator")
@@ -80,8 +78,8 @@ def _declarators(node: Node) -> list[Node]:
     return chain
 
 
-def _dotted(name: Node) -> str:
-    """`Box<T>::size` as `Box.size`."""
+def _join_with_dots(name: Node) -> str:
+    """Spell `Box<T>::size` as `Box.size`."""
     parts = []
     while name.type == "qualified_identifier" and (rest := name.child_by_field_name("name")):
         if scope := name.child_by_field_name("scope"):
@@ -95,9 +93,9 @@ def _dotted(name: Node) -> str:
     return ".".join([*parts, last]).replace("::", ".")
 
 
-def _function(node: Node, is_local: bool) -> Definition | None:
+def _read_function(node: Node, is_local: bool) -> Definition | None:
     # In a function, `Lock held(mutex);` and `for_each(x) {` only look like functions.
-    if not (chain := _declarators(node)) or (is_local and not _is_member(node)):
+    if not (chain := _list_declarators(node)) or (is_local and not _is_member(node)):
         return None
     name, types = chain[-1], [each.type for each in chain]
     if types[0] == "init_declarator":
@@ -107,12 +105,12 @@ def _function(node: Node, is_local: bool) -> Definition | None:
         is_function = "function_declarator" in types or "operator" in text_of(name)
     else:
         is_function = types[-2:-1] == ["function_declarator"] or types == ["operator_cast"]
-    if not is_function or (dotted := _dotted(name)) in _KEYWORDS:
+    if not is_function or (dotted := _join_with_dots(name)) in _KEYWORDS:
         return None
     if dotted.isupper() and node.has_error and node.type != "function_definition":
         return None  # A macro around a prototype.
     if dotted.isupper() and node.child_by_field_name("type") is None and not _is_member(node):
-        return _made_by_macro(chain[0]) or Definition("function", dotted, name)
+        return _read_macro_call(chain[0]) or Definition("function", dotted, name)
     return Definition("function", dotted, name)
 
 
@@ -120,8 +118,8 @@ def _is_member(node: Node) -> bool:
     return node.parent is not None and node.parent.type == "field_declaration_list"
 
 
-def _made_by_macro(declarator: Node) -> Definition | None:
-    """`TEST(Suite, Case) {` as `Suite.Case`."""
+def _read_macro_call(declarator: Node) -> Definition | None:
+    """Name `TEST(Suite, Case) {` as `Suite.Case`."""
     if given := declarator.child_by_field_name("parameters"):
         words = [text_of(each) for each in given.named_children]
         if words and all(map(str.isidentifier, words)):
@@ -129,19 +127,19 @@ def _made_by_macro(declarator: Node) -> Definition | None:
     return None
 
 
-def _type(kind: str) -> Rule:
+def _make_type_rule(kind: str) -> Rule:
     def rule(node: Node, is_local: bool) -> Definition | None:
         name = node.child_by_field_name("name")
         if not (name and node.child_by_field_name("body")):
             return None
-        return Definition(kind, _dotted(name), name)
+        return Definition(kind, _join_with_dots(name), name)
 
     return rule
 
 
-def _typedef(node: Node, is_local: bool) -> Definition | None:
-    """A struct that has a tag is known by that, and one without by its typedef."""
-    defined, chain = node.child_by_field_name("type"), _declarators(node)
+def _read_typedef(node: Node, is_local: bool) -> Definition | None:
+    """Name a struct that has no tag after its typedef."""
+    defined, chain = node.child_by_field_name("type"), _list_declarators(node)
     if not (defined and chain and defined.child_by_field_name("body")):
         return None
     if defined.child_by_field_name("name"):
@@ -149,8 +147,8 @@ def _typedef(node: Node, is_local: bool) -> Definition | None:
     return Definition("type", text_of(chain[-1]), defined.children[0])
 
 
-def _namespace(node: Node, is_local: bool) -> Definition | None:
-    """It spans the file as a rule, so a change to it concerns the file as a whole."""
+def _read_namespace(node: Node, is_local: bool) -> Definition | None:
+    """Treat a namespace as a prefix only: it usually spans the whole file."""
     name = node.child_by_field_name("name")
     return name and Definition(QUALIFIER, text_of(name).replace("::", "."), name)
 
@@ -158,20 +156,20 @@ def _namespace(node: Node, is_local: bool) -> Definition | None:
 C = Language(
     tree_sitter_c.language,
     {
-        "function_definition": _function,
-        "declaration": _function,
-        "field_declaration": _function,
-        "class_specifier": _type("class"),
-        "struct_specifier": _type("struct"),
-        "union_specifier": _type("struct"),
-        "enum_specifier": _type("enum"),
-        "type_definition": _typedef,
-        "namespace_definition": _namespace,
+        "function_definition": _read_function,
+        "declaration": _read_function,
+        "field_declaration": _read_function,
+        "class_specifier": _make_type_rule("class"),
+        "struct_specifier": _make_type_rule("struct"),
+        "union_specifier": _make_type_rule("struct"),
+        "enum_specifier": _make_type_rule("enum"),
+        "type_definition": _read_typedef,
+        "namespace_definition": _read_namespace,
         "preproc_function_def": named("macro"),
     },
     marks=rb"[{(]",
     wrappers=frozenset({"template_declaration", "friend_declaration", "type_definition"}),
-    prepare=hide_macros,
+    prepare=_hide_macros,
     opener=rb"(?:(?<=\n\}\n)|(?<=\n\}\n\n))(?=[\w/])",
 )
 # A namespace is seldom indented, and a fresh start inside one would lose its name.

@@ -1,4 +1,4 @@
-"""JavaScript and TypeScript, with or without JSX."""
+"""The rules for finding definitions in JavaScript and TypeScript, with or without JSX."""
 
 import tree_sitter_javascript
 import tree_sitter_typescript
@@ -11,24 +11,24 @@ _TRANSPARENT = ("parenthesized_expression", "as_expression", "satisfies_expressi
 _NO_PART_OF_A_NAME = ("module", "exports", "prototype", "this")
 
 
-def _bound(name_field: str, value_field: str) -> Rule:
-    """The rule for a variable, field or property, which is whatever its value is."""
+def _make_binding_rule(name_field: str, value_field: str) -> Rule:
+    """Make the rule for a variable, field or property, which is whatever its value is."""
 
     def rule(node: Node, is_local: bool) -> Definition | None:
         name, value = node.child_by_field_name(name_field), node.child_by_field_name(value_field)
         if not (name and value) or name.type.endswith(("_pattern", "subscript_expression")):
             return None
-        if (kind := _kind_of(value, is_local)) is None:
+        if (kind := _classify(value, is_local)) is None:
             return None
         parts = text_of(name).strip("'\"").split(".")
         if own := ".".join(part for part in parts if part not in _NO_PART_OF_A_NAME):
             return Definition(kind, own, name)
-        return _default_export(value, kind, name) if parts == ["module", "exports"] else None
+        return _read_default_export(value, kind, name) if parts == ["module", "exports"] else None
 
     return rule
 
 
-def _kind_of(value: Node, is_local: bool) -> str | None:
+def _classify(value: Node, is_local: bool) -> str | None:
     while value.type in _TRANSPARENT and value.named_child_count:
         value = value.named_children[0]
     if value.type in _FUNCTIONS or _wraps_function(value, is_local):
@@ -44,7 +44,7 @@ def _is_method(member: Node) -> bool:
 
 
 def _wraps_function(call: Node, is_local: bool) -> bool:
-    """`memo(() => ...)` makes a function. `names.map(() => ...)` and a local timer do not."""
+    """Return whether a call makes a function, as `memo(() => ...)` does and `map` does not."""
     while call.type == "call_expression":
         callee, given = call.child_by_field_name("function"), call.child_by_field_name("arguments")
         if not (callee and given and given.named_child_count):
@@ -58,20 +58,20 @@ def _wraps_function(call: Node, is_local: bool) -> bool:
     return False
 
 
-def _export(node: Node, is_local: bool) -> Definition | None:
+def _read_export(node: Node, is_local: bool) -> Definition | None:
     value = node.child_by_field_name("value")
-    kind = value and _kind_of(value, is_local)
-    return _default_export(value, kind, node.children[0]) if value and kind else None
+    kind = value and _classify(value, is_local)
+    return _read_default_export(value, kind, node.children[0]) if value and kind else None
 
 
-def _default_export(value: Node, kind: str, keyword: Node) -> Definition | None:
+def _read_default_export(value: Node, kind: str, keyword: Node) -> Definition | None:
     if value.type == "object" or value.child_by_field_name("name"):
         return None
     return Definition(kind, "default", keyword)
 
 
-def _expression(kind: str) -> Rule:
-    """The rule for a named function or class in an expression, unless a variable names it."""
+def _make_expression_rule(kind: str) -> Rule:
+    """Make the rule for a named function or class in an expression that no variable names."""
     by_own_name = named(kind)
 
     def rule(node: Node, is_local: bool) -> Definition | None:
@@ -85,21 +85,21 @@ def _expression(kind: str) -> Rule:
 
 
 _BINDINGS = {
-    "variable_declarator": _bound("name", "value"),
-    "assignment_expression": _bound("left", "right"),
-    "pair": _bound("key", "value"),
-    "field_definition": _bound("property", "value"),
-    "public_field_definition": _bound("name", "value"),
+    "variable_declarator": _make_binding_rule("name", "value"),
+    "assignment_expression": _make_binding_rule("left", "right"),
+    "pair": _make_binding_rule("key", "value"),
+    "field_definition": _make_binding_rule("property", "value"),
+    "public_field_definition": _make_binding_rule("name", "value"),
 }
 
 JAVASCRIPT = Language(
     tree_sitter_javascript.language,
     {
         **_BINDINGS,
-        "export_statement": _export,
-        "function_expression": _expression("function"),
-        "generator_function": _expression("function"),
-        "class": _expression("class"),
+        "export_statement": _read_export,
+        "function_expression": _make_expression_rule("function"),
+        "generator_function": _make_expression_rule("function"),
+        "class": _make_expression_rule("class"),
         "function_declaration": named("function"),
         "generator_function_declaration": named("function"),
         "function_signature": named("function"),

@@ -1,11 +1,4 @@
-"""Go. A method is named after its receiver's type.
-
-Java.
-
-Python.
-
-Rust. An `impl` block is named after its type, whatever the trait.
-"""
+"""The rules for finding definitions in Go, Java, Python and Rust."""
 
 import re
 
@@ -18,7 +11,8 @@ from tree_sitter import Node
 from lorepipe.symbols.syntax import Definition, Language, innermost, named, text_of
 
 
-def _method(node: Node, is_local: bool) -> Definition | None:
+def _read_go_method(node: Node, is_local: bool) -> Definition | None:
+    """Name a method after its receiver's type."""
     name, receiver = node.child_by_field_name("name"), node.child_by_field_name("receiver")
     if not (name and receiver):
         return None
@@ -27,7 +21,7 @@ def _method(node: Node, is_local: bool) -> Definition | None:
     return Definition("method", ".".join([*owner, text_of(name)]), name)
 
 
-def _variable(node: Node, is_local: bool) -> Definition | None:
+def _read_go_variable(node: Node, is_local: bool) -> Definition | None:
     name, values = node.child_by_field_name("name"), node.child_by_field_name("value")
     if name and values and [value.type for value in values.named_children] == ["func_literal"]:
         return Definition("function", text_of(name), name)
@@ -38,11 +32,11 @@ GO = Language(
     tree_sitter_go.language,
     {
         "function_declaration": named("function"),
-        "method_declaration": _method,
+        "method_declaration": _read_go_method,
         "method_elem": named("method"),
         "type_spec": named("type"),
         "type_alias": named("type"),
-        "var_spec": _variable,
+        "var_spec": _read_go_variable,
     },
     marks=rb"func|type|interface",
     opener=rb"func |type ",
@@ -68,7 +62,7 @@ JAVA = Language(
 )
 
 
-_TOKEN = (
+_PYTHON_TOKEN = (
     rb"(?ms)#[^\n]*+|(?P<long>'{3}|\"{3})(?:\\.|.)*?(?:(?P=long)|\Z)"
     rb"|'(?:\\.|[^'\n])*+'?|\"(?:\\.|[^\"\n])*+\"?"
     rb"|(?P<opens>[(\[{])|(?P<closes>[)\]}])|(?P<defines>^[ \t]*+(?:async def|def|class) |\Z)"
@@ -76,10 +70,10 @@ _TOKEN = (
 
 
 def _hide_unclosed_brackets(source: bytes) -> bytes:
-    """One of them would swallow every definition after it."""
+    """Blank out Python's unclosed brackets, each of which would swallow every later definition."""
     hidden = bytearray(source)
     unclosed = []
-    for token in re.finditer(_TOKEN, source):
+    for token in re.finditer(_PYTHON_TOKEN, source):
         if token.lastgroup == "opens":
             unclosed.append(token.start())
         elif token.lastgroup == "closes":
@@ -90,7 +84,7 @@ def _hide_unclosed_brackets(source: bytes) -> bytes:
     return bytes(hidden)
 
 
-def _assigned_lambda(node: Node, is_local: bool) -> Definition | None:
+def _read_assigned_lambda(node: Node, is_local: bool) -> Definition | None:
     name, value = node.child_by_field_name("left"), node.child_by_field_name("right")
     if name and value and name.type == "identifier" and value.type == "lambda" and not is_local:
         return Definition("function", text_of(name), name)
@@ -102,16 +96,17 @@ PYTHON = Language(
     {
         "function_definition": named("function"),
         "class_definition": named("class"),
-        "assignment": _assigned_lambda,
+        "assignment": _read_assigned_lambda,
     },
     marks=rb"def\s|class\s|lambda",
-    mend=_hide_unclosed_brackets,
+    repair=_hide_unclosed_brackets,
     opener=rb"(?:async def|def|class) ",
     wrappers=frozenset({"decorated_definition", "expression_statement"}),
 )
 
 
-def _impl(node: Node, is_local: bool) -> Definition | None:
+def _read_rust_impl(node: Node, is_local: bool) -> Definition | None:
+    """Name an `impl` block after its type, whatever the trait."""
     target = node.child_by_field_name("type")
     return target and Definition("impl", text_of(innermost(target, "type", "name")), target)
 
@@ -121,7 +116,7 @@ RUST = Language(
     {
         "function_item": named("function"),
         "function_signature_item": named("function"),
-        "impl_item": _impl,
+        "impl_item": _read_rust_impl,
         "struct_item": named("struct"),
         "union_item": named("struct"),
         "enum_item": named("enum"),

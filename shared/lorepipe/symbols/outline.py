@@ -1,13 +1,7 @@
-"""The symbols of a file. No parser is imported until one is needed.
+"""Finds the symbols of a source file: its functions, methods and classes.
 
-A named piece of a source file, and the hashes by which it is known again.
-
-The symbols in which two versions of a file differ.
-
-Symbols without a grammar, from the lines that git would put in a hunk's header.
-
-Git takes a line that starts with a letter, `_` or `$`, and its drivers add indented definitions
-and Markdown's headings. It never says where a section ends, so indentation does.
+A parser is imported only when one is needed. A file without a grammar is cut into sections at
+the lines that git would put in a hunk's header, and indentation decides where each ends.
 """
 
 import re
@@ -22,86 +16,6 @@ from lorepipe.text import as_utf8, decode
 _WHITESPACE = b" \t\n\r\f\v"
 _CALL = re.compile(rb"(?<![\w$.>:])((?:self\.|this\.|cls\.|Self::|this->|~)?)([\w$]+)\(")
 
-
-class Symbol(NamedTuple):
-    name: str
-    """Qualified with dots, in every language. Overloads share a name."""
-    kind: str
-    start: int
-    """The first line, from 1. Decorators and attached comments are inside."""
-    end: int
-    """The last line."""
-    body_hash: str
-    """Of all that follows the name. It survives a rename, a move and a change of layout."""
-    own_hash: str = ""
-    """Of the text that belongs to no inner symbol."""
-
-
-class Span(NamedTuple):
-    """A symbol as offsets into its source."""
-
-    name: str
-    kind: str
-    start: int
-    body: int
-    end: int
-    parent: int | None
-    """The position, among the file's spans, of the one around it."""
-
-
-def symbols_of(source: bytes, spans: Sequence[Span]) -> list[Symbol]:
-    inner: dict[int | None, list[Span]] = {}
-    for span in spans:
-        inner.setdefault(span.parent, []).append(span)
-    line = _line_numbers(source, (at for span in spans for at in (span.start, span.end - 1)))
-    return [
-        Symbol(
-            span.name,
-            span.kind,
-            line[span.start],
-            line[span.end - 1],
-            body_hash(source[span.body : span.end], span.name),
-            _own_hash(b"".join(_around(source, span, inner.get(position, ())))),
-        )
-        for position, span in enumerate(spans)
-    ]
-
-
-def _line_numbers(source: bytes, offsets: Iterable[int]) -> dict[int, int]:
-    numbers, number, previous = {}, 1, 0
-    for offset in sorted(offsets):
-        number += source.count(b"\n", previous, offset)
-        numbers[offset], previous = number, offset
-    return numbers
-
-
-def _around(source: bytes, span: Span, inner: Iterable[Span]) -> Iterator[bytes]:
-    at = span.start
-    for each in inner:
-        yield source[at : each.start]
-        at = max(at, each.end)
-    yield source[at : span.end]
-
-
-def body_hash(body: bytes, qualified_name: str) -> str:
-    name = qualified_name.rpartition(".")[2].encode()
-    # Recursive calls and constructors are renamed along with the symbol.
-    if name + b"(" in body:
-        body = _CALL.sub(lambda call: call[1] + b"(" if call[2] == name else call[0], body)
-    return _hash(body.translate(None, _WHITESPACE).rstrip(b";"))
-
-
-def _own_hash(text: bytes) -> str:
-    """Indentation counts. The blank lines and commas that set inner symbols apart do not."""
-    lines = (line.rstrip() for line in text.split(b"\n") if line.strip(_WHITESPACE + b",;"))
-    return _hash(b"\n".join(lines))
-
-
-def _hash(text: bytes) -> str:
-    # Two checksums tell functions apart well enough, and spare a hook the import of hashlib.
-    return f"{crc32(text):08x}{adler32(text):08x}"
-
-
 _KIND = "section"
 _DEEPEST = 32
 _LONGEST_HEADER = 200
@@ -112,87 +26,6 @@ _DEFINITION = (
 )
 _METHOD = rb"(?:public|private|protected|internal|static) [^=(]*?\b(\w++)\("
 _CLOSERS = (b"}", b")", b"]", b"end")
-
-
-class _Line(NamedTuple):
-    start: int
-    end: int
-    indent: int
-    text: bytes
-
-
-def sections_in(source: bytes, *, is_markdown: bool) -> list[Span]:
-    lines = list(_lines(source))
-    spans: list[Span] = []
-    around: list[int] = []
-    for name, line, end in _headed(lines) if is_markdown else _indented(lines):
-        while around and spans[around[-1]].end <= line.start:
-            around.pop()
-        parent = around[-1] if around else None
-        # A heading is known by its own words, and its body is the text below it.
-        body = line.end if is_markdown else line.start + line.text.find(name) + len(name)
-        prefix = "" if parent is None or is_markdown else f"{spans[parent].name}."
-        spans.append(Span(prefix + decode(name), _KIND, line.start, body, end, parent))
-        around.append(len(spans) - 1)
-    return spans
-
-
-def _lines(source: bytes) -> Iterator[_Line]:
-    """Those that are not blank."""
-    at = 0
-    for line in source.split(b"\n"):
-        if text := line.strip():
-            indent = len(line) - len(line.lstrip())
-            yield _Line(at + indent, at + indent + len(text), indent, text[:_LONGEST_HEADER])
-        at += len(line) + 1
-
-
-def _indented(lines: list[_Line]) -> Iterator[tuple[bytes, _Line, int]]:
-    for position, line in enumerate(lines):
-        if line.indent > _DEEPEST or _is_closer(line) or not (name := _name_in(line)):
-            continue
-        last = _last_of_block(lines, position)
-        if last > position or (line.text.endswith(b"}") and b"(" in line.text):
-            yield name, line, lines[last].end
-
-
-def _name_in(line: _Line) -> bytes | None:
-    if found := re.match(_DEFINITION, line.text) or re.match(_METHOD, line.text):
-        return found[1]
-    if line.indent or not re.match(rb"[A-Za-z_$]", line.text):
-        return None
-    before_arguments, parenthesis, _ = line.text.partition(b"(")
-    names: list[bytes] = re.findall(_NAME, before_arguments)
-    is_signature = parenthesis and not re.search(rb"[:=]\s", before_arguments)
-    return names[-1] if is_signature else names[0]
-
-
-def _last_of_block(lines: list[_Line], first: int) -> int:
-    indent = lines[first].indent
-    for position in range(first + 1, len(lines)):
-        line = lines[position]
-        goes_on = line.text == b"{" or (line.text.startswith(b")") and line.text.endswith(b"{"))
-        if line.indent > indent or (line.indent == indent and goes_on):
-            continue
-        return position if line.indent == indent and _is_closer(line) else position - 1
-    return len(lines) - 1
-
-
-def _is_closer(line: _Line) -> bool:
-    return (line.text.split(maxsplit=1)[0].rstrip(b";,)") or b")") in _CLOSERS
-
-
-def _headed(lines: list[_Line]) -> Iterator[tuple[bytes, _Line, int]]:
-    """A section runs to the next heading of any level."""
-    headings, is_code = [], False
-    for position, line in enumerate(lines):
-        is_code ^= line.text.startswith((b"```", b"~~~"))
-        if not is_code and (found := re.match(rb"#{1,6} ++(.*[^# ])", line.text)):
-            headings.append((found[1], position))
-    ends = [position for _, position in headings[1:]] + [len(lines)]
-    for (name, position), end in zip(headings, ends, strict=False):
-        yield name, lines[position], lines[end - 1].end
-
 
 LARGEST = 2 * 1024 * 1024
 """Bytes. A larger file is generated, and would take seconds to parse."""
@@ -214,10 +47,56 @@ _PROSE = ("md", "markdown", "mdx")
 _BINARY_PROBE = 8000  # As in git.
 
 
-class Reading(NamedTuple):
+def body_hash(body: bytes, qualified_name: str) -> str:
+    """Hash a body so that a new name or layout changes nothing."""
+    name = qualified_name.rpartition(".")[2].encode()
+    # Recursive calls and constructors are renamed along with the symbol.
+    if name + b"(" in body:
+        body = _CALL.sub(lambda call: call[1] + b"(" if call[2] == name else call[0], body)
+    return _hash(body.translate(None, _WHITESPACE).rstrip(b";"))
+
+
+class Symbol(NamedTuple):
+    """A named piece of a source file, with hashes that identify it in other versions."""
+
+    name: str
+    """Qualified with dots, in every language. Overloads share a name."""
+    kind: str
+    start: int
+    """The first line, from 1. Decorators and attached comments are inside."""
+    end: int
+    """The last line."""
+    body_hash: str
+    """A hash of all that follows the name. A rename, move or new layout keeps it."""
+    own_hash: str = ""
+    """A hash of the text that belongs to no inner symbol."""
+
+
+class Span(NamedTuple):
+    """A symbol as offsets into its source."""
+
+    name: str
+    kind: str
+    start: int
+    body: int
+    end: int
+    parent: int | None
+    """The position, among the file's spans, of the one around it."""
+
+
+class _Line(NamedTuple):
+    start: int
+    end: int
+    indent: int
+    text: bytes
+
+
+class ParsedFile(NamedTuple):
+    """What a grammar found in one text."""
+
     symbols: list[Symbol]
     spans: list[Span]
-    is_sound: bool
+    is_valid: bool
     """The text has no syntax error."""
 
 
@@ -226,43 +105,39 @@ def has_grammar(path: str) -> bool:
 
 
 def outline(path: str, source: bytes) -> list[Symbol] | None:
-    """In the order of the text. None if no grammar reads this file, or it is too large."""
+    """Return the file's symbols in order, or None if it has no grammar or is too large."""
     grammar = grammar_of(path, source)
     return read(grammar, source).symbols if grammar else None
 
 
 def grammar_of(path: str, source: bytes) -> str | None:
-    """A header's text decides between C and C++."""
+    """Name the grammar for a file. A header's text decides between C and C++."""
     grammar = _LANGUAGES.get(_suffix(path)) if len(source) <= LARGEST else None
     may_be_cpp = grammar == "c.C" and not path.endswith(".c")
     return "c.CPP" if may_be_cpp and re.search(_SIGN_OF_CPP, as_text(source)) else grammar
 
 
-def read(grammar: str, source: bytes) -> Reading:
-    from lorepipe.symbols.syntax import spans_in
+def read(grammar: str, source: bytes) -> ParsedFile:
+    """Parse a text with the named grammar."""
+    from lorepipe.symbols.syntax import find_spans
 
     source = as_text(source)
     module, _, constant = grammar.partition(".")
     language = getattr(import_module(f"lorepipe.symbols.{module}"), constant)
-    spans, is_sound = spans_in(source, language)
-    return Reading(symbols_of(source, spans), spans, is_sound)
+    spans, is_valid = find_spans(source, language)
+    return ParsedFile(_make_symbols(source, spans), spans, is_valid)
 
 
 def symbols_in(path: str, source: bytes) -> list[Symbol]:
-    """The outline, or else the sections that git's hunk headers would name."""
+    """Return the file's outline, or else the sections that git's hunk headers would name."""
     if (symbols := outline(path, source)) is not None:
         return symbols
     source = as_text(source)
-    return symbols_of(source, sections_in(source, is_markdown=_suffix(path) in _PROSE))
-
-
-def _suffix(path: str) -> str:
-    _, dot, suffix = path.rpartition("/")[2].rpartition(".")
-    return suffix.lower() if dot else ""
+    return _make_symbols(source, _find_sections(source, is_markdown=_suffix(path) in _PROSE))
 
 
 def as_text(source: bytes) -> bytes:
-    """Valid UTF-8 with the same lines. Nothing, if the file is binary."""
+    """Convert a file to valid UTF-8 with the same lines. A binary file becomes empty."""
     source = b"".join(as_utf8([source]))
     if b"\0" in source[:_BINARY_PROBE]:
         return b""
@@ -270,21 +145,144 @@ def as_text(source: bytes) -> bytes:
 
 
 def changed_symbols(path: str, old: bytes, new: bytes) -> list[Symbol]:
-    """The innermost ones. A file without a grammar is read by its hunk headers."""
+    """Return the innermost symbols in which two versions of a file differ."""
     return changed_between(symbols_in(path, old), symbols_in(path, new))
 
 
 def changed_between(old: Sequence[Symbol], new: Sequence[Symbol]) -> list[Symbol]:
-    """Those edited or added, as in `new`, and then those removed, as in `old`.
+    """Return the symbols edited or added, as in `new`, and then those removed, as in `old`.
 
     A class counts only if it changed outside its methods. A move within the file is no change.
     """
-    changed = list(_beyond(new, old))
+    changed = list(_subtract(new, old))
     names = {symbol.name for symbol in changed}
-    return changed + [symbol for symbol in _beyond(old, new) if symbol.name not in names]
+    return changed + [symbol for symbol in _subtract(old, new) if symbol.name not in names]
 
 
-def _beyond(symbols: Sequence[Symbol], others: Sequence[Symbol]) -> Iterator[Symbol]:
+def _make_symbols(source: bytes, spans: Sequence[Span]) -> list[Symbol]:
+    inner: dict[int | None, list[Span]] = {}
+    for span in spans:
+        inner.setdefault(span.parent, []).append(span)
+    line = _number_lines(source, (at for span in spans for at in (span.start, span.end - 1)))
+    return [
+        Symbol(
+            span.name,
+            span.kind,
+            line[span.start],
+            line[span.end - 1],
+            body_hash(source[span.body : span.end], span.name),
+            _hash_own_text(b"".join(_split_own_text(source, span, inner.get(position, ())))),
+        )
+        for position, span in enumerate(spans)
+    ]
+
+
+def _number_lines(source: bytes, offsets: Iterable[int]) -> dict[int, int]:
+    numbers, number, previous = {}, 1, 0
+    for offset in sorted(offsets):
+        number += source.count(b"\n", previous, offset)
+        numbers[offset], previous = number, offset
+    return numbers
+
+
+def _split_own_text(source: bytes, span: Span, inner: Iterable[Span]) -> Iterator[bytes]:
+    at = span.start
+    for each in inner:
+        yield source[at : each.start]
+        at = max(at, each.end)
+    yield source[at : span.end]
+
+
+def _hash_own_text(text: bytes) -> str:
+    """Hash text with its indentation, but without the blank lines and commas between members."""
+    lines = (line.rstrip() for line in text.split(b"\n") if line.strip(_WHITESPACE + b",;"))
+    return _hash(b"\n".join(lines))
+
+
+def _hash(text: bytes) -> str:
+    # Two checksums tell functions apart well enough, and spare a hook the import of hashlib.
+    return f"{crc32(text):08x}{adler32(text):08x}"
+
+
+def _find_sections(source: bytes, *, is_markdown: bool) -> list[Span]:
+    lines = list(_split_lines(source))
+    spans: list[Span] = []
+    around: list[int] = []
+    for name, line, end in _find_headings(lines) if is_markdown else _find_indented_blocks(lines):
+        while around and spans[around[-1]].end <= line.start:
+            around.pop()
+        parent = around[-1] if around else None
+        # A heading is known by its own words, and its body is the text below it.
+        body = line.end if is_markdown else line.start + line.text.find(name) + len(name)
+        prefix = "" if parent is None or is_markdown else f"{spans[parent].name}."
+        spans.append(Span(prefix + decode(name), _KIND, line.start, body, end, parent))
+        around.append(len(spans) - 1)
+    return spans
+
+
+def _split_lines(source: bytes) -> Iterator[_Line]:
+    """Yield the lines that are not blank."""
+    at = 0
+    for line in source.split(b"\n"):
+        if text := line.strip():
+            indent = len(line) - len(line.lstrip())
+            yield _Line(at + indent, at + indent + len(text), indent, text[:_LONGEST_HEADER])
+        at += len(line) + 1
+
+
+def _find_indented_blocks(lines: list[_Line]) -> Iterator[tuple[bytes, _Line, int]]:
+    for position, line in enumerate(lines):
+        if line.indent > _DEEPEST or _is_closer(line) or not (name := _find_name(line)):
+            continue
+        last = _find_block_end(lines, position)
+        if last > position or (line.text.endswith(b"}") and b"(" in line.text):
+            yield name, line, lines[last].end
+
+
+def _find_name(line: _Line) -> bytes | None:
+    if found := re.match(_DEFINITION, line.text) or re.match(_METHOD, line.text):
+        return found[1]
+    if line.indent or not re.match(rb"[A-Za-z_$]", line.text):
+        return None
+    before_arguments, parenthesis, _ = line.text.partition(b"(")
+    names: list[bytes] = re.findall(_NAME, before_arguments)
+    is_signature = parenthesis and not re.search(rb"[:=]\s", before_arguments)
+    return names[-1] if is_signature else names[0]
+
+
+def _find_block_end(lines: list[_Line], first: int) -> int:
+    indent = lines[first].indent
+    for position in range(first + 1, len(lines)):
+        line = lines[position]
+        goes_on = line.text == b"{" or (line.text.startswith(b")") and line.text.endswith(b"{"))
+        if line.indent > indent or (line.indent == indent and goes_on):
+            continue
+        return position if line.indent == indent and _is_closer(line) else position - 1
+    return len(lines) - 1
+
+
+def _is_closer(line: _Line) -> bool:
+    return (line.text.split(maxsplit=1)[0].rstrip(b";,)") or b")") in _CLOSERS
+
+
+def _find_headings(lines: list[_Line]) -> Iterator[tuple[bytes, _Line, int]]:
+    """Yield Markdown's sections. Each runs to the next heading of any level."""
+    headings, is_code = [], False
+    for position, line in enumerate(lines):
+        is_code ^= line.text.startswith((b"```", b"~~~"))
+        if not is_code and (found := re.match(rb"#{1,6} ++(.*[^# ])", line.text)):
+            headings.append((found[1], position))
+    ends = [position for _, position in headings[1:]] + [len(lines)]
+    for (name, position), end in zip(headings, ends, strict=False):
+        yield name, lines[position], lines[end - 1].end
+
+
+def _suffix(path: str) -> str:
+    _, dot, suffix = path.rpartition("/")[2].rpartition(".")
+    return suffix.lower() if dot else ""
+
+
+def _subtract(symbols: Sequence[Symbol], others: Sequence[Symbol]) -> Iterator[Symbol]:
     spare = Counter((other.name, other.own_hash) for other in others)
     for symbol in symbols:
         spare[symbol.name, symbol.own_hash] -= 1

@@ -1,8 +1,6 @@
-"""Finding definitions in a syntax tree.
+"""Finds the definitions in a tree-sitter syntax tree, by the rules of a language.
 
-Syntax trees, with second tries for a file in which one error has swallowed what follows.
-
-What the walk over a syntax tree needs to know of a language.
+One syntax error can swallow all that follows it, so such a file is parsed again in pieces.
 """
 
 import re
@@ -19,8 +17,18 @@ from lorepipe.text import decode
 QUALIFIER = ""
 """The kind of a definition that lends its name to those inside it, and is no symbol itself."""
 
+_PREAMBLE_STARTS = (b"@", b"#", b"//", b"/*", b" *")
+
+_DEEPEST = 400  # Nodes. Only generated code goes further, and each level hashes the text again.
+_LONG_LIST = 64
+_CALLABLE = ("function", "method")
+_HEADER = rb"(?m)^(?:[a-z]++ ){0,3}?(def|function|func|fn|class) (\w++)"
+_PREAMBLE = ("comment", "line_comment", "block_comment", "decorator", "attribute_item")
+
 
 class Definition(NamedTuple):
+    """What a node defines, as a language's rule reports it."""
+
     kind: str
     name: str
     named_by: Node
@@ -32,6 +40,8 @@ Rule = Callable[[Node, bool], Definition | None]
 
 
 class Language(NamedTuple):
+    """A grammar, and the rules for finding definitions in its trees."""
+
     grammar: Callable[[], object]
     rules: Mapping[str, Rule]
     """By type of node."""
@@ -41,10 +51,16 @@ class Language(NamedTuple):
     """Nodes that belong to the one definition that they hold, such as `export` or `template`."""
     prepare: Callable[[bytes], bytes] = bytes
     """Hides from the parser what would mislead it, and keeps every offset."""
-    mend: Callable[[bytes], bytes] = bytes
+    repair: Callable[[bytes], bytes] = bytes
     """The same, for a file with syntax errors."""
     opener: bytes = b""
     """How an unindented line begins if it starts a definition. Parsing may start afresh there."""
+
+
+class _Scope(NamedTuple):
+    prefix: str = ""
+    kind: str = ""
+    span: int | None = None
 
 
 def text_of(node: Node) -> str:
@@ -52,7 +68,7 @@ def text_of(node: Node) -> str:
 
 
 def named(kind: str, *, having: str = "name") -> Rule:
-    """The rule for a node that has its name in the field `name`."""
+    """Make the rule for a node that has its name in the field `name`."""
 
     def rule(node: Node, is_local: bool) -> Definition | None:
         name = node.child_by_field_name("name")
@@ -70,17 +86,22 @@ def innermost(node: Node, *fields: str) -> Node:
     return node
 
 
-_PREAMBLE_STARTS = (b"@", b"#", b"//", b"/*", b" *")
+def find_spans(source: bytes, language: Language) -> tuple[list[Span], bool]:
+    """Return the spans, outer before inner, and whether the text is free of syntax errors."""
+    tries = list(_parse_attempts(source, language))
+    results = (_read(source, roots, language) for roots in tries)
+    best = max(results, key=lambda spans: (sum(s.parent is None for s in spans), len(spans)))
+    return best, not tries[0][0].has_error
 
 
-def parsings(source: bytes, language: Language) -> Iterator[list[Node]]:
-    """Each is the roots of the file's pieces. A sound file has one parsing, in one piece."""
+def _parse_attempts(source: bytes, language: Language) -> Iterator[list[Node]]:
+    """Yield each attempt to parse a file, as the roots of its pieces. Valid text needs one."""
     parser = Parser(Grammar(language.grammar()))
     text = language.prepare(source)
     root = parser.parse(text).root_node
     yield [root]
-    if root.has_error and (mended := language.mend(text)) != text:
-        text, root = mended, parser.parse(mended).root_node
+    if root.has_error and (repaired := language.repair(text)) != text:
+        text, root = repaired, parser.parse(repaired).root_node
         yield [root]
     if root.has_error and language.opener:
         opener = re.compile(b"^" + language.opener, re.MULTILINE)
@@ -88,17 +109,17 @@ def parsings(source: bytes, language: Language) -> Iterator[list[Node]]:
         # A definition that was recognised may keep its own opener.
         stretches = ((node.start_byte + (not node.is_error), node.end_byte) for node in damaged)
         if root.is_error or any(opener.search(text, *stretch) for stretch in stretches):
-            cuts = {_above_preamble(text, found.start()) for found in opener.finditer(text)}
-            yield list(_pieces(parser, text, sorted({0, *cuts, len(text)})))
+            cuts = {_skip_up_preamble(text, found.start()) for found in opener.finditer(text)}
+            yield list(_parse_pieces(parser, text, sorted({0, *cuts, len(text)})))
 
 
-def _above_preamble(text: bytes, at: int) -> int:
+def _skip_up_preamble(text: bytes, at: int) -> int:
     while at and text.startswith(_PREAMBLE_STARTS, above := text.rfind(b"\n", 0, at - 1) + 1):
         at = above
     return at
 
 
-def _pieces(parser: Parser, text: bytes, cuts: list[int]) -> Iterator[Node]:
+def _parse_pieces(parser: Parser, text: bytes, cuts: list[int]) -> Iterator[Node]:
     row = 0
     for start, end in pairwise(cuts):
         first, row = row, row + text.count(b"\n", start, end)
@@ -107,40 +128,19 @@ def _pieces(parser: Parser, text: bytes, cuts: list[int]) -> Iterator[Node]:
         yield parser.parse(text).root_node
 
 
-_DEEPEST = 400  # Nodes. Only generated code goes further, and each level hashes the text again.
-_LONG_LIST = 64
-_CALLABLE = ("function", "method")
-_HEADER = rb"(?m)^(?:[a-z]++ ){0,3}?(def|function|func|fn|class) (\w++)"
-_PREAMBLE = ("comment", "line_comment", "block_comment", "decorator", "attribute_item")
-
-
-class _Scope(NamedTuple):
-    prefix: str = ""
-    kind: str = ""
-    span: int | None = None
-
-
-def spans_in(source: bytes, language: Language) -> tuple[list[Span], bool]:
-    """The spans, the outer before the inner, and whether the text is free of syntax errors."""
-    tries = list(parsings(source, language))
-    readings = (_read(source, roots, language) for roots in tries)
-    best = max(readings, key=lambda spans: (sum(s.parent is None for s in spans), len(spans)))
-    return best, not tries[0][0].has_error
-
-
 def _read(source: bytes, roots: Sequence[Node], language: Language) -> list[Span]:
     spans: list[Span] = []
     for root in roots:
         before = len(spans)
         _walk(source, root, language, spans)
         if len(spans) == before and root.has_error and len(roots) > 1:
-            spans += _by_first_words(source, root)
+            spans += _guess_from_header(source, root)
     return spans
 
 
-def _by_first_words(source: bytes, piece: Node) -> Iterator[Span]:
-    """A definition whose very header is broken."""
-    start, end = _extent(source, piece)
+def _guess_from_header(source: bytes, piece: Node) -> Iterator[Span]:
+    """Yield the span of a definition whose header is broken, going by its first words."""
+    start, end = _find_extent(source, piece)
     if found := re.compile(_HEADER).search(source, start, end):
         kind = "class" if found[1] == b"class" else "function"
         yield Span(found[2].decode(), kind, start, found.end(), end, None)
@@ -164,14 +164,14 @@ def _walk(source: bytes, root: Node, language: Language, spans: list[Span]) -> N
                     *_CALLABLE,
                 )
                 kind = "method" if is_method else found.kind
-                start, end = _extent(source, _with_wrappers(node, language))
+                start, end = _find_extent(source, _include_wrappers(node, language))
                 spans.append(Span(name, kind, start, found.named_by.end_byte, end, scope.span))
                 scope = _Scope(f"{name}.", kind, len(spans) - 1)
         if depth < _DEEPEST and has_mark(source, node.start_byte, node.end_byte):
             stack += [(child, scope, depth + 1) for child in reversed(node.named_children)]
 
 
-def _with_wrappers(node: Node, language: Language) -> Node:
+def _include_wrappers(node: Node, language: Language) -> Node:
     while (outer := node.parent) and outer.type in language.wrappers:
         if _holds_several(outer, node.type):
             break
@@ -180,26 +180,27 @@ def _with_wrappers(node: Node, language: Language) -> Node:
 
 
 def _holds_several(wrapper: Node, node_type: str) -> bool:
-    """As `const a = ..., b = ...` does. Counting a long list for each member would be quadratic."""
+    """Return whether a wrapper holds more than one definition, as `const a = ..., b = ...` does."""
+    # Counting a long list for each of its members would be quadratic.
     if wrapper.named_child_count > _LONG_LIST:
         return True
     return sum(node.type == node_type for node in wrapper.named_children) > 1
 
 
-def _extent(source: bytes, node: Node) -> tuple[int, int]:
-    """With the decorators before the node, and the comments that no blank line parts from it."""
+def _find_extent(source: bytes, node: Node) -> tuple[int, int]:
+    """Return a node's offsets, including its decorators and the comments directly above it."""
     start, end = node.start_byte, node.end_byte
     while end > start + 1 and source[end - 1 : end].isspace():
         end -= 1
-    while (before := _previous(node)) and before.type in _PREAMBLE:
+    while (before := _find_previous(node)) and before.type in _PREAMBLE:
         if before.type.endswith("comment") and not _is_attached(source, before, start):
             break
         node, start = before, before.start_byte
     return start, end
 
 
-def _previous(node: Node) -> Node | None:
-    """Python's grammar leaves the comment on a block's first statement outside the block."""
+def _find_previous(node: Node) -> Node | None:
+    """Return the node before this one. Python puts a block's first comment outside the block."""
     if (before := node.prev_sibling) or not (outer := node.parent):
         return before
     return outer.prev_sibling

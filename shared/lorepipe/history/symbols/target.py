@@ -1,7 +1,4 @@
-"""Arguments that name part of a file: `PATH#name`, `PATH:LINE` and `PATH:FIRST-LAST`.
-
-Qualified names, such as `Queue.push`, and the shorter ways in which people write them.
-"""
+"""Parses arguments that name part of a file: `PATH#name`, `PATH:LINE` and `PATH:FIRST-LAST`."""
 
 import os
 import re
@@ -18,6 +15,8 @@ _LINES = r":([0-9]{1,18})(?:-([0-9]{1,18})|:[0-9]+)?:?\Z"
 
 
 class Target(NamedTuple):
+    """A file, or a symbol or some lines of it."""
+
     path: str
     symbol: str | None = None
     lines: LineRange | None = None
@@ -28,7 +27,7 @@ class Target(NamedTuple):
 
 
 def parse_target(argument: str, is_known: Callable[[str], bool] = os.path.lexists) -> Target:
-    """A known path wins, so files may have `#` and `:` in their names."""
+    """Split an argument into its path and its part. A known path may hold `#` or `:`."""
     if ("#" not in argument and ":" not in argument) or is_known(argument):
         return Target(argument)
     readings = [
@@ -50,6 +49,7 @@ def parse_target(argument: str, is_known: Callable[[str], bool] = os.path.lexist
 
 
 def bare(name: str) -> str:
+    """Return a qualified name's last part: `push` for `Queue.push`."""
     return name.rpartition(".")[2]
 
 
@@ -58,12 +58,13 @@ def is_within(name: str, outer: str) -> bool:
 
 
 def resolve(written: str, names: Collection[str]) -> set[str]:
-    """The names that `written` may mean: itself, and any that end with it."""
+    """Return the qualified names that `written` may mean: itself, and any that end with it."""
     dotted = written.replace("::", ".").removesuffix("()")
     return {name for name in names if name == written or f".{name}".endswith(f".{dotted}")}
 
 
 def nearest(written: str, names: Collection[str]) -> list[str]:
+    """Suggest up to three of `names` that are spelled much like `written`."""
     from difflib import get_close_matches
 
     spellings = {part.lower(): name for name in sorted(names) for part in (bare(name), name)}

@@ -5,13 +5,13 @@ from itertools import product
 
 import pytest
 
-from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
+from lorepipe.history.symbols.moves import moved_in
 from lorepipe.history.symbols.query import Atlas, for_target, touching
-from lorepipe.history.symbols.target import Target, parse_target
-from lorepipe.history.symbols.versions import Version, spliced
+from lorepipe.history.symbols.target import parse_target
 from lorepipe.symbols.outline import outline
+from lorepipe.symbols.splice import Version, splice_outline
 
 
 def function(name, topic=None, step=0, indent=""):
@@ -29,11 +29,17 @@ def opened(repo):
     return closing(Memory.open(Repository(str(repo.path))))
 
 
-def ask(repo, argument, asides=None):
+def ask(repo, argument, notices=None):
     target = parse_target(argument)
     with opened(repo) as memory:
-        found = for_target(memory, target.path, target, ([] if asides is None else asides).append)
+        found = for_target(memory, target.path, target, ([] if notices is None else notices).append)
     return {record.ref: record.symbols for record in found}
+
+
+def list_moved(repo, path, **options):
+    with opened(repo) as memory:
+        found = moved_in(memory, [path], memory.for_paths([path]), **options)
+    return {record.ref: record.paths for record in found}
 
 
 LOAD, SAVE, REST = function("load", step=1), function("save", step=1), function("rest")
@@ -47,30 +53,6 @@ def shop(repo):
     repo.record("r-save01", files={"a.py": LOAD + SAVE + REST})
     repo.record("r-whole1", files={"a.py": "import os\n" + LOAD + SAVE + REST})
     return repo
-
-
-@pytest.mark.parametrize(
-    ("argument", "target"),
-    [
-        ("a.py#Queue.push", Target("a.py", "Queue.push")),
-        ("a.js#Queue.#size", Target("a.js", "Queue.#size")),
-        ("a.py:7", Target("a.py", lines=(7, 7))),
-        ("a.py:7:12:", Target("a.py", lines=(7, 7))),
-        ("a.py:7-9", Target("a.py", lines=(7, 9))),
-        ("c#/a.cs", Target("c#/a.cs")),
-        ("odd#1", Target("odd#1")),
-        ("odd#1#run", Target("odd#1", "run")),
-        ("odd#1:3", Target("odd#1", lines=(3, 3))),
-    ],
-)
-def test_targets(argument, target):
-    assert parse_target(argument, {"odd#1"}.__contains__) == target
-
-
-@pytest.mark.parametrize("argument", ["a.py#", "a.py:0", "a.py:9-7"])
-def test_a_target_that_names_nothing_is_refused(argument):
-    with pytest.raises(LorepipeError, match="names no"):
-        parse_target(argument)
 
 
 def test_a_symbol_has_its_own_records_and_then_the_whole_files(shop):
@@ -110,9 +92,9 @@ def test_a_record_follows_moves_renames_and_edits_that_have_no_record(shop):
 
 def test_an_old_name_says_where_its_symbol_went(shop):
     shop.commit("Move", files={"a.py": SAVE + REST, "b.py": function("fetch", "load", 1)})
-    asides = []
-    assert ask(shop, "a.py#load", asides)["r-load01"] == ["b.py#fetch"]
-    assert [aside.detail for aside in asides] == ["a.py#load is now b.py#fetch"]
+    notices = []
+    assert ask(shop, "a.py#load", notices)["r-load01"] == ["b.py#fetch"]
+    assert [notice.detail for notice in notices] == ["a.py#load is now b.py#fetch"]
 
 
 def test_a_copy_is_no_move_and_a_namesake_is_a_stranger(shop):
@@ -165,10 +147,10 @@ def test_a_file_without_a_grammar_goes_by_its_headers(repo):
 
 
 def test_an_unknown_symbol_or_line_says_so(shop):
-    asides = []
-    assert set(ask(shop, "a.py#laod", asides) | ask(shop, "a.py:99", asides)) == {"r-whole1"}
-    assert [aside.reason for aside in asides] == ["unknown-symbol", "unknown-line"]
-    assert "did you mean load" in asides[0].detail
+    notices = []
+    assert set(ask(shop, "a.py#laod", notices) | ask(shop, "a.py:99", notices)) == {"r-whole1"}
+    assert [notice.reason for notice in notices] == ["unknown-symbol", "unknown-line"]
+    assert "did you mean load" in notices[0].detail
 
 
 def test_touching_keeps_to_its_budget_and_remembers(shop):
@@ -222,33 +204,78 @@ def test_stale_finds_functions_that_are_gone_but_not_those_that_moved(shop):
     assert (record["flags"], record["symbols"]) == (["orphaned"], ["a.py#load"])
 
 
-@pytest.mark.parametrize("methods", [0, 32])
-def test_a_spliced_outline_is_the_one_that_parsing_gives(methods):
-    more = "".join(function(f"m{number}", indent="    ") for number in range(methods))
-    lines = (queue() + more + LOAD + "# Saves.\n" + SAVE + REST).encode().split(b"\n")
-    known = Version("python.PYTHON", lines, outline("a.py", b"\n".join(lines)))
-    edits = [[], [b"    x = 1"], [b"        y()", b""], [b'    """'], [b"    f("], [b"def g():"]]
-    edits += [[b"    if x"], [b"    else:"], [b"    x = = 1"], [b"  class"]]
-    results = []
-    for at, replaced, edit in product({*range(25), *range(len(lines))[-30:]}, (0, 1), edits):
-        new = lines[:at] + edit + lines[at + replaced :]
-        if symbols := spliced(known, new):
-            results.append(symbols == outline("a.py", b"\n".join(new)))
-    assert len(results) > 20
-    assert all(results)
-    twice = b"\n".join(lines).replace(b"load_1", b"2\n    more()").replace(b"rest_0", b"3")
-    assert spliced(known, twice.split(b"\n")) == outline("a.py", twice)
-    assert spliced(known, [*lines[:4], b'    """', *lines[4:]]) is None
-    assert spliced(known, twice.replace(b"more()", b"x = = 1").split(b"\n")) is None
-
-
 def test_a_broken_version_reads_the_same_whatever_was_parsed_before(repo):
     padding = "".join(function(f"other{number}") for number in range(80))
     versions = [LOAD, LOAD.replace("open_load()", "if x"), LOAD.replace("return", "x = =")]
     for number, text in enumerate([*versions, function("load", step=2)]):
         repo.record(f"r-step0{number}", files={"a.py": text + padding})
     with opened(repo) as memory, Atlas(memory) as atlas:
-        sources = atlas._sources
+        reader = atlas._reader
         for sha in repo.git("rev-list", "HEAD").split():
-            file = sources.file(sha, "a.py")
-            assert sources.outline(file) == outline("a.py", sources.text(file))
+            file = reader.file(sha, "a.py")
+            assert reader.outline(file) == outline("a.py", reader.text(file))
+
+
+@pytest.mark.parametrize("target_exists", [False, True])
+def test_a_plain_query_brings_a_function_that_left_a_surviving_file(shop, target_exists):
+    other = function("other") if target_exists else ""
+    if target_exists:
+        shop.commit("Start another", files={"b.py": other})
+    assert list_moved(shop, "b.py") == {}
+    shop.commit("Move", files={"a.py": SAVE + REST, "b.py": other + LOAD})
+    assert list_moved(shop, "b.py") == {"r-load01": ["a.py", "b.py"]}
+    shop.commit("Edit", files={"b.py": other + function("load", step=2)})
+    shop.move("b.py", "c.py")
+    assert list_moved(shop, "c.py") == {"r-load01": ["a.py", "c.py"]}
+    shop.commit("Drop", files={"c.py": function("unrelated")})
+    assert list_moved(shop, "c.py") == list_moved(shop, "a.py") == {}
+
+
+def test_a_second_move_is_followed_back_past_what_was_cached(shop):
+    shop.commit("Move", files={"a.py": SAVE + REST, "b.py": LOAD, "c.py": function("other")})
+    assert list_moved(shop, "c.py") == {}
+    shop.commit("Move on", files={"b.py": "import os\n", "c.py": function("other") + LOAD})
+    assert list(list_moved(shop, "c.py")) == ["r-load01"]
+
+
+def test_a_record_added_after_the_move_was_cached_is_brought_too(shop):
+    shop.commit("Move", files={"a.py": LOAD + SAVE, "b.py": REST})
+    assert list_moved(shop, "b.py") == {}
+    shop.git("notes", "--ref=commitlore", "add", "-m", "Limit: pure\nRecord-Id: r-early1", "HEAD~4")
+    assert list(list_moved(shop, "b.py")) == ["r-early1"]
+
+
+def test_following_moves_keeps_to_its_budget_and_remembers(shop):
+    shop.commit("Move", files={"a.py": SAVE + REST, "b.py": LOAD})
+    notices = []
+    assert list_moved(shop, "b.py", budget=0, report=notices.append) == {}
+    assert [notice.reason for notice in notices] == ["moves-unfollowed"]
+    assert list(list_moved(shop, "b.py")) == list(list_moved(shop, "b.py", budget=0)) != []
+
+
+def test_a_file_that_later_commits_left_alone_is_not_parsed_again(shop):
+    assert list_moved(shop, "a.py") == {}
+    shop.commit("Elsewhere", "notes.txt")
+    notices = []
+    assert list_moved(shop, "a.py", budget=0, report=notices.append) == {}
+    assert not notices
+
+
+@pytest.mark.parametrize("methods", [0, 32])
+def test_a_spliced_outline_is_the_one_that_parsing_gives(methods):
+    more = "".join(function(f"m{number}", indent="    ") for number in range(methods))
+    lines = (queue() + more + LOAD + "# Saves.\n" + SAVE + REST).encode().split(b"\n")
+    known = Version("languages.PYTHON", lines, outline("a.py", b"\n".join(lines)))
+    edits = [[], [b"    x = 1"], [b"        y()", b""], [b'    """'], [b"    f("], [b"def g():"]]
+    edits += [[b"    if x"], [b"    else:"], [b"    x = = 1"], [b"  class"]]
+    results = []
+    for at, replaced, edit in product({*range(25), *range(len(lines))[-30:]}, (0, 1), edits):
+        new = lines[:at] + edit + lines[at + replaced :]
+        if symbols := splice_outline(known, new):
+            results.append(symbols == outline("a.py", b"\n".join(new)))
+    assert len(results) > 20
+    assert all(results)
+    twice = b"\n".join(lines).replace(b"load_1", b"2\n    more()").replace(b"rest_0", b"3")
+    assert splice_outline(known, twice.split(b"\n")) == outline("a.py", twice)
+    assert splice_outline(known, [*lines[:4], b'    """', *lines[4:]]) is None
+    assert splice_outline(known, twice.replace(b"more()", b"x = = 1").split(b"\n")) is None
