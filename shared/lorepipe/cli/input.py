@@ -17,7 +17,6 @@ import msgspec
 from lorepipe import wire
 from lorepipe.cli.tool import Output
 from lorepipe.errors import LINE_LIMIT, Limit, LorepipeError
-from lorepipe.protocol.screen import screen, shown
 from lorepipe.text import as_utf8, decode, decode_document, decode_stream, encoding_of
 
 CHUNK_SIZE = 1 << 20
@@ -152,11 +151,18 @@ def _widen_pipe(descriptor: int) -> None:
 
 
 def _forward(lines: Iterable[tuple[int, bytes]], out: Output) -> Iterator[wire.Line]:
+    from lorepipe.protocol.screen import screen, shown  # An idle hook reads input, but no stream.
+
     unfinished: list[str] = []
     for number, raw in lines:
         if unfinished and not raw.endswith(b"\n") and not raw.rstrip().endswith(b"}"):
             break  # The writer died in mid-line: a cut stream, not a malformed one.
-        match line := _decode(number, raw):
+        try:
+            line = _decode(raw)
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
+            cause = shown(str(error)) + _suggest_fix(raw)  # The error may quote the line.
+            raise LorepipeError(f"line {number} of stdin is malformed: {cause}") from None
+        match line:
             case wire.Begin():
                 unfinished.append(shown(line.tool))
             case wire.End():
@@ -174,19 +180,14 @@ def _forward(lines: Iterable[tuple[int, bytes]], out: Output) -> Iterator[wire.L
         out.write(wire.Gap("cut-short", f"the stream from {tool} has no end; run it again"))
 
 
-def _decode(number: int, raw: bytes) -> wire.Line | None:
+def _decode(raw: bytes) -> wire.Line | None:
+    """Decode a line. One that is blank, or of a type that we do not know, is None."""
     raw = raw.removeprefix(BOM_UTF8)  # Each of several files that were joined may have one.
     if not raw or raw.isspace():
         return None
-    try:
-        # A known type in other letter case is then refused, and not passed over as unknown.
-        kind = _LINE_TYPES.get(msgspec.json.decode(raw, type=_Tagged).type.lower())
-        return msgspec.json.decode(raw, type=kind) if kind else None
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        cause = shown(str(error))  # It may quote the line.
-        raise LorepipeError(
-            f"line {number} of stdin is malformed: {cause}{_suggest_fix(raw)}"
-        ) from None
+    # A known type in other letter case is then refused, and not passed over as unknown.
+    kind = _LINE_TYPES.get(msgspec.json.decode(raw, type=_Tagged).type.lower())
+    return msgspec.json.decode(raw, type=kind) if kind else None
 
 
 def _suggest_fix(raw: bytes) -> str:
