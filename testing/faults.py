@@ -30,7 +30,7 @@ _CHANGES = {"os.chmod", "os.link", "os.remove", "os.rename", "os.rmdir", "os.tru
 _GIT_CHANGES = {"--add", "--unset-all", "fast-import", "fetch", "push", "update-ref"}
 _STEP = "step\n"
 _CANNOT = 125
-_PRELOADED = "capture delivery guard history hooks journal render setup survival"
+_PRELOADED = "capture guard history hooks journal render rewrites setup sync"
 
 
 @functools.cache

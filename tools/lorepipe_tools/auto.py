@@ -12,8 +12,8 @@ from lorepipe.capture.policy import DEFAULT, LOCAL, Mode, Policy, load_policy, w
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
+from lorepipe.setup.capture_policy import set_policy
 from lorepipe.setup.edits import carry_out
-from lorepipe.setup.steps import set_policy
 from lorepipe.wire import Notice, Setting
 
 _UNATTENDED = {"on": True, "off": False}

@@ -8,15 +8,15 @@ import argparse
 from collections.abc import Iterator
 
 from lorepipe.capture.backfill import Answers, Backfill, sort_answers
-from lorepipe.capture.drafts import commits_named
-from lorepipe.capture.harvest import TIMEOUT, configured_command
+from lorepipe.capture.drafts import list_answered_commits
+from lorepipe.capture.harvest import TIMEOUT, get_model_command
 from lorepipe.cli import tool as numbers
 from lorepipe.cli.drafts import draft_text, drafts_in
 from lorepipe.cli.memory import ProgressBar, open_memory
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
-from lorepipe.git.commits import resolve_range
 from lorepipe.git.repository import Repository
+from lorepipe.git.revisions import list_by_date, resolve_range
 from lorepipe.text import counted
 from lorepipe.wire import Line, Notice
 
@@ -68,14 +68,14 @@ def run(args: argparse.Namespace, out: Output) -> None:
 
 
 def _import_lore(args: argparse.Namespace, out: Output) -> None:
-    from lorepipe.capture.lore_files import files_in, find_folder
+    from lorepipe.capture.lore_files import find_folder, list_files
     from lorepipe.capture.lore_import import LoreImport
 
     if args.revisions or args.range or args.limit or args.again:
         raise LorepipeError("--from-lore takes the whole folder, so no range, --limit or --again")
     repo = Repository()
     given = None if args.from_lore is True else args.from_lore
-    files = list(files_in(find_folder(given, repo.root)))
+    files = list(list_files(find_folder(given, repo.root)))
     lore = LoreImport(open_memory(repo, args, out), dry_run=args.dry_run)
     with ProgressBar("Importing decisions", files.__len__) as bar:
         lines = lore.run(files, bar.advance)
@@ -114,19 +114,19 @@ def _reconstruct(args: argparse.Namespace, out: Output) -> None:
 
 def _answers(repo: Repository, name: str, out: Output) -> Answers:
     text = draft_text(name)
-    answers = sort_answers(repo, drafts_in(text, out), commits_named(text))
+    answers = sort_answers(repo, drafts_in(text, out), list_answered_commits(text))
     out.write_all(answers.strays)
     return answers
 
 
 def _commits(repo: Repository, revisions: str | None, out: Output) -> list[str]:
-    """Newest first."""
+    """List the commits of a range or below a tip, newest first."""
     if revisions is not None and ".." in revisions:
         _, commits, gaps = resolve_range(repo, revisions)
         out.write_all(gaps)
         return commits[::-1]
     tip = repo.head if revisions is None else repo.commit(revisions)
-    return repo.text("rev-list", "--date-order", tip, "--").split() if tip else []
+    return list_by_date(repo, [tip]) if tip else []
 
 
 def _lines(
@@ -136,7 +136,7 @@ def _lines(
         return backfill.from_answers(answers.by_commit)
     if args.prompt_only:
         return backfill.prompts()
-    if command := configured_command(repo) if args.command is None else args.command:
+    if command := get_model_command(repo) if args.command is None else args.command:
         return backfill.by_model(command, args.timeout)
     return backfill.by_distiller()
 

@@ -1,4 +1,4 @@
-"""Verify drafted records, and stage those that stand for the next commit.
+"""Verify drafted records, and stage those that pass for the next commit.
 
 With no STEP it runs the whole transaction, on --draft or on stdin. Given no
 draft at all, it prepares a capture and prints the prompt.
@@ -6,15 +6,14 @@ draft at all, it prepares a capture and prints the prompt.
   prepare     bind a capture to the staged change, and print the prompt
   verify ID   check a draft against the transcript and that change
   stage ID    have the next commit take the records
-  gc          delete the captures that have waited their time
+  gc          delete the captures that have expired
 """
 
 import os
 from argparse import Namespace
 
-from lorepipe.capture import stage as transaction
-from lorepipe.capture import suggestions as pending_settling
-from lorepipe.capture.pending import Pending, announcement
+from lorepipe.capture import stage, suggestions
+from lorepipe.capture.pending import Pending, announce
 from lorepipe.capture.policy import load_policy
 from lorepipe.capture.stage import Outcome, Source
 from lorepipe.cli.drafts import draft_text, drafts_in
@@ -53,13 +52,13 @@ def run(args: Namespace, out: Output) -> None:
     check_arguments(args)
     repo = Repository()
     if args.step == "gc":
-        removed, gaps = pending_settling.collect(repo)
+        removed, gaps = suggestions.collect(repo)
         out.write_all([*removed, *gaps])
         return
     if error := load_policy(repo).error:
         out.write(Notice("invalid-policy", error))
     if args.step == "stage":
-        report(repo, transaction.stage(repo, args.id), out)
+        report(repo, stage.stage(repo, args.id), out)
         return
     drafts = None if args.step == "prepare" else given_drafts(args, out)
     diff = read_text(args.diff, DIFF_LIMIT) if args.diff else None
@@ -67,18 +66,16 @@ def run(args: Namespace, out: Output) -> None:
         if drafts is None:
             raise LorepipeError("verify needs a draft; give --draft FILE, or pipe one in")
         source = Source.of_file(args.transcript) if args.transcript else None
-        conclude(repo, transaction.verify(repo, args.id, drafts, source, diff), out)
+        conclude(repo, stage.verify(repo, args.id, drafts, source, diff), out)
         return
     source, unattended = source_of(args, drafts), bool(args.unattended)
     commit = None if args.commit is None else repo.commit(args.commit)
     if drafts is None:
-        prepared = transaction.prepare(repo, source, unattended=unattended, commit=commit)
+        prepared = stage.prepare(repo, source, unattended=unattended, commit=commit)
         lines = [prepared.pending.line(), Prompt(prepared.prompt, commit)]
         out.write_all([*lines, *source.conversation.gaps])
         return
-    done = transaction.capture(
-        repo, drafts, source, diff=diff, unattended=unattended, commit=commit
-    )
+    done = stage.capture(repo, drafts, source, diff=diff, unattended=unattended, commit=commit)
     conclude(repo, done, out)
 
 
@@ -103,7 +100,7 @@ def given_drafts(args: Namespace, out: Output) -> Drafts | None:
 
 
 def source_of(args: Namespace, drafts: Drafts | None) -> Source:
-    """Stdin can be forged, so no draft is staged on its own word."""
+    """Open the conversation to verify against. Stdin can be forged, so one is always needed."""
     if args.transcript:
         return Source.of_file(args.transcript)
     named = {draft.transcript for draft in drafts or () if isinstance(draft, Draft)}
@@ -125,12 +122,12 @@ def report(repo: Repository, pending: Pending, out: Output) -> None:
     out.write(pending.line())
     out.count(records=len(pending.drafts))
     if pending.phase == "suggested":
-        out.write(Notice("suggested", announcement(pending).removeprefix("lorepipe: ")))
+        out.write(Notice("suggested", announce(pending).removeprefix("lorepipe: ")))
     if pending.is_staged:
         out.write_all(missing_for_capture(repo))
     if pending.is_staged and not pending.binding.files:
-        mend = "run git add before capturing, or it will wait as a suggestion"
-        out.write(Notice("nothing-staged", f"only an empty commit takes the record; {mend}"))
+        fix = "run git add before capturing, or it will wait as a suggestion"
+        out.write(Notice("nothing-staged", f"only an empty commit takes the record; {fix}"))
     elif pending.is_staged and out.as_text:
         out.write(Notice("next-step", "next: git commit, which adds the record to its message"))
 
@@ -141,5 +138,5 @@ tool = Tool(
     example="cl-capture --transcript session.jsonl --draft draft.json && git commit",
     add_arguments=add_arguments,
     run=run,
-    finding="drafts were rejected, and none stood",
+    finding="drafts were rejected, and none passed",
 )

@@ -7,7 +7,7 @@ record is written as a note. Otherwise it waits in commitlore pending.
 from argparse import Namespace
 
 from lorepipe.capture import observe, spool
-from lorepipe.capture.stage import permitting_policy
+from lorepipe.capture.stage import require_policy
 from lorepipe.cli.memory import open_memory
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
@@ -25,7 +25,7 @@ def run(args: Namespace, out: Output) -> None:
         raise LorepipeError("conversations are observed in a work tree; run this in one")
     if (head := repo.head) is None:
         raise LorepipeError("there is no commit to distil for; run git commit first")
-    policy = permitting_policy(repo)
+    policy = require_policy(repo)
     if open_memory(repo, args, out).declared_by([head]):
         out.write(Notice("already-recorded", f"{head[:12]} has a record already"))
     elif args.dry_run:

@@ -22,8 +22,8 @@ def run(args: Namespace, out: Output) -> None:
     out.write(Notice("staged", "your next commit takes it, even: git commit --allow-empty"))
     out.write_all(missing_for_capture(repo))
     if not is_author_trusted(repo):
-        mend = "git config --add commitlore.trustedAuthor YOUR-ADDRESS"
-        out.write(Notice("untrusted-author", f"it stays a claim until you run: {mend}"))
+        fix = "git config --add commitlore.trustedAuthor YOUR-ADDRESS"
+        out.write(Notice("untrusted-author", f"it stays a claim until you run: {fix}"))
 
 
 tool = Tool(

@@ -5,10 +5,11 @@ from argparse import Namespace
 
 import msgspec
 
-from lorepipe.capture.drafts import Outcome, read_drafts
-from lorepipe.capture.harvest import TIMEOUT, configured_command, draft_all, drafting_prompt
+from lorepipe.capture.drafts import CheckedDraft, read_drafts
+from lorepipe.capture.harvest import TIMEOUT, get_model_command, harvest
 from lorepipe.capture.pending import diff_of
 from lorepipe.capture.policy import Policy, load_policy
+from lorepipe.capture.prompt import build_prompt
 from lorepipe.cli import tool as numbers
 from lorepipe.cli.input import read_text, text_argument
 from lorepipe.cli.tool import Output, Parser, Tool
@@ -54,14 +55,14 @@ def run(args: Namespace, out: Output) -> None:
     diff = _diff(args, repo)
     allowed = args.max_records or (load_policy(repo) if repo else Policy()).max_records_per_commit
     if args.prompt_only:
-        prompt = drafting_prompt(conversation, diff, max_records=allowed)
+        prompt = build_prompt(conversation, diff, max_records=allowed)
         if args.out:
             _save(args.out, prompt.encode(), "the prompt", out)
         else:
             out.write(Prompt(prompt))
     else:
-        command = configured_command(repo) if args.command is None else args.command
-        outcomes = draft_all(conversation, diff, command, args.timeout, allowed)
+        command = get_model_command(repo) if args.command is None else args.command
+        outcomes = harvest(conversation, diff, command, args.timeout, allowed)
         if args.transcript != "-" and os.path.isfile(args.transcript):
             for draft in (each for each in outcomes if isinstance(each, Draft)):
                 draft.transcript = text_argument(os.path.realpath(args.transcript))
@@ -92,7 +93,7 @@ def _diff(args: Namespace, repo: Repository | None) -> str:
     return diff_of(repo, None)
 
 
-def _at_most(allowed: int, outcomes: list[Outcome], out: Output) -> list[Outcome]:
+def _at_most(allowed: int, outcomes: list[CheckedDraft], out: Output) -> list[CheckedDraft]:
     surplus = [index for index, each in enumerate(outcomes) if isinstance(each, Draft)][allowed:]
     if surplus:
         detail = f"kept the first {allowed} of {allowed + len(surplus)} drafts"
@@ -101,7 +102,7 @@ def _at_most(allowed: int, outcomes: list[Outcome], out: Output) -> list[Outcome
     return [each for index, each in enumerate(outcomes) if index not in left_out]
 
 
-def _deliver(outcomes: list[Outcome], args: Namespace, out: Output) -> None:
+def _deliver(outcomes: list[CheckedDraft], args: Namespace, out: Output) -> None:
     drafts = [each for each in outcomes if isinstance(each, Draft)]
     out.write_all(each for each in outcomes if not (args.out and isinstance(each, Draft)))
     out.count(records=len(drafts))
@@ -112,7 +113,7 @@ def _deliver(outcomes: list[Outcome], args: Namespace, out: Output) -> None:
 
 
 def _document(drafts: list[Draft]) -> bytes:
-    """In CommitLore's form, which allows no other fields."""
+    """Format drafts as CommitLore's JSON, which allows no other fields."""
     records = [
         {"trailers": draft.trailers, "evidence": draft.evidence}
         | ({"commit": draft.commit} if draft.commit else {})

@@ -1,4 +1,4 @@
-"""Check drafts against the transcript and the diff that they quote, and say why any falls."""
+"""Check drafts against the transcript and the diff that they quote, and say why any fails."""
 
 import argparse
 import os
@@ -36,10 +36,10 @@ def run(args: argparse.Namespace, out: Output) -> None:
     repo = Repository.find() if drafts else None
     memory = _memory(repo, drafts, args, out) if repo else None
     outcomes = verify(outcomes, conversation, _diff(args.diff, repo), memory)
-    standing = [each for each in outcomes if isinstance(each, Draft)]
-    for draft in standing:
+    passed = [each for each in outcomes if isinstance(each, Draft)]
+    for draft in passed:
         draft.transcript = _lasting_path(args.transcript)
-    out.count(records=len(standing))
+    out.count(records=len(passed))
     out.write_all([*outcomes, *conversation.gaps])
     if not outcomes:
         out.write(Notice("no-drafts", "there was no draft to check"))
@@ -54,13 +54,13 @@ def _diff(name: str | None, repo: Repository | None) -> str:
 def _memory(
     repo: Repository, drafts: Sequence[Draft], args: argparse.Namespace, out: Output
 ) -> Memory:
-    """History that is out of sight matters only to a draft that refers to it."""
+    """Open the history. Its gaps matter only to a draft that refers to another record."""
     refers = any(t.key in REFERENCE_KEYS for draft in drafts for t in draft.trailers)
     return open_memory(repo, args, out, report_gaps=refers)
 
 
 def _lasting_path(name: str) -> str | None:
-    """Where a later stage can read the transcript again. A pipe is gone once it is read."""
+    """Return the path where a later stage can read the transcript, which a pipe lacks."""
     path = os.path.realpath(name)
     return path if name != "-" and os.path.isfile(path) and path.isprintable() else None
 

@@ -1,1 +1,1 @@
-"""From what was said while working, to records in git."""
+"""Write records: draft them from conversations, verify them, and store them in git."""

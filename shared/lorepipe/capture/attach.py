@@ -1,22 +1,24 @@
-"""Putting staged records into the message of the commit that they were drafted for.
+"""Add staged records to the message of the commit that they were drafted for.
 
-Where records go in a message, so that git and every reader find them and what was there.
+The git hooks call `attach`, `attach_awaiting` and `consume`, in that order.
 """
 
 import os
 from collections.abc import Sequence
 from hashlib import sha256
 
-from lorepipe.capture import pending as pending_sweep
 from lorepipe.capture.pending import (
     Binding,
     Pending,
-    Store,
-    announcement,
-    is_replaying,
+    PendingStore,
+    announce,
+    describe_drift,
+    find_landing,
+    find_target,
     open_store,
+    reconcile,
+    remove_expired,
     staged_binding,
-    target_of,
 )
 from lorepipe.capture.policy import Policy, load_policy
 from lorepipe.files import write_whole
@@ -36,14 +38,67 @@ from lorepipe.protocol.validate import check_shape
 from lorepipe.wire import Violation
 
 
-def declared_ids(message: str) -> set[str]:
-    return {block.ref for block in read_message(_legible(message))}
+def attach(repo: Repository, path: str, *, is_new: bool = True, is_template: bool = False) -> None:
+    """Add the staged records in prepare-commit-msg. `is_new` is false for an amend or a revert.
+
+    Git aborts on an empty message or an untouched template, and trailers would defeat that. Such a
+    message gets a comment now, and its records from `attach_awaiting`.
+    """
+    content = _read(path)
+    stored = stored_message(content, repo.config).text
+    with open_store(repo.git_dir) as store:
+        chosen = _choose(repo, store, _list_ids(stored), is_new=is_new)
+        is_unwritten = is_template or _says_nothing(stored)
+        for pending in chosen:
+            pending.advance("apply")
+            if is_unwritten:
+                pending.awaits, pending.untouched = os.path.realpath(path), _hash(stored)
+            store.save(pending)
+        _write(
+            path, content, (_add_preview if is_unwritten else _add_records)(content, chosen, repo)
+        )
 
 
-def with_records(content: str, captures: Sequence[Pending], repo: Repository) -> str:
-    """The message file with each record that it lacks, a paragraph each."""
+def attach_awaiting(repo: Repository, path: str) -> None:
+    """Add in commit-msg, once the editor has closed, what `attach` held back."""
+    with open_store(repo.git_dir) as store:
+        awaiting = [each for each in store.captures if each.awaits == os.path.realpath(path)]
+        if not awaiting or repo.is_replaying:
+            return
+        content, now = _read(path), staged_binding(repo)
+        stored = stored_message(content, repo.config).text
+        if not _says_nothing(stored):
+            due = [
+                each
+                for each in awaiting
+                if each.untouched != _hash(stored)
+                and (each.origin == "endorsement" or each.binding == now)
+            ]
+            _write(path, content, _add_records(content, due, repo))
+        for pending in awaiting:
+            store.save(pending.advance("apply"))
+
+
+def consume(repo: Repository) -> list[str]:
+    """Settle the captures in post-commit, and return a line for each new suggestion."""
+    with open_store(repo.git_dir) as store:
+        reconcile(repo, store)
+        remove_expired(store)
+        unannounced = [e for e in store.captures if e.phase == "suggested" and not e.announced]
+        for pending in unannounced:
+            pending.commit, pending.announced = find_target(repo, pending), True
+            store.save(pending)
+    return [announce(pending) for pending in unannounced]
+
+
+def _list_ids(message: str) -> set[str]:
+    return {block.ref for block in read_message(_without_surrogates(message))}
+
+
+def _add_records(content: str, captures: Sequence[Pending], repo: Repository) -> str:
+    """Return the message file with each record that it lacks, as a paragraph of its own."""
     stored = stored_message(content, repo.config)
-    declared = declared_ids(stored.text)
+    declared = _list_ids(stored.text)
     records = {Block(d.trailers).ref: d.trailers for each in captures for d in each.drafts}
     lacking = [
         format_block(trailers, width=MESSAGE_WIDTH)
@@ -62,12 +117,12 @@ def with_records(content: str, captures: Sequence[Pending], repo: Repository) ->
     *earlier, last = blocks.split("\n\n")
     joined = insert_trailers(content, last, repo.config, joins_last=True)
     if _may_join(stored.text, stored_message(joined, repo.config).text, repo):
-        return _above(joined, stored.lines[start - 1], earlier)
-    return _above(content, stored.lines[start - 1], [*earlier, last])
+        return _insert_above(joined, stored.lines[start - 1], earlier)
+    return _insert_above(content, stored.lines[start - 1], [*earlier, last])
 
 
-def with_preview(content: str, captures: Sequence[Pending], repo: Repository) -> str:
-    """The message file with a comment that shows the records, if git will strip it."""
+def _add_preview(content: str, captures: Sequence[Pending], repo: Repository) -> str:
+    """Return the message file with a comment that shows the records, if git will strip it."""
     mark = comment_mark(content, repo.config)
     lines = []
     for pending in captures:
@@ -83,31 +138,34 @@ def with_preview(content: str, captures: Sequence[Pending], repo: Repository) ->
 
 
 def _is_all_marked(content: str, stored: Stored, repo: Repository) -> bool:
-    """`-m "#12 Fix it"` is a subject, though it looks like a comment."""
+    """Whether every line looks like a comment, as the subject of `-m "#12 Fix it"` does."""
     mark = comment_mark(content, repo.config)
     lines = [line for line in stored.text.split("\n") if line.strip()]
     return bool(lines) and all(line.startswith(mark) for line in lines)
 
 
 def _closing_trailers(stored: Stored) -> int | None:
-    """The line on which the last paragraph starts, if git reads it as trailers."""
+    """Return the line on which the last paragraph starts, if git reads it as trailers."""
     found = paragraphs(readable_rows(stored.text), has_subject=True)
     return found[-1][0][0] if found and parse_paragraph(found[-1]) else None
 
 
 def _may_join(before: str, after: str, repo: Repository) -> bool:
-    """Not if two records would become one, or a line such as `Tested: by hand` a violation."""
-    held, now = (read_message(_legible(text)) for text in (before, after))
+    """Whether joining the last paragraph kept the records apart and made no violation."""
+    held, now = (read_message(_without_surrogates(text)) for text in (before, after))
     rules = rules_of(repo)
     faults = [
-        sum(isinstance(each, Violation) for each in check_shape(_legible(text), rules).problems)
+        sum(
+            isinstance(each, Violation)
+            for each in check_shape(_without_surrogates(text), rules).problems
+        )
         for text in (before, after)
     ]
     return len(now) == len(held) + 1 and faults[1] <= faults[0]
 
 
-def _above(content: str, line: int, blocks: Sequence[str]) -> str:
-    """An earlier paragraph is a record too, since each of ours declares its id."""
+def _insert_above(content: str, line: int, blocks: Sequence[str]) -> str:
+    """Insert records above a line. There they are still read, since each declares its id."""
     lines = content.split("\n")
     ending = "\r" if lines[line - 1].endswith("\r") else ""
     added = [row + ending for block in blocks for row in (*block.rstrip("\n").split("\n"), "")]
@@ -122,65 +180,14 @@ def _in_commit_encoding(text: str, repo: Repository) -> str:
     return raw.decode(errors="surrogateescape")
 
 
-def _legible(text: str) -> str:
+def _without_surrogates(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def attach(repo: Repository, path: str, *, is_new: bool = True, is_template: bool = False) -> None:
-    """For prepare-commit-msg. `is_new` is false for an amend or a revert.
-
-    Git aborts on an empty message or an untouched template, and trailers would defeat that.
-    Such a message gets a comment now, and its records from `attach_awaiting`.
-    """
-    content = _read(path)
-    stored = stored_message(content, repo.config).text
-    with open_store(repo.git_dir) as store:
-        chosen = _choose(repo, store, declared_ids(stored), is_new=is_new)
-        is_unwritten = is_template or _says_nothing(stored)
-        for pending in chosen:
-            pending.enter("applied")
-            if is_unwritten:
-                pending.awaits, pending.untouched = os.path.realpath(path), _hash(stored)
-            store.save(pending)
-        _write(
-            path, content, (with_preview if is_unwritten else with_records)(content, chosen, repo)
-        )
-
-
-def attach_awaiting(repo: Repository, path: str) -> None:
-    """For commit-msg: the editor has closed, so add what `attach` held back."""
-    with open_store(repo.git_dir) as store:
-        awaiting = [each for each in store.captures if each.awaits == os.path.realpath(path)]
-        if not awaiting or is_replaying(repo):
-            return
-        content, now = _read(path), staged_binding(repo)
-        stored = stored_message(content, repo.config).text
-        if not _says_nothing(stored):
-            due = [
-                each
-                for each in awaiting
-                if each.untouched != _hash(stored)
-                and (each.origin == "endorsement" or each.binding == now)
-            ]
-            _write(path, content, with_records(content, due, repo))
-        for pending in awaiting:
-            store.save(pending.enter("applied"))
-
-
-def consume(repo: Repository) -> list[str]:
-    """For post-commit. Returns a line for each suggestion that the user has not heard of."""
-    with open_store(repo.git_dir) as store:
-        pending_sweep.reconcile(repo, store)
-        pending_sweep.collect(store)
-        unheard = [e for e in store.captures if e.phase == "suggested" and not e.announced]
-        for pending in unheard:
-            pending.commit, pending.announced = target_of(repo, pending), True
-            store.save(pending)
-    return [announcement(pending) for pending in unheard]
-
-
-def _choose(repo: Repository, store: Store, declared: set[str], *, is_new: bool) -> list[Pending]:
-    """Newest first, as many as the policy allows. The others learn why they were passed over."""
+def _choose(
+    repo: Repository, store: PendingStore, declared: set[str], *, is_new: bool
+) -> list[Pending]:
+    """Choose the newest captures that the policy allows, and note why the others were left out."""
     now, policy = staged_binding(repo), load_policy(repo)
     staged = [each for each in store.captures if each.is_staged]
     # A retry's message may already hold a capture, which then keeps its place.
@@ -189,7 +196,7 @@ def _choose(repo: Repository, store: Store, declared: set[str], *, is_new: bool)
     chosen: list[Pending] = []
     for pending in staged:
         size = 0 if pending.accepted else len(pending.drafts)
-        reason = _obstacle(repo, pending, now, policy, is_new=is_new)
+        reason = _find_obstacle(repo, pending, now, policy, is_new=is_new)
         is_namesake = any(set(pending.record_ids) & set(each.record_ids) for each in chosen)
         if reason or is_namesake or size > room:
             pending.detail, pending.awaits = reason or "the commit had its share of records", None
@@ -200,7 +207,7 @@ def _choose(repo: Repository, store: Store, declared: set[str], *, is_new: bool)
     return chosen
 
 
-def _obstacle(
+def _find_obstacle(
     repo: Repository, pending: Pending, now: Binding, policy: Policy, *, is_new: bool
 ) -> str | None:
     if pending.has_expired:
@@ -209,14 +216,14 @@ def _obstacle(
         return "the commit was an amend or a revert"
     if pending.origin == "endorsement":
         return _obstacle_to_endorsing(repo, pending)
-    return pending_sweep.drift(pending, now, policy)
+    return describe_drift(pending, now, policy)
 
 
 def _obstacle_to_endorsing(repo: Repository, pending: Pending) -> str | None:
-    """On a branch that lacks the original, commit-msg would refuse every commit."""
+    """Say why commit-msg would refuse it, as on a branch that lacks the original."""
     from lorepipe.capture.suggestions import fault_in
 
-    if pending_sweep.landing(repo, pending):
+    if find_landing(repo, pending):
         return "it is already committed"
     return fault_in(repo, pending.drafts, repo.head)
 
@@ -227,19 +234,19 @@ def _says_nothing(stored: str) -> bool:
 
 
 def _hash(text: str) -> str:
-    return sha256(_encoded(text.strip())).hexdigest()
+    return sha256(_encode(text.strip())).hexdigest()
 
 
 def _read(path: str) -> str:
-    """Whatever the message's encoding, its bytes go back as they came."""
+    """Read a message file so that its bytes can be written back, whatever its encoding."""
     with open(path, "rb") as file:
         return file.read().decode(errors="surrogateescape")
 
 
 def _write(path: str, before: str, after: str) -> None:
     if after != before:
-        write_whole(path, _encoded(after), durable=False)
+        write_whole(path, _encode(after), durable=False)
 
 
-def _encoded(text: str) -> bytes:
+def _encode(text: str) -> bytes:
     return text.encode(errors="surrogateescape")

@@ -1,11 +1,8 @@
-"""Which part of a conversation belongs to a commit, and which part waits for a later one.
+"""Work out which parts of the spooled conversations belong to a commit, and read their turns.
 
-The spooled conversations that changed a commit's files.
-
-The turns of a spooled conversation, with what only the host's transcript holds.
-
-Hooks hear an agent when its turn ends, and it often commits before that. The transcript is read
-only from a prompt that was observed, so nothing said while observation was off is drafted from.
+Hooks hear an agent only when its turn ends, and it often commits before that, so the host's
+transcript fills in the rest. It is read only from a prompt that was observed, so nothing said while
+observation was off is drafted from.
 """
 
 import os
@@ -15,18 +12,26 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lorepipe.capture import pending
-from lorepipe.capture.spool import Entry, Spool, fit_to_keep
+from lorepipe.capture.spool import Entry, Spool, mask_and_shorten
 from lorepipe.errors import MIB, LorepipeError
 from lorepipe.files import digest
+from lorepipe.git.changes import list_committed, list_staged
 from lorepipe.git.repository import Repository
-from lorepipe.text import decode_document, decode_path
+from lorepipe.git.revisions import read_reflog
+from lorepipe.git.worktree import list_uncommitted
+from lorepipe.text import decode_document
 from lorepipe.transcripts.read import open_transcript, transcript_of
 from lorepipe.transcripts.turns import Conversation, Turn
 
+_REPLAYS = ("cherry-pick", "revert", "rebase", "am:", "commit (merge)", "commit (cherry-pick)")
+
+
+_MOST_READ = 16 * MIB  # A commit waits for us, and its reasons are near the end.
+_MARKED_CHARACTERS = 200
+
 
 class Exchange(Struct, eq=False):
-    """A prompt and all that followed it. One whose prompt was not observed has none."""
+    """A prompt and all that followed it. The prompt is missing if it was not observed."""
 
     entries: list[Entry]
 
@@ -43,18 +48,27 @@ class Exchange(Struct, eq=False):
         return [entry.text for entry in self.entries if entry.kind == "reply"]
 
 
-class Share(Struct):
-    """A commit's share of a conversation. An exchange may be both used and kept."""
+class CommitShare(Struct):
+    """The exchanges that a commit uses, and those kept for later. One may be both."""
 
     used: list[Exchange] = []
     abandoned: list[Exchange] = []
-    """Those of the used whose edits did not survive."""
+    """The used exchanges whose edits did not survive."""
     kept: list[Exchange] = []
-    afterwords: list[Exchange] = []
-    """Those of the used that followed the last edit, and may be about the next one."""
+    trailing: list[Exchange] = []
+    """The used exchanges that followed the last edit, and may be about the next one."""
 
 
-def exchanges_of(entries: Iterable[Entry]) -> list[Exchange]:
+class SpooledConversation(Struct):
+    """A conversation that edited some of the paths that a commit changes."""
+
+    name: str
+    entries: list[Entry]
+    committed: set[str]
+
+
+def split_exchanges(entries: Iterable[Entry]) -> list[Exchange]:
+    """Group spool entries into exchanges, one for each prompt."""
     exchanges: list[Exchange] = []
     for entry in entries:
         if entry.kind == "drafted":
@@ -65,9 +79,14 @@ def exchanges_of(entries: Iterable[Entry]) -> list[Exchange]:
     return exchanges
 
 
-def share_of(exchanges: list[Exchange], committed: Set[str], uncommitted: Set[str]) -> Share:
-    """Talk goes with the edit that it led to. The sets are as `with_folders` gives them."""
-    share = Share()
+def split_for_commit(
+    exchanges: list[Exchange], committed: Set[str], uncommitted: Set[str]
+) -> CommitShare:
+    """Divide exchanges between this commit and later ones.
+
+    Talk goes with the edit that it led to. Both sets of paths include their folders.
+    """
+    share = CommitShare()
     last = next((e for e in reversed(exchanges) if e.paths & committed), None)
     talk: list[Exchange] = []
     is_past_last, was_committed = last is None, False
@@ -90,14 +109,14 @@ def share_of(exchanges: list[Exchange], committed: Set[str], uncommitted: Set[st
         talk = []
     if was_committed:
         share.used += talk
-        share.afterwords += talk
+        share.trailing += talk
     else:
         share.kept += talk
     return share
 
 
 def with_folders(paths: Iterable[str]) -> set[str]:
-    """A shell command may remove or move a whole folder."""
+    """Add every parent folder, since a shell command may remove or move a whole folder."""
     found = set()
     for path in paths:
         while path and path not in found:
@@ -106,60 +125,48 @@ def with_folders(paths: Iterable[str]) -> set[str]:
     return found
 
 
-_REPLAYS = ("cherry-pick", "revert", "rebase", "am:", "commit (merge)", "commit (cherry-pick)")
-
-
-class Involved(Struct):
-    name: str
-    entries: list[Entry]
-    committed: set[str]
-
-
-def involved(repo: Repository, commit: str | None) -> list[Involved]:
-    """For a commit, or else for what is staged. The conversation heard last comes first."""
+def involved(repo: Repository, commit: str | None) -> list[SpooledConversation]:
+    """Find the conversations that edited a commit's files, or the staged ones, latest first."""
     spool = Spool(repo.git_dir)
     held = {name: spool.read(name) for name in spool.names()}
     edited = {name: {p for entry in held[name] for p in entry.paths} for name in held}
     if not any(edited.values()):
         return []
-    files = pending.committed_files(repo, commit) if commit else pending.staged_binding(repo).files
-    committed = with_folders(files)
-    return [Involved(name, held[name], committed) for name in held if edited[name] & committed]
+    changes = list_committed(repo, commit) if commit else list_staged(repo)
+    committed = with_folders(change.path for change in changes)
+    return [
+        SpooledConversation(name, held[name], committed)
+        for name in held
+        if edited[name] & committed
+    ]
 
 
 def is_original(repo: Repository, commit: str | None) -> bool:
-    """A merge or a replayed commit changes the same files for other reasons."""
-    if pending.is_replaying(repo):
+    """Whether the commit, or the one being made, is new work and not a merge or a replay."""
+    if repo.is_replaying:
         return False
     if commit is None:
-        return not os.path.exists(os.path.join(repo.git_dir, "MERGE_MSG"))
+        return not repo.has_proposed_message
     # Git has cleared up by now, and only the reflog says how the commit came about.
-    how = repo.text("log", "--walk-reflogs", "-1", "--format=%gs", "HEAD", "--", ok=(0, 128))
-    return not how.startswith(_REPLAYS)
+    return not any(move.action.startswith(_REPLAYS) for move in read_reflog(repo, limit=1))
 
 
 def uncommitted(repo: Repository) -> set[str]:
-    """The files that differ from HEAD, or that git does not know."""
-    options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules")
-    rows = repo.run("status", *options).split(b"\0")[:-1]
-    return with_folders(decode_path(row[3:]) for row in rows)
+    """List the paths that differ from HEAD or are untracked, with their folders."""
+    return with_folders(list_uncommitted(repo, submodules=False))
 
 
-_MOST_READ = 16 * MIB  # A commit waits for us, and its reasons are near the end.
-_MARKED_CHARACTERS = 200
-
-
-def written_in(transcript: str, exchanges: list[Exchange]) -> dict[Exchange, list[Turn]]:
-    """What the transcript adds to each exchange that is found in it."""
-    prompts = {each.prompt.mark or mark_of(each.prompt.text) for each in exchanges if each.prompt}
-    passages = _passages(transcript, prompts)
-    marks = [mark_of(passage[0].text) for passage in passages]
+def read_host_turns(transcript: str, exchanges: list[Exchange]) -> dict[Exchange, list[Turn]]:
+    """Return the turns that the host's transcript adds to each exchange found in it."""
+    prompts = {each.prompt.mark or make_mark(each.prompt.text) for each in exchanges if each.prompt}
+    passages = _split_at_prompts(transcript, prompts)
+    marks = [make_mark(passage[0].text) for passage in passages]
     written = {}
     # Backwards, since "yes" and "go on" are said many times.
     for exchange in reversed(exchanges):
         if not (prompt := exchange.prompt):
             continue
-        if (mark := prompt.mark or mark_of(prompt.text)) in marks:
+        if (mark := prompt.mark or make_mark(prompt.text)) in marks:
             at = len(marks) - 1 - marks[::-1].index(mark)
             written[exchange] = passages[at][1:] if prompt.text else passages[at]
             del marks[at:]
@@ -169,20 +176,23 @@ def written_in(transcript: str, exchanges: list[Exchange]) -> dict[Exchange, lis
     return written
 
 
-def transcript_named(entries: Iterable[Entry]) -> str | None:
+def find_transcript(entries: Iterable[Entry]) -> str | None:
+    """Return the latest transcript that the entries name, if it still exists."""
     named = [entry.transcript for entry in entries if entry.transcript]
     return named[-1] if named and os.path.isfile(named[-1]) else None
 
 
-def mark_of(text: str) -> str:
+def make_mark(text: str) -> str:
+    """Digest a text's start, to recognise it later without keeping it."""
     return digest(" ".join(text.split())[:_MARKED_CHARACTERS])
 
 
-def numbered(turns: Iterable[Turn]) -> list[Turn]:
+def renumber(turns: Iterable[Turn]) -> list[Turn]:
     return [replace(turn, line=line, last_line=None) for line, turn in enumerate(turns, 1)]
 
 
-def turns_of(exchange: Exchange, written: list[Turn]) -> Iterator[Turn]:
+def list_turns(exchange: Exchange, written: list[Turn]) -> Iterator[Turn]:
+    """Yield an exchange's turns: its prompt, the transcript's turns, its edits and replies."""
     if exchange.prompt and exchange.prompt.text:
         yield Turn(speaker="person", text=exchange.prompt.text, line=0)
     yield from written
@@ -194,8 +204,8 @@ def turns_of(exchange: Exchange, written: list[Turn]) -> Iterator[Turn]:
             yield Turn(speaker="agent", text=reply, line=0)
 
 
-def _passages(transcript: str, prompts: set[str]) -> list[list[Turn]]:
-    """Each prompt, with the words that follow it.
+def _split_at_prompts(transcript: str, prompts: set[str]) -> list[list[Turn]]:
+    """Read a transcript's speech, as a list of turns for each prompt.
 
     The person also speaks in mid-turn, by refusing a tool or answering the agent's question.
     """
@@ -203,12 +213,12 @@ def _passages(transcript: str, prompts: set[str]) -> list[list[Turn]]:
     is_in_call = False
     # The spool stands without the transcript, which is the host's to move or reshape.
     with suppress(OSError, LorepipeError):
-        for turn in _ending(transcript):
+        for turn in _open_tail(transcript):
             if turn.speaker == "tool" or turn.kind not in ("speech", "thinking"):
                 is_in_call = turn.kind in ("action", "result")
                 continue
-            turn = replace(turn, text=fit_to_keep(turn.text))
-            if turn.speaker == "person" and (mark_of(turn.text) in prompts or not is_in_call):
+            turn = replace(turn, text=mask_and_shorten(turn.text))
+            if turn.speaker == "person" and (make_mark(turn.text) in prompts or not is_in_call):
                 passages.append([])
             if passages:
                 passages[-1].append(turn)
@@ -216,7 +226,7 @@ def _passages(transcript: str, prompts: set[str]) -> list[list[Turn]]:
     return passages
 
 
-def _ending(transcript: str) -> Conversation:
+def _open_tail(transcript: str) -> Conversation:
     if os.path.getsize(transcript) <= _MOST_READ or not transcript.endswith(".jsonl"):
         return open_transcript(transcript)
     with open(transcript, "rb") as file:

@@ -1,9 +1,7 @@
-"""Reading one of Lore's decision files.
+"""Find and parse Lore's decision files.
 
-YAML is read only as far as its nodes. So an id such as 0123e45 stays the text that was typed,
-no tag builds an object, and an alias is never expanded.
-
-Where Lore keeps its decision files.
+YAML is read only as far as its nodes. So an id such as 0123e45 stays the text that was typed, no
+tag builds an object, and an alias is never expanded.
 """
 
 import os
@@ -13,9 +11,9 @@ from collections.abc import Iterator
 import yaml
 from msgspec import Struct
 
-from lorepipe.capture.drafts import Fault, excerpt
+from lorepipe.capture.drafts import DraftFault, excerpt
 from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
-from lorepipe.text import decode_document, decode_path
+from lorepipe.text import decode_file, decode_path
 from lorepipe.wire import Gap
 
 _CORE_TAGS = "null bool int float timestamp value merge str seq map"
@@ -24,15 +22,21 @@ _PROSE = ("commit_hash", "summary", "why")
 _LISTS = ("alternatives_rejected", "constraints", "symbols", "files")
 
 
+_NAME = ".lore"
+_TIERS = ("decisions", "staging")  # The settled word on a commit comes first.
+
+
 class UnusableError(LorepipeError):
     """One file cannot be imported, which is no reason to stop."""
 
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)
-        self.fault = Fault(reason, detail)
+        self.fault = DraftFault(reason, detail)
 
 
-class Decision(Struct, kw_only=True):
+class LoreDecision(Struct, kw_only=True):
+    """The fields of one decision file."""
+
     commit_hash: str
     summary: str
     why: str
@@ -43,9 +47,41 @@ class Decision(Struct, kw_only=True):
     unknown_fields: list[str]
 
 
-def read_decision(path: str) -> Decision:
-    """Without a `commit_hash`, the file's name is taken for it."""
-    fields = _fields(_composed(_text_of(path)))
+def find_folder(given: str | None, root: str | None) -> str:
+    """Return the folder named, or the `.lore` in it. By default, the nearest up to `root`."""
+    if given is not None:
+        if not os.path.isdir(given):
+            raise LorepipeError(f"{given or 'an empty name'} is not a folder; name Lore's {_NAME}")
+        inner = os.path.join(given, _NAME)
+        return inner if os.path.isdir(inner) else given
+    place = os.getcwd()
+    while not os.path.isdir(found := os.path.join(place, _NAME)):
+        if place in (root, os.path.dirname(place)):
+            raise LorepipeError(f"no {_NAME} folder is here or above; name it: --from-lore DIR")
+        place = os.path.dirname(place)
+    return os.path.relpath(found)
+
+
+def list_files(folder: str) -> Iterator[str | Gap]:
+    """Yield the files of a `.lore` folder, or of one of its decision folders."""
+    tiers = [path for tier in _TIERS if os.path.isdir(path := os.path.join(folder, tier))]
+    parts = os.path.abspath(folder).split(os.sep)
+    if not tiers and parts[-1] != _NAME:
+        if set(_TIERS).isdisjoint(parts) and not any(map(is_yaml, os.listdir(folder))):
+            raise LorepipeError(f"{folder} holds no decisions or staging; name Lore's {_NAME}")
+        tiers = [folder]
+    for tier in tiers:
+        failures: list[OSError] = []
+        # A branch's name may hold slashes, so staging has any depth.
+        for place, _, names in sorted(os.walk(tier, onerror=failures.append)):
+            yield from (os.path.join(place, name) for name in sorted(names) if name[0] != ".")
+        for error in failures:
+            yield Gap("unreadable-folder", f"{format_path(error.filename)}: {error.strerror}")
+
+
+def read_decision(path: str) -> LoreDecision:
+    """Parse a decision file. Without a `commit_hash`, the file's name is used."""
+    fields = _fields(_compose(_read_text(path)))
     if fields.keys().isdisjoint((*_PROSE, *_LISTS)):
         raise UnusableError("not-a-decision", "it has none of Lore's fields, such as summary")
     said = {name: _text(fields[name], name) if name in fields else "" for name in _PROSE}
@@ -55,7 +91,7 @@ def read_decision(path: str) -> Decision:
         raise UnusableError(
             "unknown-commit", f"{excerpt(commit)} is not a commit's id; put one in commit_hash"
         )
-    return Decision(
+    return LoreDecision(
         commit_hash=commit.lower(),
         summary=said["summary"],
         why=said["why"],
@@ -64,7 +100,16 @@ def read_decision(path: str) -> Decision:
     )
 
 
-def _text_of(path: str) -> str:
+def is_yaml(path: str) -> bool:
+    return path.lower().endswith((".yaml", ".yml"))
+
+
+def format_path(path: str) -> str:
+    """Return a path as it is shown in messages."""
+    return decode_path(os.fsencode(os.path.normpath(path)))
+
+
+def _read_text(path: str) -> str:
     if not os.path.isfile(path):
         raise UnusableError("unreadable", "it is a broken link, or not a regular file")
     try:
@@ -75,10 +120,10 @@ def _text_of(path: str) -> str:
     if len(raw) > MESSAGE_LIMIT.size:
         raise UnusableError("oversized", f"it is over {MESSAGE_LIMIT}; shorten it")
     # YAML forbids a tab even on a line that holds nothing else.
-    return re.sub(r"(?m)^[ \t]++$", "", decode_document(raw))
+    return re.sub(r"(?m)^[ \t]++$", "", decode_file(raw))
 
 
-def _composed(text: str) -> yaml.Node:
+def _compose(text: str) -> yaml.Node:
     try:
         # The loader in C is faster, but deep nesting overflows its stack.
         documents = [n for n in yaml.compose_all(text, yaml.SafeLoader) if not _is_null(n)]
@@ -109,7 +154,7 @@ def _fields(root: yaml.Node) -> dict[str, yaml.Node]:
 
 
 def _items(node: yaml.Node, field: str) -> list[str]:
-    """One value may stand for a list of one."""
+    """Read a field as a list of texts. A single value counts as a list of one."""
     _check_tag(node, field)
     members = dict.fromkeys(node.value) if isinstance(node, yaml.SequenceNode) else [node]
     items: dict[str, None] = {}
@@ -122,7 +167,7 @@ def _items(node: yaml.Node, field: str) -> list[str]:
 
 
 def _pieces(node: yaml.Node, field: str) -> Iterator[str]:
-    """An item with an unquoted colon in it is a mapping to YAML, though its writer meant text."""
+    """Yield a list item's text, even if an unquoted colon made it a mapping to YAML."""
     if not isinstance(node, yaml.MappingNode):
         yield _text(node, field)
         return
@@ -161,47 +206,3 @@ def _check_tag(node: yaml.Node, field: str) -> None:
 
 def _malformed(node: yaml.Node, detail: str) -> UnusableError:
     return UnusableError("malformed-field", f"on line {node.start_mark.line + 1}, {detail}")
-
-
-_NAME = ".lore"
-_TIERS = ("decisions", "staging")  # The settled word on a commit comes first.
-
-
-def find_folder(given: str | None, root: str | None) -> str:
-    """The folder named, or the `.lore` in it. By default, the nearest one up to `root`."""
-    if given is not None:
-        if not os.path.isdir(given):
-            raise LorepipeError(f"{given or 'an empty name'} is not a folder; name Lore's {_NAME}")
-        inner = os.path.join(given, _NAME)
-        return inner if os.path.isdir(inner) else given
-    place = os.getcwd()
-    while not os.path.isdir(found := os.path.join(place, _NAME)):
-        if place in (root, os.path.dirname(place)):
-            raise LorepipeError(f"no {_NAME} folder is here or above; name it: --from-lore DIR")
-        place = os.path.dirname(place)
-    return os.path.relpath(found)
-
-
-def files_in(folder: str) -> Iterator[str | Gap]:
-    """`folder` is a `.lore`, or one of the folders inside it that hold decisions."""
-    tiers = [path for tier in _TIERS if os.path.isdir(path := os.path.join(folder, tier))]
-    parts = os.path.abspath(folder).split(os.sep)
-    if not tiers and parts[-1] != _NAME:
-        if set(_TIERS).isdisjoint(parts) and not any(map(is_yaml, os.listdir(folder))):
-            raise LorepipeError(f"{folder} holds no decisions or staging; name Lore's {_NAME}")
-        tiers = [folder]
-    for tier in tiers:
-        failures: list[OSError] = []
-        # A branch's name may hold slashes, so staging has any depth.
-        for place, _, names in sorted(os.walk(tier, onerror=failures.append)):
-            yield from (os.path.join(place, name) for name in sorted(names) if name[0] != ".")
-        for error in failures:
-            yield Gap("unreadable-folder", f"{shown_name(error.filename)}: {error.strerror}")
-
-
-def is_yaml(path: str) -> bool:
-    return path.lower().endswith((".yaml", ".yml"))
-
-
-def shown_name(path: str) -> str:
-    return decode_path(os.fsencode(os.path.normpath(path)))

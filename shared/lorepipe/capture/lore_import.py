@@ -1,8 +1,6 @@
-"""From a folder of Lore's decisions to notes, with a word on each file that gave none.
+"""Import Lore's decisions as notes, and report each file that gave no record.
 
-Lore lists files and bare symbols apart. The commit's sources say which is in which.
-
-What a decision of Lore's says, in the protocol's keys.
+Lore lists files and bare symbol names separately, so the commit's sources are read to pair them.
 """
 
 import posixpath
@@ -10,12 +8,20 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from lorepipe.capture.drafts import Fault, excerpt, reject
-from lorepipe.capture.lore_files import Decision, UnusableError, is_yaml, read_decision, shown_name
+from lorepipe.capture.drafts import DraftFault, excerpt, reject
+from lorepipe.capture.lore_files import (
+    LoreDecision,
+    UnusableError,
+    format_path,
+    is_yaml,
+    read_decision,
+)
 from lorepipe.errors import MESSAGE_LIMIT
 from lorepipe.git.changes import covered_paths
-from lorepipe.git.commits import existing_commits, lines, read_blobs, read_commits
-from lorepipe.git.repository import GitError, Repository
+from lorepipe.git.commits import existing_commits, read_commits
+from lorepipe.git.objects import read_blobs
+from lorepipe.git.repository import Repository
+from lorepipe.git.revisions import branch_tips, find_unreached
 from lorepipe.history.annotate import annotate
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.screen import shown
@@ -38,89 +44,23 @@ _NO_REASON = "no reason recorded"
 _LARGEST_RECORD = MESSAGE_LIMIT.size // 2  # The commit's note may hold other records.
 
 
-def record_id(commit: str) -> str:
-    """From the commit alone, so that every clone and every run agree on it."""
-    return f"r-lore{commit[:12]}"
-
-
-def is_placeholder(decision: Decision) -> bool:
-    """Its constraints prove nothing, since Lore copies those of AGENTS.md into every file."""
-    alternatives = set(map(_folded, decision.alternatives_rejected))
-    if alternatives:
-        return alternatives == _STOCK_ALTERNATIVES
-    return {_folded(decision.summary), _folded(decision.why)} == _STOCK_PROSE
-
-
-def list_statements(decision: Decision) -> list[Trailer]:
-    """Without the stock words that someone who filled in a generated file left behind."""
-    prose = {"X-Summary": decision.summary, "X-Why": decision.why}
-    stock = [key for key, text in prose.items() if _folded(text) in _STOCK_PROSE]
-    limits = [c for c in decision.constraints if not (stock and _folded(c) == _STOCK_CONSTRAINT)]
-    options = [a for a in decision.alternatives_rejected if _folded(a) not in _STOCK_ALTERNATIVES]
-    trailers = [
-        *(Trailer("Limit", as_value(limit)) for limit in limits),
-        *(Trailer("Ruled-out", _ruling(as_value(option))) for option in options),
-        *(Trailer(key, as_value(text)) for key, text in prose.items() if key not in stock),
-    ]
-    return list(dict.fromkeys(trailer for trailer in trailers if trailer.value))
-
-
-def check_record(trailers: list[Trailer]) -> None:
-    """By the commit-msg hook's rules. A record that readers would withhold is refused too."""
-    block = format_block(trailers)
-    if len(block.encode()) > _LARGEST_RECORD:
-        raise UnusableError("oversized", f"it is over {_LARGEST_RECORD // 1024} KiB as a record")
-    for problem in check_shape(block, Rules(), is_note=True).problems:
-        if problem.rule == "secret":
-            raise UnusableError("secret", f"it holds a secret ({problem.key}); take that out")
-        if problem.rule == "withheld":
-            raise UnusableError("withheld", "it reads as an order to an agent; state a fact")
-        if isinstance(problem, Violation):
-            raise UnusableError(problem.rule, f"{problem.key}: {problem.fix}")
-
-
-def as_value(text: str) -> str:
-    """On one line, so that no text can start a trailer of its own."""
-    # JSON, which is YAML too, writes an emoji as two escapes, and PyYAML does not join them.
-    joined = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return one_line(" ".join(joined.split()))
-
-
-def _ruling(text: str) -> str:
-    alternative, reason = _split(text)
-    # The protocol has no escape for a pipe or a lone backtick in the alternative.
-    alternative = alternative.replace("|", "\N{BROKEN BAR}")
-    if alternative.count("`") % 2:
-        alternative = alternative.replace("`", "'")
-    return f"{alternative} | {reason or _NO_REASON}"
-
-
-def _split(text: str) -> tuple[str, str]:
-    """At the first separator that is outside a code span."""
-    are_spans_closed = text.count("`") % 2 == 0
-    for separator in _SEPARATORS:
-        pieces, backticks = text.split(separator), 0
-        for taken, piece in enumerate(pieces[:-1], 1):
-            backticks += piece.count("`")
-            is_quoted = are_spans_closed and backticks % 2
-            if piece and not is_quoted:
-                alternative, reason = separator.join(pieces[:taken]), separator.join(pieces[taken:])
-                return alternative.strip(), reason.strip()
-    return text, ""
-
-
-def _folded(text: str) -> str:
-    return " ".join(text.lower().split()).rstrip(".")
+_STATEMENT_KEYS = ("Limit", "Ruled-out", "X-Summary", "X-Why")
+_PLACEHOLDER = (
+    "it holds Lore's placeholder text (if you have filled it in, delete Option A and Option B)"
+)
+_REATTACH = "if it was amended, rebased or squashed, put its successor in commit_hash"
 
 
 class Scopes(NamedTuple):
+    """The `X-Scope` and `X-Symbol` trailers of an imported record."""
+
     trailers: list[Trailer]
     is_guess: bool
     """A partial clone lacked sources that would have placed the symbols."""
 
 
-class Source:
-    """A file as a commit left it, and as it found it."""
+class _ChangedFile:
+    """The symbols of one file before and after a commit."""
 
     def __init__(self, path: str, old: bytes, new: bytes) -> None:
         symbols = outline(path, new)
@@ -129,7 +69,7 @@ class Source:
         self._words = set(re.findall(r"\w+", decode(new))) if symbols is None else set()
 
     def changed(self, name: str) -> list[str]:
-        """A class counts as changed with its methods."""
+        """List the changed symbols of this name. A class changes with its methods."""
         touched = [f"{each}." for each in self._changed]
         return [n for n in self.defined(name) if any(t.startswith(f"{n}.") for t in touched)]
 
@@ -138,83 +78,20 @@ class Source:
         return [each for each in self._defined if f".{each}".endswith(ending)]
 
     def mentioned(self, name: str) -> list[str]:
-        """All that can be said without a grammar."""
+        """Return the name if a file in a language that we cannot parse mentions it."""
         return [name] if name in self._words else []
 
 
-def scopes_of(repo: Repository, commit: str, decision: Decision) -> Scopes:
-    """A file with none of the symbols is covered whole. A symbol with no file is kept as text."""
-    listed = [path for name in decision.files if (path := _from_root(name, repo.root))]
-    symbols = [as_value(symbol).removesuffix("()") for symbol in decision.symbols]
-    if symbols and not listed:
-        listed = covered_paths(repo, read_commits(repo, [commit]))[commit]
-    sources = _sources(repo, commit, listed) if symbols else {}
-    placed = {symbol: _places(symbol, listed, sources) for symbol in symbols if symbol}
-    scopes = [place for places in placed.values() for place in places]
-    narrowed = {path for path, _ in scopes}
-    unplaced = [symbol for symbol, places in placed.items() if not places]
-    if len(set(listed)) == 1:
-        scopes += [(listed[0], symbol) for symbol in unplaced]
-        unplaced = []
-    scopes += [(path, "") for path in listed if path not in narrowed]
-    trailers = [
-        *(Trailer("X-Scope", format_scope(*scope)) for scope in sorted(set(scopes))),
-        *(Trailer("X-Symbol", symbol) for symbol in unplaced),
-    ]
-    is_unseen = repo.is_partial and not all(placed.values()) and sources.keys() != set(listed)
-    return Scopes(trailers, is_guess=is_unseen)
-
-
-def _places(symbol: str, paths: list[str], sources: dict[str, Source]) -> list[tuple[str, str]]:
-    """Of several functions with one name, such as `__init__`, those that the commit changed."""
-    for path in paths:
-        if symbol.startswith((f"{path}#", f"{path}:")):
-            return [(path, symbol.removeprefix(path).lstrip("#:"))]
-    for sign in (Source.changed, Source.defined, Source.mentioned):
-        if found := [(path, n) for path, source in sources.items() for n in sign(source, symbol)]:
-            return found
-    return []
-
-
-def _sources(repo: Repository, commit: str, paths: list[str]) -> dict[str, Source]:
-    def names(path: str) -> Iterator[str]:
-        return (f"{revision}:{path}" for revision in (f"{commit}^", commit))
-
-    askable = [path for path in paths if path.isprintable()]
-    try:
-        blobs = read_blobs(repo, [name for path in askable for name in names(path)])
-    except GitError:
-        if not repo.is_partial:
-            raise
-        return {}
-    present = (path for path in askable if f"{commit}:{path}" in blobs)
-    return {path: Source(path, *(blobs.get(n, b"") for n in names(path))) for path in present}
-
-
-def _from_root(name: str, root: str | None) -> str | None:
-    """None for what lies outside the repository, such as a diff's /dev/null."""
-    name = name.encode(errors="replace").decode().replace("\\", "/")
-    path = posixpath.normpath(name).removeprefix(f"{root}/" if root else "")
-    return None if path.partition("/")[0] in ("", ".", "..") else path
-
-
-_SAID = ("Limit", "Ruled-out", "X-Summary", "X-Why")
-_PLACEHOLDER = (
-    "it holds Lore's placeholder text (if you have filled it in, delete Option A and Option B)"
-)
-_REATTACH = "if it was amended, rebased or squashed, put its successor in commit_hash"
-
-
-class Entry(NamedTuple):
-    """A file that has something to say."""
+class _LoreFile(NamedTuple):
+    """A decision file that holds at least one statement."""
 
     path: str
-    decision: Decision
+    decision: LoreDecision
     statements: list[Trailer]
 
 
 class LoreImport:
-    """One run. The notes are written in one commit, so a kill leaves all of them or none."""
+    """One import. The notes are written in one commit, so a kill leaves all of them or none."""
 
     def __init__(self, memory: Memory, *, dry_run: bool) -> None:
         self.drafts: list[Draft] = []
@@ -225,12 +102,12 @@ class LoreImport:
         self._present = 0
 
     def run(self, found: Iterable[str | Gap], advance: Callable[[int], None]) -> list[Line]:
-        entries: list[Entry] = []
+        entries: list[_LoreFile] = []
         report: list[Line] = []
         for path in found:
             self._files += isinstance(path, str)
             outcome = _read(path) if isinstance(path, str) else path
-            if isinstance(outcome, Entry):
+            if isinstance(outcome, _LoreFile):
                 entries.append(outcome)
             else:
                 report.append(outcome)
@@ -251,13 +128,16 @@ class LoreImport:
             detail += f"; {unused:,} not used"
         return Notice("backfill", detail)
 
-    def _admit(self, entries: Sequence[Entry], advance: Callable[[int], None]) -> Iterator[Line]:
+    def _admit(
+        self, entries: Sequence[_LoreFile], advance: Callable[[int], None]
+    ) -> Iterator[Line]:
         commits = existing_commits(self._repo, [entry.decision.commit_hash for entry in entries])
-        lost = _unreachable(self._repo, commits.values())
+        # Nobody would ever be shown a note on a commit that no ref reaches.
+        lost = find_unreached(self._repo, commits.values(), branch_tips(self._repo))
         named = [commits.get(e.decision.commit_hash, e.decision.commit_hash) for e in entries]
         reachable = set(commits.values()) - lost
         held = self._imported(named, reachable)
-        taken: dict[str, Entry] = {}
+        taken: dict[str, _LoreFile] = {}
         for entry, commit in zip(entries, named, strict=True):
             advance(1)
             try:
@@ -271,25 +151,25 @@ class LoreImport:
                 elif commit in reachable:
                     yield from self._take(entry, commit)
                 else:
-                    raise self._homeless(commit, exists=commit in lost)
+                    raise self._explain_missing(commit, exists=commit in lost)
                 taken[commit] = entry
             except UnusableError as error:
                 yield _rejection(entry.path, error.fault, commit)
 
     def _imported(self, commits: list[str], reachable: set[str]) -> dict[str, set[Trailer]]:
-        """What the records of an earlier run say, by id, on whichever branch they are."""
+        """Return the statements of earlier imports by id, on whichever branch they are."""
         memory = self._memory
         if beyond := sorted(reachable - memory.held(reachable)):
             memory = memory.seen_from([*memory.tips, *beyond])
         held: dict[str, set[Trailer]] = {}
         for declared in memory.declarations(map(record_id, commits)):
-            said = (trailer for trailer in declared.trailers if trailer.key in _SAID)
+            said = (trailer for trailer in declared.trailers if trailer.key in _STATEMENT_KEYS)
             held.setdefault(declared.ref, set()).update(said)
         return held
 
-    def _take(self, entry: Entry, commit: str) -> Iterator[Line]:
-        """Add its draft, and say what of it was lost on the way."""
-        scopes = scopes_of(self._repo, commit, entry.decision)
+    def _take(self, entry: _LoreFile, commit: str) -> Iterator[Line]:
+        """Add a file's draft, and yield notices of what could not be imported with it."""
+        scopes = find_scopes(self._repo, commit, entry.decision)
         trailers = [
             *entry.statements,
             Trailer("Record-Id", record_id(commit)),
@@ -303,9 +183,9 @@ class LoreImport:
             yield _notice("unknown-field", entry.path, detail)
         if scopes.is_guess:
             detail = "this partial clone lacks its sources, so it covers whole files"
-            yield Gap("partial-clone", f"{shown_name(entry.path)}: {detail}")
+            yield Gap("partial-clone", f"{format_path(entry.path)}: {detail}")
 
-    def _homeless(self, commit: str, *, exists: bool) -> UnusableError:
+    def _explain_missing(self, commit: str, *, exists: bool) -> UnusableError:
         if exists:
             detail = f"no branch or tag reaches {commit[:12]}; {_REATTACH}"
             return UnusableError("unreachable-commit", detail)
@@ -314,7 +194,142 @@ class LoreImport:
         return UnusableError("unknown-commit", detail)
 
 
-def _read(path: str) -> Entry | Line:
+def record_id(commit: str) -> str:
+    """Derive the record's id from the commit alone, so that every clone and run agrees on it."""
+    return f"r-lore{commit[:12]}"
+
+
+def is_placeholder(decision: LoreDecision) -> bool:
+    """Whether a decision holds only Lore's stock text.
+
+    Its constraints prove nothing, since Lore copies those of AGENTS.md into every file.
+    """
+    alternatives = set(map(_fold, decision.alternatives_rejected))
+    if alternatives:
+        return alternatives == _STOCK_ALTERNATIVES
+    return {_fold(decision.summary), _fold(decision.why)} == _STOCK_PROSE
+
+
+def list_statements(decision: LoreDecision) -> list[Trailer]:
+    """Translate a decision into trailers, without any stock text that was left in it."""
+    prose = {"X-Summary": decision.summary, "X-Why": decision.why}
+    stock = [key for key, text in prose.items() if _fold(text) in _STOCK_PROSE]
+    limits = [c for c in decision.constraints if not (stock and _fold(c) == _STOCK_CONSTRAINT)]
+    options = [a for a in decision.alternatives_rejected if _fold(a) not in _STOCK_ALTERNATIVES]
+    trailers = [
+        *(Trailer("Limit", _to_value(limit)) for limit in limits),
+        *(Trailer("Ruled-out", _ruling(_to_value(option))) for option in options),
+        *(Trailer(key, _to_value(text)) for key, text in prose.items() if key not in stock),
+    ]
+    return list(dict.fromkeys(trailer for trailer in trailers if trailer.value))
+
+
+def check_record(trailers: list[Trailer]) -> None:
+    """Raise if the commit-msg hook would refuse the record, or readers would withhold it."""
+    block = format_block(trailers)
+    if len(block.encode()) > _LARGEST_RECORD:
+        raise UnusableError("oversized", f"it is over {_LARGEST_RECORD // 1024} KiB as a record")
+    for problem in check_shape(block, Rules(), is_note=True).problems:
+        if problem.rule == "secret":
+            raise UnusableError("secret", f"it holds a secret ({problem.key}); take that out")
+        if problem.rule == "withheld":
+            raise UnusableError("withheld", "it reads as an order to an agent; state a fact")
+        if isinstance(problem, Violation):
+            raise UnusableError(problem.rule, f"{problem.key}: {problem.fix}")
+
+
+def find_scopes(repo: Repository, commit: str, decision: LoreDecision) -> Scopes:
+    """Pair a decision's symbols with its files.
+
+    A file with none of the symbols is covered whole. A symbol with no file is kept as text.
+    """
+    listed = [path for name in decision.files if (path := _from_root(name, repo.root))]
+    symbols = [_to_value(symbol).removesuffix("()") for symbol in decision.symbols]
+    if symbols and not listed:
+        listed = covered_paths(repo, read_commits(repo, [commit]))[commit]
+    sources = _sources(repo, commit, listed) if symbols else {}
+    placed = {symbol: _places(symbol, listed, sources) for symbol in symbols if symbol}
+    scopes = [place for places in placed.values() for place in places]
+    narrowed = {path for path, _ in scopes}
+    unplaced = [symbol for symbol, places in placed.items() if not places]
+    if len(set(listed)) == 1:
+        scopes += [(listed[0], symbol) for symbol in unplaced]
+        unplaced = []
+    scopes += [(path, "") for path in listed if path not in narrowed]
+    trailers = [
+        *(Trailer("X-Scope", format_scope(*scope)) for scope in sorted(set(scopes))),
+        *(Trailer("X-Symbol", symbol) for symbol in unplaced),
+    ]
+    is_unseen = repo.is_partial and not all(placed.values()) and sources.keys() != set(listed)
+    return Scopes(trailers, is_guess=is_unseen)
+
+
+def _to_value(text: str) -> str:
+    """Put a text on one line, so that it cannot start a trailer of its own."""
+    # JSON, which is YAML too, writes an emoji as two escapes, and PyYAML does not join them.
+    joined = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return one_line(" ".join(joined.split()))
+
+
+def _ruling(text: str) -> str:
+    alternative, reason = _split(text)
+    # The protocol has no escape for a pipe or a lone backtick in the alternative.
+    alternative = alternative.replace("|", "\N{BROKEN BAR}")
+    if alternative.count("`") % 2:
+        alternative = alternative.replace("`", "'")
+    return f"{alternative} | {reason or _NO_REASON}"
+
+
+def _split(text: str) -> tuple[str, str]:
+    """Split an alternative from its reason, at the first separator outside a code span."""
+    are_spans_closed = text.count("`") % 2 == 0
+    for separator in _SEPARATORS:
+        pieces, backticks = text.split(separator), 0
+        for taken, piece in enumerate(pieces[:-1], 1):
+            backticks += piece.count("`")
+            is_quoted = are_spans_closed and backticks % 2
+            if piece and not is_quoted:
+                alternative, reason = separator.join(pieces[:taken]), separator.join(pieces[taken:])
+                return alternative.strip(), reason.strip()
+    return text, ""
+
+
+def _fold(text: str) -> str:
+    return " ".join(text.lower().split()).rstrip(".")
+
+
+def _places(
+    symbol: str, paths: list[str], sources: dict[str, _ChangedFile]
+) -> list[tuple[str, str]]:
+    """Find the files that define a symbol, preferring those in which the commit changed it."""
+    for path in paths:
+        if symbol.startswith((f"{path}#", f"{path}:")):
+            return [(path, symbol.removeprefix(path).lstrip("#:"))]
+    for sign in (_ChangedFile.changed, _ChangedFile.defined, _ChangedFile.mentioned):
+        if found := [(path, n) for path, source in sources.items() for n in sign(source, symbol)]:
+            return found
+    return []
+
+
+def _sources(repo: Repository, commit: str, paths: list[str]) -> dict[str, _ChangedFile]:
+    def names(path: str) -> Iterator[str]:
+        return (f"{revision}:{path}" for revision in (f"{commit}^", commit))
+
+    askable = [path for path in paths if path.isprintable()]
+    wanted = [name for path in askable for name in names(path)]
+    blobs = repo.if_held(lambda: read_blobs(repo, wanted)) or {}
+    present = (path for path in askable if f"{commit}:{path}" in blobs)
+    return {path: _ChangedFile(path, *(blobs.get(n, b"") for n in names(path))) for path in present}
+
+
+def _from_root(name: str, root: str | None) -> str | None:
+    """Make a path relative to the root, or return None for one outside, such as /dev/null."""
+    name = name.encode(errors="replace").decode().replace("\\", "/")
+    path = posixpath.normpath(name).removeprefix(f"{root}/" if root else "")
+    return None if path.partition("/")[0] in ("", ".", "..") else path
+
+
+def _read(path: str) -> _LoreFile | Line:
     if not is_yaml(path):
         return _notice("skipped", path, "skipped, since it is not a .yaml file")
     try:
@@ -324,19 +339,12 @@ def _read(path: str) -> Entry | Line:
     if is_placeholder(decision):
         return _notice("placeholder", path, f"skipped, since {_PLACEHOLDER}")
     if statements := list_statements(decision):
-        return Entry(path, decision, statements)
+        return _LoreFile(path, decision, statements)
     return _notice("skipped", path, "skipped, since it has no summary, reason or constraint")
 
 
-def _unreachable(repo: Repository, commits: Iterable[str]) -> set[str]:
-    """Nobody would ever be shown a note on one of these."""
-    tips = ("--branches", "--remotes", "--tags", *([repo.head] if repo.head else []))
-    listing = repo.run("rev-list", "--stdin", "--not", *tips, "--", stdin=lines(commits))
-    return set(listing.decode().split())
-
-
-def _check_unchanged(entry: Entry, commit: str, held: set[Trailer]) -> None:
-    """A second text under the id would collide with the first, and both would be withheld."""
+def _check_unchanged(entry: _LoreFile, commit: str, held: set[Trailer]) -> None:
+    """Raise if the file changed since its import: two texts under one id are withheld."""
     if not held.issuperset(entry.statements):
         raise UnusableError(
             "already-imported",
@@ -345,16 +353,16 @@ def _check_unchanged(entry: Entry, commit: str, held: set[Trailer]) -> None:
         )
 
 
-def _duplicate(entry: Entry, first: Entry) -> Notice:
+def _duplicate(entry: _LoreFile, first: _LoreFile) -> Notice:
     is_same = set(entry.statements) == set(first.statements)
     relation = "says the same" if is_same else "is about the same commit, and comes first"
-    return _notice("duplicate", entry.path, f"skipped, since {shown_name(first.path)} {relation}")
+    return _notice("duplicate", entry.path, f"skipped, since {format_path(first.path)} {relation}")
 
 
 def _notice(reason: str, path: str, detail: str) -> Notice:
-    return Notice(reason, shown(f"{shown_name(path)}: {detail}"))
+    return Notice(reason, shown(f"{format_path(path)}: {detail}"))
 
 
-def _rejection(path: str, fault: Fault, commit: str | None = None) -> Rejection:
-    detail = f"{shown(shown_name(path))}: {shown(fault.detail)}"
-    return reject(Draft([], [], commit), Fault(fault.reason, detail))
+def _rejection(path: str, fault: DraftFault, commit: str | None = None) -> Rejection:
+    detail = f"{shown(format_path(path))}: {shown(fault.detail)}"
+    return reject(Draft([], [], commit), DraftFault(fault.reason, detail))

@@ -1,10 +1,7 @@
-"""Captures on their way into git: a private file each, in the work tree's own git directory.
+"""Keep captures between their drafting and their commit, and move them from phase to phase.
 
-Bringing captures up to date with the repository and the clock.
-
-Finding the commit that a capture was drafted for.
-
-The change that a capture is bound to, and whether a commit makes it.
+Each is a private file in the work tree's own git directory, bound to the change that it was drafted
+for.
 """
 
 import os
@@ -17,22 +14,53 @@ import msgspec
 from msgspec import Struct
 
 from lorepipe.capture.policy import Policy
-from lorepipe.errors import DIFF_LIMIT, LorepipeError
-from lorepipe.files import FOLDER, MARKER, PRIVATE, locked, read_if_present, write_whole
+from lorepipe.errors import LorepipeError
+from lorepipe.files import PRIVATE, State, locked, read_if_present, write_whole
+from lorepipe.git.changes import Change, list_committed, list_staged
+from lorepipe.git.commits import read_authorship
+from lorepipe.git.patch import read_commit_patch, read_staged_patch
 from lorepipe.git.repository import Repository
+from lorepipe.git.revisions import branch_tips, find_by_message, find_unreached, list_parents
 from lorepipe.protocol.records import Block
 from lorepipe.protocol.values import DAY, format_instant
-from lorepipe.text import decode, decode_path
+from lorepipe.text import decode
 from lorepipe.wire import Capture, Draft, Gap
-
-_RAW = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
-_PATCH = ("--patch", "--find-renames", "--no-color", "--no-ext-diff", "--no-textconv")
-_CACHED = ("diff-index", "--cached", "--ita-invisible-in-index")
-_COMMITTED = ("diff-tree", "-r", "--root", "--no-commit-id", "--diff-merges=first-parent")
-_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 Files = dict[str, str]
 """Each changed path, with the mode and blob that it ends up with. No diff setting affects it."""
+
+
+VERSION = 1
+SHORT_ID = 8
+
+Phase = Literal["prepared", "empty", "verified", "staged", "applied", "suggested", "consumed"]
+Origin = Literal["capture", "observation", "endorsement", "commitlore"]
+
+Step = Literal["pass", "fail", "stage", "suggest", "apply", "commit", "accept", "note"]
+
+_UNVERIFIED: tuple[Phase, ...] = ("prepared", "empty")
+_STAGED: tuple[Phase, ...] = ("staged", "applied")
+_UNWRITTEN: tuple[Phase, ...] = ("verified", "suggested", *_STAGED)
+TRANSITIONS: dict[Step, tuple[tuple[Phase, ...], Phase]] = {
+    "pass": (_UNVERIFIED, "verified"),  # A draft passed the verifier.
+    "fail": (_UNVERIFIED, "empty"),  # None did, and the caller may try again.
+    "stage": (("verified",), "staged"),  # It waits for the next commit.
+    "suggest": (("verified", *_STAGED), "suggested"),  # It waits for a person.
+    "apply": (_STAGED, "applied"),  # It is in a message, whose commit may yet be refused.
+    "commit": (("applied",), "consumed"),  # A commit's message holds it.
+    "accept": (_UNWRITTEN, "staged"),  # A person wants it on the next commit.
+    "note": (_UNWRITTEN, "consumed"),  # A note holds it.
+}
+"""For each step in a capture's life: the phases that allow it, and the phase that it leads to."""
+
+_LIFETIMES: dict[Phase, int] = {"staged": 5 * 60, "suggested": 30 * DAY}
+_LOCK_SECONDS = 10
+
+
+_DEBRIS_SECONDS = {".partial": DAY, ".json": 30 * DAY}
+
+
+_COMMITS_EXAMINED = 50
 
 
 class Binding(Struct):
@@ -42,93 +70,8 @@ class Binding(Struct):
     files: Files
 
 
-def staged_binding(repo: Repository) -> Binding:
-    """In a hook, this is what the commit will hold, whether by `-a`, paths or the index."""
-    return Binding(repo.head, _files(repo.run(*_CACHED, *_RAW, _base(repo), "--")))
-
-
-def committed_files(repo: Repository, commit: str) -> Files:
-    return _files(repo.run(*_COMMITTED, *_RAW, commit, "--"))
-
-
-def files_between(repo: Repository, base: str, tree: str) -> Files:
-    return _files(repo.run("diff-tree", "-r", *_RAW, base, tree, "--"))
-
-
-def staged_diff(repo: Repository) -> bytes:
-    return _bounded(repo.stream(*_CACHED, *_PATCH, _base(repo), "--"))
-
-
-def diff_of(repo: Repository, commit: str | None) -> str:
-    """The patch of a commit, or else of what is staged."""
-    if commit is None:
-        return decode(staged_diff(repo))
-    return decode(_bounded(repo.stream(*_COMMITTED, *_PATCH, commit, "--")))
-
-
-def staged_tree(repo: Repository) -> str:
-    """Written from a copy of the index, whose lock belongs to the user's own commands."""
-    import shutil
-    import tempfile
-
-    from lorepipe.git.repository import Git
-
-    index = repo.environment.get("GIT_INDEX_FILE") or os.path.join(repo.git_dir, "index")
-    with tempfile.TemporaryDirectory(prefix="lorepipe-") as scratch:
-        copy = os.path.join(scratch, "index")
-        if os.path.exists(index):
-            shutil.copyfile(index, copy)
-        git = Git(repo.directory, repo.environment | {"GIT_INDEX_FILE": copy})
-        if git.run("ls-files", "--unmerged"):
-            raise LorepipeError("the index has unmerged files; resolve them, then capture")
-        return git.text("write-tree")
-
-
-def is_replaying(repo: Repository) -> bool:
-    """Whether the next commit concludes a merge, or repeats or undoes an earlier commit."""
-    return any(os.path.exists(os.path.join(repo.git_dir, name)) for name in _UNFINISHED)
-
-
-def _base(repo: Repository) -> str:
-    return repo.head or repo.text("hash-object", "-t", "tree", "--stdin")
-
-
-def _files(raw: bytes) -> Files:
-    fields = raw.split(b"\0")[:-1]
-    entries = zip(map(bytes.split, fields[::2]), fields[1::2], strict=True)
-    return {decode_path(path): decode(b" ".join(words[1:4:2])) for words, path in entries}
-
-
-def _bounded(chunks: Iterator[bytes]) -> bytes:
-    diff = bytearray()
-    for chunk in chunks:
-        diff += chunk
-        DIFF_LIMIT.check(len(diff), "the change")
-    return bytes(diff)
-
-
-def is_part_of(given: str, diff: str) -> bool:
-    """Whether `diff` adds and removes every line that `given` does, however they were printed."""
-    return set(_changed_lines(given)) <= set(_changed_lines(diff))
-
-
-def _changed_lines(diff: str) -> Iterable[str]:
-    lines = (line.rstrip() for line in diff.split("\n") if line.startswith(("+", "-")))
-    return (line for line in lines if line[1:] and not line.startswith(("+++ ", "--- ")))
-
-
-VERSION = 1
-SHORT_ID = 8
-
-Phase = Literal["prepared", "empty", "verified", "staged", "applied", "suggested", "consumed"]
-Origin = Literal["capture", "observation", "endorsement", "commitlore"]
-
-_LIFETIMES: dict[Phase, int] = {"staged": 5 * 60, "suggested": 30 * DAY}
-_PATIENCE = 10
-
-
 class Pending(msgspec.Struct, kw_only=True):
-    """`binding` is the change that it was drafted for, and `commit` the commit that made it."""
+    """A capture. `binding` is the change that it is for, and `commit` the one that made it."""
 
     version: int = VERSION
     id: str = msgspec.field(default_factory=lambda: os.urandom(16).hex())
@@ -137,7 +80,7 @@ class Pending(msgspec.Struct, kw_only=True):
     created_at: str = msgspec.field(default_factory=lambda: format_instant(time.time()))
     expires_at: str = ""
     changed_ns: int = 0
-    """When it entered its phase, finely enough to order two captures of one second."""
+    """When it entered its phase, precisely enough to order two captures of one second."""
     binding: Binding
     commit: str | None = None
     policy: str = ""
@@ -146,10 +89,10 @@ class Pending(msgspec.Struct, kw_only=True):
     transcript_hash: str | None = None
     unattended: bool = False
     accepted: bool = False
-    """A person asked for it, so the policy has no say."""
+    """Whether a person asked for it, in which case the policy does not apply."""
     announced: bool = False
     awaits: str | None = None
-    """The message file that it joins once the editor has closed."""
+    """The message file that it is added to once the editor has closed."""
     untouched: str = ""
     """The hash of that message as the editor got it."""
     drafts: list[Draft] = []
@@ -165,18 +108,29 @@ class Pending(msgspec.Struct, kw_only=True):
 
     @property
     def is_staged(self) -> bool:
-        """An applied capture's commit may have been refused, so it is still to be attached."""
-        return self.phase in ("staged", "applied")
+        """Whether it waits for a commit. An applied one does, since a commit can be refused."""
+        return self.phase in _STAGED
+
+    @property
+    def is_unverified(self) -> bool:
+        return self.phase in _UNVERIFIED
 
     @property
     def has_expired(self) -> bool:
         return self.expires_at <= format_instant(time.time())
 
-    def enter(self, phase: Phase, detail: str = "") -> "Pending":
-        # An endorsement is bound to no change, so it can wait as long as a suggestion does.
-        waits = phase in ("staged", "applied") and self.origin == "endorsement"
-        lifetime = _LIFETIMES.get("suggested" if waits else phase, DAY)
+    def advance(self, step: Step, detail: str = "") -> "Pending":
+        """Take a step of `TRANSITIONS`. Nothing else changes a capture's phase."""
+        allowed, phase = TRANSITIONS[step]
+        if self.phase not in allowed:
+            raise LorepipeError(f"capture {self.short_id} is already {self.phase}")
         self.phase, self.detail, self.awaits = phase, detail, None
+        return self.restart_clock()
+
+    def restart_clock(self) -> "Pending":
+        # An endorsement is bound to no change, so it can wait as long as a suggestion does.
+        waits = self.is_staged and self.origin == "endorsement"
+        lifetime = _LIFETIMES.get("suggested" if waits else self.phase, DAY)
         self.changed_ns = time.time_ns()
         self.expires_at = format_instant(time.time() + lifetime)
         return self
@@ -193,15 +147,15 @@ class Pending(msgspec.Struct, kw_only=True):
         )
 
 
-class Store:
+class PendingStore:
     """Every capture of one work tree, newest first. Open it with `open_store`."""
 
     def __init__(self, git_dir: str) -> None:
-        self.folder = pending_folder(git_dir)
-        self.marker = os.path.join(git_dir, MARKER)
+        self.folder = State.PENDING.under(git_dir)
+        self.marker = State.ARMED.under(git_dir)
         self.captures: list[Pending] = []
         self.gaps: dict[str, Gap] = {}
-        """By the id of each file that could not be read."""
+        """A gap for each file that could not be read, by its id."""
         for name in sorted(os.listdir(self.folder)):
             if name.endswith(".json"):
                 self._load(name.removesuffix(".json"))
@@ -235,7 +189,7 @@ class Store:
                 self.captures.append(pending)
                 return
         except (OSError, ValueError, msgspec.DecodeError, RecursionError):
-            fault = f"cannot be read; mend it, or run: commitlore pending drop {capture_id}"
+            fault = f"cannot be read; fix it, or run: commitlore pending drop {capture_id}"
         self.gaps[capture_id] = Gap("unreadable-capture", f"{self.path(capture_id)} {fault}")
 
 
@@ -243,16 +197,35 @@ class _Versioned(msgspec.Struct):
     version: int
 
 
+def staged_binding(repo: Repository) -> Binding:
+    """Return HEAD and the staged files. In a hook, they are what the commit will hold."""
+    return Binding(repo.head, map_files(list_staged(repo)))
+
+
+def diff_of(repo: Repository, commit: str | None) -> str:
+    """Return the patch of a commit, or else of what is staged."""
+    return decode(read_commit_patch(repo, commit) if commit else read_staged_patch(repo))
+
+
+def is_replaying(repo: Repository) -> bool:
+    return repo.is_replaying
+
+
+def is_part_of(given: str, diff: str) -> bool:
+    """Whether `diff` adds and removes every line that `given` does, however they were printed."""
+    return set(_changed_lines(given)) <= set(_changed_lines(diff))
+
+
 @contextmanager
-def open_store(git_dir: str) -> Iterator[Store]:
-    """Hold the lock, so that no two processes settle one capture. It is not re-entrant."""
-    folder = pending_folder(git_dir)
+def open_store(git_dir: str) -> Iterator[PendingStore]:
+    """Open the store under its lock, which is not re-entrant."""
+    folder = State.PENDING.under(git_dir)
     os.makedirs(folder, mode=0o700, exist_ok=True)
     lock = os.path.join(folder, "lock")
     with suppress(FileExistsError):
         os.close(os.open(lock, os.O_CREAT | os.O_EXCL, PRIVATE))
-    with locked(lock, timeout=_PATIENCE):
-        store = Store(git_dir)
+    with locked(lock, timeout=_LOCK_SECONDS):
+        store = PendingStore(git_dir)
         yield store
         if not any(map(_needs_hooks, store.captures)):
             with suppress(FileNotFoundError):
@@ -260,11 +233,11 @@ def open_store(git_dir: str) -> Iterator[Store]:
 
 
 def pending_folder(git_dir: str) -> str:
-    return os.path.join(git_dir, FOLDER)
+    return State.PENDING.under(git_dir)
 
 
 def find(captures: list[Pending], name: str) -> Pending:
-    """By its id, the start of it, or the id of one of its records."""
+    """Find a capture by its id, the start of its id, or the id of one of its records."""
     name = name.strip().lower()
     found = [each for each in captures if name and each.id.startswith(name)]
     holders = [each for each in captures if name in each.record_ids]
@@ -275,8 +248,8 @@ def find(captures: list[Pending], name: str) -> Pending:
     raise LorepipeError(f"{fault} {name!r}; commitlore pending lists them")
 
 
-def announcement(pending: Pending) -> str:
-    """The one line that tells of a suggestion."""
+def announce(pending: Pending) -> str:
+    """Return the one line that announces a suggestion."""
     records = "a record waits" if len(pending.drafts) == 1 else "records wait"
     why = f" ({pending.detail})" if pending.detail else ""
     return (
@@ -285,15 +258,8 @@ def announcement(pending: Pending) -> str:
     )
 
 
-def _needs_hooks(pending: Pending) -> bool:
-    return pending.is_staged or (pending.phase == "suggested" and not pending.announced)
-
-
-_FORGOTTEN_AFTER = {".partial": DAY, ".json": 30 * DAY}
-
-
-def drift(pending: Pending, now: Binding, policy: Policy) -> str | None:
-    """What is no longer as it was when the capture was drafted."""
+def describe_drift(pending: Pending, now: Binding, policy: Policy) -> str | None:
+    """Say what has changed since the capture was drafted, if anything has."""
     if now.base != pending.binding.base:
         return "HEAD moved"
     if now.files != pending.binding.files:
@@ -303,35 +269,34 @@ def drift(pending: Pending, now: Binding, policy: Policy) -> str | None:
     return None
 
 
-def landing(repo: Repository, pending: Pending) -> str | None:
-    """The commit since the capture whose message declares all its records."""
+def find_landing(repo: Repository, pending: Pending) -> str | None:
+    """Find the commit since the capture whose message declares all its records."""
     base = pending.binding.base
-    if not pending.drafts or repo.head in (None, base):
+    if not pending.drafts or repo.head is None or repo.head == base:
         return None
-    greps = [f"--grep=^Record-Id: {ref}[[:space:]]*$" for ref in pending.record_ids]
-    search = ("rev-list", "-1", "--ignore-missing", "--basic-regexp", "--all-match", *greps)
-    return repo.text(*search, "HEAD", *([f"^{base}"] if base else []), "--") or None
+    patterns = [f"^Record-Id: {ref}[[:space:]]*$" for ref in pending.record_ids]
+    return find_by_message(repo, repo.head, filter(None, [base]), patterns)
 
 
-def reconcile(repo: Repository, store: Store) -> None:
-    """Consume what was committed, and keep as a suggestion what can no longer be attached.
+def reconcile(repo: Repository, store: PendingStore) -> None:
+    """Consume what was committed, and turn what can no longer be attached into suggestions.
 
     This is post-commit's work, but every reader does it, since that hook may never have run.
     """
     for pending in store.captures:
         if not pending.is_staged:
             continue
-        if pending.phase == "applied" and (commit := landing(repo, pending)):
+        if pending.phase == "applied" and (commit := find_landing(repo, pending)):
             pending.commit = commit
-            store.save(pending.enter("consumed", "attached to the commit's message"))
+            store.save(pending.advance("commit", "attached to the commit's message"))
         elif pending.origin != "endorsement" and pending.binding.base != repo.head:
-            store.save(pending.enter("suggested", pending.detail or _missed(pending)))
+            store.save(pending.advance("suggest", pending.detail or _explain_miss(pending)))
         elif pending.has_expired:
-            store.save(pending.enter("suggested", "it expired"))
+            store.save(pending.advance("suggest", "it expired"))
 
 
-def collect(store: Store) -> list[Pending]:
-    """Delete, and return, what has waited its time. A staged capture is never deleted."""
+def remove_expired(store: PendingStore) -> list[Pending]:
+    """Delete and return the expired captures, except staged ones, and delete old debris."""
     over = [each for each in store.captures if each.has_expired and not each.is_staged]
     for pending in over:
         store.remove(pending.id)
@@ -339,49 +304,56 @@ def collect(store: Store) -> list[Pending]:
         stem, suffix = os.path.splitext(entry.name)
         is_debris = suffix == ".partial" or (suffix == ".json" and stem in store.gaps)
         with suppress(OSError):
-            if is_debris and time.time() - entry.stat().st_mtime > _FORGOTTEN_AFTER[suffix]:
+            if is_debris and time.time() - entry.stat().st_mtime > _DEBRIS_SECONDS[suffix]:
                 os.unlink(entry.path)
                 store.gaps.pop(stem, None)
     return over
 
 
-def _missed(pending: Pending) -> str:
-    return "the commit's message lacks it" if pending.phase == "applied" else "HEAD moved"
-
-
-_COMMITS_EXAMINED = 50
-_AUTHORSHIP = "--format=%H %at %ae %s"
-
-
-def target_of(repo: Repository, pending: Pending) -> str | None:
-    """None while no commit is known to have made its change."""
+def find_target(repo: Repository, pending: Pending) -> str | None:
+    """Find the commit that made a capture's change, if there is one yet."""
     if pending.commit:
-        return _as_rewritten(repo, pending.commit)
+        return _follow_rewrite(repo, pending.commit)
     if pending.origin == "endorsement" or repo.head is None:
         return None
-    base, files = pending.binding.base, pending.binding.files
-    since = ("rev-list", "--ignore-missing", "--reverse", "--parents", "--no-merges", "HEAD")
-    listed = repo.text(*since, *([f"^{base}"] if base else []), "--").splitlines()
+    base, files = list(filter(None, [pending.binding.base])), pending.binding.files
+    since = [each for each in list_parents(repo, [repo.head], base).items() if len(each[1]) < 2]
     next_commit = None
-    for sha, *parents in map(str.split, listed[:_COMMITS_EXAMINED]):
-        changed = committed_files(repo, sha)
+    for sha, parents in since[:_COMMITS_EXAMINED]:
+        changed = map_files(list_committed(repo, sha))
         if files and files.items() <= changed.items():
             return sha
         # The files may have been edited once more on their way in, as by a formatter.
-        if parents == ([base] if base else []) and files.keys() <= changed.keys():
+        if parents == base and files.keys() <= changed.keys():
             next_commit = next_commit or sha
     return next_commit
 
 
-def _as_rewritten(repo: Repository, commit: str) -> str | None:
-    """An amend or a rebase keeps the author and the date, and leaves the old commit on no ref."""
+def map_files(changes: Iterable[Change]) -> Files:
+    return {change.path: f"{change.mode} {change.after}" for change in changes}
+
+
+def _changed_lines(diff: str) -> Iterable[str]:
+    lines = (line.rstrip() for line in diff.split("\n") if line.startswith(("+", "-")))
+    return (line for line in lines if line[1:] and not line.startswith(("+++ ", "--- ")))
+
+
+def _needs_hooks(pending: Pending) -> bool:
+    return pending.is_staged or (pending.phase == "suggested" and not pending.announced)
+
+
+def _explain_miss(pending: Pending) -> str:
+    return "the commit's message lacks it" if pending.phase == "applied" else "HEAD moved"
+
+
+def _follow_rewrite(repo: Repository, commit: str) -> str | None:
+    """Return the commit, or its copy after an amend or a rebase, which keep author and date."""
     if repo.find_commit(commit) is None:
         return None
-    if not repo.text("rev-list", "-1", commit, "--not", "--all", "--"):
+    if not find_unreached(repo, [commit], branch_tips(repo)):
         return commit
-    _, *authorship = repo.text("log", "-1", _AUTHORSHIP, commit, "--").split(" ", 3)
-    later = repo.text("log", _AUTHORSHIP, "--ignore-missing", "HEAD", f"^{commit}", "--")
-    rows = [row.split(" ", 3) for row in later.split("\n")]
-    heirs = [row for row in rows if row[1:3] == authorship[:2]]
-    heirs = [row for row in heirs if row[1:] == authorship] or heirs
-    return heirs[0][0] if len(heirs) == 1 else None
+    original = read_authorship(repo, commit, limit=1)[commit]
+    later = read_authorship(repo, "HEAD", [commit])
+    copies = [sha for sha, each in later.items() if each[:2] == original[:2]]
+    copies = [sha for sha in copies if later[sha] == original] or copies
+    return copies[0] if len(copies) == 1 else None

@@ -1,10 +1,6 @@
-"""Prepare, verify, stage: from a conversation to records that wait for their commit.
+"""Take drafts through prepare, verify and stage, until they wait for a commit or become a note.
 
-`commit` is always a full sha: the capture is then for that commit, and not for what is staged.
-
-Which drafts stand for a capture: the verifier's word, then the policy's.
-
-Where verified records go: to the next commit, to a note, or to wait as a suggestion.
+A `commit` argument is a full id. The capture is then for that commit, and not for what is staged.
 """
 
 import os
@@ -13,14 +9,27 @@ from contextlib import closing
 from hashlib import file_digest, sha256
 from typing import NamedTuple
 
-from lorepipe.capture import pending as binding
-from lorepipe.capture import pending as pending_sweep
 from lorepipe.capture.drafts import finish
-from lorepipe.capture.pending import Binding, Pending, Store, find, open_store
+from lorepipe.capture.pending import (
+    Binding,
+    Pending,
+    PendingStore,
+    describe_drift,
+    diff_of,
+    find,
+    is_part_of,
+    open_store,
+    reconcile,
+    remove_expired,
+    staged_binding,
+)
 from lorepipe.capture.policy import Policy, load_policy
 from lorepipe.capture.verify import verify as verify_drafts
 from lorepipe.errors import LorepipeError
+from lorepipe.git.objects import read_tree_id
+from lorepipe.git.patch import read_commit_patch, read_staged_patch
 from lorepipe.git.repository import Repository
+from lorepipe.git.worktree import write_staged_tree
 from lorepipe.history.annotate import annotate
 from lorepipe.history.memory import Memory
 from lorepipe.text import decode
@@ -29,7 +38,7 @@ from lorepipe.wire import Draft, Gap, Rejection
 
 
 class Source(NamedTuple):
-    """A conversation, and how to know it again. A file may grow between two steps."""
+    """A conversation, with the path or text that identifies it. A file may grow between steps."""
 
     conversation: Conversation
     path: str | None = None
@@ -55,165 +64,22 @@ class Source(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """`pending.drafts` are the records that stood."""
+    """The result of verifying. `pending.drafts` are the records that passed."""
 
     pending: Pending
     rejections: list[Rejection]
     gaps: list[Gap]
 
 
-def mismatch(pending: Pending, detail: str) -> Outcome:
-    return Outcome(pending.enter("empty", detail), [Rejection("source-mismatch", detail)], [])
-
-
-def judge(
-    repo: Repository,
-    pending: Pending,
-    policy: Policy,
-    drafts: Sequence[Draft | Rejection],
-    source: Source,
-    given_diff: str | None,
-) -> Outcome:
-    diff = binding.diff_of(repo, pending.commit)
-    if given_diff and not binding.is_part_of(given_diff, diff):
-        change = "the commit's" if pending.commit else "what is staged"
-        return mismatch(pending, f"the diff is not {change}")
-    rejections = [each for each in drafts if isinstance(each, Rejection)]
-    candidates = [each for each in drafts if isinstance(each, Draft)]
-    results: list[Draft | Rejection] = []
-    gaps: list[Gap] = []
-    if candidates:
-        tips = [pending.commit] if pending.commit else None
-        with closing(Memory.open(repo, tips=tips)) as memory:
-            results = verify_drafts(candidates, source.conversation, diff, memory)
-            gaps = [*source.conversation.gaps, *memory.gaps]
-    rejections += [each for each in results if isinstance(each, Rejection)]
-    stood: list[Draft] = []
-    for draft in finished([each for each in results if isinstance(each, Draft)]):
-        if draft.commit and not (pending.commit or "").startswith(draft.commit):
-            detail = "it was drafted for another commit; name that one with --commit"
-            rejections.append(Rejection("source-mismatch", detail, draft.trailers))
-        elif len(stood) >= policy.max_records_per_commit:
-            detail = f"the policy's max_records_per_commit is {policy.max_records_per_commit}"
-            rejections.append(Rejection("too-many-records", detail, draft.trailers))
-        else:
-            stood.append(draft)
-    pending.drafts = stood
-    pending.enter("verified" if stood else "empty")
-    return Outcome(pending, rejections, gaps)
-
-
-def finished(drafts: Sequence[Draft]) -> list[Draft]:
-    return [finish(draft, "drafted") for draft in drafts]
-
-
-def current_drift(repo: Repository, pending: Pending, policy: Policy) -> str | None:
-    now = pending.binding if pending.commit else binding.staged_binding(repo)
-    return pending_sweep.drift(pending, now, policy)
-
-
-def stage_or_suggest(repo: Repository, store: Store, pending: Pending, policy: Policy) -> Pending:
-    pending_sweep.collect(store)
-    if reason := _reason_to_ask(repo, pending, policy):
-        pending.announced = pending.commit is not None
-        return replacing(store, pending.enter("suggested", reason))
-    if pending.commit is None:
-        return replacing(store, pending.enter("staged"))
-    replacing(store, pending.enter("suggested", "its note could not be written"))
-    annotate(repo, {pending.commit: [draft.trailers for draft in pending.drafts]}, "Capture")
-    return store.save(pending.enter("consumed", "written as a note"))
-
-
-def _reason_to_ask(repo: Repository, pending: Pending, policy: Policy) -> str | None:
-    if policy.mode == "suggest":
-        return "the policy's mode is suggest"
-    if pending.commit and not policy.has_local_consent:
-        return "its commit is already made"
-    if pending.commit is None and binding.is_replaying(repo):
-        return "a merge, rebase or cherry-pick is under way"
-    return current_drift(repo, pending, policy)
-
-
-def replacing(store: Store, pending: Pending) -> Pending:
-    """Capturing the same records again renews them, and leaves no twin to settle."""
-    store.save(pending)
-    records = [draft.trailers for draft in pending.drafts]
-    for held in store.captures:
-        is_same = [draft.trailers for draft in held.drafts] == records
-        is_twin = is_same and held.commit in (None, pending.commit)
-        if is_twin and held is not pending and (held.is_staged or held.phase == "suggested"):
-            store.remove(held.id)
-    return pending
-
-
 class Prepared(NamedTuple):
+    """A new capture, with the prompt to draft from and the change that it is bound to."""
+
     pending: Pending
     policy: Policy
     prompt: str
     diff: str
     diff_hash: str
     tree: str
-
-
-def prepare(
-    repo: Repository, source: Source, *, unattended: bool = False, commit: str | None = None
-) -> Prepared:
-    """Bind a new capture to the change and the policy, and say what to ask the agent."""
-    from lorepipe.capture.harvest import drafting_prompt
-
-    policy = permitting_policy(repo, unattended=unattended)
-    tree = repo.text("rev-parse", f"{commit}^{{tree}}") if commit else binding.staged_tree(repo)
-    pending = _begin(repo, policy, commit, unattended=unattended)
-    pending.transcript_path, pending.transcript_hash = source.path, source.hash()
-    raw = binding.diff_of(repo, commit).encode() if commit else binding.staged_diff(repo)
-    diff = decode(raw)
-    prompt = drafting_prompt(source.conversation, diff, max_records=policy.max_records_per_commit)
-    with open_store(repo.git_dir) as store:
-        pending_sweep.collect(store)
-        store.save(pending)
-    return Prepared(pending, policy, prompt, diff, sha256(raw).hexdigest(), tree)
-
-
-def verify(
-    repo: Repository,
-    capture_id: str,
-    drafts: Sequence[Draft | Rejection],
-    source: Source | None = None,
-    diff: str | None = None,
-) -> Outcome:
-    """Check drafts against what was prepared. A capture that accepted nothing may try again."""
-    with open_store(repo.git_dir) as store:
-        pending = _unverified(store, capture_id)
-    policy = permitting_policy(repo, unattended=pending.unattended)
-    if drift := current_drift(repo, pending, policy):
-        raise LorepipeError(f"{drift} since this capture was prepared; prepare it again")
-    if source is None:
-        if pending.transcript_path is None:
-            raise LorepipeError("this capture's transcript was no file; give it with --transcript")
-        source = Source.of_file(pending.transcript_path)
-    if not _is_prepared_from(pending, source):
-        return mismatch(pending, "the transcript is not the one that was prepared")
-    outcome = judge(repo, pending, policy, drafts, source, diff)
-    with open_store(repo.git_dir) as store:
-        _unverified(store, pending.id)  # Verifying is slow, so it is done without the lock.
-        store.save(pending)
-    return outcome
-
-
-def stage(repo: Repository, capture_id: str) -> Pending:
-    """The capture is then `staged`, `suggested`, `consumed` by a note, or still `empty`."""
-    with open_store(repo.git_dir) as store:
-        pending = find(store.captures, capture_id)
-        if pending.phase == "prepared":
-            raise LorepipeError(
-                f"capture {pending.short_id} is not verified; run cl-capture verify first"
-            )
-        if pending.phase != "verified":
-            pending_sweep.reconcile(repo, store)
-            return pending
-        return stage_or_suggest(
-            repo, store, pending, permitting_policy(repo, unattended=pending.unattended)
-        )
 
 
 def capture(
@@ -225,38 +91,106 @@ def capture(
     unattended: bool = False,
     commit: str | None = None,
 ) -> Outcome:
-    """The whole transaction. Nothing is stored unless a record stands."""
-    policy = permitting_policy(repo, unattended=unattended)
+    """Prepare, verify and stage in one step. Nothing is stored unless a record passes."""
+    policy = require_policy(repo, unattended=unattended)
     pending = _begin(repo, policy, commit, unattended=unattended)
-    outcome = judge(repo, pending, policy, drafts, source, diff)
+    outcome = _verify_drafts(repo, pending, policy, drafts, source, diff)
     if not pending.drafts:
         pending.expires_at = ""
         return outcome
     with open_store(repo.git_dir) as store:
-        stage_or_suggest(repo, store, pending, policy)
+        _stage_or_suggest(repo, store, pending, policy)
     return outcome
+
+
+def prepare(
+    repo: Repository, source: Source, *, unattended: bool = False, commit: str | None = None
+) -> Prepared:
+    """Bind a new capture to the change and the policy, and build its prompt."""
+    from lorepipe.capture.prompt import build_prompt
+
+    policy = require_policy(repo, unattended=unattended)
+    tree = read_tree_id(repo, commit) if commit else write_staged_tree(repo)
+    pending = _begin(repo, policy, commit, unattended=unattended)
+    pending.transcript_path, pending.transcript_hash = source.path, source.hash()
+    raw = read_commit_patch(repo, commit) if commit else read_staged_patch(repo)
+    diff = decode(raw)
+    prompt = build_prompt(source.conversation, diff, max_records=policy.max_records_per_commit)
+    with open_store(repo.git_dir) as store:
+        remove_expired(store)
+        store.save(pending)
+    return Prepared(pending, policy, prompt, diff, sha256(raw).hexdigest(), tree)
+
+
+def verify(
+    repo: Repository,
+    capture_id: str,
+    drafts: Sequence[Draft | Rejection],
+    source: Source | None = None,
+    diff: str | None = None,
+) -> Outcome:
+    """Check drafts against a prepared capture. If none passes, it may be called again."""
+    with open_store(repo.git_dir) as store:
+        pending = _find_unverified(store, capture_id)
+    policy = require_policy(repo, unattended=pending.unattended)
+    if cause := _current_drift(repo, pending, policy):
+        raise LorepipeError(f"{cause} since this capture was prepared; prepare it again")
+    if source is None:
+        if pending.transcript_path is None:
+            raise LorepipeError("this capture's transcript was no file; give it with --transcript")
+        source = Source.of_file(pending.transcript_path)
+    if not _is_prepared_from(pending, source):
+        return _reject_source(pending, "the transcript is not the one that was prepared")
+    outcome = _verify_drafts(repo, pending, policy, drafts, source, diff)
+    with open_store(repo.git_dir) as store:
+        _find_unverified(store, pending.id)  # Verifying is slow, so it is done without the lock.
+        store.save(pending)
+    return outcome
+
+
+def stage(repo: Repository, capture_id: str) -> Pending:
+    """Stage a verified capture. It ends `staged`, `suggested`, `consumed` or still `empty`."""
+    with open_store(repo.git_dir) as store:
+        pending = find(store.captures, capture_id)
+        if pending.phase == "prepared":
+            raise LorepipeError(
+                f"capture {pending.short_id} is not verified; run cl-capture verify first"
+            )
+        if pending.phase != "verified":
+            reconcile(repo, store)
+            return pending
+        return _stage_or_suggest(
+            repo, store, pending, require_policy(repo, unattended=pending.unattended)
+        )
+
+
+def finish_all(drafts: Sequence[Draft]) -> list[Draft]:
+    """Give each draft an id and `Provenance: drafted`."""
+    return [finish(draft, "drafted") for draft in drafts]
 
 
 def stage_observed(repo: Repository, drafts: Sequence[Draft]) -> Pending:
     """Stage verified drafts for the commit being made. A deliberate capture goes before them."""
-    policy = permitting_policy(repo)
+    policy = require_policy(repo)
     pending = _begin(repo, policy, None, unattended=True)
-    pending.origin, pending.drafts = "observation", finished(drafts)
+    pending.origin, pending.drafts = "observation", finish_all(drafts)
+    pending.advance("pass")
     with open_store(repo.git_dir) as store:
-        return stage_or_suggest(repo, store, pending, policy)
+        return _stage_or_suggest(repo, store, pending, policy)
 
 
 def suggest(repo: Repository, drafts: Sequence[Draft], commit: str) -> Pending:
-    """Keep verified drafts for a commit. The caller tells the user, with `announcement`."""
-    pending = Pending(binding=Binding(None, {}), commit=commit, drafts=finished(drafts))
+    """Keep verified drafts as a suggestion for a commit. The caller announces it."""
+    pending = Pending(binding=Binding(None, {}), commit=commit, drafts=finish_all(drafts))
     pending.origin, pending.announced = "observation", True
+    pending.advance("pass")
     with open_store(repo.git_dir) as store:
-        pending_sweep.collect(store)
-        return replacing(store, pending.enter("suggested"))
+        remove_expired(store)
+        return _save_over_copies(store, pending.advance("suggest"))
 
 
-def permitting_policy(repo: Repository, *, unattended: bool = False) -> Policy:
-    """The policy in force. Raises if it forbids this capture."""
+def require_policy(repo: Repository, *, unattended: bool = False) -> Policy:
+    """Return the policy in force, or raise if it forbids this capture."""
     policy = load_policy(repo)
     if policy.mode == "off":
         raise LorepipeError(
@@ -268,17 +202,100 @@ def permitting_policy(repo: Repository, *, unattended: bool = False) -> Policy:
     return policy
 
 
+def _reject_source(pending: Pending, detail: str) -> Outcome:
+    return Outcome(pending.advance("fail", detail), [Rejection("source-mismatch", detail)], [])
+
+
+def _verify_drafts(
+    repo: Repository,
+    pending: Pending,
+    policy: Policy,
+    drafts: Sequence[Draft | Rejection],
+    source: Source,
+    given_diff: str | None,
+) -> Outcome:
+    """Put the drafts that the verifier and the policy allow into `pending`."""
+    diff = diff_of(repo, pending.commit)
+    if given_diff and not is_part_of(given_diff, diff):
+        change = "the commit's" if pending.commit else "what is staged"
+        return _reject_source(pending, f"the diff is not {change}")
+    rejections = [each for each in drafts if isinstance(each, Rejection)]
+    candidates = [each for each in drafts if isinstance(each, Draft)]
+    results: list[Draft | Rejection] = []
+    gaps: list[Gap] = []
+    if candidates:
+        tips = [pending.commit] if pending.commit else None
+        with closing(Memory.open(repo, tips=tips)) as memory:
+            results = verify_drafts(candidates, source.conversation, diff, memory)
+            gaps = [*source.conversation.gaps, *memory.gaps]
+    rejections += [each for each in results if isinstance(each, Rejection)]
+    passed: list[Draft] = []
+    for draft in finish_all([each for each in results if isinstance(each, Draft)]):
+        if draft.commit and not (pending.commit or "").startswith(draft.commit):
+            detail = "it was drafted for another commit; name that one with --commit"
+            rejections.append(Rejection("source-mismatch", detail, draft.trailers))
+        elif len(passed) >= policy.max_records_per_commit:
+            detail = f"the policy's max_records_per_commit is {policy.max_records_per_commit}"
+            rejections.append(Rejection("too-many-records", detail, draft.trailers))
+        else:
+            passed.append(draft)
+    pending.drafts = passed
+    pending.advance("pass" if passed else "fail")
+    return Outcome(pending, rejections, gaps)
+
+
+def _current_drift(repo: Repository, pending: Pending, policy: Policy) -> str | None:
+    now = pending.binding if pending.commit else staged_binding(repo)
+    return describe_drift(pending, now, policy)
+
+
+def _stage_or_suggest(
+    repo: Repository, store: PendingStore, pending: Pending, policy: Policy
+) -> Pending:
+    remove_expired(store)
+    if reason := _reason_to_suggest(repo, pending, policy):
+        pending.announced = pending.commit is not None
+        return _save_over_copies(store, pending.advance("suggest", reason))
+    if pending.commit is None:
+        return _save_over_copies(store, pending.advance("stage"))
+    _save_over_copies(store, pending.advance("suggest", "its note could not be written"))
+    annotate(repo, {pending.commit: [draft.trailers for draft in pending.drafts]}, "Capture")
+    return store.save(pending.advance("note", "written as a note"))
+
+
+def _reason_to_suggest(repo: Repository, pending: Pending, policy: Policy) -> str | None:
+    if policy.mode == "suggest":
+        return "the policy's mode is suggest"
+    if pending.commit and not policy.has_local_consent:
+        return "its commit is already made"
+    if pending.commit is None and repo.is_replaying:
+        return "a merge, rebase or cherry-pick is under way"
+    return _current_drift(repo, pending, policy)
+
+
+def _save_over_copies(store: PendingStore, pending: Pending) -> Pending:
+    """Save a capture, and delete the waiting ones that hold the same records."""
+    store.save(pending)
+    records = [draft.trailers for draft in pending.drafts]
+    for held in store.captures:
+        is_same = [draft.trailers for draft in held.drafts] == records
+        is_copy = is_same and held.commit in (None, pending.commit)
+        if is_copy and held is not pending and (held.is_staged or held.phase == "suggested"):
+            store.remove(held.id)
+    return pending
+
+
 def _begin(repo: Repository, policy: Policy, commit: str | None, *, unattended: bool) -> Pending:
     if commit is None and repo.root is None:
         raise LorepipeError("nothing can be staged without a work tree; use --commit")
-    bound = Binding(None, {}) if commit else binding.staged_binding(repo)
+    bound = Binding(None, {}) if commit else staged_binding(repo)
     pending = Pending(binding=bound, commit=commit, policy=policy.identity, unattended=unattended)
-    return pending.enter("prepared")
+    return pending.restart_clock()
 
 
-def _unverified(store: Store, capture_id: str) -> Pending:
+def _find_unverified(store: PendingStore, capture_id: str) -> Pending:
     pending = find(store.captures, capture_id)
-    if pending.phase not in ("prepared", "empty"):
+    if not pending.is_unverified:
         raise LorepipeError(
             f"capture {pending.short_id} is already {pending.phase}; prepare another"
         )

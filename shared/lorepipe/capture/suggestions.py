@@ -1,8 +1,6 @@
-"""What a person does with the captures that wait: list, accept, drop.
+"""List, accept and drop the captures that wait, and endorse existing records.
 
-The captures that CommitLore left pending, offered as suggestions. Its files are never edited.
-
-Vouching for a record: a copy of one's own, which supersedes it.
+Captures that CommitLore left pending are offered as suggestions too. Its files are never edited.
 """
 
 import os
@@ -13,24 +11,26 @@ from glob import escape, glob
 
 import msgspec
 
-from lorepipe.capture import pending as pending_sweep
 from lorepipe.capture.drafts import finish
 from lorepipe.capture.pending import (
     SHORT_ID,
     Binding,
     Files,
     Pending,
-    Store,
-    files_between,
+    PendingStore,
     find,
+    find_landing,
+    find_target,
+    map_files,
     open_store,
     reconcile,
+    remove_expired,
     staged_binding,
-    target_of,
 )
 from lorepipe.errors import LorepipeError
-from lorepipe.files import read_if_present
-from lorepipe.git.repository import Repository
+from lorepipe.files import State, read_if_present
+from lorepipe.git.changes import list_between
+from lorepipe.git.repository import Repository, read_author
 from lorepipe.history.annotate import annotate
 from lorepipe.history.memory import Memory, trust_policy
 from lorepipe.history.validate import review_message, rules_of
@@ -43,156 +43,95 @@ from lorepipe.protocol.trailers import format_block
 from lorepipe.protocol.values import DAY, format_scope, parse_scope
 from lorepipe.wire import Capture, Draft, Gap, Record, Trailer, Violation
 
+_NOT_COPIED = frozenset({"Record-Id", "Provenance", "Supersedes", "X-Scope"})
 
-class _Record(msgspec.Struct):
+
+class _CommitLoreRecord(msgspec.Struct):
     trailers: list[Trailer]
 
 
-class _File(msgspec.Struct):
+class _CommitLoreFile(msgspec.Struct):
+    """One of CommitLore's pending files."""
+
     phase: str
     created_at: str = ""
     consumed: bool = False
     base_head: str | None = None
     staged_tree_oid: str | None = None
-    records: list[_Record] = []
+    records: list[_CommitLoreRecord] = []
 
     @property
     def is_waiting(self) -> bool:
         return bool(self.records) and not self.consumed and self.phase != "consumed"
 
 
-def inherited(repo: Repository) -> tuple[list[Pending], dict[str, Gap]]:
-    """Those that hold a record which no commit took, and a gap by the id of each unreadable one."""
-    captures, gaps = [], {}
-    for nonce, file in _files(repo):
-        if file is None:
-            detail = f"{_path(repo, nonce)} cannot be read; run: commitlore pending drop {nonce}"
-            gaps[nonce] = Gap("unreadable-capture", detail)
-        elif file.is_waiting:
-            captures.append(_as_suggestion(repo, nonce, file))
-    return captures, gaps
-
-
-def remove(repo: Repository, nonce: str) -> None:
-    with suppress(FileNotFoundError):
-        os.unlink(_path(repo, nonce))
-
-
-def collect_inherited(repo: Repository) -> None:
-    """Delete the day-old files that hold nothing to settle."""
-    for nonce, file in _files(repo):
-        with suppress(OSError):
-            is_old = time.time() - os.path.getmtime(_path(repo, nonce)) > DAY
-            if is_old and file and not file.is_waiting:
-                remove(repo, nonce)
-
-
-def _files(repo: Repository) -> Iterator[tuple[str, _File | None]]:
-    for path in sorted(glob(os.path.join(escape(_folder(repo)), "*.json"))):
-        try:
-            file = msgspec.json.decode(read_if_present(path) or b"", type=_File)
-        except (OSError, ValueError, msgspec.DecodeError, RecursionError):
-            file = None
-        yield os.path.basename(path).removesuffix(".json"), file
-
-
-def _as_suggestion(repo: Repository, nonce: str, file: _File) -> Pending:
-    base = repo.find_commit(file.base_head) if file.base_head else None
-    files: Files = {}
-    if base and file.staged_tree_oid and file.staged_tree_oid.isalnum():
-        with suppress(LorepipeError):  # Git prunes a tree that no commit holds.
-            files = files_between(repo, base, file.staged_tree_oid)
-    drafts = [_screened(record.trailers) for record in file.records]
-    return Pending(
-        id=nonce,
-        phase="suggested",
-        origin="commitlore",
-        created_at=mask(file.created_at),
-        binding=Binding(base, files),
-        drafts=[draft for draft in drafts if draft],
-        detail="CommitLore left it pending" if all(drafts) else "unsafe text in it was withheld",
-    )
-
-
-def _screened(trailers: list[Trailer]) -> Draft | None:
-    """Nothing of ours verified these, so they are held to what any record must pass."""
-    text = spoken(trailers)
-    return finish(Draft(trailers, []), "drafted") if screen_text(text) == text else None
-
-
-def _folder(repo: Repository) -> str:
-    return os.path.join(repo.git_dir, "commitlore", "pending")
-
-
-def _path(repo: Repository, nonce: str) -> str:
-    return os.path.join(_folder(repo), f"{nonce}.json")
-
-
 def waiting(repo: Repository, *, everything: bool = False) -> tuple[list[Pending], list[Gap]]:
-    """Newest first. `everything` adds those that were consumed or accepted nothing."""
+    """List the waiting captures, newest first. `everything` adds consumed and empty ones."""
     with open_store(repo.git_dir) as store:
-        captures, gaps = _current(repo, store)
+        captures, gaps = _list_current(repo, store)
     listed = [each for each in captures if everything or each.phase not in ("consumed", "empty")]
     for pending in listed:
         if pending.phase == "suggested":
-            pending.commit = target_of(repo, pending)
+            pending.commit = find_target(repo, pending)
     return listed, list(gaps.values())
 
 
 def accept(repo: Repository, name: str, commit: str | None = None) -> Pending:
     """Write a note on the capture's commit, or stage it again if that is still to be made."""
     with open_store(repo.git_dir) as store:
-        pending = find(_current(repo, store)[0], name)
+        pending = find(_list_current(repo, store)[0], name)
         if pending.phase == "consumed":
             return pending
         if not pending.drafts:
             raise LorepipeError(f"capture {pending.short_id} holds no verified record to accept")
-        is_inherited, pending.accepted = pending.origin == "commitlore", True
-        if target := commit or target_of(repo, pending):
+        is_commitlores, pending.accepted = pending.origin == "commitlore", True
+        if target := commit or find_target(repo, pending):
             check_records(repo, pending.drafts, target)
             _check_no_collision(repo, pending, target)
             annotate(repo, {target: [draft.trailers for draft in pending.drafts]}, "Accept")
             pending.commit = target
-            pending.enter("consumed", "written as a note")
+            pending.advance("note", "written as a note")
         else:
             _stage_again(repo, pending)
-        if is_inherited:
+        if is_commitlores:
             pending.origin = "capture"
         store.save(pending)
-        if is_inherited:
-            remove(repo, pending.id)
+        if is_commitlores:
+            _remove_commitlore(repo, pending.id)
         return pending
 
 
 def drop(repo: Repository, name: str) -> Capture:
+    """Delete a capture that is not yet in git."""
     with open_store(repo.git_dir) as store:
-        captures, gaps = _current(repo, store)
+        captures, gaps = _list_current(repo, store)
         unreadable = [each for each in gaps if name in (each, each[:SHORT_ID])]
         dropped = Capture(id=unreadable[0], phase="") if unreadable else find(captures, name).line()
         if dropped.phase == "consumed":
             raise LorepipeError(f"capture {name} is already in git; supersede its record instead")
         store.remove(dropped.id)
-        remove(repo, dropped.id)
+        _remove_commitlore(repo, dropped.id)
     return Capture(id=dropped.id, phase="dropped", drafts=dropped.drafts)
 
 
 def collect(repo: Repository) -> tuple[list[Capture], list[Gap]]:
-    """Delete what has waited its time, and say what that was."""
+    """Delete the expired captures, and return a line for each."""
     with open_store(repo.git_dir) as store:
-        pending_sweep.reconcile(repo, store)
-        over = pending_sweep.collect(store)
-        collect_inherited(repo)
+        reconcile(repo, store)
+        over = remove_expired(store)
+        _collect_commitlore(repo)
     removed = [Capture(id=each.id, phase="removed", detail=f"was {each.phase}") for each in over]
     return removed, list(store.gaps.values())
 
 
 def check_records(repo: Repository, drafts: Sequence[Draft], tip: str | None) -> None:
+    """Raise if commit-msg would refuse these records on top of `tip`."""
     if fault := fault_in(repo, drafts, tip):
         raise LorepipeError(f"the record cannot be written, since {fault}")
 
 
 def fault_in(repo: Repository, drafts: Sequence[Draft], tip: str | None) -> str | None:
-    """Why commit-msg would refuse these records on top of `tip`."""
+    """Say why commit-msg would refuse these records on top of `tip`, if it would."""
     message = "\n".join(["Subject\n", *(format_block(draft.trailers) for draft in drafts)])
     tips = [tip] if tip else []
     with ExitStack() as opened:
@@ -205,8 +144,98 @@ def fault_in(repo: Repository, drafts: Sequence[Draft], tip: str | None) -> str 
     return f"its {wrong.key} breaks the rule {wrong.rule}: want {wrong.want}" if wrong else None
 
 
+def endorse(memory: Memory, ref: str) -> Pending:
+    """Stage an authored copy of a record, which supersedes it, for the next commit."""
+    repo, record = memory.repo, _find_endorsable(memory, ref)
+    said = [t for t in record.trailers if is_ours(t.key) and t.key not in _NOT_COPIED]
+    said += [Trailer("Supersedes", record.ref), *(Trailer("X-Scope", s) for s in _scopes(record))]
+    named = [Trailer("Record-Id", derived_id(said)), Trailer("Provenance", "authored")]
+    drafts = [Draft([*said, *named], [])]
+    check_records(repo, drafts, repo.head)
+    pending = Pending(origin="endorsement", binding=Binding(repo.head, {}), drafts=drafts)
+    pending.accepted = True
+    with open_store(repo.git_dir) as store:
+        reconcile(repo, store)
+        for held in store.captures:
+            if held.phase != "consumed" and held.record_ids == pending.record_ids:
+                pending.id = held.id
+        return store.save(pending.advance("pass").advance("accept", f"endorses {record.ref}"))
+
+
+def is_author_trusted(repo: Repository) -> bool:
+    """Whether the next commit's author can make a directive, signatures aside."""
+    return TrustPolicy(trust_policy(repo).authors).trusts(Writer(author=read_author(repo), sha=""))
+
+
+def _read_commitlore(repo: Repository) -> tuple[list[Pending], dict[str, Gap]]:
+    """Return CommitLore's uncommitted captures, and a gap for each unreadable file."""
+    captures, gaps = [], {}
+    for nonce, file in _files(repo):
+        if file is None:
+            detail = f"{_path(repo, nonce)} cannot be read; run: commitlore pending drop {nonce}"
+            gaps[nonce] = Gap("unreadable-capture", detail)
+        elif file.is_waiting:
+            captures.append(_as_suggestion(repo, nonce, file))
+    return captures, gaps
+
+
+def _remove_commitlore(repo: Repository, nonce: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(_path(repo, nonce))
+
+
+def _collect_commitlore(repo: Repository) -> None:
+    """Delete CommitLore's day-old files that hold no waiting record."""
+    for nonce, file in _files(repo):
+        with suppress(OSError):
+            is_old = time.time() - os.path.getmtime(_path(repo, nonce)) > DAY
+            if is_old and file and not file.is_waiting:
+                _remove_commitlore(repo, nonce)
+
+
+def _files(repo: Repository) -> Iterator[tuple[str, _CommitLoreFile | None]]:
+    for path in sorted(glob(os.path.join(escape(_folder(repo)), "*.json"))):
+        try:
+            file = msgspec.json.decode(read_if_present(path) or b"", type=_CommitLoreFile)
+        except (OSError, ValueError, msgspec.DecodeError, RecursionError):
+            file = None
+        yield os.path.basename(path).removesuffix(".json"), file
+
+
+def _as_suggestion(repo: Repository, nonce: str, file: _CommitLoreFile) -> Pending:
+    base = repo.find_commit(file.base_head) if file.base_head else None
+    files: Files = {}
+    if base and file.staged_tree_oid and file.staged_tree_oid.isalnum():
+        with suppress(LorepipeError):  # Git prunes a tree that no commit holds.
+            files = map_files(list_between(repo, base, file.staged_tree_oid))
+    drafts = [_screen(record.trailers) for record in file.records]
+    return Pending(
+        id=nonce,
+        phase="suggested",
+        origin="commitlore",
+        created_at=mask(file.created_at),
+        binding=Binding(base, files),
+        drafts=[draft for draft in drafts if draft],
+        detail="CommitLore left it pending" if all(drafts) else "unsafe text in it was withheld",
+    )
+
+
+def _screen(trailers: list[Trailer]) -> Draft | None:
+    """Finish a record that our verifier never saw, unless readers would mask or withhold it."""
+    text = spoken(trailers)
+    return finish(Draft(trailers, []), "drafted") if screen_text(text) == text else None
+
+
+def _folder(repo: Repository) -> str:
+    return State.COMMITLORE_PENDING.under(repo.git_dir)
+
+
+def _path(repo: Repository, nonce: str) -> str:
+    return os.path.join(_folder(repo), f"{nonce}.json")
+
+
 def _check_no_collision(repo: Repository, pending: Pending, commit: str) -> None:
-    """A note that says something else under an id of its commit would withhold both records."""
+    """Raise if the commit has another text under one of our ids. Both would be withheld."""
     ours = dict(zip(pending.record_ids, pending.drafts, strict=True))
     with closing(Memory.open(repo, tips=[commit])) as memory:
         records = memory.of_commits([commit])
@@ -218,12 +247,12 @@ def _check_no_collision(repo: Repository, pending: Pending, commit: str) -> None
             )
 
 
-def _current(repo: Repository, store: Store) -> tuple[list[Pending], dict[str, Gap]]:
-    pending_sweep.reconcile(repo, store)
-    pending_sweep.collect(store)
-    theirs, gaps = inherited(repo)
+def _list_current(repo: Repository, store: PendingStore) -> tuple[list[Pending], dict[str, Gap]]:
+    reconcile(repo, store)
+    remove_expired(store)
+    theirs, gaps = _read_commitlore(repo)
     ours = {pending.id for pending in store.captures}
-    left = [e for e in theirs if e.id not in ours and not pending_sweep.landing(repo, e)]
+    left = [e for e in theirs if e.id not in ours and not find_landing(repo, e)]
     return [*store.captures, *left], store.gaps | gaps
 
 
@@ -239,50 +268,25 @@ def _stage_again(repo: Repository, pending: Pending) -> None:
         pending.binding = now
     check_records(repo, pending.drafts, repo.head)
     pending.announced = False
-    pending.enter("staged", "accepted")
+    pending.advance("accept", "accepted")
 
 
-_NOT_COPIED = frozenset({"Record-Id", "Provenance", "Supersedes", "X-Scope"})
-
-
-def endorse(memory: Memory, ref: str) -> Pending:
-    """Stage the copy for the next commit, whatever that changes."""
-    repo, record = memory.repo, _endorsable(memory, ref)
-    said = [t for t in record.trailers if is_ours(t.key) and t.key not in _NOT_COPIED]
-    said += [Trailer("Supersedes", record.ref), *(Trailer("X-Scope", s) for s in _scopes(record))]
-    named = [Trailer("Record-Id", derived_id(said)), Trailer("Provenance", "authored")]
-    drafts = [Draft([*said, *named], [])]
-    check_records(repo, drafts, repo.head)
-    pending = Pending(origin="endorsement", binding=Binding(repo.head, {}), drafts=drafts)
-    pending.accepted = True
-    with open_store(repo.git_dir) as store:
-        reconcile(repo, store)
-        for held in store.captures:
-            if held.phase != "consumed" and held.record_ids == pending.record_ids:
-                pending.id = held.id
-        return store.save(pending.enter("staged", f"endorses {record.ref}"))
-
-
-def is_author_trusted(repo: Repository) -> bool:
-    """Whether the next commit's author can make a directive, signatures aside."""
-    author = repo.text("var", "GIT_AUTHOR_IDENT", ok=(0, 128)).rpartition("> ")[0] + ">"
-    return TrustPolicy(trust_policy(repo).authors).trusts(Writer(author=author, sha=""))
-
-
-def _endorsable(memory: Memory, ref: str) -> Record:
+def _find_endorsable(memory: Memory, ref: str) -> Record:
     record = next(iter(memory.by_refs([ref, ref.strip().lower()])), None)
     if record is None:
         raise LorepipeError(f"no record in this history is named {ref}; cl-context lists them")
     if record.lifecycle != "active":
-        heir = f" by {record.superseded_by}" if record.superseded_by else ""
-        raise LorepipeError(f"{ref} is {record.lifecycle}{heir}; endorse a record that is in force")
+        successor = f" by {record.superseded_by}" if record.superseded_by else ""
+        raise LorepipeError(
+            f"{ref} is {record.lifecycle}{successor}; endorse a record that is in force"
+        )
     if record.trust == "blocked":
         raise LorepipeError(f"{ref} is withheld, so you cannot have read it; write a new record")
     return record
 
 
 def _scopes(record: Record) -> list[str]:
-    """Today's names of what it covers. A path that it narrowed to symbols stays narrowed."""
+    """Return what a record covers, by today's names. A path narrowed to symbols stays narrowed."""
     symbols: dict[str, list[str | None]] = {}
     for path, symbol in map(parse_scope, record.values("X-Scope")):
         symbols.setdefault(path, []).append(symbol)

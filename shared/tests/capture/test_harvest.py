@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lorepipe.capture.harvest import PROMPT_SIZE
+from lorepipe.capture.prompt import PROMPT_SIZE
 from testing.shell import run
 
 RULE = 'We must never retry "capture" calls because the payment gateway charges twice.'

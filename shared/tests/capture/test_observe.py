@@ -6,9 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lorepipe.capture.spool import Summary
-from lorepipe.git.repository import Repository
-from lorepipe.hooks.git.commit import spool_summary
+from lorepipe.capture.spool import Spool, Summary
 from testing.hosts import Agent
 from testing.repo import Repo
 from testing.shell import run_typing
@@ -285,7 +283,7 @@ def test_parallel_hooks_and_a_torn_row_lose_nothing(observed):
         file.write(b'{"kind":"prompt","text":"to\xc3')
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(agent.is_asked, [f"Prompt {number}." for number in range(6)]))
-    assert spool_summary(Repository(observed.path)) == Summary(conversations=1, turns=7)
+    assert Spool(str(observed.path / ".git")).summary() == Summary(conversations=1, turns=7)
 
 
 def test_a_spool_that_cannot_be_written_does_not_stop_delivery(observed):

@@ -1,10 +1,15 @@
 """The capture transaction, through the installed tools and real git hooks."""
 
+import gc
 import json
+import os
 import subprocess
 
 import pytest
 
+from lorepipe.capture import stage
+from lorepipe.capture.distiller.distil import distil
+from lorepipe.git.repository import Repository
 from testing.repo import Repo
 
 LIMIT = "The upload client must never retry more than three times"
@@ -345,3 +350,21 @@ def test_with_nothing_to_capture_no_hook_starts_python(work):
     assert work.phases() == ["suggested"]
     done = work.sh("PYTHONPROFILEIMPORTTIME=1 git commit -q --allow-empty -m Plain")
     assert (done.status, done.stderr) == (0, "")
+
+
+def test_capturing_leaves_no_file_open(repo, monkeypatch):
+    """The MCP server captures for hours in one process."""
+    repo.record("r-first1", "store.py", says="Limit: one writer at a time")
+    repo.write("store.py", "MAX_UPLOAD = 5\n")
+    repo.git("add", "store.py")
+    monkeypatch.chdir(repo.path)
+    source = stage.Source.of_text("Uploads must never exceed 5 MB.")
+    drafts, opened, counts = distil(source.conversation, ""), Repository(), []
+    gc.disable()  # Or a collection could hide the leak.
+    try:
+        for _ in range(4):
+            assert stage.capture(opened, drafts, source).pending.is_staged
+            counts.append(len(os.listdir("/dev/fd")))
+    finally:
+        gc.enable()
+    assert counts[-1] <= counts[1]

@@ -117,7 +117,7 @@ def test_a_secret_is_refused_and_never_echoed(one):
     assert TOKEN[4:14] not in repr(outcome)
 
 
-def test_a_masked_quote_stands():
+def test_a_masked_quote_passes():
     quote = "deploy signs in with ghp_\u2026 every night"
     assert reason(draft(value="The staging deploy signs in nightly", quote=quote)) is None
 
@@ -137,7 +137,7 @@ def ran(command, succeeded=True, output=""):
 
 
 @pytest.mark.parametrize(
-    ("runs", "stands"),
+    ("runs", "passes"),
     [
         ([ran("pytest -q")], True),
         ([ran("cd app && CI=1 npm test")], True),
@@ -147,15 +147,21 @@ def ran(command, succeeded=True, output=""):
         ([ran("pytest", False)], False),
         ([ran("pytest", None)], False),
         ([ran("pytest"), ran("pytest", False)], False),
+        ([ran("pytest"), ran("cat > a.py <<'END'\nx = 1\nEND\npytest", False)], False),
+        ([ran("pytest"), ran(f"cat > a.py <<END\n{'x = 1 ' * 900}\nEND\npytest", False)], False),
+        ([ran("pytest"), ran("bash <<END\npytest\nEND", False)], False),
+        ([ran("cat > a.py <<END\nx = 1\nEND\npytest")], True),
+        ([ran("cat > run.sh <<END\npytest\nEND")], False),
+        ([ran("bash -lc 'echo pytest tests pass'")], False),
         ([ran("pytest", False), ran("ruff check")], False),
         ([ran("pytest | tail", output="2 failed, 5 passed")], False),
         ([ran("ls tests"), ran("cat tests/test_parser.py"), ran("pip install pytest")], False),
         ([ran("echo 'All of the parser tests pass; pytest'")], False),
     ],
 )
-def test_verified_needs_an_apt_command_that_succeeded(runs, stands):
+def test_verified_needs_an_apt_command_that_succeeded(runs, passes):
     claim = draft("Verified", "The parser tests pass", "All of the parser tests pass")
-    assert reason(claim, TURNS + runs) == (None if stands else "verified-unsupported")
+    assert reason(claim, TURNS + runs) == (None if passes else "verified-unsupported")
 
 
 def test_verified_may_quote_the_output_but_not_name_another_tool():
@@ -222,7 +228,7 @@ def citing(decision, quotes):
     return Draft([Trailer(decision["key"], decision["summary"])], evidence)
 
 
-def test_every_labelled_decision_stands(data):
+def test_every_labelled_decision_passes(data):
     for label, conversation in labelled(data):
         for decision in label["decisions"]:
             for quotes in (decision["quotes"], decision["quotes"][:1]):
@@ -230,11 +236,11 @@ def test_every_labelled_decision_stands(data):
                 assert isinstance(outcome, Draft), outcome
 
 
-def test_a_decision_seldom_stands_on_another_conversations_quotes(data):
+def test_a_decision_seldom_passes_on_another_conversations_quotes(data):
     outcomes = []
     for (label, conversation), (other, _) in itertools.permutations(list(labelled(data)), 2):
         pairs = itertools.product(other["decisions"], label["decisions"])
         drafts = [citing(foreign, own["quotes"][:1]) for foreign, own in pairs]
         outcomes += verify(drafts, conversation, "", None)
-    standing = [each for each in outcomes if isinstance(each, Draft)]
-    assert len(standing) < len(outcomes) * 0.05
+    passed = [each for each in outcomes if isinstance(each, Draft)]
+    assert len(passed) < len(outcomes) * 0.05

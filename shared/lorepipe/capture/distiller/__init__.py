@@ -1,1 +1,1 @@
-"""Drafts without a model, from what was plainly said."""
+"""The distiller: word rules that draft records without a model."""

@@ -1,11 +1,4 @@
-"""Drafts without a model, from what was plainly said.
-
-The rules applied to one turn.
-
-The best candidates so far, in bounded room, each decision once.
-
-Whether what was said still bears on the change that is being committed.
-"""
+"""Draft records without a model, by applying word rules to what was plainly said."""
 
 import re
 from collections.abc import Iterator
@@ -17,17 +10,17 @@ from msgspec import Struct
 
 from lorepipe.capture.distiller import limits, phrases, ruled_out
 from lorepipe.capture.distiller.phrases import (
-    Finding,
-    Passage,
+    Detection,
+    Paragraph,
     Rule,
-    Sentence,
+    SentenceInContext,
     Statement,
     has,
     is_action,
     is_common,
     opens,
-    passages,
-    readable,
+    split_paragraphs,
+    unshield,
 )
 from lorepipe.capture.verify import verify
 from lorepipe.english.lexicon import FILLER
@@ -35,12 +28,7 @@ from lorepipe.english.terms import terms
 from lorepipe.transcripts.turns import Conversation, Said, Turn
 from lorepipe.wire import Draft, Evidence, Trailer
 
-_RULES = (
-    *ruled_out.STATED_RULES,
-    *ruled_out.HYPOTHESIS_RULES,
-    *limits.WARN_RULES,
-    *limits.LIMIT_RULES,
-)
+_RULES = (*ruled_out.RULES, *limits.RULES)
 _TRIGGERS = frozenset().union(*(rule.triggers for rule in _RULES))
 _LISTED = Rule(ruled_out.listed, frozenset(), 3)
 _SEPARATORS = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
@@ -50,154 +38,11 @@ _ESSAY_PARAGRAPH = 200
 _LOOK_AHEAD = 2
 
 
-class Candidate(Struct):
-    trailer: Trailer
-    evidence: Evidence
-    subject: str
-    """As for a finding."""
-    is_person: bool
-    strength: int
-    edited: set[str] = set()
-    """The files written between the prompts on either side of it."""
-
-
-class _Reading(NamedTuple):
-    trailer: Trailer
-    subject: str
-    strength: int
-    grounds: list[Statement]
-
-
-def candidates(turn: Turn) -> Iterator[Candidate]:
-    is_person = turn.speaker == "person"
-    is_document = len(turn.text) > _LONGEST_REMARK and turn.last_line is None
-    for passage in passages(turn):
-        for trailer, subject, strength, grounds in _read(passage, is_person, is_document):
-            evidence = _evidence(trailer.key, grounds, turn)
-            yield Candidate(trailer, evidence, subject, is_person, strength)
-
-
-@lru_cache(maxsize=1024)  # Long conversations repeat their briefs and their summaries.
-def _read(passage: Passage, is_person: bool, is_document: bool) -> tuple[_Reading, ...]:
-    is_listed = passage.is_item and opens(f"(?:{phrases.REJECTION_HEADINGS})$", passage.heading)
-    if not is_listed and _TRIGGERS.isdisjoint(_words(passage.text)):
-        return ()
-    is_document = is_document or len(passage.text) > _ESSAY_PARAGRAPH
-    statements, found = passage.statements(), []
-    texts = [statement.text for statement in statements]
-    for place, text in enumerate(texts):
-        previous = texts[place - 1] if place else ""
-        following = tuple(texts[place + 1 : place + 1 + _LOOK_AHEAD])
-        sentence = Sentence(text, previous, following, passage.heading, is_person, is_document)
-        for rule in _rules_for(text, is_listed):
-            if (finding := rule.read(sentence)) is None:
-                continue
-            first, last = sorted((place, place + finding.reach))
-            grounds = statements[first : last + 1]
-            if _is_settled(finding, grounds) and (trailer := _trailer(finding)):
-                found.append(_Reading(trailer, readable(finding.subject), rule.strength, grounds))
-                break
-    return tuple(found)
-
-
-def _rules_for(text: str, is_listed: bool) -> list[Rule]:
-    triggers = _TRIGGERS.intersection(_words(text))
-    rules = [rule for rule in _RULES if not triggers.isdisjoint(rule.triggers)] if triggers else []
-    return [*rules, _LISTED] if is_listed else rules
-
-
-def _words(text: str) -> list[str]:
-    return text.encode("ascii", "replace").lower().translate(_SEPARATORS).decode().split()
-
-
-def _is_settled(finding: Finding, grounds: list[Statement]) -> bool:
-    """Not a question, a guess, a fault, or a matter of this sitting alone."""
-    said = " ".join(statement.text for statement in grounds)
-    return not (
-        said.endswith(("?", ":"))
-        or has(f"{phrases.DOUBT}|{phrases.OLD_BEHAVIOUR}|{phrases.SYMPTOMS}", said)
-        or has(phrases.SESSION, f"{finding.subject} {finding.reason}")
-        or has("for now|just yet", said if finding.key == "Limit" else "")
-    )
-
-
-def _trailer(finding: Finding) -> Trailer | None:
-    value = readable(finding.subject)
-    opening = value.partition(" ")[0]
-    if opening.isalpha() and opening.islower() and (is_common(opening) or is_action(opening)):
-        value = value[0].upper() + value[1:]
-    if finding.reason:
-        if "|" in value:
-            return None
-        value = f"{value} | {readable(finding.reason)}"
-    is_whole = value.count("`") % 2 == 0 and value.count("(") == value.count(")")
-    return Trailer(finding.key, value) if is_whole and len(value) <= _LONGEST_VALUE else None
-
-
-def _evidence(key: str, grounds: list[Statement], turn: Turn) -> Evidence:
-    quote = "".join(statement.raw for statement in grounds).strip()
-    first = last = turn.line
-    if turn.last_line is not None:
-        first += grounds[0].line
-        last = first + quote.count("\n")
-    return Evidence(key, "transcript", quote, f"L{first}-L{last}")
-
-
 _ROOM = 200
 _MOST_FILES = 500
 _SAME = 0.6
 """The share of the shorter text's terms that makes two texts one decision."""
 _UNDO = r"(?:revert|undo|roll back|scrap) (?:this|that|it|all|everything|the(?:se)? changes?)"
-
-
-def shortlist(conversation: Conversation) -> list[Candidate]:
-    """Best first: the plainest, the person's before the agent's, the later before the earlier."""
-    held: dict[str, Candidate] = {}
-    edited = set[str]()
-    for turn in conversation:
-        if turn.speaker == "person" and turn.kind == "speech":
-            if _asks_to_undo(turn):
-                held = {value: each for value, each in held.items() if not _warns_of(each, edited)}
-            edited = set()
-        if len(edited) < _MOST_FILES:
-            edited.update(turn.edited)
-        if is_spoken(turn):
-            for candidate in candidates(turn):
-                candidate.edited = edited
-                held.pop(candidate.trailer.value, None)
-                held[candidate.trailer.value] = candidate
-                if len(held) > 2 * _ROOM:
-                    held = {each.trailer.value: each for each in _ranked(held)[:_ROOM][::-1]}
-    return _ranked(held)[:_ROOM]
-
-
-def is_spoken(turn: Turn) -> bool:
-    """Thinking changes its mind, and a summary or a tool repeats others' words."""
-    return turn.speaker != "tool" and turn.kind == "speech"
-
-
-def distinct(ranked: list[Candidate]) -> list[Candidate]:
-    kept: list[tuple[Candidate, set[str]]] = []
-    for candidate in ranked:
-        own = terms(candidate.subject) - FILLER
-        rivals = (theirs for other, theirs in kept if other.trailer.key == candidate.trailer.key)
-        if own and all(len(own & each) < _SAME * min(len(own), len(each)) for each in rivals):
-            kept.append((candidate, own))
-    return [candidate for candidate, _ in kept]
-
-
-def _ranked(held: dict[str, Candidate]) -> list[Candidate]:
-    latest_first = list(held.values())[::-1]
-    return sorted(latest_first, key=lambda each: (-each.strength, not each.is_person))
-
-
-def _asks_to_undo(turn: Turn) -> bool:
-    opening = turn.text[:80]
-    return has(_UNDO, opening) and not opens("don't|do not|never|why", opening)
-
-
-def _warns_of(candidate: Candidate, exchange: set[str]) -> bool:
-    return candidate.trailer.key == "Warn" and candidate.edited is exchange
 
 
 _CODE = re.compile(r"`([^`]++)`|\b([A-Za-z0-9]++_\w++|[a-z]++[A-Z]\w++)")
@@ -207,11 +52,36 @@ _REMOVED = re.compile(r"^-.*+", re.MULTILINE)
 _ADDED_CODE = re.compile(r"^\+(?!\+\+|\s*+(?:#|//|/?\*|--)).*+", re.MULTILINE)
 
 
-class Survivors:
+TRAILERS_PER_RECORD = 8
+
+
+class _Candidate(Struct):
+    """A trailer that the rules found, with its quote and what ranks it."""
+
+    trailer: Trailer
+    evidence: Evidence
+    subject: str
+    """A Limit's or Warn's whole text, or what was ruled out."""
+    is_person: bool
+    strength: int
+    edited: set[str] = set()
+    """The files written between the prompts on either side of it."""
+
+
+class _Match(NamedTuple):
+    trailer: Trailer
+    subject: str
+    strength: int
+    statements: list[Statement]
+
+
+class _Change:
+    """Tests whether a candidate still applies to the change that is being committed."""
+
     def __init__(self, diff: str) -> None:
         self._diff = diff
 
-    def bear_out(self, candidate: Candidate) -> bool:
+    def supports(self, candidate: _Candidate) -> bool:
         if not self._files:
             return True
         names = _names(candidate.subject)
@@ -242,43 +112,170 @@ class Survivors:
         return _REMOVED.sub("", self._diff)
 
 
-def _names(text: str) -> set[str]:
-    return {name for span, bare in _CODE.findall(text) for name in _NAME.findall(span or bare)}
-
-
-TRAILERS_PER_RECORD = 8
-
-
 def distil(conversation: Conversation, diff: str) -> list[Draft]:
-    """The decisions of a conversation, best first. `diff` may be empty.
+    """Return a conversation's decisions as drafts, best first. `diff` may be empty.
 
     They share a record, since a commit usually may have only one.
     """
-    survivors = Survivors(diff)
-    best = distinct([c for c in shortlist(conversation) if survivors.bear_out(c) and _stands(c)])
+    change = _Change(diff)
+    best = _drop_repeats(
+        [c for c in _shortlist(conversation) if change.supports(c) and _passes_alone(c)]
+    )
     starts = range(0, len(best), TRAILERS_PER_RECORD)
     return [_draft(best[start : start + TRAILERS_PER_RECORD]) for start in starts]
 
 
 def shows_signs_of_decision(conversation: Conversation) -> bool:
     """Whether a better reader might find a decision. Looser than `distil`."""
-    return any(_shows_signs(turn) for turn in conversation if is_spoken(turn))
+    return any(_shows_signs(turn) for turn in conversation if _is_spoken(turn))
+
+
+def _find_candidates(turn: Turn) -> Iterator[_Candidate]:
+    is_person = turn.speaker == "person"
+    is_document = len(turn.text) > _LONGEST_REMARK and turn.last_line is None
+    for passage in split_paragraphs(turn):
+        for trailer, subject, strength, statements in _read(passage, is_person, is_document):
+            evidence = _evidence(trailer.key, statements, turn)
+            yield _Candidate(trailer, evidence, subject, is_person, strength)
+
+
+@lru_cache(maxsize=1024)  # Long conversations repeat their briefs and their summaries.
+def _read(passage: Paragraph, is_person: bool, is_document: bool) -> tuple[_Match, ...]:
+    is_listed = passage.is_item and opens(f"(?:{phrases.REJECTION_HEADINGS})$", passage.heading)
+    if not is_listed and _TRIGGERS.isdisjoint(_words(passage.text)):
+        return ()
+    is_document = is_document or len(passage.text) > _ESSAY_PARAGRAPH
+    statements, found = passage.statements(), []
+    texts = [statement.text for statement in statements]
+    for place, text in enumerate(texts):
+        previous = texts[place - 1] if place else ""
+        following = tuple(texts[place + 1 : place + 1 + _LOOK_AHEAD])
+        sentence = SentenceInContext(
+            text, previous, following, passage.heading, is_person, is_document
+        )
+        for rule in _rules_for(text, is_listed):
+            if (detection := rule.read(sentence)) is None:
+                continue
+            first, last = sorted((place, place + detection.reach))
+            quoted = statements[first : last + 1]
+            if _is_settled(detection, quoted) and (trailer := _trailer(detection)):
+                found.append(_Match(trailer, unshield(detection.subject), rule.strength, quoted))
+                break
+    return tuple(found)
+
+
+def _rules_for(text: str, is_listed: bool) -> list[Rule]:
+    triggers = _TRIGGERS.intersection(_words(text))
+    rules = [rule for rule in _RULES if not triggers.isdisjoint(rule.triggers)] if triggers else []
+    return [*rules, _LISTED] if is_listed else rules
+
+
+def _words(text: str) -> list[str]:
+    return text.encode("ascii", "replace").lower().translate(_SEPARATORS).decode().split()
+
+
+def _is_settled(detection: Detection, statements: list[Statement]) -> bool:
+    """Whether it is a decision, and no question, guess, bug report or remark on the session."""
+    said = " ".join(statement.text for statement in statements)
+    return not (
+        said.endswith(("?", ":"))
+        or has(f"{phrases.DOUBT}|{phrases.OLD_BEHAVIOUR}|{phrases.SYMPTOMS}", said)
+        or has(phrases.SESSION, f"{detection.subject} {detection.reason}")
+        or has("for now|just yet", said if detection.key == "Limit" else "")
+    )
+
+
+def _trailer(detection: Detection) -> Trailer | None:
+    value = unshield(detection.subject)
+    opening = value.partition(" ")[0]
+    if opening.isalpha() and opening.islower() and (is_common(opening) or is_action(opening)):
+        value = value[0].upper() + value[1:]
+    if detection.reason:
+        if "|" in value:
+            return None
+        value = f"{value} | {unshield(detection.reason)}"
+    is_whole = value.count("`") % 2 == 0 and value.count("(") == value.count(")")
+    return Trailer(detection.key, value) if is_whole and len(value) <= _LONGEST_VALUE else None
+
+
+def _evidence(key: str, statements: list[Statement], turn: Turn) -> Evidence:
+    quote = "".join(statement.raw for statement in statements).strip()
+    first = last = turn.line
+    if turn.last_line is not None:
+        first += statements[0].line
+        last = first + quote.count("\n")
+    return Evidence(key, "transcript", quote, f"L{first}-L{last}")
+
+
+def _shortlist(conversation: Conversation) -> list[_Candidate]:
+    """Return the best candidates: the plainest first, then the person's, then the latest."""
+    held: dict[str, _Candidate] = {}
+    edited = set[str]()
+    for turn in conversation:
+        if turn.speaker == "person" and turn.kind == "speech":
+            if _asks_to_undo(turn):
+                held = {value: each for value, each in held.items() if not _warns_of(each, edited)}
+            edited = set()
+        if len(edited) < _MOST_FILES:
+            edited.update(turn.edited)
+        if _is_spoken(turn):
+            for candidate in _find_candidates(turn):
+                candidate.edited = edited
+                held.pop(candidate.trailer.value, None)
+                held[candidate.trailer.value] = candidate
+                if len(held) > 2 * _ROOM:
+                    held = {each.trailer.value: each for each in _rank(held)[:_ROOM][::-1]}
+    return _rank(held)[:_ROOM]
+
+
+def _is_spoken(turn: Turn) -> bool:
+    """Whether a turn is speech. Thinking changes its mind, and the rest repeats others."""
+    return turn.speaker != "tool" and turn.kind == "speech"
+
+
+def _drop_repeats(ranked: list[_Candidate]) -> list[_Candidate]:
+    """Keep the first of the candidates that state one decision."""
+    kept: list[tuple[_Candidate, set[str]]] = []
+    for candidate in ranked:
+        own = terms(candidate.subject) - FILLER
+        rivals = (theirs for other, theirs in kept if other.trailer.key == candidate.trailer.key)
+        if own and all(len(own & each) < _SAME * min(len(own), len(each)) for each in rivals):
+            kept.append((candidate, own))
+    return [candidate for candidate, _ in kept]
+
+
+def _rank(held: dict[str, _Candidate]) -> list[_Candidate]:
+    latest_first = list(held.values())[::-1]
+    return sorted(latest_first, key=lambda each: (-each.strength, not each.is_person))
+
+
+def _asks_to_undo(turn: Turn) -> bool:
+    opening = turn.text[:80]
+    return has(_UNDO, opening) and not opens("don't|do not|never|why", opening)
+
+
+def _warns_of(candidate: _Candidate, exchange: set[str]) -> bool:
+    return candidate.trailer.key == "Warn" and candidate.edited is exchange
+
+
+def _names(text: str) -> set[str]:
+    return {name for span, bare in _CODE.findall(text) for name in _NAME.findall(span or bare)}
 
 
 def _shows_signs(turn: Turn) -> bool:
-    for passage in passages(turn):
+    for passage in split_paragraphs(turn):
         for text in (statement.text.lower() for statement in passage.statements()):
             is_choice = has("instead|rather than", text) and has("because|since|avoids?", text)
             if (is_choice or has(phrases.SIGNS, text)) and not has(phrases.SESSION, text):
                 return True
-    return any(candidates(turn))
+    return any(_find_candidates(turn))
 
 
-def _draft(chosen: list[Candidate]) -> Draft:
+def _draft(chosen: list[_Candidate]) -> Draft:
     return Draft([each.trailer for each in chosen], [each.evidence for each in chosen])
 
 
-def _stands(candidate: Candidate) -> bool:
-    """One trailer that the verifier refuses, such as for a secret, would sink its whole record."""
+def _passes_alone(candidate: _Candidate) -> bool:
+    """Whether the verifier accepts this trailer. One that it refuses sinks a whole record."""
     said = Said([Turn(speaker="agent", text=candidate.evidence.quote, line=1)])
     return isinstance(verify([_draft([candidate])], said, "", None)[0], Draft)

@@ -1,10 +1,6 @@
-"""The English that marks a decision, or a near miss. None of it names a technology.
+"""The distiller's vocabulary, and the functions that cut prose into sentences and phrases.
 
-Cutting a sentence into the phrases that a trailer is made of.
-
-A turn's own prose as sentences, without what it merely quotes.
-
-What a rule is given, and what it finds.
+The word lists mark a decision or a near miss. None of them names a technology.
 """
 
 import re
@@ -60,7 +56,7 @@ SESSION = _any(
     "(?:change|touch|modify)_the_tests? changelog_entry until_you you(?:'ll|_will)_have_to "
     "i_(?:don't|do_not)_have (?:not|n't)_reproduce"
 )
-"""About this sitting and its tools, which will be gone when the record is read."""
+"""Words about the current session and its tools, which will be gone when the record is read."""
 ERRANDS = _any(
     "run open read fetch install find check verify reproduc access look search view list locat "
     "push pull commit build test connect start launch edit apply get see fix delet creat load "
@@ -127,11 +123,11 @@ LASTING = _any(
     "(?:finish|complete|respond)_(?:within|in_under) comply"
 )
 """What a requirement asks when it outlives the change that first meets it."""
-STANDING = _any(
+REQUIREMENT_SIGNS = _any(
     r"must never always still keep continue compatible offline without idempotent deterministic "
     r"comply exceed [\w`/-]*?\d[\w`/-]*+ (?<=_)(?-i:[A-Z]\w+|i[A-Z]\w+)"
 )
-"""What tells a standing requirement from a request for a feature."""
+"""Words that set a lasting requirement apart from a request for a feature."""
 CAPABILITY = _any(
     "supports? allows? permits? accepts? exposes? provides? offers? guarantees? honou?rs? "
     "renders? plays? triggers? lets? ships? implements? preserves?"
@@ -151,7 +147,7 @@ SIGNS = _any(
 )
 
 
-_ASIDE = re.compile(
+_ENCLOSED = re.compile(
     r'`[^`]{1,200}+`|\([^()]{1,200}+\)|"[^"]{1,200}+"|\u201c[^\u201d]{1,200}+\u201d'
 )
 _MARKS = " \n,;:.!?*\u2014\u2019"
@@ -160,23 +156,93 @@ _HIDE, _SHOW = str.maketrans(_MARKS, _STAND_INS), str.maketrans(_STAND_INS, _MAR
 _LINK = re.compile(r"\[([^\[\]]{1,200}+)\]\([^()]{1,300}+\)")
 
 BREAK = r"[;:] | ?\u2014 ?| --? | \u2013 "
-"""Between clauses that could each be a sentence."""
+"""Punctuation between clauses that could each be a sentence."""
 BECAUSE = r",? (?:because|since|given that|due to(?= )|as(?= (?:it|they|that|this) )) "
 SO = r",? so (?=i\b|we\b|let|the |this |it )|, so |, which is why "
 
 
-def shielded(text: str) -> str:
-    """Code, brackets and quotations as single words of the same length, which no rule cuts."""
-    return _ASIDE.sub(lambda aside: aside[0].translate(_HIDE), text)
+LONGEST_SENTENCE = 450
+"""Longer sentences are pasted data. The bound also keeps every rule's work constant."""
+_LONGEST_BLOCK = 4000
+_LINE = re.compile(r"[^\n]*+\n?")
+_ITEM = re.compile(r"(?:[-*+\u2022]|\d{1,2}[.)]) ++")
+_LABELLED = re.compile(r"\*{0,2}[A-Z][\w -]{1,24}+\*{0,2}:")
+_STOP = re.compile(r"[.!?](?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)(?<!etc\.)\**+(?:\s++|$)")
+_NOT_PROSE = (">", "|", "$ ", "//", "/*", "<", "{", "[", "::", "@@", "diff --git")
 
 
-def readable(phrase: str) -> str:
+class Statement(NamedTuple):
+    """A sentence of a paragraph."""
+
+    text: str
+    """The sentence on one line, shielded, and without emphasis or full stop."""
+    raw: str
+    """The sentence as written, up to where the next one starts."""
+    line: int
+    """How many lines of its turn are above it."""
+
+
+class Paragraph(NamedTuple):
+    """A paragraph or a list item."""
+
+    text: str
+    line: int
+    heading: str
+    is_item: bool
+
+    def statements(self) -> list[Statement]:
+        shape, found, start, line = shield(self.text), [], 0, self.line
+        for end in (*(stop.end() for stop in _STOP.finditer(shape)), len(shape)):
+            raw = self.text[start:end]
+            if raw.strip():
+                text = " ".join(shape[start:end].replace("**", "").split()).rstrip(".!")
+                is_data = len(text) > LONGEST_SENTENCE
+                found.append(Statement("" if is_data else text.replace("\u2019", "'"), raw, line))
+            start, line = end, line + raw.count("\n")
+        return found
+
+
+class SentenceInContext(NamedTuple):
+    """A sentence among its neighbours."""
+
+    text: str
+    previous: str
+    following: tuple[str, ...]
+    heading: str
+    is_person: bool
+    is_in_document: bool
+    """Whether it is in a pasted plan or essay, whose demands the change itself will meet."""
+
+
+class Detection(NamedTuple):
+    """A trailer that a rule found in a sentence."""
+
+    key: str
+    subject: str
+    """A Limit's or Warn's whole text, or what was ruled out."""
+    reason: str = ""
+    reach: int = 0
+    """How many further sentences it rests on. Negative ones come before."""
+
+
+class Rule(NamedTuple):
+    """One way of stating a decision."""
+
+    read: Callable[[SentenceInContext], Detection | None]
+    triggers: frozenset[str]
+    """It is tried only on a sentence that holds one of these words."""
+    strength: int
+    """From 1 to 3: how plainly its form states a decision."""
+
+
+def shield(text: str) -> str:
+    """Hide the punctuation inside code, brackets and quotations, so that no rule cuts there."""
+    return _ENCLOSED.sub(lambda span: span[0].translate(_HIDE), text)
+
+
+def unshield(phrase: str) -> str:
+    """Undo `shield`, and tidy a phrase for use in a trailer."""
     return " ".join(_LINK.sub(r"\1", phrase).translate(_SHOW).split()).strip(" ,;:.")
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
 
 
 def has(pattern: str, text: str) -> bool:
@@ -185,53 +251,55 @@ def has(pattern: str, text: str) -> bool:
 
 
 def opens(pattern: str, text: str) -> bool:
+    """Whether the text starts with one of the pattern's alternatives."""
     return bool(_compiled(rf"(?:{pattern})(?![\w-])").match(text))
 
 
 def after(pattern: str, text: str) -> str:
-    """What follows the pattern, if the text starts with it."""
+    """Return what follows the pattern, if the text starts with it."""
     found = _compiled(pattern).match(text)
     return text[found.end() :].strip() if found else ""
 
 
 def cut(pattern: str, text: str) -> tuple[str, str]:
-    """Either side of the first match. Without one, all is on the left."""
+    """Split the text around the first match. Without one, all of it is on the left."""
     found = _compiled(pattern).search(text)
     return (text[: found.start()], text[found.end() :]) if found else (text, "")
 
 
 def pivot(pattern: str, text: str) -> tuple[str, str]:
-    """A subject, and the rest from the words that the pattern matches."""
+    """Split the text before the first match, into a subject and the rest."""
     return cut(rf" (?=(?:{pattern})(?![\w-]))", text)
 
 
 def last_clause(text: str) -> tuple[str, str]:
-    """What leads up to the last clause, and that clause."""
+    """Split off the last clause, and return what leads up to it and the clause."""
     breaks = list(_compiled(rf"{BREAK}|,? so |,? but |, and | because ").finditer(text))
     if not breaks:
-        return "", unprefaced(text)
-    return text[: breaks[-1].start()], unprefaced(text[breaks[-1].end() :])
+        return "", drop_preface(text)
+    return text[: breaks[-1].start()], drop_preface(text[breaks[-1].end() :])
 
 
-def unprefaced(text: str) -> str:
+def drop_preface(text: str) -> str:
+    """Remove opening words such as "also" and "note that"."""
     while rest := after(rf"(?:{PREFACE})[,:]? ", text):
         text = rest
     return text
 
 
-def without_sequel(text: str) -> str:
-    """Without what the speaker goes on to do about it."""
+def drop_sequel(text: str) -> str:
+    """Remove what the speaker goes on to do about a statement."""
     doer = r"(?:i|we|let's|let me|please|can you|could you)\b"
     return cut(rf"(?:{BREAK}|,? so |, and |, )(?:instead,? )?{doer}|(?:{BREAK})worth ", text)[0]
 
 
 def is_action(phrase: str) -> bool:
-    """As in "caching the page"."""
+    """Whether the phrase starts with a gerund, as "caching the page" does."""
     return opens(r"(?:just |simply )?[a-z-]{2,}ing", phrase) and not opens(NOT_ACTIONS, phrase)
 
 
 def is_design(phrase: str) -> bool:
-    """As in "caching the page" or "cache the page", but not "uploading a file"."""
+    """Whether the phrase is a design choice, like "cache the page" and unlike "upload a file"."""
     return opens(rf"(?:just |simply |to )?(?:{DESIGNS})(?:e|[a-z]?(?:ing|ed))?", phrase)
 
 
@@ -245,59 +313,21 @@ def is_common(word: str) -> bool:
 
 
 def is_name(word: str) -> bool:
-    """A product's name is capitalised and, unlike the project's own symbols, not set as code."""
+    """Whether a word looks like a product's name: capitalised, uncommon, and not set as code."""
     is_capitalised = word.isalnum() and not word.islower() and not word.isdigit()
     return is_capitalised and not is_common(word)
 
 
-LONGEST_SENTENCE = 450
-"""Longer ones are pasted data. The bound also keeps every rule's work constant."""
-_LONGEST_BLOCK = 4000
-_LINE = re.compile(r"[^\n]*+\n?")
-_ITEM = re.compile(r"(?:[-*+\u2022]|\d{1,2}[.)]) ++")
-_LABELLED = re.compile(r"\*{0,2}[A-Z][\w -]{1,24}+\*{0,2}:")
-_STOP = re.compile(r"[.!?](?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)(?<!etc\.)\**+(?:\s++|$)")
-_NOT_PROSE = (">", "|", "$ ", "//", "/*", "<", "{", "[", "::", "@@", "diff --git")
-
-
-class Statement(NamedTuple):
-    text: str
-    """On one line, with its asides shielded and its emphasis and full stop removed."""
-    raw: str
-    """As written, up to where the next one starts."""
-    line: int
-    """How many lines of its turn are above it."""
-
-
-class Passage(NamedTuple):
-    """A paragraph or a list item."""
-
-    text: str
-    line: int
-    heading: str
-    is_item: bool
-
-    def statements(self) -> list[Statement]:
-        shape, found, start, line = shielded(self.text), [], 0, self.line
-        for end in (*(stop.end() for stop in _STOP.finditer(shape)), len(shape)):
-            raw = self.text[start:end]
-            if raw.strip():
-                text = " ".join(shape[start:end].replace("**", "").split()).rstrip(".!")
-                is_data = len(text) > LONGEST_SENTENCE
-                found.append(Statement("" if is_data else text.replace("\u2019", "'"), raw, line))
-            start, line = end, line + raw.count("\n")
-        return found
-
-
-def passages(turn: Turn) -> Iterator[Passage]:
+def split_paragraphs(turn: Turn) -> Iterator[Paragraph]:
+    """Yield a turn's paragraphs and list items, without code, tables and quotations."""
     heading, held, first, size, is_item = "", list[str](), 0, 0, False
     for number, line in _prose_lines(turn.text):
         bare = line.strip()
         item = _ITEM.match(bare)
         is_heading = bare.startswith("#") or (bare.endswith((":", ":**")) and len(bare) < 50)
         starts_anew = not bare or item or is_heading or _LABELLED.match(bare)
-        if held and (starts_anew or size > _LONGEST_BLOCK or _stands_alone(held[-1], bare)):
-            yield Passage("".join(held), first, heading, is_item)
+        if held and (starts_anew or size > _LONGEST_BLOCK or _ends_thought(held[-1], bare)):
+            yield Paragraph("".join(held), first, heading, is_item)
             held, size = [], 0
         if is_heading:
             heading = bare.strip("#*: ").lower()
@@ -307,16 +337,41 @@ def passages(turn: Turn) -> Iterator[Passage]:
             held.append(line.lstrip()[item.end() :] if item else line)
             size += len(line)
     if held:
-        yield Passage("".join(held), first, heading, is_item)
+        yield Paragraph("".join(held), first, heading, is_item)
 
 
-def _stands_alone(line: str, following: str) -> bool:
-    """People end a thought with a line break. A wrapped line is long, or its sentence goes on."""
+def rule(
+    strength: int, triggers: str
+) -> Callable[[Callable[[SentenceInContext], Detection | None]], Rule]:
+    """Return a decorator that makes a function into a `Rule`."""
+    return lambda read: Rule(read, frozenset(triggers.split()), strength)
+
+
+def make_statement(key: str, text: str, sentence: SentenceInContext) -> Detection | None:
+    """Make a Limit or Warn. A text that starts with a pronoun gets the sentence before it."""
+    text = drop_sequel(text)
+    if len(text.split()) < 4:
+        return None
+    if not opens("it|they|this|that|these|those", text) and not has("these|those", text):
+        return Detection(key, text)
+    previous = sentence.previous
+    if stands_alone(previous) and not previous.endswith("?") and not cut(BREAK, previous)[1]:
+        return Detection(key, f"{previous}. {text[0].upper()}{text[1:]}", reach=-1)
+    return None
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+def _ends_thought(line: str, following: str) -> bool:
+    """Whether a line break ends a thought. A wrapped line is long, or its sentence goes on."""
     return len(line) < 55 and not line.rstrip().endswith(",") and not following.startswith("but ")
 
 
 def _prose_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Code, tables and quotations come as blank lines."""
+    """Yield numbered lines, with code, tables and quotations as blank ones."""
     is_fenced = False
     for number, found in enumerate(_LINE.finditer(text)):
         if found.end() - found.start() > _LONGEST_BLOCK:
@@ -326,49 +381,3 @@ def _prose_lines(text: str) -> Iterator[tuple[int, str]]:
         is_fence = bare.startswith(("```", "~~~")) and bare.count("```") < 2
         is_fenced ^= is_fence
         yield number, "" if is_fenced or is_fence or bare.startswith(_NOT_PROSE) else found[0]
-
-
-class Sentence(NamedTuple):
-    """A sentence among its neighbours."""
-
-    text: str
-    previous: str
-    following: tuple[str, ...]
-    heading: str
-    is_person: bool
-    is_in_document: bool
-    """A pasted plan or an essay is full of demands that the change itself will meet."""
-
-
-class Finding(NamedTuple):
-    key: str
-    subject: str
-    """A Limit's or Warn's whole text, or what was ruled out."""
-    reason: str = ""
-    reach: int = 0
-    """How many further sentences it rests on. Negative ones come before."""
-
-
-class Rule(NamedTuple):
-    read: Callable[[Sentence], Finding | None]
-    triggers: frozenset[str]
-    """It is tried only on a sentence that holds one of these words."""
-    strength: int
-    """From 1 to 3: how plainly its form states a decision."""
-
-
-def rule(strength: int, triggers: str) -> Callable[[Callable[[Sentence], Finding | None]], Rule]:
-    return lambda read: Rule(read, frozenset(triggers.split()), strength)
-
-
-def stated(key: str, text: str, sentence: Sentence) -> Finding | None:
-    """A text that points back is given the sentence that it points to."""
-    text = without_sequel(text)
-    if len(text.split()) < 4:
-        return None
-    if not opens("it|they|this|that|these|those", text) and not has("these|those", text):
-        return Finding(key, text)
-    previous = sentence.previous
-    if stands_alone(previous) and not previous.endswith("?") and not cut(BREAK, previous)[1]:
-        return Finding(key, f"{previous}. {text[0].upper()}{text[1:]}", reach=-1)
-    return None

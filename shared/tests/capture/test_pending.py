@@ -1,10 +1,13 @@
-"""A real signal before each write that capture and observation make."""
+"""The phases of a capture, and a real signal before each write that it makes."""
 
 import itertools
 import json
 import signal
 
 import pytest
+
+from lorepipe.capture.pending import TRANSITIONS, Binding, Pending
+from lorepipe.errors import LorepipeError
 
 RULE = "Uploads must never exceed 5 MB, because the gateway rejects larger bodies"
 HOOK = ("cl-hook", "claude-code")
@@ -90,3 +93,14 @@ def test_a_killed_observation_keeps_what_it_heard(repo, rounds):
             payload = json.dumps(common | fields)
             assert any(repo.run(*HOOK, stdin=payload).status == 0 for _ in range(2))
         assert_commit_keeps(repo, name, rule)
+
+
+def test_a_capture_takes_only_the_steps_that_its_phase_allows():
+    pending = Pending(binding=Binding(None, {}))
+    with pytest.raises(LorepipeError, match="already prepared"):
+        pending.advance("stage")
+    steps = ("fail", "pass", "stage", "apply", "suggest", "accept", "apply", "commit")
+    assert [pending.advance(step).phase for step in steps][-1] == "consumed"
+    for step in TRANSITIONS:
+        with pytest.raises(LorepipeError, match="already consumed"):
+            pending.advance(step)
