@@ -211,7 +211,7 @@ def _split_at_prompts(transcript: str, prompts: set[str]) -> list[list[Turn]]:
     """
     passages: list[list[Turn]] = []
     is_in_call = False
-    # The spool stands without the transcript, which is the host's to move or reshape.
+    # The spool is enough without the transcript, which is the host's to move or reshape.
     with suppress(OSError, LorepipeError):
         for turn in _open_tail(transcript):
             if turn.speaker == "tool" or turn.kind not in ("speech", "thinking"):

@@ -163,7 +163,7 @@ def endorse(memory: Memory, ref: str) -> Pending:
 
 
 def is_author_trusted(repo: Repository) -> bool:
-    """Whether the next commit's author can make a directive, signatures aside."""
+    """Whether the next commit's author can make a directive, ignoring signatures."""
     return TrustPolicy(trust_policy(repo).authors).trusts(Writer(author=read_author(repo), sha=""))
 
 

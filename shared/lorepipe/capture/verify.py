@@ -87,7 +87,7 @@ class _EvidenceCheck:
         self._unmentioned = changed.unmentioned
 
     def faults(self, draft: Draft) -> Iterator[DraftFault]:
-        located_quotes = []
+        located = []
         for cited in draft.evidence:
             if (found := self._find(cited)) is None:
                 detail = f"the {cited.source} does not hold {excerpt(cited.quote)}"
@@ -95,11 +95,9 @@ class _EvidenceCheck:
             elif normalise_quote(cited.quote) not in mask(found.passage):
                 yield DraftFault("secret", "a quote holds part of a secret; leave it out")
             else:
-                located_quotes.append((cited, found))
+                located.append((cited, found))
         for trailer in draft.trailers:
-            own = [
-                (cited.quote, seen) for cited, seen in located_quotes if cited.key == trailer.key
-            ]
+            own = [(cited.quote, seen) for cited, seen in located if cited.key == trailer.key]
             if trailer.key == "Verified":
                 yield from self._run_faults(draft, trailer, own)
             elif trailer.key in CITED_KEYS:
@@ -107,8 +105,8 @@ class _EvidenceCheck:
 
     def locate(self, draft: Draft) -> Draft:
         """Return the draft with each locator corrected to where its quote really is."""
-        located_quotes = ((cited, self._find(cited)) for cited in draft.evidence)
-        evidence = [replace(cited, locator=seen.locator) for cited, seen in located_quotes if seen]
+        located = ((cited, self._find(cited)) for cited in draft.evidence)
+        evidence = [replace(cited, locator=seen.locator) for cited, seen in located if seen]
         return replace(draft, evidence=evidence)
 
     def quotes_person(self, draft: Draft) -> bool:

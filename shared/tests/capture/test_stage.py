@@ -121,8 +121,8 @@ def test_a_stream_is_verified_again_and_its_rejections_do_not_fail_a_staging(wor
 def test_another_change_gets_no_record_and_accepting_writes_a_note(work, how):
     name = work.capture().of("capture")[0]["id"]
     work.write("upload.py", "RETRIES = 2\n")
-    [told] = work.sh(f"git commit -qm Change {how}").stderr.splitlines()
-    assert name[:8] in told
+    [announced] = work.sh(f"git commit -qm Change {how}").stderr.splitlines()
+    assert name[:8] in announced
     assert "Limit" not in work.message
     work.commit("Later", "other.py")
     assert work.pending("accept", name[:8]).status == 0
