@@ -23,10 +23,9 @@ from lorepipe.errors import LorepipeError
 from lorepipe.git.log_text import Log, recognise
 from lorepipe.git.message_file import stored_message
 from lorepipe.git.repository import Config
-from lorepipe.guard import check
-from lorepipe.guard.check import Verdict
-from lorepipe.guard.rulebook import Rulebook
-from lorepipe.history.browse import bullets
+from lorepipe.guard.check import Guard
+from lorepipe.guard.proposal import Proposal
+from lorepipe.history.constraints import list_bullets
 from lorepipe.history.piped import LoggedText, message_records
 from lorepipe.hosts.payloads import read_event
 from lorepipe.hosts.shell_files import files_of_script, patched_files
@@ -87,17 +86,17 @@ def _problems(text, **options):
 
 
 def _matches(proposed):
-    book = Rulebook.of_records(message_records(samples.MESSAGE, strict=False, now=NOW))
-    return Verdict(proposed, book).matches()
+    records = message_records(samples.MESSAGE, strict=False, now=NOW)
+    return Guard(None, piped=records).check(proposed).matches
 
 
 @parser(samples.MESSAGE, samples.RICH_MESSAGE)
 def message(raw):
     text = decode_document(raw)
     records = message_records(text, strict=False, now=NOW)
-    verdict = Verdict(check.of_words(samples.PROPOSAL), Rulebook.of_records(records))
+    verdict = Guard(None, piped=records).check(Proposal.from_words(samples.PROPOSAL))
     stored = stored_message(text, Config(b""))
-    return records, _problems(text), reverted_commits(text), stored, verdict.matches()
+    return records, _problems(text), reverted_commits(text), stored, verdict.matches
 
 
 @parser(samples.NOTE, samples.RICH_MESSAGE)
@@ -117,12 +116,12 @@ def log(raw):
 
 @parser(samples.DIFF, samples.RENAME, samples.MAIL)
 def patch(raw):
-    return _matches(check.of_diff(raw, "the diff"))
+    return _matches(Proposal.from_diff(raw, "the diff"))
 
 
 @parser(samples.PROPOSAL)
 def prose(raw):
-    return _matches(check.of_words(decode_document(raw)))
+    return _matches(Proposal.from_words(decode_document(raw)))
 
 
 @parser(samples.STREAM, samples.DRAFT_STREAM)
@@ -196,7 +195,7 @@ def lore(raw):
 
 @parser(samples.INSTRUCTIONS)
 def instructions(raw):
-    return bullets(decode_document(raw))
+    return list_bullets(decode_document(raw))
 
 
 @parser('"redis cache" AND 缓存 NEAR(a* -b) parseHTTP_request')

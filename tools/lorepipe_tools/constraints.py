@@ -6,8 +6,8 @@ from lorepipe.cli.memory import add_memory_flags, open_memory
 from lorepipe.cli.pager import stdout_brush
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.git.repository import Repository
-from lorepipe.history.browse import FILE, TITLE, written_constraints
-from lorepipe.history.query import path_notices, relative_paths
+from lorepipe.history.constraints import FILE, TITLE, read_constraints
+from lorepipe.history.query import path_notices, records_for_paths, relative_paths
 from lorepipe.protocol.fold import in_force
 from lorepipe.protocol.values import ROOT
 from lorepipe.render import text
@@ -23,8 +23,8 @@ def run(args: Namespace, out: Output) -> None:
     repo = Repository()
     paths = relative_paths(repo, args.paths) or [ROOT]
     memory = open_memory(repo, args, out)
-    records = list(filter(may_constrain, memory.for_paths(paths)))
-    written = list(written_constraints(repo))
+    records = list(filter(may_constrain, records_for_paths(memory, paths, report=out.write)))
+    written = list(read_constraints(repo))
     bullets = [line for line in written if isinstance(line, Constraint)]
     out.write_all(path_notices(memory, paths))
     out.write_all(line for line in written if isinstance(line, Gap))

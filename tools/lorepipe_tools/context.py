@@ -8,7 +8,7 @@ from lorepipe.cli.input import text_argument
 from lorepipe.cli.memory import add_memory_flags, locate_targets, open_memory, records_for
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.git.repository import Repository
-from lorepipe.history.query import attach_chains
+from lorepipe.history.browse import attach_chains
 from lorepipe.protocol.keys import KEYS
 from lorepipe.protocol.values import ROOT
 from lorepipe.wire import Notice, Record

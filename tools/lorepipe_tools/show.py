@@ -14,9 +14,8 @@ from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
 from lorepipe.git.commits import branch_tips
 from lorepipe.git.repository import Repository
-from lorepipe.history.browse import story_of
+from lorepipe.history.browse import attach_chains, story_of
 from lorepipe.history.memory import Memory
-from lorepipe.history.query import attach_chains
 from lorepipe.protocol.screen import shown
 from lorepipe.render import text
 from lorepipe.wire import Notice, Record, Story

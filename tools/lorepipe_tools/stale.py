@@ -5,7 +5,7 @@ from argparse import Namespace
 from lorepipe.cli.memory import add_memory_flags, open_memory, with_dead_symbols
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.git.repository import Repository
-from lorepipe.history.query import stale_records, sure_dangling_references
+from lorepipe.history.browse import stale_records, sure_dangling_references
 
 
 def add_arguments(parser: Parser) -> None:

@@ -3,15 +3,14 @@
 import os
 from argparse import Namespace
 
-from lorepipe.capture import spool as switch
-from lorepipe.capture.pending import pending_folder
+from lorepipe.capture.spool import Spool, is_on
 from lorepipe.capture.suggestions import waiting
 from lorepipe.cli.memory import open_memory
 from lorepipe.cli.tool import Output, Parser, Tool, describe
-from lorepipe.git.commits import find_trunk
+from lorepipe.files import State
 from lorepipe.git.repository import Repository
+from lorepipe.git.revisions import current_branch, find_trunk
 from lorepipe.history.memory import View
-from lorepipe.hooks.git.commit import spool_summary
 from lorepipe.wire import Gap, Notice, Tiers
 
 
@@ -23,11 +22,11 @@ def run(args: Namespace, out: Output) -> None:
     repo = Repository()
     trunk = find_trunk(repo)
     memory = open_memory(repo, args, out)
-    counts, spool = memory.ask(View.count_tiers), spool_summary(repo)
+    counts, spool = memory.ask(View.count_tiers), Spool(repo.git_dir).summary()
     tiers = Tiers(
-        branch=repo.text("branch", "--show-current") or None,
+        branch=current_branch(repo),
         trunk=trunk,
-        observing=switch.is_on(repo.common_dir),
+        observing=is_on(repo.common_dir),
         conversations=spool.conversations,
         turns=spool.turns,
         pending=count_pending(repo, out),
@@ -47,7 +46,9 @@ def run(args: Namespace, out: Output) -> None:
 def count_pending(repo: Repository, out: Output) -> int:
     try:
         # Opening the store would create it.
-        captures, gaps = waiting(repo) if os.path.isdir(pending_folder(repo.git_dir)) else ([], [])
+        captures, gaps = (
+            waiting(repo) if os.path.isdir(State.PENDING.under(repo.git_dir)) else ([], [])
+        )
     except OSError as error:
         captures, gaps = [], [Gap("unreadable", f"cannot count the captures: {describe(error)}")]
     out.write_all(gaps)

@@ -1,9 +1,5 @@
-"""The notes refs: ours, and each remote's as it was last fetched.
+"""Reading notes, and changing any number of them in one commit, never over another's work."""
 
-Changing notes: any number in one commit, and never over another writer's work.
-"""
-
-import os
 import random
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -11,11 +7,21 @@ from itertools import islice
 from typing import NamedTuple
 
 from lorepipe.git.changes import changes
-from lorepipe.git.commits import Commit, read_blobs, walk
-from lorepipe.git.repository import Git, GitError, Repository
+from lorepipe.git.commits import Commit, walk
+from lorepipe.git.note_refs import NOTES_REF as NOTES_REF
+from lorepipe.git.note_refs import fetch_refspec as fetch_refspec
+from lorepipe.git.note_refs import notes_tips as notes_tips
+from lorepipe.git.note_refs import refspec_stamp as refspec_stamp
+from lorepipe.git.note_refs import tracking_ref as tracking_ref
+from lorepipe.git.objects import read_blobs
+from lorepipe.git.repository import Git, GitError
+from lorepipe.git.revisions import merge_base, read_ref
 
-NOTES_REF = "refs/notes/commitlore"
-_TRACKING = "refs/notes/remotes/"
+Edit = Callable[[str, bytes | None], bytes | None]
+"""From a commit and its note to its new note. None is no note."""
+_ATTEMPTS = 20
+_FLAT_UP_TO = 255
+_NOBODY = "lorepipe <lorepipe@localhost>"
 
 
 class Versions(NamedTuple):
@@ -26,50 +32,32 @@ class Versions(NamedTuple):
     """For each remote that changed the note since we parted: what it was, and what it is."""
 
 
-class Stored(NamedTuple):
+class NoteFile(NamedTuple):
+    """Where a note lies in the notes' tree, and its blob."""
+
     path: str
     blob: str
 
 
-def tracking_ref(remote: str) -> str:
-    return f"{_TRACKING}{remote}/commitlore"
-
-
-def fetch_refspec(remote: str) -> str:
-    # Without the glob, a fetch fails on a remote that has no notes.
-    return f"+{NOTES_REF}*:{tracking_ref(remote)}*"
-
-
-def refspec_stamp(repo: Repository) -> str:
-    """A file as old as the refspec that set-up added. Earlier fetches did not ask for notes."""
-    return os.path.join(repo.common_dir, "lorepipe", "notes-refspec")
-
-
-def notes_tips(repo: Repository) -> list[str]:
-    """Ours first, if we have one."""
-    tracking = (ref for ref in repo.refs if ref.startswith(_TRACKING))
-    refs = [NOTES_REF, *(ref for ref in tracking if ref.endswith("/commitlore"))]
-    return list(dict.fromkeys(repo.refs[ref] for ref in refs if ref in repo.refs))
-
-
 def list_notes(git: Git, tip: str | None) -> dict[str, str]:
-    """The blob of each annotated commit."""
+    """Map each annotated commit to its note's blob."""
     return {sha: note.blob for sha, note in note_paths(git, tip).items()}
 
 
-def note_paths(git: Git, tip: str | None) -> dict[str, Stored]:
+def note_paths(git: Git, tip: str | None) -> dict[str, NoteFile]:
+    """Map each annotated commit to its note's file."""
     listing = git.text("ls-tree", "-r", "--full-tree", tip) if tip else ""
     entries = (line.split(maxsplit=3) for line in listing.splitlines())
-    return {sha: Stored(path, blob) for _, _, blob, path in entries if (sha := _annotated(path))}
+    return {sha: NoteFile(path, blob) for _, _, blob, path in entries if (sha := _annotated(path))}
 
 
 def note_versions(git: Git, tips: Sequence[str]) -> dict[str, Versions]:
-    """Every note that the tips hold between them."""
+    """Return the versions of every note that any of the tips holds."""
     if not tips:
         return {}
     versions = {sha: Versions(blob, []) for sha, blob in list_notes(git, tips[0]).items()}
     for tip in tips[1:]:
-        fork = git.text("merge-base", tips[0], tip, ok=(0, 1))
+        fork = merge_base(git, tips[0], tip)
         if fork == tip:
             continue
         base, theirs = list_notes(git, fork), list_notes(git, tip)
@@ -81,7 +69,7 @@ def note_versions(git: Git, tips: Sequence[str]) -> dict[str, Versions]:
 
 
 def edits(git: Git, tips: Sequence[str], known: Sequence[str]) -> Iterator[tuple[str, Commit]]:
-    """Each annotated commit, with a commit of the notes' own history that changed its note."""
+    """Yield each annotated commit with each commit of the notes' history that changed its note."""
     history = walk(git, tips, known) if tips else iter(())
     while batch := list(islice(history, 5000)):
         changed = changes(git, [commit.sha for commit in batch])
@@ -93,23 +81,13 @@ def edits(git: Git, tips: Sequence[str], known: Sequence[str]) -> Iterator[tuple
             yield from ((sha, commit) for sha, blob in after - before if sha and blob.strip("0"))
 
 
-def _annotated(path: str) -> str | None:
-    name = path.replace("/", "")
-    return name if len(name) in (40, 64) and not name.strip("0123456789abcdef") else None
-
-
-Edit = Callable[[str, bytes | None], bytes | None]
-"""From a commit and its note to its new note. None is no note."""
-
-_ATTEMPTS = 20
-_FLAT_UP_TO = 255
-_NOBODY = "lorepipe <lorepipe@localhost>"
-
-
 def edit_notes(git: Git, shas: Collection[str], edit: Edit, reason: str) -> list[str]:
-    """Return the commits whose notes changed. `edit` is asked again after a lost race."""
+    """Apply `edit` to some commits' notes, and return the commits whose notes changed.
+
+    `edit` is called again if another writer got there first.
+    """
     for attempts_left in reversed(range(_ATTEMPTS)):
-        tip = _tip(git)
+        tip = read_ref(git, NOTES_REF)
         held = note_paths(git, tip)
         texts = read_blobs(git, [held[sha].blob for sha in shas if sha in held])
         before = {sha: texts[held[sha].blob] if sha in held else None for sha in shas}
@@ -119,7 +97,7 @@ def edit_notes(git: Git, shas: Collection[str], edit: Edit, reason: str) -> list
                 commit_notes(git, changed, [tip] if tip else [], reason)
             return list(changed)
         except GitError as error:
-            is_race = "lock" in str(error) or _tip(git) != tip
+            is_race = "lock" in str(error) or read_ref(git, NOTES_REF) != tip
             if not (is_race and attempts_left):
                 raise
             time.sleep(random.uniform(0, 0.05))
@@ -149,15 +127,16 @@ def commit_notes(
     git.run("fast-import", "--quiet", "--done", stdin=b"".join([*script, b"done\n"]))
 
 
-def _tip(git: Git) -> str:
-    return git.text("rev-parse", "--quiet", "--verify", NOTES_REF, ok=(0, 1))
-
-
 def _ident(git: Git, role: str) -> str:
-    """CI runners often have no identity, which is no reason to lose a record."""
+    """Return git's identity, or a placeholder: CI runners often have none."""
     known = git.text("var", f"GIT_{role}_IDENT", ok=(0, 128))
     return known or f"{_NOBODY} {int(time.time())} +0000"
 
 
 def _data(content: bytes) -> bytes:
     return b"data %d\n%s\n" % (len(content), content)
+
+
+def _annotated(path: str) -> str | None:
+    name = path.replace("/", "")
+    return name if len(name) in (40, 64) and not name.strip("0123456789abcdef") else None

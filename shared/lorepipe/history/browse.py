@@ -1,33 +1,34 @@
-"""Records in the order of some commits.
+"""Browsing records: in the order of a log, along their links, and those that no longer hold."""
 
-What surrounds one record: those before and after it, its evidence, and what ended it.
-
-The constraints that AGENTS.md lists by hand.
-"""
-
-import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from lorepipe.errors import MIB, Limit
-from lorepipe.git.commits import read_blobs
-from lorepipe.git.repository import Repository
-from lorepipe.history.memory import Memory, View
-from lorepipe.history.query import MAX_LINKS, link_to
-from lorepipe.protocol.screen import WITHHELD, screen_all, screen_text, shown
+from lorepipe.history.memory import Identity, Memory, View, identity
+from lorepipe.history.query import records_for_paths
+from lorepipe.protocol.fold import referred_to
+from lorepipe.protocol.keys import ENUMS, REFERENCE_KEYS
+from lorepipe.protocol.screen import screen_all, shown
 from lorepipe.protocol.values import parse_scope
-from lorepipe.text import decode_document
-from lorepipe.wire import Citation, Constraint, Gap, Link, Record, Story
+from lorepipe.wire import Citation, Link, Record, Story, Violation
 
-_Identity = tuple[str, str | None]
+MAX_LINKS = 20
+"""The longest chain shown. With no limit, a long chain would cost the square of its length."""
+_HIDING_GAPS = ("shallow-clone", "notes-unfetched", "index-unfinished")
+_LEAST_CERTAIN_FIRST = {value: rank for rank, value in enumerate(reversed(ENUMS["Certainty"]))}
+_REVERTS = "SELECT number FROM reverts WHERE target = (SELECT number FROM commits WHERE sha = ?)"
+_LOSSES = "SELECT path, number FROM events WHERE kind = 'lost' AND path IN ({})"
 
 
 def logged(memory: Memory, commits: Iterable[list[str]], paths: Sequence[str]) -> Iterator[Record]:
-    """Each record once, at the first of `commits` to declare it. `paths`, if any, narrow them."""
-    names = [name for path in paths for name in memory.spellings(path)]
-    wanted = set(map(_identity, memory.ask(lambda view: view.for_paths(names)))) if names else None
-    seen: set[_Identity] = set()
+    """Yield each record once, at the first of `commits` to declare it, narrowed by any `paths`."""
+    wanted = None
+    if paths:
+        # Screening withholds a harmful id, so those are known only to the unscreened view.
+        names = [name for path in paths for name in memory.spellings(path)]
+        own = memory.ask(lambda view: view.for_paths(names))
+        moved = [record for record in records_for_paths(memory, paths) if record.symbols]
+        wanted = set(map(identity, own + moved))
+    seen: set[Identity] = set()
     for shas in commits:
         found = memory.ask(partial(_declared, shas, wanted))
         yield from screen_all([record for key, record in found.items() if key not in seen])
@@ -36,27 +37,9 @@ def logged(memory: Memory, commits: Iterable[list[str]], paths: Sequence[str]) -
             return
 
 
-def _declared(
-    shas: list[str], wanted: set[_Identity] | None, view: View
-) -> dict[_Identity, Record]:
-    place = {sha: position for position, sha in enumerate(shas)}
-    declarations = sorted(view.declared_by(shas), key=lambda declared: place[declared.sha or ""])
-    keys = [(d.ref, None if d.id else d.sha) for d in declarations]
-    keys = [key for key in keys if wanted is None or key in wanted]
-    records = {_identity(record): record for record in view.by_refs({ref for ref, _ in keys})}
-    return {key: records[key] for key in keys if key in records}
-
-
-def _identity(record: Record) -> _Identity:
-    """Only an id joins commits."""
-    return record.ref, None if record.id else record.sha
-
-
-_REVERTS = "SELECT number FROM reverts WHERE target = (SELECT number FROM commits WHERE sha = ?)"
-_LOSSES = "SELECT path, number FROM events WHERE kind = 'lost' AND path IN ({})"
-
-
 def story_of(memory: Memory, record: Record) -> Story:
+    """Collect what surrounds a record: its commits, its links, and what its evidence cites."""
+
     def superseded(records: list[Record]) -> Iterable[str]:
         return (ref for each in records for ref in each.values("Supersedes"))
 
@@ -81,10 +64,68 @@ def story_of(memory: Memory, record: Record) -> Story:
     )
 
 
+def attach_chains(memory: Memory, records: Sequence[Record]) -> None:
+    """Fill in each record's `chain`, nearest first."""
+    known = {record.ref: record for record in records}
+    followers = frontier = [record for record in records if record.values("Follows")]
+    for _ in range(MAX_LINKS):
+        if not (wanted := {ref for r in frontier for ref in r.values("Follows")} - known.keys()):
+            break
+        frontier = memory.by_refs(wanted)
+        known |= {record.ref: record for record in frontier}
+    for record in followers:
+        record.chain = [link_to(ref, known.get(ref)) for ref in _followed(record, known)]
+
+
+def link_to(ref: str, record: Record | None) -> Link:
+    """Summarise a record for another's chain. `record` is None if history does not hold it."""
+    if record is None:
+        return Link(ref)
+    return Link(ref, record.sha, record.subject, record.trailers, record.lifecycle, record.trust)
+
+
+def stale_records(records: Sequence[Record]) -> list[Record]:
+    """Return the retired and flagged records, least certain first."""
+    stale = (r for r in records if r.lifecycle != "active" or r.flags not in ([], ["recovered"]))
+    return sorted(stale, key=_certainty)
+
+
+def sure_dangling_references(records: Sequence[Record], memory: Memory) -> Iterator[Violation]:
+    """Yield the references that lead nowhere, unless a gap may hide a target."""
+    if not any(gap.reason in _HIDING_GAPS for gap in memory.gaps):
+        wanted = (ref for record in records for ref in referred_to(record))
+        yield from dangling_references(records, memory.refs_among(wanted))
+
+
+def dangling_references(records: Sequence[Record], refs: set[str]) -> Iterator[Violation]:
+    """Yield a violation for each reference that is not among `refs`."""
+    for record in records:
+        for trailer in record.trailers:
+            if trailer.key in REFERENCE_KEYS and trailer.value not in refs:
+                yield Violation(
+                    key=trailer.key,
+                    value=trailer.value,
+                    rule="dangling-ref",
+                    got=trailer.value,
+                    want="the id of a record in this history",
+                    fix=f"{record.ref} refers to it; restore that record as a note on its commit",
+                    sha=record.sha,
+                )
+
+
+def _declared(shas: list[str], wanted: set[Identity] | None, view: View) -> dict[Identity, Record]:
+    place = {sha: position for position, sha in enumerate(shas)}
+    declarations = sorted(view.declared_by(shas), key=lambda declared: place[declared.sha or ""])
+    keys = [(d.ref, None if d.id else d.sha) for d in declarations]
+    keys = [key for key in keys if wanted is None or key in wanted]
+    records = {identity(record): record for record in view.by_refs({ref for ref, _ in keys})}
+    return {key: records[key] for key in keys if key in records}
+
+
 def _walk(
     memory: Memory, start: Record, step: Callable[[list[Record]], Iterable[str]]
 ) -> list[Link]:
-    """Breadth first, for at most `MAX_LINKS` steps."""
+    """Follow links from a record, breadth first, for at most `MAX_LINKS` steps."""
     links = {start.ref: link_to(start.ref, start)}
     frontier = [start]
     for _ in range(MAX_LINKS):
@@ -121,7 +162,7 @@ def _removing(view: View, record: Record) -> list[str]:
 
 
 def _oldest_first(view: View, numbers: Iterable[int]) -> list[str]:
-    """Numbers differ between builds of the index, but a commit's count of ancestors does not."""
+    """Sort commits by their count of ancestors, which no rebuild of the index changes."""
     query = "SELECT number, sha FROM commits WHERE number IN ({})"
     rows = view.store.among(query, {number for number in numbers if number in view.reach})
     return [sha.hex() for _, sha in sorted((len(view.graph.ancestors(n)), sha) for n, sha in rows)]
@@ -140,91 +181,16 @@ def _cite(view: View, record: Record, value: str) -> Citation:
     return Citation(value, "missing")
 
 
-FILE = "AGENTS.md"
-TITLE = "Key Architectural Constraints"
-
-_LIMIT = Limit("a file of instructions", MIB)
-_BULLET = re.compile(r"\s*+(?:[-*+\u2022]|\d++[.)])\s++(?:\[[ xX]\]\s++)?(.*)")
-_HEADING = re.compile(r" {0,3}(#{1,6})(?:\s|$)")
-_FENCE = re.compile(r"\s*+(`{3,}+(?![^`]*+`)|~{3,}+)")
-_RULE = re.compile(r"\s*+([-*_=])(?:\s*+\1){2,}+\s*+")
-_BOLD_LINE = re.compile(r"\*\*[^*]++\*\*:?\s*+")
-_BELOW_ANY_HEADING = 7
+def _followed(record: Record, known: dict[str, Record]) -> list[str]:
+    refs = [record.ref]
+    for ref in refs:
+        if len(refs) > MAX_LINKS:
+            break
+        if current := record if ref == record.ref else known.get(ref):
+            refs += [new for new in dict.fromkeys(current.values("Follows")) if new not in refs]
+    return refs[1 : MAX_LINKS + 1]
 
 
-def written_constraints(repo: Repository) -> Iterator[Constraint | Gap]:
-    """From the root of the work tree, or from HEAD where there is none. Screened like records."""
-    try:
-        name, content = _read(repo)
-    except OSError as error:
-        yield Gap("unreadable", f"cannot read {FILE}: {error.strerror}")
-        return
-    if len(content) > _LIMIT.size:
-        yield Gap("oversized", f"{name} is over {_LIMIT}, and was skipped")
-        return
-    for line, text in bullets(decode_document(content).replace("\r", "\n")):
-        screened = screen_text(text)
-        yield Constraint(screened or WITHHELD, name, line, "claim" if screened else "blocked")
-
-
-def bullets(markdown: str) -> list[tuple[int, str]]:
-    """The list items under the title and its subheadings, unwrapped, each with its first line."""
-    items: list[tuple[int, list[str]]] = []
-    section: int | None = None
-    is_open = False
-    lines = list(_prose(markdown.split("\n")))
-    for number, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True), 1):
-        level = _level(line, "" if is_open else below)
-        if section is None or (level and level <= section):
-            section, is_open = _level_as_title(line, level), False
-        elif level or not line.strip() or _RULE.fullmatch(line):
-            is_open = False
-        elif bullet := _BULLET.match(line):
-            items.append((number, bullet[1].split()))
-            is_open = True
-        elif is_open:
-            items[-1][1].extend(line.split())
-    return [(number, " ".join(words)) for number, words in items if words]
-
-
-def _level(line: str, below: str) -> int | None:
-    if heading := _HEADING.match(line):
-        return len(heading[1])
-    if line.strip() and not _BULLET.match(line) and set(below.strip()) in ({"="}, {"-"}):
-        return 1 if "=" in below else 2
-    return _BELOW_ANY_HEADING if _BOLD_LINE.fullmatch(line) else None
-
-
-def _level_as_title(line: str, level: int | None) -> int | None:
-    """A heading may say more than the title. Any other line has to be the title alone."""
-    words = " ".join(re.findall(r"[^\W_]+", line)).casefold()
-    if level:
-        return level if TITLE.casefold() in words else None
-    return _BELOW_ANY_HEADING if words == TITLE.casefold() else None
-
-
-def _prose(lines: Iterable[str]) -> Iterator[str]:
-    """The lines, with code blocks and comments blanked."""
-    closer = ""
-    for line in lines:
-        if closer:
-            is_closed = closer in line if closer == "-->" else line.lstrip().startswith(closer)
-            closer = "" if is_closed else closer
-        elif fence := _FENCE.match(line):
-            closer = fence[1]
-        elif line.lstrip().startswith("<!--"):
-            closer = "" if "-->" in line else "-->"
-        else:
-            yield line
-            continue
-        yield ""
-
-
-def _read(repo: Repository) -> tuple[str, bytes]:
-    if repo.root is None:
-        return FILE, b"".join(read_blobs(repo, [f"HEAD:{FILE}"]).values())
-    for name in sorted(name for name in os.listdir(repo.root) if name.lower() == FILE.lower()):
-        if os.path.isfile(path := os.path.join(repo.root, name)):
-            with open(path, "rb") as file:
-                return name, file.read(_LIMIT.size + 1)
-    return FILE, b""
+def _certainty(record: Record) -> int:
+    stated = record.values("Certainty")
+    return _LEAST_CERTAIN_FIRST.get(stated[-1] if stated else "", len(_LEAST_CERTAIN_FIRST))

@@ -4,19 +4,21 @@ Commits are numbered parents first, so a commit's ancestors are a few spans of n
 a stretch of commits each of which is the only child of the number before it. A run's first commit
 stores its ancestors' spans. Abandoned commits leave holes that make such lists long; then only an
 occasional run stores them, and the others are reached through their parents.
-
-Which commits trunk has, and so which decisions are settled.
 """
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from lorepipe.git.commits import Commit
+from lorepipe.cache import Store
 from lorepipe.git.repository import TRUNK_REFS, Repository
-from lorepipe.history.store import Store
+
+if TYPE_CHECKING:
+    from lorepipe.git.commits import Commit
 
 _FEW_SPANS = 16
 _LONG_WALK = 32
@@ -46,7 +48,7 @@ class Reach:
 
     @property
     def holes(self) -> list[Span]:
-        """The spans of every other number."""
+        """The spans of the numbers that this set lacks."""
         return list(zip([0, *self._bounds[1::2]], [*self._bounds[0::2], 1 << 62], strict=True))
 
     def __contains__(self, number: int) -> bool:
@@ -56,14 +58,16 @@ class Reach:
         return sum(stop - start for start, stop in self.spans)
 
     def meets(self, other: "Reach") -> bool:
+        """Whether the two sets share a number."""
         return len(Reach(self.spans + other.spans)) < len(self) + len(other)
 
     def differing(self, other: "Reach") -> list[Span]:
-        """The numbers that only one of the two holds."""
+        """Return the spans of the numbers that only one of the two sets holds."""
         bounds = sorted(set(self._bounds) ^ set(other._bounds))
         return list(zip(bounds[0::2], bounds[1::2], strict=True))
 
     def without(self, other: "Reach") -> Iterator[int]:
+        """Yield the numbers that this set holds and the other lacks."""
         return chain.from_iterable(
             range(max(start, low), min(stop, high))
             for low, high in other.holes
@@ -72,17 +76,38 @@ class Reach:
 
 
 class Graph:
+    """Answers questions of ancestry about the indexed commits."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._ancestors: dict[int, Reach] = {}
 
     def numbers(self, shas: Iterable[str]) -> dict[str, int]:
-        """The number of each of `shas` that is indexed."""
+        """Map each of `shas` that is indexed to its number."""
         query = "SELECT sha, number FROM commits WHERE sha IN ({})"
         return {sha.hex(): n for sha, n in self._store.among(query, map(bytes.fromhex, shas))}
 
+    def sha(self, number: int) -> str:
+        """Return the id of a numbered commit."""
+        (sha,) = self._store.run("SELECT sha FROM commits WHERE number = ?", number).fetchone()
+        return bytes(sha).hex()
+
+    def parents(self, number: int) -> list[int]:
+        row = self._store.one("SELECT parents FROM runs WHERE start = ?", number)
+        return _read_numbers(row[0]) if row else [number - 1]
+
+    def first_parents(self, top: int, floor: int = 0) -> list[int]:
+        """List `top` and its first parents back to the root, or at least as far as `floor`."""
+        starts, parents = self._runs
+        line: list[int] = []
+        while top and top >= floor:
+            run = bisect_right(starts, top) - 1
+            line += range(top, starts[run] - 1, -1)
+            top = next(iter(_read_numbers(parents[run])), 0)
+        return line
+
     def ancestor_named(self, prefix: str, descendant: int) -> int | None:
-        """The ancestor whose id starts with `prefix`, if there is exactly one."""
+        """Return the ancestor whose id starts with `prefix`, if there is exactly one."""
         low = bytes.fromhex(prefix + "0" * (len(prefix) % 2))
         high = bytes.fromhex(prefix.ljust(64, "f"))
         rows = self._store.run("SELECT number FROM commits WHERE sha BETWEEN ? AND ?", low, high)
@@ -90,10 +115,11 @@ class Graph:
         return found[0] if len(found) == 1 else None
 
     def precedes(self, older: int, newer: int) -> bool:
+        """Whether `older` is a proper ancestor of `newer`."""
         return older < newer and older in self.ancestors(newer)
 
     def heads(self, numbers: Mapping[str, int]) -> list[str]:
-        """Those of some numbered commits that none of the others descends from."""
+        """Return those of some numbered commits that none of the others descends from."""
         heads: list[str] = []
         for sha in sorted(numbers, key=numbers.__getitem__, reverse=True):
             if not any(self.precedes(numbers[sha], numbers[head]) for head in heads):
@@ -101,15 +127,16 @@ class Graph:
         return heads
 
     def ancestors(self, number: int) -> Reach:
-        """The commit's ancestors, and itself."""
+        """Return a commit's ancestors, and itself."""
         if number not in self._ancestors:
             self._ancestors[number] = self.reach([number])
         return self._ancestors[number]
 
     def reach(self, tips: Iterable[int]) -> Reach:
+        """Return every commit that any of `tips` reaches."""
         return self._walk(tips)[0]
 
-    def add(self, commits: Sequence[Commit]) -> dict[str, int]:
+    def add(self, commits: Sequence["Commit"]) -> dict[str, int]:
         """Number new commits, which must come parents first. Returns their numbers."""
         (last,) = self._store.run("SELECT coalesce(max(number), 0) FROM commits").fetchone()
         added = {commit.sha: number for number, commit in enumerate(commits, last + 1)}
@@ -121,6 +148,11 @@ class Graph:
             if len(commit.parents) != 1 or numbers[commit.parents[0]] != number - 1:
                 self._start_run(number, [numbers[parent] for parent in commit.parents])
         return added
+
+    @cached_property
+    def _runs(self) -> tuple[list[int], list[bytes]]:
+        rows = self._store.run("SELECT start, parents FROM runs ORDER BY start").fetchall()
+        return [start for start, _ in rows], [parents for _, parents in rows]
 
     def _start_run(self, start: int, parents: list[int]) -> None:
         reach, steps = self._walk(parents)
@@ -147,19 +179,20 @@ class Graph:
         return Reach(spans), len(visited)
 
 
-def trunk_tip(repo: Repository) -> str | None:
-    """The commit of `find_trunk`'s branch. The usual names cost no call to git."""
+def find_trunk_commits(repo: Repository, graph: Graph, tips: Sequence[str]) -> Reach | None:
+    """Return at least those of the tips' commits that trunk has too. None if there is no trunk."""
+    if not (trunk := _find_trunk_tip(repo)):
+        return None
+    if not (shared := graph.numbers([trunk])):
+        from lorepipe.git.revisions import merge_bases
+
+        # A trunk that has gone ahead is not worth indexing: where the tips left it says as much.
+        shared = graph.numbers(merge_bases(repo, trunk, tips))
+    return graph.reach(shared.values())
+
+
+def _find_trunk_tip(repo: Repository) -> str | None:
+    """Return the commit of `find_trunk`'s branch. The usual names cost no call to git."""
     if configured := repo.config.get("commitlore.trunk"):
         return repo.refs.get(TRUNK_REFS.get(configured, "")) or repo.find_commit(configured)
     return next(filter(None, map(repo.refs.get, TRUNK_REFS.values())), None)
-
-
-def settled(repo: Repository, graph: Graph, tips: Sequence[str]) -> Reach | None:
-    """At least those of the tips' commits that trunk has too. None where there is no trunk."""
-    if not (trunk := trunk_tip(repo)):
-        return None
-    # A trunk that has gone ahead is not worth indexing: where the tips left it says as much.
-    shared = graph.numbers([trunk]) or graph.numbers(
-        repo.text("merge-base", "--all", trunk, *tips, ok=(0, 1)).split()
-    )
-    return graph.reach(shared.values())

@@ -1,86 +1,66 @@
-"""Reading new commits into the index, oldest first, in batches that each stand alone.
-
-Keeping the index's notes equal to the notes refs.
-
-Finding what a revert undoes, when a rebase or a pick has given that commit another id.
-"""
+"""Filling the index: new commits, oldest first and in batches, and then the notes."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import chain, islice
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import astuple
 
-from lorepipe.errors import MESSAGE_LIMIT
-from lorepipe.git import changes as trees
+from lorepipe.cache import Row, Store
 from lorepipe.git import notes
-from lorepipe.git.changes import Changes, changes
+from lorepipe.git.changes import Changes, changes, start_changes
 from lorepipe.git.commits import (
     Commit,
-    existing_commits,
-    read_blobs,
     read_commits,
-    shallow_edge,
     walk,
 )
+from lorepipe.git.note_refs import notes_tips
 from lorepipe.git.notes import Versions
-from lorepipe.git.repository import Git, GitError, Repository
+from lorepipe.git.repository import GitError, Repository
+from lorepipe.git.revisions import list_commits
 from lorepipe.history import index
+from lorepipe.history.events import Event, find_events
 from lorepipe.history.graph import Graph
-from lorepipe.history.renames import Event, find_events
-from lorepipe.history.rulings import add_declarations, message_declarations, remove_note
-from lorepipe.history.store import Row, Store
-from lorepipe.protocol.parse import (
-    may_hold_record,
-    merge_blocks,
-    read_message,
-    read_note,
-    subject_of,
+from lorepipe.history.index import read_declaration
+from lorepipe.history.read import (
+    declare_message,
+    declare_note,
+    merge_versions,
+    parse_message,
+    parse_note,
 )
-from lorepipe.protocol.records import Block, Declaration, Writer, declare, extend_nameless
-from lorepipe.protocol.values import may_revert, reverted_commits, reverted_subject
+from lorepipe.history.read import moved_target as moved_target
+from lorepipe.history.read import paths_of as paths_of
+from lorepipe.history.rulings import COLUMNS, toggle
+from lorepipe.protocol.records import (
+    Block,
+    Declaration,
+    Writer,
+    rulings_in,
+)
+from lorepipe.protocol.values import may_revert, reverted_commits
 from lorepipe.text import decode_document
 from lorepipe.wire import Gap
-
-_SEARCHED = 250
-
-
-def current_name(git: Git, revert: Commit, name: str) -> str:
-    """What `revert` calls `name`, as its own history knows that commit."""
-    unreached = ("rev-list", "--max-count=1", name, f"^{revert.sha}", "--")
-    is_ancestor = existing_commits(git, [name]) and not git.run(*unreached)
-    return name if is_ancestor else moved_target(git, revert) or name
-
-
-def moved_target(git: Git, revert: Commit) -> str | None:
-    """The one recent ancestor with the quoted subject, if the revert changes only its files."""
-    subject = reverted_subject(subject_of(decode_document(revert.message)))
-    if not subject or not revert.parents:
-        return None
-    listing = ("rev-list", f"--max-count={_SEARCHED}", "--no-merges", "--format=%H %s")
-    rows = (row.partition(" ") for row in git.text(*listing, *revert.parents, "--").split("\n"))
-    namesakes = [sha for sha, _, said in rows if said == subject and sha != "commit"]
-    if len(namesakes) != 1:
-        return None
-    try:
-        both = changes(git, [*namesakes, revert.sha])
-    except GitError:
-        return None  # A partial clone may lack the trees.
-    done, undone = ({change.path for change in both.of(sha)} for sha in (*namesakes, revert.sha))
-    return namesakes[0] if undone <= done else None
-
 
 BATCH_SIZE = 4000
 _LARGEST_BATCH = 20_000
 _TIPS_KEPT = 32
 _MAX_WORKERS = 4
 
-Answer = TypeVar("Answer")
+_HANDLE_KEYS = frozenset({"Supersedes", "Follows", "Expires", "X-Forbid", "X-Allow"})
+_WRITERS = "SELECT author, edit FROM note_writers WHERE sha = ? ORDER BY time, edit"
+_ADD_NOTE_GAP = "INSERT INTO gaps VALUES (?, 'note', ?, ?)"
+_RULINGS = f"SELECT {COLUMNS} FROM rulings"
+_ADD_RULING = """INSERT OR IGNORE INTO rulings VALUES (
+    NULL, ?, ?, ?, ?, ?, ?, ?, ?, EXISTS (SELECT 1 FROM rulings WHERE (ref, alternative) = (?4, ?5))
+)"""
+
+
 _Diffed = tuple[list[Commit], Changes | None]
 """None where a partial clone lacks the trees."""
 
@@ -103,23 +83,25 @@ def ingest(store: Store, repo: Repository, tips: Sequence[str]) -> Iterator[Sequ
             batch = _read(repo, commits, changed)
             with store.transaction(write=True):
                 _save(store, repo, batch)
-                store.set("settled", "no")  # Notes may be waiting for these commits.
+                store.set("notes read", "no")  # Notes may be waiting for these commits.
                 store.set("tips", " ".join([batch.commits[-1].sha, *known[:_TIPS_KEPT]]))
             yield batch.commits
 
 
-def paths_of(
-    repo: Repository, commits: Sequence[Commit], changes: Changes | None = None
-) -> dict[str, list[str]]:
-    """What each commit's records cover, where this clone can tell."""
-    # At the edge of a shallow clone, every file looks new.
-    edge = shallow_edge(repo)
-    inner = [commit for commit in commits if commit.sha not in edge]
-    return _if_held(repo, lambda: trees.covered_paths(repo, inner, changes)) or {}
+def ingest_notes(store: Store, repo: Repository) -> None:
+    """Make the index's notes equal to what the notes refs hold."""
+    tips = notes_tips(repo)
+    known = (store.get("notes") or "").split()
+    with store.transaction(write=True):
+        if tips != known:
+            _follow_refs(store, repo, tips, known)
+            store.set("notes", " ".join(tips))
+        _read_pending(store, repo)
+        store.set("notes read", "yes")
 
 
 def _batched(commits: Iterator[Commit]) -> Iterator[list[Commit]]:
-    """Each batch rewrites pages all over the index, so batches grow as the index does."""
+    """Yield batches that grow as the index does, since each rewrites pages all over it."""
     listed = 0
     while some := list(islice(commits, min(max(BATCH_SIZE, listed // 25), _LARGEST_BATCH))):
         listed += len(some)
@@ -127,7 +109,7 @@ def _batched(commits: Iterator[Commit]) -> Iterator[list[Commit]]:
 
 
 def _without_indexed(graph: Graph, batches: Iterator[list[Commit]]) -> Iterator[list[Commit]]:
-    """Only the latest tips are remembered, so git may list commits that we have."""
+    """Drop the commits that we have. Git may list some: only recent tips are kept."""
     for some in batches:
         indexed = graph.numbers(commit.sha for commit in some)
         if new := [commit for commit in some if commit.sha not in indexed]:
@@ -135,18 +117,18 @@ def _without_indexed(graph: Graph, batches: Iterator[list[Commit]]) -> Iterator[
 
 
 def _diffed(repo: Repository, batches: Iterator[list[Commit]]) -> Generator[_Diffed, None, None]:
-    """Diffing is most of the work, so when there is much of it several gits run ahead of us."""
+    """Pair each batch with its changes. For a long history, several gits run ahead of us."""
     first = next(batches, [])
     if len(first) < BATCH_SIZE:
         for commits in filter(None, chain([first], batches)):
-            yield commits, _if_held(repo, partial(trees.changes, repo, _ids(commits)))
+            yield commits, repo.if_held(partial(changes, repo, _ids(commits)))
         return
-    started = ((some, trees.start_changes(repo, _ids(some))) for some in chain([first], batches))
+    started = ((some, start_changes(repo, _ids(some))) for some in chain([first], batches))
     running = deque(islice(started, min(os.cpu_count() or 1, _MAX_WORKERS)))
     try:
         while running:
             commits, git = running[0]
-            listing = _if_held(repo, git.output)
+            listing = repo.if_held(git.output)
             running.popleft()
             running.extend(islice(started, 1))
             yield commits, None if listing is None else Changes(listing)
@@ -159,44 +141,21 @@ def _ids(commits: Sequence[Commit]) -> list[str]:
     return [commit.sha for commit in commits]
 
 
-def _if_held(repo: Repository, ask: Callable[[], Answer]) -> Answer | None:
-    """None where a partial clone lacks what git needs."""
-    try:
-        return ask()
-    except GitError:
-        if not repo.is_partial:
-            raise
-        return None
-
-
-def _read(repo: Repository, commits: Sequence[Commit], changes: Changes | None) -> _Batch:
+def _read(repo: Repository, commits: Sequence[Commit], changed: Changes | None) -> _Batch:
     batch = _Batch(commits)
-    found: list[tuple[Commit, str, list[Block]]] = []
+    found: list[tuple[Commit, list[Block]]] = []
     for commit in commits:
-        if len(commit.message) > MESSAGE_LIMIT.size:
-            batch.gaps[commit.sha] = index.oversized(commit.sha, "commit")
-        elif may_hold_record(commit.message):
-            message = decode_document(commit.message)
-            if blocks := read_message(message):
-                found.append((commit, subject_of(message), blocks))
-    paths = paths_of(repo, [commit for commit, _, _ in found], changes)
-    batch.declarations = [
-        declare(
-            block,
-            sha=commit.sha,
-            author=commit.author,
-            time=commit.time,
-            subject=subject,
-            paths=paths.get(commit.sha, ()),
-            writers=[Writer(commit.author, commit.sha)],
-        )
-        for commit, subject, blocks in found
-        for block in blocks
-    ]
-    if changes is None:
+        if isinstance(blocks := parse_message(commit), Gap):
+            batch.gaps[commit.sha] = blocks
+        elif blocks:
+            found.append((commit, blocks))
+    paths = paths_of(repo, [commit for commit, _ in found], changed)
+    for commit, blocks in found:
+        batch.declarations += declare_message(commit, blocks, paths.get(commit.sha, ()))
+    if changed is None:
         unsure = _ids(commits)
     else:
-        batch.events, unsure = find_events(repo, commits, changes)
+        batch.events, unsure = find_events(repo, commits, changed)
     batch.gaps = dict.fromkeys(unsure, index.PARTIAL) | batch.gaps
     return batch
 
@@ -204,7 +163,7 @@ def _read(repo: Repository, commits: Sequence[Commit], changes: Changes | None) 
 def _save(store: Store, repo: Repository, batch: _Batch) -> None:
     graph = Graph(store)
     numbers = graph.add(batch.commits)
-    add_declarations(store, ((numbers[d.sha], d) for d in batch.declarations if d.sha))
+    _add_declarations(store, ((numbers[d.sha], d) for d in batch.declarations if d.sha))
     events = (
         (event.path, numbers[sha], event.kind, event.target)
         for sha, listed in batch.events.items()
@@ -222,24 +181,13 @@ def _save(store: Store, repo: Repository, batch: _Batch) -> None:
 
 
 def _reverted_by(repo: Repository, graph: Graph, commit: Commit, number: int) -> Iterable[int]:
-    """Reverting a merge undoes every commit that the merge brought in."""
+    """Yield the commits that a revert undoes: for a merge, all that it brought in."""
     for name, kept_parent in reverted_commits(decode_document(commit.message)):
         if target := graph.ancestor_named(name, number):
             kept = kept_parent and graph.ancestor_named(kept_parent, target)
             yield from graph.ancestors(target).without(graph.ancestors(kept)) if kept else [target]
         elif not kept_parent and (moved := moved_target(repo, commit)):
             yield from graph.numbers([moved]).values()
-
-
-def ingest_notes(store: Store, repo: Repository) -> None:
-    tips = notes.notes_tips(repo)
-    known = (store.get("notes") or "").split()
-    with store.transaction(write=True):
-        if tips != known:
-            _follow_refs(store, repo, tips, known)
-            store.set("notes", " ".join(tips))
-        _read_pending(store, repo)
-        store.set("settled", "yes")
 
 
 def _follow_refs(store: Store, repo: Repository, tips: list[str], known: list[str]) -> None:
@@ -273,7 +221,7 @@ def _update_writers(
 
 def _only_grew(repo: Repository, tips: Sequence[str], known: Sequence[str]) -> bool:
     try:
-        return not repo.run("rev-list", "--max-count=1", *known, "--not", *tips, "--")
+        return not list_commits(repo, known, tips, limit=1)
     except GitError:
         return False  # An earlier tip has been pruned.
 
@@ -283,7 +231,7 @@ def _update_listing(store: Store, versions: dict[str, Versions], edited: set[byt
     after = {bytes.fromhex(sha): msgspec.msgpack.encode(note) for sha, note in versions.items()}
     changed = {sha for sha, _ in before.items() ^ after.items()} | edited
     for sha in changed & before.keys():
-        remove_note(store, sha)
+        _remove_note(store, sha)
     store.run_many("DELETE FROM notes WHERE sha = ?", ((sha,) for sha in changed))
     rows = ((sha, after[sha]) for sha in changed & after.keys())
     store.run_many("INSERT INTO notes VALUES (?, ?, TRUE)", rows)
@@ -299,68 +247,68 @@ def _read_pending(store: Store, repo: Repository) -> None:
 
 def _read_notes(store: Store, repo: Repository, rows: Sequence[Row]) -> None:
     commits = read_commits(repo, [sha.hex() for sha, _, _ in rows])
-    versions = [msgspec.msgpack.decode(encoded, type=Versions) for _, _, encoded in rows]
-    blobs = _available_blobs(repo, {blob for note in versions for blob in _blobs_of(note)})
+    versions = {sha.hex(): msgspec.msgpack.decode(note, type=Versions) for sha, _, note in rows}
+    texts = merge_versions(repo, versions)
     paths = paths_of(repo, commits)
     declared: list[tuple[int, Declaration]] = []
-    for (_, number, _), commit, note in zip(rows, commits, versions, strict=True):
-        if gap := _unreadable(commit.sha, note, blobs):
-            store.run("INSERT INTO gaps VALUES (?, 'note', ?, ?)", number, gap.reason, gap.detail)
-        else:
-            found = _declarations(store, commit, _blocks(note, blobs), paths.get(commit.sha, ()))
-            declared += ((number, declaration) for declaration in found)
-    add_declarations(store, declared)
+    for (sha, number, _), commit in zip(rows, commits, strict=True):
+        if isinstance(blocks := parse_note(commit.sha, texts[commit.sha]), Gap):
+            store.run(_ADD_NOTE_GAP, number, blocks.reason, blocks.detail)
+            continue
+        writers = [Writer(*row) for row in store.run(_WRITERS, sha)]
+        declarations = declare_note(
+            commit,
+            blocks,
+            paths.get(commit.sha, ()),
+            _message_declarations(store, sha),
+            author=writers[-1].author if writers else None,
+            writers=writers,
+        )
+        declared += ((number, declaration) for declaration in declarations)
+    _add_declarations(store, declared)
     store.run_many("UPDATE notes SET pending = FALSE WHERE sha = ?", (row[:1] for row in rows))
 
 
-def _blobs_of(note: Versions) -> list[str]:
-    return [blob for pair in ([note.ours], *note.incoming) for blob in pair if blob]
+def _add_declarations(store: Store, numbered: Iterable[tuple[int, Declaration]]) -> None:
+    (last,) = store.run("SELECT coalesce(max(id), 0) FROM declarations").fetchone()
+    rows, handles, rulings = [], [], []
+    for row_id, (number, declared) in enumerate(numbered, last + 1):
+        sha = bytes.fromhex(declared.sha or "")
+        columns = sha, number, declared.time, declared.source, declared.ref, bool(declared.id)
+        rows.append((row_id, *columns, msgspec.msgpack.encode(declared)))
+        handles += [(kind, name, row_id) for kind, name in _handles(declared)]
+        for ruling in rulings_in(declared.ref, declared.trailers):
+            rulings.append((row_id, number, declared.time, *astuple(ruling)))
+    store.run_many("INSERT INTO declarations VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    store.run_many("INSERT OR IGNORE INTO handles VALUES (?, ?, ?)", handles)
+    _add_rulings(store, rulings)
 
 
-def _available_blobs(repo: Repository, wanted: set[str]) -> dict[str, bytes]:
-    if wanted and repo.is_partial:
-        # Asking for an object that the clone lacks would be fatal, so ask which those are.
-        tips = notes.notes_tips(repo)
-        listing = repo.text("rev-list", "--objects", "--missing=print", *tips, "--").split()
-        wanted = wanted - {name[1:] for name in listing if name.startswith("?")}
-    return read_blobs(repo, list(wanted))
+def _remove_note(store: Store, sha: bytes) -> None:
+    where = "WHERE sha = ? AND source = 'note'"
+    notes = store.run(f"SELECT id, number, body FROM declarations {where}", sha).fetchall()
+    for row_id, commit, body in notes:
+        handles = ((*handle, row_id) for handle in _handles(read_declaration(body)))
+        store.run_many("DELETE FROM handles WHERE (kind, name, declaration) = (?, ?, ?)", handles)
+        own = "WHERE number = ? AND declaration = ?"
+        toggle(store, store.run(f"{_RULINGS} {own}", commit, row_id))
+        store.run(f"DELETE FROM rulings {own}", commit, row_id)
+    store.run(f"DELETE FROM declarations {where}", sha)
+    number = "(SELECT number FROM commits WHERE sha = ?)"
+    store.run(f"DELETE FROM gaps WHERE source = 'note' AND number = {number}", sha)
 
 
-def _unreadable(sha: str, note: Versions, blobs: dict[str, bytes]) -> Gap | None:
-    if any(blob not in blobs for blob in _blobs_of(note)):
-        return index.PARTIAL
-    if any(len(blobs[blob]) > MESSAGE_LIMIT.size for blob in _blobs_of(note)):
-        return index.oversized(sha, "note")
-    return None
+def _message_declarations(store: Store, sha: bytes) -> list[Declaration]:
+    query = "SELECT body FROM declarations WHERE sha = ? AND source = 'commit' ORDER BY id"
+    return [read_declaration(body) for (body,) in store.run(query, sha)]
 
 
-def _blocks(note: Versions, blobs: dict[str, bytes]) -> list[Block]:
-    def read(blob: str | None) -> list[Block]:
-        return read_note(decode_document(blobs[blob])) if blob else []
-
-    blocks = read(note.ours)
-    for base, theirs in note.incoming:
-        blocks = merge_blocks(read(base), blocks, read(theirs))
-    return blocks
+def _add_rulings(store: Store, rows: list[Row]) -> None:
+    (last,) = store.run("SELECT coalesce(max(id), 0) FROM rulings").fetchone()
+    store.run_many(_ADD_RULING, rows)
+    toggle(store, store.run(f"{_RULINGS} WHERE id > ?", last))
 
 
-def _declarations(
-    store: Store, commit: Commit, blocks: Iterable[Block], paths: Sequence[str]
-) -> Iterator[Declaration]:
-    query = "SELECT author, edit FROM note_writers WHERE sha = ? ORDER BY time, edit"
-    sha = bytes.fromhex(commit.sha)
-    writers = [Writer(*row) for row in store.run(query, sha)]
-    in_message = message_declarations(store, sha)
-    for block in blocks:
-        declaration = declare(
-            block,
-            sha=commit.sha,
-            author=writers[-1].author if writers else None,
-            time=commit.time,
-            subject=subject_of(decode_document(commit.message)),
-            source="note",
-            paths=paths,
-            writers=writers,
-        )
-        extend_nameless(declaration, in_message)
-        yield declaration
+def _handles(declaration: Declaration) -> Iterator[tuple[str, str]]:
+    yield from (("path", path) for path in declaration.paths)
+    yield from ((t.key, t.value) for t in declaration.trailers if t.key in _HANDLE_KEYS)

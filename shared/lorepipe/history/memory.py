@@ -1,52 +1,39 @@
-"""The one query that every route uses: what a repository remembers.
+"""What a repository remembers: the index as some tips see it, folded into records.
 
-The index as seen from some tips at some moment: what they reach, folded into records.
-
-Whom a repository trusts, as its git config says.
+`View` answers from one state of the index. `Memory` keeps a view current, repairs the index under
+it, and screens what comes out.
 """
 
 import functools
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
+from lorepipe.cache import FAULTS, Row, Store
 from lorepipe.errors import LorepipeError
+from lorepipe.git.note_refs import unfetched_notes
 from lorepipe.git.repository import Repository
 from lorepipe.history import index
-from lorepipe.history.graph import Graph, Reach, settled
-from lorepipe.history.index import FAULTS, PARTIAL, Index, Progress
+from lorepipe.history.graph import Graph, Reach, Span, find_trunk_commits
+from lorepipe.history.index import PARTIAL, Index, Progress, read_declaration
 from lorepipe.history.renames import Orphans, Renames, inside
-from lorepipe.history.rulings import Concordance, read_declaration
-from lorepipe.history.store import Row, Store
 from lorepipe.protocol.fold import Ancestry, Fold, TrustPolicy, referred_to, undone
 from lorepipe.protocol.records import Declaration, Ruling
 from lorepipe.protocol.screen import screen_all
 from lorepipe.protocol.values import ROOT, overlapping, with_folders
 from lorepipe.wire import Gap, Record
 
-# Not rev-list, which in git 2.39 reads no `gpg.*` setting and so verifies no SSH signature.
-_SIGNATURE = ("log", "--no-walk", "--no-show-signature", "--encoding=UTF-8", "--format=%G? %GF")
+if TYPE_CHECKING:
+    from lorepipe.history.rulings import Concordance
+
+Answer = TypeVar("Answer")
+
+Identity = tuple[str, str | None]
 
 
-def trust_policy(repo: Repository) -> TrustPolicy:
-    authors = frozenset(repo.config.all("commitlore.trustedauthor"))
-    if not repo.config.flag("commitlore.requiresigneddirective"):
-        return TrustPolicy(authors)
-    signers = set(filter(None, repo.config.all("commitlore.trustedsigner")))
-
-    # Never cached in the index: keys expire and are revoked.
-    @functools.cache
-    def is_signed(sha: str) -> bool:
-        if not signers:
-            return False
-        report = repo.text(*_SIGNATURE, sha, "--", ok=(0, 128))
-        status, _, fingerprint = report.rpartition("\n")[2].partition(" ")
-        return status == "G" and fingerprint in signers
-
-    return TrustPolicy(authors, is_signed)
-
+_ATTEMPTS = 6
 
 _BODIES = "SELECT id, number, time, body FROM declarations"
 _REFS = "SELECT number, time, ref FROM declarations"
@@ -67,7 +54,10 @@ _NAMED_BETWEEN = _BY_HANDLE.format("name >= ? AND name < ?")
 
 
 class View:
-    """Commit numbers differ between builds of the index, so no answer may depend on them."""
+    """The index as some tips see it at some moment.
+
+    Commit numbers differ between builds of the index, so no answer may depend on them.
+    """
 
     def __init__(
         self, repo: Repository, store: Store, tips: Sequence[str], at: float | None = None
@@ -83,6 +73,11 @@ class View:
         self.orphans = Orphans(repo, self._tips, store, self.reach, self.renames)
         self._policy = trust_policy(repo)
         self._at = at
+
+    @property
+    def notes(self) -> str:
+        """The tips of the notes refs that were read. It differs whenever a note may."""
+        return self.store.get("notes") or ""
 
     def records(self) -> list[Record]:
         declarations = self._decode(self.store.run(_BODIES))
@@ -101,11 +96,13 @@ class View:
         return self._refs(self.store.among(f"{_REFS} {_NAMED}", names, key))
 
     @cached_property
-    def concordance(self) -> Concordance:
+    def concordance(self) -> "Concordance":
+        from lorepipe.history.rulings import Concordance
+
         return Concordance(self.store, self.reach, self._at)
 
     def unsettled(self) -> list[Record]:
-        """The records that are retired or flagged, or refer to nothing. Few need folding."""
+        """Return the records that are retired or flagged, or have a dangling reference."""
         refs = self._refs(self.store.run(_UNSETTLED))
         records = self.by_refs(refs | (self._earlier or self).orphans.candidates())
         wanted = {ref for record in records for ref in referred_to(record)}
@@ -123,7 +120,7 @@ class View:
         return len({(ref, None if named else n) for n, ref, named in rows if n in self.reach})
 
     def count_tiers(self) -> Counter[str | None]:
-        """Only an id declared on both sides of trunk needs folding to tell its tier."""
+        """Count records by tier. Only an id declared on both sides of trunk needs folding."""
         tiers: dict[tuple[str, int | None], set[str | None]] = {}
         for n, ref, named in self.store.run("SELECT number, ref, named FROM declarations"):
             if n in self.reach:
@@ -133,7 +130,7 @@ class View:
         return plain + Counter(record.tier for record in mixed if record.id)
 
     def by_refs(self, refs: Collection[str], asked: Collection[str] = ()) -> list[Record]:
-        """`asked` are the paths that led to these refs, if any did."""
+        """Fold the records with these refs. `asked` are the paths that led to them, if any."""
         superseding = self._decode(self.store.among(f"{_BODIES} {_NAMED}", refs, "Supersedes"))
         return self._fold(self.declarations(refs), superseding, asked)
 
@@ -142,6 +139,30 @@ class View:
 
     def declared_by(self, shas: Iterable[str]) -> list[Declaration]:
         return self._decode(self.store.among(f"{_BODIES} {_OF_COMMITS}", map(bytes.fromhex, shas)))
+
+    def first_declared(self) -> int | None:
+        """Return the number of the earliest commit that declares anything."""
+        rows = self.store.run("SELECT number FROM declarations ORDER BY number")
+        return next((number for (number,) in rows if number in self.reach), None)
+
+    def last_declaration_id(self) -> int:
+        """Return the id of the latest row. It only grows while `build` and `notes` are the same."""
+        return int(self.store.run("SELECT coalesce(max(id), 0) FROM declarations").fetchone()[0])
+
+    def encoded_declarations(
+        self, spans: Iterable[Span] | None = None, after_id: int | None = None
+    ) -> Iterator[Row]:
+        """Yield the number, time and body of declarations, whether or not this view `sees` them.
+
+        With no arguments, all of them. Otherwise those of these commits, and those added since.
+        """
+        query = "SELECT number, time, body FROM declarations"
+        if spans is None and after_id is None:
+            yield from self.store.run(query)
+        for span in spans or ():
+            yield from self.store.run(f"{query} WHERE number >= ? AND number < ?", *span)
+        if after_id is not None:
+            yield from self.store.run(f"{query} WHERE id > ?", after_id)
 
     def of_commits(self, shas: Collection[str]) -> list[Record]:
         refs = self._refs(self.store.among(f"{_REFS} {_OF_COMMITS}", map(bytes.fromhex, shas)))
@@ -175,11 +196,12 @@ class View:
         return [Gap(*gap) for gap in sorted(seen)]
 
     def uses_protocol(self) -> bool:
-        """Dialects have no notes, so records recovered from them are no sign of any."""
+        """Whether any record is in the protocol's own form. Dialects have no notes."""
         rows = self.store.run("SELECT number, body FROM declarations ORDER BY id DESC")
         return any(n in self.reach and not read_declaration(body).recovered for n, body in rows)
 
     def sees(self, number: int, committed: int) -> bool:
+        """Whether this view includes a commit with this number and time."""
         return number in self.reach and (self._at is None or committed <= self._at)
 
     def _refs(self, rows: Iterable[Row]) -> set[str]:
@@ -236,8 +258,9 @@ class View:
         """The view from where the tips stood at our moment, with files under their names then."""
         if self._at is None:
             return None
-        last = ("rev-list", "-1", "--first-parent", f"--min-age={max(int(self._at), 0)}")
-        tips = [sha for tip in self._tips for sha in self._repo.text(*last, tip, "--").split()]
+        from lorepipe.git.revisions import find_by_time
+
+        tips = [sha for tip in self._tips if (sha := find_by_time(self._repo, tip, self._at))]
         return None if tips == self._tips else View(self._repo, self.store, tips)
 
     def _tier(self, number: int) -> Literal["branch", "trunk"] | None:
@@ -247,7 +270,7 @@ class View:
 
     @cached_property
     def _trunk(self) -> Reach | None:
-        return settled(self._repo, self.graph, self._tips)
+        return find_trunk_commits(self._repo, self.graph, self._tips)
 
     def _related(self, one: str, other: str) -> bool:
         ancestors = self.graph.ancestors
@@ -264,15 +287,6 @@ class View:
             pending = {number for _, number, _ in rows} - reverts.keys()
         numbers = undone(reverts)
         return {sha for sha in shas if self._numbers[sha] in numbers}
-
-
-def _recency(record: Record) -> tuple[str, str, bool]:
-    return record.committed_at or "", record.sha or "", record.source == "commit"
-
-
-Answer = TypeVar("Answer")
-
-_ATTEMPTS = 6
 
 
 class Memory:
@@ -308,22 +322,29 @@ class Memory:
         return memory
 
     def close(self) -> None:
-        """A process that lives on, such as the server, must close what it opens."""
-        self.index.store.close()
+        """Close the index, as a process that lives on must."""
+        self.index.close()
 
     def seen_from(self, tips: Sequence[str]) -> "Memory":
+        """Return the memory of other tips, on the same index."""
         return Memory(self.index, tips, self.at)
 
     @cached_property
     def gaps(self) -> list[Gap]:
+        """What this clone or this run could not see."""
         found = self.ask(View.gaps)
         if not self._is_whole:
             found.append(index.UNFINISHED)
         if self.repo.is_shallow:
             found.append(index.SHALLOW)
-        if (gap := index.unfetched_notes(self.repo)) and self.ask(View.uses_protocol):
+        if (gap := unfetched_notes(self.repo)) and self.ask(View.uses_protocol):
             found.append(gap)
         return found
+
+    @property
+    def cache_folder(self) -> str | None:
+        """Where other caches belong, or None if even the index is not stored."""
+        return self.index.folder if self.index.store.path else None
 
     @property
     def commit_count(self) -> int:
@@ -333,12 +354,15 @@ class Memory:
         return self._screened(View.records)
 
     def for_paths(self, paths: Sequence[str]) -> list[Record]:
-        """The records of files or folders, named from the root, under any name they have had."""
+        """Return the records declared for files or folders, under any name they have had.
+
+        Routes call `query.records_for_paths`, which adds the records of code that moved in.
+        """
         names = [name for path in paths for name in self.spellings(path)]
         return self._screened(lambda view: view.for_paths(names))
 
     def unsettled(self) -> list[Record]:
-        """Every record that is retired, is flagged, or refers to one that is not there."""
+        """Return the records that are retired or flagged, or have a dangling reference."""
         return self._screened(View.unsettled)
 
     def count_records(self) -> int:
@@ -348,16 +372,16 @@ class Memory:
         return self.ask(View.refs)
 
     def refs_among(self, refs: Iterable[str]) -> set[str]:
-        """Those of `refs` that name a record."""
+        """Return those of `refs` that name a record."""
         wanted = set(refs)
         return self.ask(lambda view: view.refs_among(wanted))
 
     def refs_with(self, key: str) -> set[str]:
-        """For the few keys that the index has handles for."""
+        """Return the refs of the records with a key, which must be one that the index looks up."""
         return self.ask(lambda view: view.refs_with(key))
 
     def rulings(self) -> list[Ruling]:
-        """Every ruling that was ever declared, in no order, whether or not it is in force."""
+        """Return every ruling that was ever declared, in force or not, in no order."""
         return self.ask(lambda view: view.concordance.rulings())
 
     def by_refs(self, refs: Iterable[str]) -> list[Record]:
@@ -365,7 +389,7 @@ class Memory:
         return self._screened(lambda view: view.by_refs(wanted))
 
     def of_commits(self, shas: Iterable[str]) -> list[Record]:
-        """The records that these commits, or their notes, declare."""
+        """Return the records that these commits, or their notes, declare."""
         wanted = set(shas)
         return self._screened(lambda view: view.of_commits(wanted))
 
@@ -378,7 +402,7 @@ class Memory:
         return self.ask(lambda view: view.declared_by(wanted))
 
     def held(self, shas: Iterable[str]) -> set[str]:
-        """Those of `shas` that the tips reach."""
+        """Return those of `shas` that the tips reach."""
         wanted = [sha for sha in shas if len(sha) in (40, 64)]
         return self.ask(lambda view: view.held(wanted))
 
@@ -390,11 +414,11 @@ class Memory:
         return not path or self.ask(lambda view: any(map(view.renames.ever_held, names)))
 
     def successors(self, path: str) -> list[str]:
-        """Today's names of a path that has been moved away."""
+        """Return today's names of a path that has been moved away."""
         return sorted(self.ask(lambda view: view.renames.successors(path)))
 
     def spellings(self, path: str) -> list[str]:
-        """`path` as history spells it, which on a case-blind disk may differ."""
+        """Return `path` as history spells it, which may differ where disks ignore case."""
         if not path or not self.repo.config.flag("core.ignorecase"):
             return [path]
         if self.ask(lambda view: view.renames.ever_held(path)):
@@ -402,7 +426,7 @@ class Memory:
         return sorted(self.ask(lambda view: view.renames.spelled_as(path))) or [path]
 
     def ask(self, question: Callable[[View], Answer]) -> Answer:
-        """Answer from one consistent state of the index, healing it if need be."""
+        """Answer from one consistent state of the index, repairing it if need be."""
         for _ in range(_ATTEMPTS):
             try:
                 view = self._view = self._view or self._look()
@@ -425,3 +449,29 @@ class Memory:
             view = View(self.repo, self.index.store, reached, self.at)
             # A rebuild from another branch may have landed since the refresh.
             return view if view.held(reached) == set(reached) else None
+
+
+def identity(of: Record | Declaration) -> Identity:
+    """Return what tells records apart: an id, or else the words and the commit together."""
+    return of.ref, None if of.id else of.sha
+
+
+def trust_policy(repo: Repository) -> TrustPolicy:
+    """Read whom a repository trusts from its git config."""
+    authors = frozenset(repo.config.all("commitlore.trustedauthor"))
+    if not repo.config.flag("commitlore.requiresigneddirective"):
+        return TrustPolicy(authors)
+    from lorepipe.git.commits import list_signers
+
+    signers = set(filter(None, repo.config.all("commitlore.trustedsigner")))
+
+    # Never cached in the index: keys expire and are revoked.
+    @functools.cache
+    def is_signed(sha: str) -> bool:
+        return bool(signers) and not signers.isdisjoint(list_signers(repo, sha))
+
+    return TrustPolicy(authors, is_signed)
+
+
+def _recency(record: Record) -> tuple[str, str, bool]:
+    return record.committed_at or "", record.sha or "", record.source == "commit"

@@ -1,11 +1,7 @@
-"""A piped log as records.
+"""Reading a piped `git log` as records.
 
-A log has no notes, often no paths, and may be forged. So its commits only select records where
-the repository holds them, and the text is read for the rest.
-
-A repository's records as the grammar alone reads them.
-
-The records that a log's text holds, for commits that no repository here can vouch for.
+A log has no notes, often no paths, and may be forged. So where the repository holds its commits,
+they only select records from the index. The text is read for the rest.
 """
 
 from collections import defaultdict
@@ -17,31 +13,128 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
-from lorepipe.git.commits import existing_commits, lines, read_commits
+from lorepipe.git.commits import existing_commits, read_commits
 from lorepipe.git.log_text import FULL_ID_LENGTHS, Change, Contents, Entry, read_changes, read_entry
 from lorepipe.git.repository import Repository
-from lorepipe.history.memory import Memory
-from lorepipe.history.read import note_texts
+from lorepipe.git.revisions import list_parents
+from lorepipe.history.memory import Identity, Memory, identity
+from lorepipe.history.read import declare_message, parse_message, parse_note, read_notes
 from lorepipe.protocol.fold import fold_text, undone
 from lorepipe.protocol.parse import may_hold_record, read_message, read_note, subject_of
 from lorepipe.protocol.records import Block, Declaration, declare
 from lorepipe.protocol.values import may_revert, reverted_commits, reverted_subject
-from lorepipe.text import decode, decode_document
+from lorepipe.text import decode
 from lorepipe.wire import Gap, Record, Source
 
-Identity = tuple[str, str | None]
+_SHORTEST_ID = 4
 
 
-def identity(of: Record | Declaration) -> Identity:
-    """Only an id joins commits: equal words on two commits are two records with one ref."""
-    return of.ref, None if of.id else of.sha
+class PipedLog:
+    """Reads one log. `open_memory` is called at the first commit that `repo` holds, if any."""
+
+    def __init__(
+        self,
+        repo: Repository | None,
+        open_memory: Callable[[Repository], Memory],
+        *,
+        strict: bool,
+        now: float,
+    ) -> None:
+        self._repo, self._open_memory, self._strict, self._now = repo, open_memory, strict, now
+        self._memory: Memory | None = None
+        self._selected: set[str] = set()
+        self._unreached: set[str] = set()
+        self._waiting: list[str] = []
+        self._served: set[Identity] = set()
+        self._text = LoggedText(strict=strict)
+
+    @property
+    def commit_count(self) -> int:
+        return len(self._selected) + len(self._text)
+
+    @property
+    def record_count(self) -> int:
+        return len(self._served)
+
+    def read(self, batches: Iterable[list[Entry]]) -> Iterator[Sequence[Record | Gap]]:
+        """Yield lines to write, as soon as no later part of the log can change them."""
+        for batch in batches:
+            yield self._once(self._take(batch))
+        if self._memory and self._waiting:
+            view = self._memory.seen_from(_tips(self._memory.repo, self._unreached))
+            yield self._once(self._select(view, self._waiting))
+            yield view.gaps
+        if self._text or self._text.without_body:
+            yield self._text.gaps + self._missing_bodies()
+            yield self._once(self._text.records(self._now))
+
+    def _take(self, batch: list[Entry]) -> list[Record]:
+        held = self._memory.held([entry.sha for entry in batch]) if self._memory else set()
+        found = self._find([entry for entry in batch if entry.sha not in held])
+        if found and self._repo:
+            self._memory = self._memory or self._open_memory(self._repo)
+            held |= self._memory.held(found.values())
+        ready: list[str] = []
+        for entry in batch:
+            sha = entry.sha if entry.sha in held else found.get(entry.sha)
+            if sha is None:
+                self._text.add(entry)
+            elif sha not in self._selected:
+                self._selected.add(sha)
+                if sha not in held:
+                    self._unreached.add(sha)
+                # Another branch may retire HEAD's records, so from here on all wait for its tips.
+                (self._waiting if self._unreached else ready).append(sha)
+        return self._select(self._memory, ready) if self._memory and ready else []
+
+    def _find(self, entries: list[Entry]) -> dict[str, str]:
+        """Return the full id of each entry that is a commit of the repository."""
+        if not self._repo:
+            return {}
+        found = existing_commits(self._repo, [entry.sha for entry in entries])
+        short = [e for e in entries if e.sha in found and len(e.sha) not in FULL_ID_LENGTHS]
+        for namesake in _namesakes(self._repo, [entry for entry in short if entry.text], found):
+            found.pop(namesake, None)
+        return found
+
+    def _select(self, memory: Memory, shas: list[str]) -> list[Record]:
+        position: dict[str | None, int] = {sha: number for number, sha in enumerate(shas)}
+        if self._strict:
+            records = strict_records(memory, set(shas), self._now)
+        else:
+            records = memory.of_commits(shas)
+        return sorted(records, key=lambda record: position.get(record.sha, -1))
+
+    def _once(self, records: list[Record]) -> list[Record]:
+        fresh = []
+        for record in records:
+            if (key := identity(record)) not in self._served:
+                self._served.add(key)
+                fresh.append(record)
+        return fresh
+
+    def _missing_bodies(self) -> list[Gap]:
+        if not (missing := self._text.without_body):
+            return []
+        remedy = "pipe plain git log, or run this inside the log's repository without --no-repo"
+        if not self.commit_count:
+            raise LorepipeError(f"this log holds no message bodies, as with --oneline; {remedy}")
+        detail = f"the log has no message body for {len(missing)} commit(s) that are not here"
+        return [Gap("no-bodies", f"{detail}; {remedy}")]
+
+
+def message_records(message: str, *, strict: bool, now: float) -> list[Record]:
+    """Return the records of a message that is not yet a commit."""
+    subject = subject_of(message)
+    blocks = read_message(message, strict=strict)
+    return fold_text([declare(block, subject=subject) for block in blocks], now=now)
 
 
 def strict_records(memory: Memory, shas: Collection[str], now: float) -> list[Record]:
-    """The records of these commits without the recovered ones.
+    """Return the records of these commits as the grammar alone reads them.
 
     A damaged message may still end in a block that git reads. That block is kept, with the paths
-    and lifecycle of the record that it is part of.
+    and lifecycle of the recovered record that it is part of.
     """
     records = memory.of_commits(shas)
     recovered = {identity(record): record for record in records if "recovered" in record.flags}
@@ -52,73 +145,6 @@ def strict_records(memory: Memory, shas: Collection[str], now: float) -> list[Re
     remnants = _remnants(memory, damaged, recovered, now)
     unread = _unread(memory, set(shas).difference(d.sha for d in declarations), now)
     return sound + [record for record in remnants if identity(record) not in known] + unread
-
-
-def _unread(memory: Memory, shas: set[str], now: float) -> list[Record]:
-    """Blocks of dialect keys that the grammar reads, where recovery saw too little for a record."""
-    declarations = []
-    for commit in read_commits(memory.repo, list(shas)):
-        if len(commit.message) <= MESSAGE_LIMIT.size and may_hold_record(commit.message):
-            text = decode(commit.message)
-            declarations += [
-                declare(
-                    block,
-                    sha=commit.sha,
-                    author=commit.author,
-                    time=commit.time,
-                    subject=subject_of(text),
-                )
-                for block in read_message(text, strict=True)
-            ]
-    return fold_text(declarations, now=now)
-
-
-def _remnants(
-    memory: Memory, damaged: list[Declaration], recovered: dict[Identity, Record], now: float
-) -> Iterator[Record]:
-    by_text: dict[tuple[str, Source], list[Declaration]] = {}
-    for declaration in damaged:
-        if declaration.sha:
-            by_text.setdefault((declaration.sha, declaration.source), []).append(declaration)
-    commits = read_commits(memory.repo, list({sha for sha, _ in by_text}))
-    messages = {commit.sha: decode(commit.message) for commit in commits}
-    annotated = [sha for sha, source in by_text if source == "note"]
-    notes = (note_texts(memory.repo, annotated) if annotated else None) or {}
-    for (sha, source), declarations in by_text.items():
-        if source == "note":
-            texts = (decode_document(raw) for raw in notes.get(sha, ()) if raw)
-            blocks = [block for text in texts for block in read_note(text, strict=True)]
-        else:
-            blocks = read_message(messages[sha], strict=True)
-        for block in blocks:
-            origin = _origin(block, declarations)
-            part = replace(origin, ref=block.ref, id=block.id, trailers=block.trailers)
-            (record,) = fold_text([replace(part, recovered=False, writers=[])], now=now)
-            whole = recovered[identity(origin)]
-            yield replace(
-                record,
-                paths=whole.paths,
-                lifecycle=whole.lifecycle,
-                superseded_by=whole.superseded_by,
-                tier=whole.tier,
-                flags=[flag for flag in whole.flags if flag != "recovered"],
-            )
-
-
-def _origin(block: Block, declarations: list[Declaration]) -> Declaration:
-    """The declaration that holds most of a block's values. Its keys may have been translated."""
-    said = {trailer.value for trailer in block.trailers}
-    return max(declarations, key=lambda d: sum(trailer.value in said for trailer in d.trailers))
-
-
-_SHORTEST_ID = 4
-
-
-def message_records(message: str, *, strict: bool, now: float) -> list[Record]:
-    """The records of a message that is not yet a commit."""
-    subject = subject_of(message)
-    blocks = read_message(message, strict=strict)
-    return fold_text([declare(block, subject=subject) for block in blocks], now=now)
 
 
 class _Commit(Struct):
@@ -136,7 +162,7 @@ class _Commit(Struct):
 
 
 class LoggedText:
-    """Gathers entries, and folds them at the end, since any commit may retire any record."""
+    """Reads records from a log's text. It folds at the end: any commit may retire any record."""
 
     def __init__(self, *, strict: bool) -> None:
         self.gaps: list[Gap] = []
@@ -208,7 +234,7 @@ class LoggedText:
         return b""
 
     def _is_oldest_first(self) -> bool:
-        """As with `--reverse`. Parents tell best, then a series' numbers, then most dates."""
+        """Whether the log is reversed, going by parents, numbers, then dates."""
         for commit in self._commits.values():
             for parent in filter(None, map(self._commits.get, commit.parents)):
                 return parent.position < commit.position
@@ -216,7 +242,7 @@ class LoggedText:
         return self._is_series or sum((a < b) - (a > b) for a, b in pairwise(times)) > 0
 
     def _declarations(self, newest_first: Iterable[_Commit]) -> list[list[Declaration]]:
-        """Each commit's declarations, with its paths under the last names that the log shows."""
+        """Return each commit's declarations, under the log's last names for paths."""
         last_name: dict[str, str] = {}
         declared = []
         for commit in newest_first:
@@ -242,7 +268,7 @@ class LoggedText:
         return by_subject
 
     def _moved_target(self, revert: _Commit) -> set[str]:
-        """As `moved_reverts` finds it, as far as a log can show."""
+        """Find what `read.moved_target` does, as far as a log can show."""
         subject = reverted_subject(revert.subject)
         namesakes = self._by_subject.get(subject, []) if subject else []
         if len(namesakes) != 1 or (namesakes[0].time or 0) > (revert.time or 0):
@@ -284,118 +310,61 @@ def _declare(commit: _Commit, source: Source, block: Block, paths: list[str]) ->
     )
 
 
-class PipedLog:
-    """Reads one log. `open_memory` is called at the first commit that `repo` holds, if any."""
+def _unread(memory: Memory, shas: set[str], now: float) -> list[Record]:
+    """Return blocks of dialect keys that the grammar reads, and that recovery found too slight."""
+    declarations = []
+    for commit in read_commits(memory.repo, list(shas)):
+        if isinstance(blocks := parse_message(commit, strict=True), list):
+            declarations += declare_message(commit, blocks, ())
+    return fold_text(declarations, now=now)
 
-    def __init__(
-        self,
-        repo: Repository | None,
-        open_memory: Callable[[Repository], Memory],
-        *,
-        strict: bool,
-        now: float,
-    ) -> None:
-        self._repo, self._open_memory, self._strict, self._now = repo, open_memory, strict, now
-        self._memory: Memory | None = None
-        self._selected: set[str] = set()
-        self._unreached: set[str] = set()
-        self._waiting: list[str] = []
-        self._served: set[Identity] = set()
-        self._has_text = False
 
-    @property
-    def commit_count(self) -> int:
-        return len(self._selected) + (len(self._text) if self._has_text else 0)
-
-    @property
-    def record_count(self) -> int:
-        return len(self._served)
-
-    def read(self, batches: Iterable[list[Entry]]) -> Iterator[Sequence[Record | Gap]]:
-        """Lines to write, as soon as no later part of the log can change them."""
-        for batch in batches:
-            yield self._once(self._take(batch))
-        if self._memory and self._waiting:
-            view = self._memory.seen_from(_tips(self._memory.repo, self._unreached))
-            yield self._once(self._select(view, self._waiting))
-            yield view.gaps
-        if self._has_text:
-            yield self._text.gaps + self._missing_bodies()
-            yield self._once(self._text.records(self._now))
-
-    @cached_property
-    def _text(self) -> "LoggedText":
-        # The usual log is the repository's own, and needs no reader of text.
-
-        self._has_text = True
-        return LoggedText(strict=self._strict)
-
-    def _take(self, batch: list[Entry]) -> list[Record]:
-        held = self._memory.held([entry.sha for entry in batch]) if self._memory else set()
-        found = self._find([entry for entry in batch if entry.sha not in held])
-        if found and self._repo:
-            self._memory = self._memory or self._open_memory(self._repo)
-            held |= self._memory.held(found.values())
-        ready: list[str] = []
-        for entry in batch:
-            sha = entry.sha if entry.sha in held else found.get(entry.sha)
-            if sha is None:
-                self._text.add(entry)
-            elif sha not in self._selected:
-                self._selected.add(sha)
-                if sha not in held:
-                    self._unreached.add(sha)
-                # Another branch may retire HEAD's records, so from here on all wait for its tips.
-                (self._waiting if self._unreached else ready).append(sha)
-        return self._select(self._memory, ready) if self._memory and ready else []
-
-    def _find(self, entries: list[Entry]) -> dict[str, str]:
-        """The full id of each entry that is a commit of the repository."""
-        if not self._repo:
-            return {}
-        found = existing_commits(self._repo, [entry.sha for entry in entries])
-        short = [e for e in entries if e.sha in found and len(e.sha) not in FULL_ID_LENGTHS]
-        for namesake in _namesakes(self._repo, [entry for entry in short if entry.text], found):
-            found.pop(namesake, None)
-        return found
-
-    def _select(self, memory: Memory, shas: list[str]) -> list[Record]:
-        position: dict[str | None, int] = {sha: number for number, sha in enumerate(shas)}
-        if self._strict:
-            records = strict_records(memory, set(shas), self._now)
+def _remnants(
+    memory: Memory, damaged: list[Declaration], recovered: dict[Identity, Record], now: float
+) -> Iterator[Record]:
+    by_text: dict[tuple[str, Source], list[Declaration]] = {}
+    for declaration in damaged:
+        if declaration.sha:
+            by_text.setdefault((declaration.sha, declaration.source), []).append(declaration)
+    commits = read_commits(memory.repo, list({sha for sha, _ in by_text}))
+    by_sha = {commit.sha: commit for commit in commits}
+    annotated = [sha for sha, source in by_text if source == "note"]
+    notes = (read_notes(memory.repo, annotated) if annotated else None) or {}
+    for (sha, source), declarations in by_text.items():
+        if source == "note":
+            blocks = parse_note(sha, notes.get(sha), strict=True)
         else:
-            records = memory.of_commits(shas)
-        return sorted(records, key=lambda record: position.get(record.sha, -1))
+            blocks = parse_message(by_sha[sha], strict=True)
+        for block in blocks if isinstance(blocks, list) else ():
+            origin = _origin(block, declarations)
+            part = replace(origin, ref=block.ref, id=block.id, trailers=block.trailers)
+            (record,) = fold_text([replace(part, recovered=False, writers=[])], now=now)
+            whole = recovered[identity(origin)]
+            yield replace(
+                record,
+                paths=whole.paths,
+                lifecycle=whole.lifecycle,
+                superseded_by=whole.superseded_by,
+                tier=whole.tier,
+                flags=[flag for flag in whole.flags if flag != "recovered"],
+            )
 
-    def _once(self, records: list[Record]) -> list[Record]:
-        fresh = []
-        for record in records:
-            if (key := identity(record)) not in self._served:
-                self._served.add(key)
-                fresh.append(record)
-        return fresh
 
-    def _missing_bodies(self) -> list[Gap]:
-        if not (missing := self._text.without_body):
-            return []
-        remedy = "pipe plain git log, or run this inside the log's repository without --no-repo"
-        if not self.commit_count:
-            raise LorepipeError(f"this log holds no message bodies, as with --oneline; {remedy}")
-        detail = f"the log has no message body for {len(missing)} commit(s) that are not here"
-        return [Gap("no-bodies", f"{detail}; {remedy}")]
+def _origin(block: Block, declarations: list[Declaration]) -> Declaration:
+    """Return the declaration that holds most of a block's values. Its keys may be translated."""
+    said = {trailer.value for trailer in block.trailers}
+    return max(declarations, key=lambda d: sum(trailer.value in said for trailer in d.trailers))
 
 
 def _tips(repo: Repository, unreached: set[str]) -> list[str]:
-    """HEAD, and the fewest other commits that reach all of `unreached`."""
+    """Return HEAD, and the fewest other commits that reach all of `unreached`."""
     head = [repo.head] if repo.head else []
-    walk = lines([*unreached, *(f"^{sha}" for sha in head)])
-    listing = repo.run("rev-list", "--parents", "--stdin", stdin=walk).decode()
-    parents = {parent for line in listing.splitlines() for parent in line.split()[1:]}
+    parents = set().union(*list_parents(repo, unreached, head).values())
     return head + sorted(unreached - parents)
 
 
 def _namesakes(repo: Repository, entries: list[Entry], found: dict[str, str]) -> Iterator[str]:
-    """Abbreviated ids from another repository that happen to fit a commit of this one."""
+    """Yield abbreviated ids from another repository that happen to fit a commit of this one."""
     commits = {c.sha: c for c in read_commits(repo, [found[entry.sha] for entry in entries])}
     for entry in entries:
         subject = commits[found[entry.sha]].message.lstrip().partition(b"\n")[0]

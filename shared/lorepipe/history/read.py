@@ -1,59 +1,38 @@
-"""What some commits declare. They are read from git, since a rewrite leaves them unreachable.
+"""Reading commits and notes from git into declarations.
 
-The notes of some commits as they were written, for readers that the index cannot serve.
+The index is filled through this module. Rewrites call it directly, since they leave commits
+unreachable.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from graphlib import TopologicalSorter
 
 from lorepipe.errors import MESSAGE_LIMIT
-from lorepipe.git import changes
-from lorepipe.git.commits import Commit, read_blobs, read_commits
-from lorepipe.git.notes import Versions, note_versions, notes_tips
-from lorepipe.git.repository import GitError, Repository
+from lorepipe.git.changes import Changes, changes, covered_paths
+from lorepipe.git.commits import Commit, existing_commits, list_subjects, read_commits
+from lorepipe.git.note_refs import notes_tips
+from lorepipe.git.notes import Versions, note_versions
+from lorepipe.git.objects import list_missing, read_blobs
+from lorepipe.git.repository import Git, GitError, Repository
+from lorepipe.git.revisions import is_ancestor, shallow_edge
 from lorepipe.history import index
-from lorepipe.history.ingest import current_name, paths_of
 from lorepipe.protocol.fold import undone
+from lorepipe.protocol.notes import merge_fetched
 from lorepipe.protocol.parse import may_hold_record, read_message, read_note, subject_of
 from lorepipe.protocol.records import Block, Declaration, Writer, declare, extend_nameless
-from lorepipe.protocol.values import may_revert, reverted_commits
+from lorepipe.protocol.values import may_revert, reverted_commits, reverted_subject
 from lorepipe.text import decode_document
-from lorepipe.wire import Gap
+from lorepipe.wire import Gap, Source
 
-
-def note_texts(repo: Repository, shas: Iterable[str]) -> dict[str, list[bytes | None]] | None:
-    """Each commit's note, ours or fetched, and several texts where clones edited it apart.
-
-    None stands for what a partial clone lacks: one text, or the whole list of notes.
-    """
-    tips = notes_tips(repo)
-    try:
-        versions = note_versions(repo, tips)
-    except GitError:
-        if not repo.is_partial:
-            raise
-        return None
-    standing = {sha: _standing(versions[sha]) for sha in shas if sha in versions}
-    wanted = {blob for blobs in standing.values() for blob in blobs}
-    if wanted and repo.is_partial:
-        # Asking for an object that the clone lacks would be fatal, so ask which those are.
-        listing = repo.text("rev-list", "--objects", "--missing=print", "--no-walk", *tips, "--")
-        wanted -= {name[1:] for name in listing.split() if name.startswith("?")}
-    texts = read_blobs(repo, list(wanted)) if wanted else {}
-    return {sha: [texts.get(blob) for blob in blobs] for sha, blobs in standing.items()}
-
-
-def _standing(note: Versions) -> list[str]:
-    """The blobs that no remote has since replaced or removed."""
-    replaced = {base for base, _ in note.incoming}
-    blobs = [note.ours, *(theirs for _, theirs in note.incoming)]
-    current = [blob for blob in blobs if blob not in replaced] or blobs[1:]
-    return list(dict.fromkeys(filter(None, current)))
+_SEARCHED = 250
 
 
 class Sources:
-    """`commits` and `declarations` are oldest first. `gaps` is what could not be read."""
+    """Some commits, reachable or not, with what they declare.
+
+    `commits` and `declarations` are oldest first. `gaps` is what could not be read.
+    """
 
     def __init__(self, repo: Repository, shas: Sequence[str]) -> None:
         self.repo = repo
@@ -75,15 +54,12 @@ class Sources:
         return bool(self._ancestors.get(newer, 0) & self._bits.get(older, 0))
 
     @cached_property
-    def changes(self) -> changes.Changes | None:
-        """None where a partial clone lacks the trees."""
-        try:
-            return changes.changes(self.repo, list(self._bits))
-        except GitError:
-            if not self.repo.is_partial:
-                raise
+    def changes(self) -> Changes | None:
+        """What each commit changed, or None where a partial clone lacks the trees."""
+        listed = self.repo.if_held(lambda: changes(self.repo, list(self._bits)))
+        if listed is None:
             self.gaps.append(index.PARTIAL)
-            return None
+        return listed
 
     @cached_property
     def paths(self) -> dict[str, list[str]]:
@@ -101,14 +77,14 @@ class Sources:
                 for name, kept_parent in reverted_commits(decode_document(commit.message)):
                     for sha in self._undone_by(commit, name, kept_parent):
                         reverts.setdefault(sha, []).append(commit)
-        standing = undone({sha: [c.sha for c in commits] for sha, commits in reverts.items()})
-        return {sha: commits[-1] for sha, commits in reverts.items() if sha in standing}
+        still_reverted = undone({sha: [c.sha for c in commits] for sha, commits in reverts.items()})
+        return {sha: commits[-1] for sha, commits in reverts.items() if sha in still_reverted}
 
     def _undone_by(self, revert: Commit, name: str, kept_parent: str | None) -> list[str]:
-        """Reverting a merge undoes every commit that the merge brought in."""
+        """Return the commits that a revert undoes: for a merge, all that it brought in."""
         target = self._named(name)
         if not kept_parent and target not in self:
-            return [current_name(self.repo, revert, name)]
+            return [_resolve_target(self.repo, revert, name)]
         if not kept_parent or target not in self:
             return [target]
         kept = self._named(kept_parent)
@@ -118,52 +94,170 @@ class Sources:
         return next((sha for sha in self._bits if sha.startswith(name)), name)
 
     def _declarations(self) -> Iterator[Declaration]:
-        notes = note_texts(self.repo, self._bits)
+        notes = read_notes(self.repo, self._bits)
         if notes is None:
             self.gaps.append(index.PARTIAL)
         for commit in self.commits:
-            in_message = list(self._in_message(commit))
-            yield from in_message
-            for block in self._in_notes(commit, (notes or {}).get(commit.sha, ())):
-                note = self._declare(block, commit)
-                note.source = "note"
-                extend_nameless(note, in_message)
-                yield note
+            in_message = self._unless_gap(parse_message(commit))
+            in_note = self._unless_gap(parse_note(commit.sha, (notes or {}).get(commit.sha, b"")))
+            if in_message or in_note:
+                paths = self.paths.get(commit.sha, ())
+                declared = declare_message(commit, in_message, paths)
+                yield from declared
+                yield from declare_note(commit, in_note, paths, declared, author=commit.author)
 
-    def _in_message(self, commit: Commit) -> Iterator[Declaration]:
-        if len(commit.message) > MESSAGE_LIMIT.size:
-            self.gaps.append(index.oversized(commit.sha, "commit"))
-        elif may_hold_record(commit.message):
-            for block in read_message(decode_document(commit.message)):
-                declaration = self._declare(block, commit)
-                declaration.writers = [Writer(commit.author, commit.sha)]
-                yield declaration
+    def _unless_gap(self, blocks: list[Block] | Gap) -> list[Block]:
+        if isinstance(blocks, Gap):
+            self.gaps.append(blocks)
+            return []
+        return blocks
 
-    def _in_notes(self, commit: Commit, texts: Iterable[bytes | None]) -> Iterator[Block]:
-        for text in texts:
-            if text is None:
-                self.gaps.append(index.PARTIAL)
-            elif len(text) > MESSAGE_LIMIT.size:
-                self.gaps.append(index.oversized(commit.sha, "note"))
-            else:
-                yield from read_note(decode_document(text))
 
-    def _declare(self, block: Block, commit: Commit) -> Declaration:
-        return declare(
+def read_notes(repo: Repository, shas: Iterable[str]) -> dict[str, bytes | None] | None:
+    """Return the current note of each commit that has one, with fetched edits merged in.
+
+    None stands for what a partial clone lacks: one note, or the whole list of notes.
+    """
+    versions = repo.if_held(lambda: note_versions(repo, notes_tips(repo)))
+    if versions is None:
+        return None
+    return merge_versions(repo, {sha: versions[sha] for sha in shas if sha in versions})
+
+
+def note_texts(repo: Repository, shas: Iterable[str]) -> dict[str, list[bytes | None]] | None:
+    """Use `read_notes`."""
+    notes = read_notes(repo, shas)
+    return None if notes is None else {sha: [text] for sha, text in notes.items()}
+
+
+def merge_versions(repo: Repository, versions: Mapping[str, Versions]) -> dict[str, bytes | None]:
+    """Merge each note's versions into its current text. None where a partial clone lacks one."""
+    wanted = {blob for note in versions.values() for blob in _blobs_of(note)}
+    if wanted and repo.is_partial:
+        # Asking for an object that the clone lacks would be fatal, so ask which those are.
+        wanted -= list_missing(repo, notes_tips(repo))
+    blobs = read_blobs(repo, list(wanted))
+
+    def merge(note: Versions) -> bytes | None:
+        if not all(blob in blobs for blob in _blobs_of(note)):
+            return None
+        incoming = [(blobs.get(old or ""), blobs.get(new or "")) for old, new in note.incoming]
+        return merge_fetched(blobs.get(note.ours or ""), incoming) or b""
+
+    return {sha: merge(note) for sha, note in versions.items()}
+
+
+def parse_message(commit: Commit, *, strict: bool = False) -> list[Block] | Gap:
+    """Return the blocks of a commit's message, or the gap that says why it was not read."""
+    if len(commit.message) > MESSAGE_LIMIT.size:
+        return index.oversized(commit.sha, "commit")
+    if not may_hold_record(commit.message):
+        return []
+    return read_message(decode_document(commit.message), strict=strict)
+
+
+def parse_note(sha: str, text: bytes | None, *, strict: bool = False) -> list[Block] | Gap:
+    """Return the blocks of a note from `read_notes`, or the gap that says why it was not read."""
+    if text is None:
+        return index.PARTIAL
+    if len(text) > MESSAGE_LIMIT.size:
+        return index.oversized(sha, "note")
+    return read_note(decode_document(text), strict=strict) if text else []
+
+
+def declare_message(
+    commit: Commit, blocks: Iterable[Block], paths: Sequence[str]
+) -> list[Declaration]:
+    """Make declarations of the blocks of a commit's message. `paths` are what it changed."""
+    writers = [Writer(commit.author, commit.sha)]
+    return _declare(commit, blocks, paths, "commit", commit.author, writers)
+
+
+def declare_note(
+    commit: Commit,
+    blocks: Iterable[Block],
+    paths: Sequence[str],
+    in_message: Sequence[Declaration],
+    *,
+    author: str | None,
+    writers: Sequence[Writer] = (),
+) -> list[Declaration]:
+    """Make declarations of the blocks of a commit's note, which may extend those `in_message`."""
+    declarations = _declare(commit, blocks, paths, "note", author, writers)
+    for declaration in declarations:
+        extend_nameless(declaration, in_message)
+    return declarations
+
+
+def paths_of(
+    repo: Repository, commits: Sequence[Commit], known: Changes | None = None
+) -> dict[str, list[str]]:
+    """Return the paths that each commit's records cover, where this clone can tell."""
+    # At the edge of a shallow clone, every file looks new.
+    edge = shallow_edge(repo)
+    inner = [commit for commit in commits if commit.sha not in edge]
+    return repo.if_held(lambda: covered_paths(repo, inner, known)) or {}
+
+
+def moved_target(git: Git, revert: Commit) -> str | None:
+    """Find what a revert undoes, when a rebase or a pick gave that commit another id.
+
+    It is the one recent ancestor with the quoted subject, if the revert changes only its files.
+    """
+    subject = reverted_subject(subject_of(decode_document(revert.message)))
+    if not subject or not revert.parents:
+        return None
+    recent = list_subjects(git, revert.parents, limit=_SEARCHED)
+    namesakes = [sha for sha, its_subject in recent.items() if its_subject == subject]
+    if len(namesakes) != 1:
+        return None
+    try:
+        both = changes(git, [*namesakes, revert.sha])
+    except GitError:
+        return None  # A partial clone may lack the trees.
+    made, reverted = ({change.path for change in both.of(sha)} for sha in (*namesakes, revert.sha))
+    return namesakes[0] if reverted <= made else None
+
+
+def _declare(
+    commit: Commit,
+    blocks: Iterable[Block],
+    paths: Sequence[str],
+    source: Source,
+    author: str | None,
+    writers: Sequence[Writer],
+) -> list[Declaration]:
+    subject = subject_of(decode_document(commit.message))
+    return [
+        declare(
             block,
             sha=commit.sha,
-            author=commit.author,
+            author=author,
             time=commit.time,
-            subject=subject_of(decode_document(commit.message.partition(b"\n\n")[0])),
-            paths=self.paths.get(commit.sha, ()),
+            subject=subject,
+            source=source,
+            paths=paths,
+            writers=writers,
         )
+        for block in blocks
+    ]
+
+
+def _blobs_of(note: Versions) -> list[str]:
+    return [blob for pair in ([note.ours], *note.incoming) for blob in pair if blob]
 
 
 def _parents_first(commits: list[Commit]) -> list[Commit]:
-    """An order that already puts parents first is kept."""
+    """Sort commits so that parents come first, keeping an order that already does."""
     places = {commit.sha: place for place, commit in enumerate(commits)}
     if all(places.get(parent, -1) < places[c.sha] for c in commits for parent in c.parents):
         return commits
     by_time = sorted(commits, key=lambda commit: commit.time)
     order = TopologicalSorter({commit.sha: commit.parents for commit in by_time}).static_order()
     return [commits[places[sha]] for sha in order if sha in places]
+
+
+def _resolve_target(git: Git, revert: Commit, name: str) -> str:
+    """Return the commit that a revert calls `name`, as its own history knows it."""
+    is_held = existing_commits(git, [name]) and is_ancestor(git, name, revert.sha)
+    return name if is_held else moved_target(git, revert) or name

@@ -1,24 +1,15 @@
-"""Following a path through the renames of files and folders, in the order that ancestry gives.
+"""Following paths through renames of files and folders, and finding those that are gone."""
 
-What commits did to the names in the tree: files gained and lost, files and folders moved.
-
-Records whose files are all gone.
-
-The tips' trees decide. The index's events cannot: a merge that keeps a file which one side deleted,
-or drops one that a side added, equals one of its parents there and so leaves no event.
-"""
-
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
 
-from lorepipe.git import changes as trees
-from lorepipe.git.changes import Change, Changes
-from lorepipe.git.commits import Commit, Listing
-from lorepipe.git.repository import GitError, Repository
+from lorepipe.cache import Store
+from lorepipe.git.objects import Listing
+from lorepipe.git.repository import Repository
+from lorepipe.history.events import Event as Event
+from lorepipe.history.events import events_between as events_between
+from lorepipe.history.events import find_events as find_events
 from lorepipe.history.graph import Graph, Reach
 from lorepipe.history.index import PARTIAL
-from lorepipe.history.store import Store
 from lorepipe.protocol.values import folders_of, parse_scope, with_folders
 from lorepipe.wire import Record
 
@@ -26,34 +17,37 @@ from lorepipe.wire import Record
 _MAX_DEPTH = 128
 _MOVES = "SELECT path, number, target FROM events WHERE kind = 'moved' AND path IN ({})"
 
-Move = tuple[int, str]
+_COVERED = "SELECT DISTINCT name FROM handles WHERE kind = 'path'"
+_OF_NAMES = """FROM handles JOIN declarations ON id = declaration
+    WHERE kind = 'path' AND name IN ({})"""
+_LATEST = f"SELECT name, max(number) {_OF_NAMES} GROUP BY name"
+_COVERING = f"SELECT ref {_OF_NAMES}"
+_PERHAPS_RENAMED = """SELECT path, number FROM events JOIN gaps USING (number)
+    WHERE kind = 'lost' AND reason = ? AND path IN ({})"""
+
+_Move = tuple[int, str]
 """A commit's number, and the name that it gave."""
 
 
-def inside(folder: str) -> tuple[str, str]:
-    """Bounds for `name >= ? AND name < ?`. In byte order, `0` follows `/`."""
-    return f"{folder}/", f"{folder}0"
-
-
 class Renames:
-    """The renames that one view of history holds."""
+    """Follows the renames in one view of history, in the order that ancestry gives."""
 
     def __init__(self, store: Store, graph: Graph, reach: Reach) -> None:
         self._store = store
         self._graph = graph
         self._reach = reach
-        self._moves_from: dict[str, list[Move]] = {}
-        self._moves_of: dict[str, list[Move]] = {}
+        self._moves_from: dict[str, list[_Move]] = {}
+        self._moves_of: dict[str, list[_Move]] = {}
         self._moved_folders: dict[str, list[str]] = {}
-        self._onward: dict[Move, list[Move]] = {}
+        self._onward: dict[_Move, list[_Move]] = {}
 
     def moved(self, paths: set[str]) -> set[str]:
-        """Those of `paths` that were ever moved, alone or with a folder."""
+        """Return those of `paths` that were ever moved, alone or with a folder."""
         self._load(paths)
         return {path for path in paths if self._moves(path)}
 
     def follow(self, path: str, number: int) -> set[str]:
-        """Today's names of what was called `path` at commit `number`."""
+        """Return today's names of what was called `path` at commit `number`."""
         if not self._moves(path):
             return {path}
         names, taken = set(), set()
@@ -69,14 +63,14 @@ class Renames:
         return names or {path}
 
     def outcomes(self, path: str, latest: int) -> set[str]:
-        """Every name that `follow` may give for a commit numbered up to `latest`."""
+        """Return every name that `follow` may give for a commit numbered up to `latest`."""
         moves = self._moves(path)
         names = self.follow(path, latest)
         names.update(*(self.follow(target, number) for number, target in moves))
         return names | {path} if all(number < latest for number, _ in moves) else names
 
     def successors(self, path: str) -> set[str]:
-        """Today's names of a path that was moved away, if nothing has taken its place since."""
+        """Return today's names of a path that was moved, if nothing has replaced it."""
         if not (moves := self._moves(path)):
             return set()
         arrivals = set(self._arrivals(path))
@@ -88,7 +82,7 @@ class Renames:
         } - {path}
 
     def former_names(self, paths: Iterable[str]) -> set[str]:
-        """`paths`, and every name that might lead to them or into them. `follow` decides."""
+        """Return `paths`, and every name that may lead to them or into them."""
         pending: list[tuple[str, int | None]] = [(path, None) for path in paths]
         seen = set(pending)
         while pending:
@@ -98,10 +92,11 @@ class Renames:
         return {name for name, _ in seen}
 
     def ever_held(self, path: str) -> bool:
+        """Whether any commit put a file at `path` or inside it."""
         return any(self._arrivals(path))
 
     def spelled_as(self, path: str) -> set[str]:
-        """The names in history that a case-blind disk takes for `path`."""
+        """Return the names in history that differ from `path` only in letter case."""
         wanted = f"{path}/".casefold()
         rows = self._store.run("SELECT DISTINCT path FROM events WHERE kind = 'gained'")
         held = (name for (name,) in rows if f"{name}/".casefold().startswith(wanted))
@@ -118,7 +113,7 @@ class Renames:
                     paths.append(target.removesuffix("/"))
 
     def _unread(self, paths: Iterable[str]) -> set[str]:
-        """The `_containers` of these paths whose moves are still to be read."""
+        """Return the `_containers` of these paths whose moves are still to be read."""
         unread = set()
         for path in paths:
             if path not in self._moves_from:
@@ -129,8 +124,8 @@ class Renames:
                 path = path.rpartition("/")[0]
         return unread
 
-    def _moves(self, path: str) -> list[Move]:
-        """The moves of the path and its folders. Within a commit, the innermost wins."""
+    def _moves(self, path: str) -> list[_Move]:
+        """Return the moves of a path and its folders. Within a commit, the innermost wins."""
         if path not in self._moves_of:
             if path not in self._moves_from:
                 self._load([path])
@@ -144,7 +139,7 @@ class Renames:
         return self._moves_of[path]
 
     def _moved_around(self, path: str) -> list[str]:
-        """Those of the path as a folder, and of its folders, that were moved. Innermost first."""
+        """Return the moved folders at or around a path, innermost first."""
         parent = path.rpartition("/")[0]
         if parent not in self._moved_folders:
             folders = (f"{folder}/" for folder in folders_of(path))
@@ -152,8 +147,11 @@ class Renames:
         around = self._moved_folders[parent]
         return [f"{path}/", *around] if self._moves_from.get(f"{path}/") else around
 
-    def _next_moves(self, arrival: Move) -> list[Move]:
-        """A move before the arrival took an earlier file of that name. Any other took this one."""
+    def _next_moves(self, arrival: _Move) -> list[_Move]:
+        """Return the moves that next took the file which arrived at a name.
+
+        A move before its arrival took an earlier file of that name.
+        """
         if arrival not in self._onward:
             since, path = arrival
             precedes = self._graph.precedes
@@ -164,13 +162,13 @@ class Renames:
         return self._onward[arrival]
 
     def _arrivals(self, path: str) -> Iterator[int]:
-        """The commits that put a file at `path`, or inside it."""
+        """Yield the commits that put a file at `path`, or inside it."""
         query = "SELECT number FROM events WHERE kind = 'gained' AND "
         rows = self._store.run(query + "(path = ? OR path >= ? AND path < ?)", path, *inside(path))
         return (number for (number,) in rows if number in self._reach)
 
     def _sources(self, path: str, until: int | None) -> set[tuple[str, int]]:
-        """The moves that brought something to `path` by commit `until`: each name and commit."""
+        """Return the name and commit of each move to `path`, up to commit `until`."""
         query = "SELECT path, target, number FROM events WHERE kind = 'moved' AND "
         around = self._store.among(query + "target IN ({})", _containers(path))
         within = self._store.run(query + "target > ? AND target < ?", *inside(path))
@@ -184,113 +182,17 @@ class Renames:
         }
 
 
-def _containers(path: str) -> list[str]:
-    """The path as a file, as a folder, and the folders around it."""
-    return [path, f"{path}/", *(f"{folder}/" for folder in folders_of(path))]
-
-
-def _rebased(path: str, source: str, target: str) -> str:
-    return target.removesuffix("/") + path[len(source.removesuffix("/")) :]
-
-
-class Event(NamedTuple):
-    path: str
-    kind: Literal["gained", "lost", "moved"]
-    target: str = ""
-
-
-def find_events(
-    repo: Repository, commits: Sequence[Commit], changes: Changes
-) -> tuple[dict[str, list[Event]], list[str]]:
-    """Each commit's events, and the commits whose renames a partial clone may hide."""
-    listed = {sha: changes.of(sha) for sha in changes.adding_or_removing()}
-    # Comparing contents is the slow part, and few commits could hold a rename at all.
-    suspects = [c for c in commits if c.sha in listed and _may_rename(listed[c.sha])]
-    unsure = []
-    try:
-        renames = trees.with_renames(repo, suspects)
-    except GitError:
-        if not repo.is_partial:
-            raise
-        renames = trees.with_renames(repo, suspects, exact=True)
-        unsure = [commit.sha for commit in suspects if _may_rename(renames.of(commit.sha))]
-    listed |= {commit.sha: renames.of(commit.sha) for commit in suspects}
-    return {sha: list(_events(its_changes)) for sha, its_changes in listed.items()}, unsure
-
-
-def events_between(repo: Repository, old: str, new: str) -> list[Event]:
-    try:
-        return list(_events(trees.renames_between(repo, old, new)))
-    except GitError:
-        if not repo.is_partial:
-            raise
-        return list(_events(trees.renames_between(repo, old, new, exact=True)))
-
-
-def _may_rename(changes: Sequence[Change]) -> bool:
-    statuses = {change.status for change in changes if not change.is_folder}
-    return {"A", "D"} <= statuses or any(status.startswith("AA") for status in statuses)
-
-
-def _events(changes: Sequence[Change]) -> Iterator[Event]:
-    for change in changes:
-        if change.is_folder:
-            continue
-        if change.sources or set(change.status) == {"A"}:
-            yield Event(change.path, "gained")
-        elif set(change.status) == {"D"}:
-            yield Event(change.path, "lost")
-        for source in change.sources:
-            yield Event(source, "moved", change.path)
-    yield from _folder_moves(changes)
-
-
-def _folder_moves(changes: Sequence[Change]) -> Iterator[Event]:
-    """A folder moved if it is gone, and most of its files went to one folder that is new."""
-    folders = [change for change in changes if change.is_folder]
-    gone = {name for change in folders for name in _names_lost(change)}
-    new = {change.path for change in folders if change.status in ("A", "R")}
-    if not gone or not new:
-        return
-    files = [change for change in changes if not change.is_folder]
-    sizes = Counter(f for change in files for name in _names_lost(change) for f in folders_of(name))
-    votes = Counter(
-        pair
-        for change in files
-        for old in change.sources
-        for pair in _folder_pairs(old, change.path)
-    )
-    for (source, target), count in votes.items():
-        if source in gone and target in new and count * 2 > sizes[source]:
-            yield Event(f"{source}/", "moved", f"{target}/")
-
-
-def _names_lost(change: Change) -> list[str]:
-    return [change.path] if change.status == "D" else change.sources
-
-
-def _folder_pairs(old: str, new: str) -> Iterator[tuple[str, str]]:
-    """`a/x/f` to `b/x/f` speaks for `a/x` to `b/x`, and for `a` to `b`."""
-    for source, target in zip(folders_of(old), folders_of(new), strict=False):
-        yield source, target
-        if source.rpartition("/")[2] != target.rpartition("/")[2]:
-            break
-
-
-_COVERED = "SELECT DISTINCT name FROM handles WHERE kind = 'path'"
-_OF_NAMES = """FROM handles JOIN declarations ON id = declaration
-    WHERE kind = 'path' AND name IN ({})"""
-_LATEST = f"SELECT name, max(number) {_OF_NAMES} GROUP BY name"
-_COVERING = f"SELECT ref {_OF_NAMES}"
-_PERHAPS_RENAMED = """SELECT path, number FROM events JOIN gaps USING (number)
-    WHERE kind = 'lost' AND reason = ? AND path IN ({})"""
-
-
 class Orphans:
+    """Finds the records whose files are all gone.
+
+    The tips' trees decide. The index's events cannot: a merge that keeps a file which one side
+    deleted equals one of its parents there, and so leaves no event.
+    """
+
     def __init__(
         self, repo: Repository, tips: Sequence[str], store: Store, reach: Reach, renames: Renames
     ) -> None:
-        self._is_partial = repo.is_partial
+        self._repo = repo
         self._listing = Listing(repo, tips)
         self._store = store
         self._reach = reach
@@ -299,9 +201,10 @@ class Orphans:
     def among(
         self, records: Sequence[Record], former: Mapping[str, set[str]], asked: Collection[str] = ()
     ) -> list[Record]:
-        """`former` has, by ref, the declared names that were moved since.
+        """Return the orphans among `records`.
 
-        One file that lives clears a record. Most often that is an `asked` one, or else its first.
+        `former` has, by ref, the declared names that were moved since. One surviving file clears a
+        record, so the likeliest are tried first: the `asked` ones, or else each record's first.
         """
         if not (suspects := [record for record in records if record.paths]):
             return []
@@ -320,7 +223,7 @@ class Orphans:
         ]
 
     def candidates(self) -> set[str]:
-        """The refs of every orphan, and of other records that lost a file."""
+        """Return the refs of every orphan, and of other records that lost a file."""
         names = {name for (name,) in self._store.run(_COVERED)}
         latest = self._store.among(_LATEST, self.gone(names) | self._renames.moved(names))
         # Most absent names were only moved. That is settled by name, and not for each record.
@@ -330,19 +233,30 @@ class Orphans:
         return {ref for (ref,) in self._store.among(_COVERING, doubtful)}
 
     def gone(self, paths: set[str]) -> set[str]:
-        """Those of `paths` that no tip holds, leaving out any that this clone cannot judge."""
-        try:
-            absent = paths - self._listing.holding(paths)
-        except GitError:
-            if not self._is_partial:
-                raise
+        """Return those of `paths` that no tip holds, except any this clone cannot judge."""
+        if (held := self._repo.if_held(lambda: self._listing.holding(paths))) is None:
             return set()
-        if self._is_partial:
+        absent = paths - held
+        if absent and self._repo.is_partial:
             rows = self._store.among(_PERHAPS_RENAMED, absent, PARTIAL.reason)
             absent -= {path for path, number in rows if number in self._reach}
         return absent
 
     def _looks_ahead(self, record: Record) -> bool:
-        """A scope may name an ignored file, or one still to be written. Neither is gone."""
+        """Whether a scope names a file that git never had: ignored, or yet to come."""
         scopes = (parse_scope(value)[0] for value in record.values("X-Scope") if value)
         return not all(map(self._renames.ever_held, scopes))
+
+
+def inside(folder: str) -> tuple[str, str]:
+    """Return the bounds of a folder's paths for `name >= ? AND name < ?`. `0` follows `/`."""
+    return f"{folder}/", f"{folder}0"
+
+
+def _containers(path: str) -> list[str]:
+    """Return the path as a file, as a folder, and the folders around it."""
+    return [path, f"{path}/", *(f"{folder}/" for folder in folders_of(path))]
+
+
+def _rebased(path: str, source: str, target: str) -> str:
+    return target.removesuffix("/") + path[len(source.removesuffix("/")) :]

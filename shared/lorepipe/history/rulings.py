@@ -2,8 +2,6 @@
 
 A set of rulings is an integer with a bit for each one's id. Counting a term among the rulings that
 some tips reach is then one `&`, however many there are.
-
-Declarations as the index stores them.
 """
 
 import re
@@ -13,12 +11,10 @@ from functools import reduce
 from itertools import groupby
 from operator import or_
 
-import msgspec
-from msgspec.structs import astuple
-
+from lorepipe.cache import Row, Store
 from lorepipe.history.graph import Reach
-from lorepipe.history.store import Row, Store
-from lorepipe.protocol.records import Declaration, Ruling, rulings_in
+from lorepipe.history.index import read_declaration as read_declaration
+from lorepipe.protocol.records import Ruling
 
 COLUMNS = "id, ref, alternative, reason, terms, reason_terms"
 
@@ -33,12 +29,77 @@ _RESTATED = """SELECT rulings.id, rulings.ref, alternative
     ORDER BY source = 'note', rulings.time, sha, declaration"""
 
 
+class Concordance:
+    """Looks up by term the rulings that `reach` declared by `at`. Restated ones count once."""
+
+    def __init__(self, store: Store, reach: Reach, at: float | None) -> None:
+        self._store = store
+        traits = self._read(_TRAIT, [_ANY, _QUOTING])
+        self._quoting = traits[_QUOTING]
+        unseen = set(self._unseen(reach, at))
+        restated = [row for row in store.run(_RESTATED) if row[0] not in unseen]
+        latest = {(ref, alternative): row_id for row_id, ref, alternative in restated}
+        earlier = {row[0] for row in restated}.difference(latest.values())
+        self._seen = traits[_ANY] & ~_as_bits(unseen | earlier)
+
+    def count(self) -> int:
+        return self._seen.bit_count()
+
+    def frequencies(self, terms: Collection[str]) -> dict[str, tuple[int, int]]:
+        """Count the alternatives, and the reasons, that hold each term."""
+        alternatives, reasons = self._read(_ALTERNATIVE, terms), self._read(_REASON, terms)
+        return {
+            term: ((bits & self._seen).bit_count(), (reasons[term] & self._seen).bit_count())
+            for term, bits in alternatives.items()
+        }
+
+    def rulings(self) -> list[Ruling]:
+        return self._fetch(self._seen)
+
+    def of_refs(self, refs: Collection[str]) -> list[Ruling]:
+        rows = self._store.among("SELECT id FROM rulings WHERE ref IN ({})", refs)
+        return self._fetch(_as_bits([row_id for (row_id,) in rows]) & self._seen)
+
+    def holding(self, terms: Collection[str], at_least: int) -> list[Ruling]:
+        """Return the rulings whose alternatives hold at least so many of `terms`."""
+        with_count = [self._seen] + [0] * at_least
+        for bits in self._read(_ALTERNATIVE, terms).values():
+            for count in range(at_least, 0, -1):
+                with_count[count] |= with_count[count - 1] & bits
+        return self._fetch(with_count[at_least])
+
+    def quoting(self, terms: Collection[str]) -> list[Ruling]:
+        """Return the rulings whose alternatives hold one of `terms` and may quote code."""
+        holding = reduce(or_, self._read(_ALTERNATIVE, terms).values(), 0)
+        return self._fetch(holding & self._quoting & self._seen)
+
+    def _read(self, field: int, terms: Collection[str]) -> dict[str, int]:
+        found = dict.fromkeys(terms, 0)
+        query = "SELECT term, page, bits FROM terms WHERE field = ? AND term IN ({})"
+        for term, page, bits in self._store.among(query, terms, field):
+            found[term] |= int.from_bytes(bits, "little") << page * _PAGE
+        return found
+
+    def _fetch(self, bits: int) -> list[Ruling]:
+        query = f"SELECT {COLUMNS} FROM rulings WHERE id IN ({{}})"
+        return [Ruling(*row[1:]) for row in self._store.among(query, _as_ids(bits))]
+
+    def _unseen(self, reach: Reach, at: float | None) -> Iterator[int]:
+        query = "SELECT id FROM rulings WHERE number >= ? AND number < ?"
+        for hole in reach.holes:
+            yield from (row_id for (row_id,) in self._store.run(query, *hole))
+        if at is not None:
+            later = self._store.run("SELECT id FROM rulings WHERE time > ?", at)
+            yield from (row_id for (row_id,) in later)
+
+
 def may_quote(alternative: str) -> bool:
+    """Whether an alternative may quote code, such as a call, a flag or a name in backticks."""
     return bool(_MAY_QUOTE.search(alternative))
 
 
 def toggle(store: Store, rows: Iterable[Row]) -> None:
-    """Enter rulings that are new, or strike out those that are going. Rows hold `COLUMNS`."""
+    """Add new rulings to the sets of terms, or remove those that are going. Rows hold `COLUMNS`."""
     for page, on_page in groupby(rows, key=lambda row: row[0] // _PAGE):
         alternatives, reasons, traits = (defaultdict[str, int](int) for _ in range(3))
         for row_id, _, alternative, _, terms, reason_terms in on_page:
@@ -66,70 +127,6 @@ def _flip(store: Store, field: int, page: int, sets: dict[str, int]) -> None:
     store.run_many("REPLACE INTO terms VALUES (?, ?, ?, ?)", rows)
 
 
-class Concordance:
-    """The rulings that `reach` had declared by `at`. One that was restated counts once."""
-
-    def __init__(self, store: Store, reach: Reach, at: float | None) -> None:
-        self._store = store
-        traits = self._read(_TRAIT, [_ANY, _QUOTING])
-        self._quoting = traits[_QUOTING]
-        unseen = set(self._unseen(reach, at))
-        restated = [row for row in store.run(_RESTATED) if row[0] not in unseen]
-        latest = {(ref, alternative): row_id for row_id, ref, alternative in restated}
-        earlier = {row[0] for row in restated}.difference(latest.values())
-        self._seen = traits[_ANY] & ~_as_bits(unseen | earlier)
-
-    def count(self) -> int:
-        return self._seen.bit_count()
-
-    def frequencies(self, terms: Collection[str]) -> dict[str, tuple[int, int]]:
-        """How many alternatives hold each term, and how many reasons."""
-        alternatives, reasons = self._read(_ALTERNATIVE, terms), self._read(_REASON, terms)
-        return {
-            term: ((bits & self._seen).bit_count(), (reasons[term] & self._seen).bit_count())
-            for term, bits in alternatives.items()
-        }
-
-    def rulings(self) -> list[Ruling]:
-        return self._fetch(self._seen)
-
-    def of_refs(self, refs: Collection[str]) -> list[Ruling]:
-        rows = self._store.among("SELECT id FROM rulings WHERE ref IN ({})", refs)
-        return self._fetch(_as_bits([row_id for (row_id,) in rows]) & self._seen)
-
-    def holding(self, terms: Collection[str], at_least: int) -> list[Ruling]:
-        """Those whose alternatives hold so many of `terms`."""
-        with_count = [self._seen] + [0] * at_least
-        for bits in self._read(_ALTERNATIVE, terms).values():
-            for count in range(at_least, 0, -1):
-                with_count[count] |= with_count[count - 1] & bits
-        return self._fetch(with_count[at_least])
-
-    def quoting(self, terms: Collection[str]) -> list[Ruling]:
-        """Those whose alternatives hold one of `terms` and may quote code."""
-        holding = reduce(or_, self._read(_ALTERNATIVE, terms).values(), 0)
-        return self._fetch(holding & self._quoting & self._seen)
-
-    def _read(self, field: int, terms: Collection[str]) -> dict[str, int]:
-        found = dict.fromkeys(terms, 0)
-        query = "SELECT term, page, bits FROM terms WHERE field = ? AND term IN ({})"
-        for term, page, bits in self._store.among(query, terms, field):
-            found[term] |= int.from_bytes(bits, "little") << page * _PAGE
-        return found
-
-    def _fetch(self, bits: int) -> list[Ruling]:
-        query = f"SELECT {COLUMNS} FROM rulings WHERE id IN ({{}})"
-        return [Ruling(*row[1:]) for row in self._store.among(query, _as_ids(bits))]
-
-    def _unseen(self, reach: Reach, at: float | None) -> Iterator[int]:
-        query = "SELECT id FROM rulings WHERE number >= ? AND number < ?"
-        for hole in reach.holes:
-            yield from (row_id for (row_id,) in self._store.run(query, *hole))
-        if at is not None:
-            later = self._store.run("SELECT id FROM rulings WHERE time > ?", at)
-            yield from (row_id for (row_id,) in later)
-
-
 def _as_ids(bits: int) -> Iterator[int]:
     return (found.start() for found in re.finditer("1", f"{bits:b}"[::-1]))
 
@@ -139,57 +136,3 @@ def _as_bits(ids: Collection[int]) -> int:
     for row_id in ids:
         bits[row_id >> 3] |= 1 << (row_id & 7)
     return int.from_bytes(bits, "little")
-
-
-_HANDLE_KEYS = frozenset({"Supersedes", "Follows", "Expires", "X-Forbid"})
-_RULINGS = f"SELECT {COLUMNS} FROM rulings"
-_ADD_RULING = """INSERT OR IGNORE INTO rulings VALUES (
-    NULL, ?, ?, ?, ?, ?, ?, ?, ?, EXISTS (SELECT 1 FROM rulings WHERE (ref, alternative) = (?4, ?5))
-)"""
-
-read_declaration = msgspec.msgpack.Decoder(Declaration).decode
-
-
-def add_declarations(store: Store, numbered: Iterable[tuple[int, Declaration]]) -> None:
-    (last,) = store.run("SELECT coalesce(max(id), 0) FROM declarations").fetchone()
-    rows, handles, rulings = [], [], []
-    for row_id, (number, declared) in enumerate(numbered, last + 1):
-        sha = bytes.fromhex(declared.sha or "")
-        columns = sha, number, declared.time, declared.source, declared.ref, bool(declared.id)
-        rows.append((row_id, *columns, msgspec.msgpack.encode(declared)))
-        handles += [(kind, name, row_id) for kind, name in _handles(declared)]
-        for ruling in rulings_in(declared.ref, declared.trailers):
-            rulings.append((row_id, number, declared.time, *astuple(ruling)))
-    store.run_many("INSERT INTO declarations VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
-    store.run_many("INSERT OR IGNORE INTO handles VALUES (?, ?, ?)", handles)
-    _add_rulings(store, rulings)
-
-
-def remove_note(store: Store, sha: bytes) -> None:
-    where = "WHERE sha = ? AND source = 'note'"
-    notes = store.run(f"SELECT id, number, body FROM declarations {where}", sha).fetchall()
-    for row_id, commit, body in notes:
-        handles = ((*handle, row_id) for handle in _handles(read_declaration(body)))
-        store.run_many("DELETE FROM handles WHERE (kind, name, declaration) = (?, ?, ?)", handles)
-        own = "WHERE number = ? AND declaration = ?"
-        toggle(store, store.run(f"{_RULINGS} {own}", commit, row_id))
-        store.run(f"DELETE FROM rulings {own}", commit, row_id)
-    store.run(f"DELETE FROM declarations {where}", sha)
-    number = "(SELECT number FROM commits WHERE sha = ?)"
-    store.run(f"DELETE FROM gaps WHERE source = 'note' AND number = {number}", sha)
-
-
-def message_declarations(store: Store, sha: bytes) -> list[Declaration]:
-    query = "SELECT body FROM declarations WHERE sha = ? AND source = 'commit' ORDER BY id"
-    return [read_declaration(body) for (body,) in store.run(query, sha)]
-
-
-def _add_rulings(store: Store, rows: list[Row]) -> None:
-    (last,) = store.run("SELECT coalesce(max(id), 0) FROM rulings").fetchone()
-    store.run_many(_ADD_RULING, rows)
-    toggle(store, store.run(f"{_RULINGS} WHERE id > ?", last))
-
-
-def _handles(declaration: Declaration) -> Iterator[tuple[str, str]]:
-    yield from (("path", path) for path in declaration.paths)
-    yield from ((t.key, t.value) for t in declaration.trailers if t.key in _HANDLE_KEYS)

@@ -1,9 +1,5 @@
-"""Validating messages and commits against their repository: shape first, then references.
+"""Validating messages and commits against their repository: shape first, then references."""
 
-Reference checks: the ids that a record names must be declared in earlier history.
-"""
-
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,7 +8,7 @@ from lorepipe.errors import MESSAGE_LIMIT
 from lorepipe.git.commits import read_commits
 from lorepipe.git.message_file import stored_message
 from lorepipe.git.repository import Config, Repository
-from lorepipe.history.read import note_texts
+from lorepipe.git.revisions import next_parents as next_parents
 from lorepipe.protocol.dialects import is_record_id
 from lorepipe.protocol.keys import REFERENCE_KEYS
 from lorepipe.protocol.screen import screen_problem
@@ -37,23 +33,85 @@ OpenMemory = Callable[[], "Memory"]
 """Called at most once, and only if a record has an id or names one."""
 
 
-class Subject(NamedTuple):
+_REFETCH = "run git fetch --refetch --no-filter"
+
+
+class Review(NamedTuple):
+    """What validation found, and how many records it looked at."""
+
+    problems: list[Problem]
+    gaps: list[Gap]
+    records: int
+
+
+class _Subject(NamedTuple):
     """A commit under validation. `sha` is None for a message that is not yet one."""
 
     sha: str | None
     message: Checked
-    notes: Sequence[Checked] = ()
-    """More than one where clones edited the note apart."""
+    note: Checked | None = None
 
     @property
     def parts(self) -> list[Checked]:
-        return [self.message, *self.notes]
+        return [self.message, self.note] if self.note else [self.message]
 
 
-class References:
-    """Looks up the ids of all subjects at once. `gaps` fills as checks fail to run."""
+def rules_of(repo: Repository | None, *, strict: bool = False) -> Rules:
+    """Read the dialects that a repository accepts from its git config."""
+    names = " ".join(repo.config.all("commitlore.dialect")) if repo else ""
+    return Rules(strict, frozenset(names.lower().replace(",", " ").split()))
 
-    def __init__(self, subjects: Sequence[Subject], open_memory: OpenMemory | None) -> None:
+
+def review_message(text: str, rules: Rules, open_memory: OpenMemory | None) -> Review:
+    """Validate a message that is not yet a commit. `open_memory` is None with no repository."""
+    return _review([_Subject(None, check_shape(text, rules))], open_memory, [])
+
+
+def review_message_file(
+    content: str, config: Config, rules: Rules, open_memory: OpenMemory | None
+) -> Review:
+    """Validate what git will store of a hook's file. Lines are numbered as in the file."""
+    stored = stored_message(content, config, MESSAGE_LIMIT)
+    review = review_message(stored.text, rules, open_memory)
+    for problem in review.problems:
+        problem.line = problem.line and stored.lines[problem.line - 1]
+    return review
+
+
+def review_commits(
+    repo: Repository, shas: Sequence[str], rules: Rules, open_memory: OpenMemory
+) -> Review:
+    """Validate commits and their notes, each against its own ancestors."""
+    from lorepipe.history.read import read_notes  # The commit hook does without it.
+
+    notes = read_notes(repo, shas)
+    subjects: list[_Subject] = []
+    gaps: list[Gap] = []
+
+    def text_of(raw: bytes | None, name: str) -> str:
+        if raw is None:
+            gaps.append(Gap("partial-clone", f"{name} was not checked; {_REFETCH}"))
+        elif len(raw) > MESSAGE_LIMIT.size:
+            gaps.append(Gap("oversized", f"{name} was not checked: it is over {MESSAGE_LIMIT}"))
+        else:
+            return decode_document(raw)
+        return ""
+
+    if notes is None:
+        gaps.append(Gap("partial-clone", f"notes were not checked; {_REFETCH}"))
+        notes = {}
+    for commit in read_commits(repo, shas):
+        message = check_shape(text_of(commit.message, f"the message of {commit.sha[:12]}"), rules)
+        text = text_of(notes.get(commit.sha, b""), f"the note on {commit.sha[:12]}")
+        note = check_shape(text, rules, is_note=True) if text else None
+        subjects.append(_Subject(commit.sha, message, note))
+    return _review(subjects, open_memory, gaps)
+
+
+class _References:
+    """Checks that the ids which records name are declared earlier. `gaps` is what it could not."""
+
+    def __init__(self, subjects: Sequence[_Subject], open_memory: OpenMemory | None) -> None:
         self.gaps: list[Gap] = []
         self._declared_in: dict[str, list[str]] = defaultdict(list)
         ids = {
@@ -69,7 +127,7 @@ class References:
             if declaration.sha:
                 self._declared_in[declaration.ref].append(declaration.sha)
 
-    def check(self, subject: Subject, part: Checked) -> Iterator[Problem]:
+    def check(self, subject: _Subject, part: Checked) -> Iterator[Problem]:
         siblings = {block.ref for each in subject.parts for block in each.blocks}
         for block in part.blocks:
             own = block.ref
@@ -87,7 +145,7 @@ class References:
                     Caution, id_entry(block), "redeclared-id", want="a new id", fix=fix
                 )
 
-    def _check_reference(self, entry: Entry, subject: Subject, part: Checked) -> Iterator[Problem]:
+    def _check_reference(self, entry: Entry, subject: _Subject, part: Checked) -> Iterator[Problem]:
         if self._find(entry.value, before=subject.sha):
             return
         if blind_spots := self._blind_spots():
@@ -103,14 +161,14 @@ class References:
         )
 
     def _find(self, ref: str, *, before: str | None) -> str | None:
-        """A commit that declares `ref` and is an ancestor of `before`."""
+        """Return a commit that declares `ref` and is an ancestor of `before`."""
         for sha in self._declared_in.get(ref, ()):
             if before is None or (self._memory and self._memory.precedes(sha, before)):
                 return sha
         return None
 
     def _blind_spots(self) -> list[Gap]:
-        """Reasons why an id that we did not find may exist all the same."""
+        """Return the reasons why an id that we did not find may exist all the same."""
         if self._memory is None:
             return [Gap("no-repository", "there is no history here; run this in the repository")]
         # A partial clone holds every message. Of what declares ids, it can lack only notes.
@@ -118,78 +176,8 @@ class References:
         return [gap for gap in self._memory.gaps if gap.reason != "partial-clone" or has_notes]
 
 
-_REFETCH = "run git fetch --refetch --no-filter"
-
-
-class Review(NamedTuple):
-    problems: list[Problem]
-    gaps: list[Gap]
-    records: int
-
-
-def rules_of(repo: Repository | None, *, strict: bool = False) -> Rules:
-    names = " ".join(repo.config.all("commitlore.dialect")) if repo else ""
-    return Rules(strict, frozenset(names.lower().replace(",", " ").split()))
-
-
-def next_parents(repo: Repository) -> list[str]:
-    """The commits that the next one will descend from: HEAD, and whatever is being merged."""
-    parents = [repo.head] if repo.head else []
-    merge_head = os.path.join(repo.git_dir, "MERGE_HEAD")
-    if os.path.exists(merge_head):
-        with open(merge_head, encoding="ascii") as file:
-            parents += filter(None, map(repo.find_commit, file.read().split()))
-    return parents
-
-
-def review_message(text: str, rules: Rules, open_memory: OpenMemory | None) -> Review:
-    """A message that is not yet a commit. `open_memory` is None outside a repository."""
-    return _review([Subject(None, check_shape(text, rules))], open_memory, [])
-
-
-def review_message_file(
-    content: str, config: Config, rules: Rules, open_memory: OpenMemory | None
-) -> Review:
-    """What git will store of a commit-msg hook's file. Lines are numbered as in the file."""
-    stored = stored_message(content, config, MESSAGE_LIMIT)
-    review = review_message(stored.text, rules, open_memory)
-    for problem in review.problems:
-        problem.line = problem.line and stored.lines[problem.line - 1]
-    return review
-
-
-def review_commits(
-    repo: Repository, shas: Sequence[str], rules: Rules, open_memory: OpenMemory
-) -> Review:
-    """Commits and their notes, each against its own ancestors."""
-    notes = note_texts(repo, shas)
-    subjects: list[Subject] = []
-    gaps: list[Gap] = []
-
-    def text_of(raw: bytes | None, name: str) -> str:
-        if raw is None:
-            gaps.append(Gap("partial-clone", f"{name} was not checked; {_REFETCH}"))
-        elif len(raw) > MESSAGE_LIMIT.size:
-            gaps.append(Gap("oversized", f"{name} was not checked: it is over {MESSAGE_LIMIT}"))
-        else:
-            return decode_document(raw)
-        return ""
-
-    if notes is None:
-        gaps.append(Gap("partial-clone", f"notes were not checked; {_REFETCH}"))
-        notes = {}
-    for commit in read_commits(repo, shas):
-        message = check_shape(text_of(commit.message, f"the message of {commit.sha[:12]}"), rules)
-        texts = [
-            text_of(raw, f"the note on {commit.sha[:12]}") for raw in notes.get(commit.sha, ())
-        ]
-        its_notes = [check_shape(text, rules, is_note=True) for text in texts]
-        subjects.append(Subject(commit.sha, message, its_notes))
-    return _review(subjects, open_memory, gaps)
-
-
-def _review(subjects: list[Subject], open_memory: OpenMemory | None, gaps: list[Gap]) -> Review:
-    references = References(subjects, open_memory)
+def _review(subjects: list[_Subject], open_memory: OpenMemory | None, gaps: list[Gap]) -> Review:
+    references = _References(subjects, open_memory)
     problems = []
     for subject in subjects:
         for problem in _problems(subject, references):
@@ -199,18 +187,18 @@ def _review(subjects: list[Subject], open_memory: OpenMemory | None, gaps: list[
     return Review(problems, gaps + references.gaps, records)
 
 
-def _problems(subject: Subject, references: References) -> Iterator[Problem]:
+def _problems(subject: _Subject, references: _References) -> Iterator[Problem]:
     message = subject.message
     found = [*message.problems, *references.check(subject, message)]
     yield from sorted(found, key=lambda problem: problem.line or 0)
     # A note that mirrors its commit has the same faults. Once is enough.
-    told = {(problem.rule, problem.key, problem.value) for problem in found}
-    for note in subject.notes:
+    reported = {(problem.rule, problem.key, problem.value) for problem in found}
+    if note := subject.note:
         # Readers let a strict note overrule what they recovered, such as a squash's quotations.
         conflicts = check_ids(note, beside=[b for b in message.blocks if not b.recovered])
         for problem in (*note.problems, *conflicts, *references.check(subject, note)):
             fault = problem.rule, problem.key, problem.value
-            if fault not in told or problem.rule == "secret":  # Masked secrets look alike.
-                told.add(fault)
+            if fault not in reported or problem.rule == "secret":  # Masked secrets look alike.
+                reported.add(fault)
                 problem.fix = f"In the commit's note: {problem.fix}"
                 yield problem

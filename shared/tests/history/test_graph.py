@@ -3,14 +3,15 @@ import random
 import pytest
 
 from lorepipe.git.commits import Commit
+from lorepipe.git.repository import Repository
 from lorepipe.history.graph import Graph
-from lorepipe.history.store import Store
+from lorepipe.history.index import Index
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_ancestry_equals_a_plain_walk_however_many_commits_were_abandoned(seed):
+def test_ancestry_equals_a_plain_walk_however_many_commits_were_abandoned(repo, seed):
     rng = random.Random(seed)
-    graph = Graph(Store.blank(""))
+    graph = Graph(Index(Repository(str(repo.path)), shared=False).store)
     ancestors: dict[str, set[str]] = {}
     for number in range(600):
         sha = f"{number:040x}"

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from lorepipe.git.repository import Repository
+from lorepipe.history.browse import stale_records
 from lorepipe.history.memory import Memory, View
-from lorepipe.history.query import stale_records
 
 FOLDERS = ["src", "lib", "src/deep"]
 

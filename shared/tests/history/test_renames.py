@@ -5,8 +5,8 @@ import pytest
 from lorepipe.briefing import brief
 from lorepipe.git.commits import Listing
 from lorepipe.git.repository import Repository
+from lorepipe.history.browse import stale_records
 from lorepipe.history.memory import Memory
-from lorepipe.history.query import stale_records
 from lorepipe.protocol.values import parse_moment
 
 
