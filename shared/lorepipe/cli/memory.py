@@ -13,7 +13,7 @@ from lorepipe.cli.tool import Output
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import count_commits
 from lorepipe.history.memory import Memory
-from lorepipe.history.query import locate, locate_parts, path_notices, with_inherited
+from lorepipe.history.query import locate, locate_parts, path_notices, records_for_paths
 from lorepipe.protocol.values import parse_moment
 from lorepipe.text import decode_path, encode_path
 from lorepipe.wire import Record
@@ -114,7 +114,7 @@ def records_for(
     """Return the records of what `locate_targets` named. Notices and gaps go to `out`."""
     if not with_symbols and not _may_narrow(names):
         out.write_all(path_notices(memory, names))
-        return with_inherited(memory, names)
+        return records_for_paths(memory, names, report=out.write)
     from lorepipe.history.symbols import query
     from lorepipe.history.symbols.query import Atlas, distinct, for_target
     from lorepipe.history.symbols.target import parse_target
@@ -130,7 +130,7 @@ def records_for(
         if not target.is_whole:
             records += for_target(memory, target.path, target, out.write)
     if paths := [target.path for target in targets if target.is_whole]:
-        own = memory.for_paths(paths)
+        own = records_for_paths(memory, paths, report=out.write)
         with Atlas(memory) as atlas, ProgressBar(_FOLLOWING, own.__len__) as bar:
             records += query.with_arrivals(atlas, paths, own, bar.advance)
         out.write_all(atlas.gaps)

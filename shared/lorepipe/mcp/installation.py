@@ -7,7 +7,8 @@ import pkgutil
 import sys
 
 import lorepipe
-from lorepipe.history.index import code_fingerprint
+from lorepipe.cache import fingerprint
+from lorepipe.history.index import INDEX_CODE
 from lorepipe.mcp.request import Arguments, Json, Operation, Request
 from lorepipe.wire import Notice
 
@@ -30,7 +31,7 @@ class Installation:
         self.version = lorepipe.__version__
         self.entrypoint = os.path.abspath(sys.argv[0])
         self.root = lorepipe.__path__[0]
-        self.index_version = code_fingerprint()
+        self.index_version = fingerprint(*INDEX_CODE)
         _preload(self.root)
         ours = (m for name, m in sys.modules.items() if name.partition(".")[0] == "lorepipe")
         self._stamps = {module.__file__: _stamp(module.__file__) for module in ours}

@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from lorepipe.briefing import by_priority, card_of, symbols_own
 from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
-from lorepipe.git.notes import notes_tips
+from lorepipe.git.note_refs import notes_tips
 from lorepipe.git.repository import Repository
 from lorepipe.guard.check import Guard, JudgeOptions
 from lorepipe.guard.proposal import Proposal
 from lorepipe.guard.rulebook import THRESHOLD
+from lorepipe.history.browse import stale_records, sure_dangling_references
 from lorepipe.history.index import SHALLOW
-from lorepipe.history.query import stale_records, sure_dangling_references, with_inherited
+from lorepipe.history.query import records_for_paths
 from lorepipe.history.symbols.query import for_target
 from lorepipe.history.symbols.target import Target
 from lorepipe.mcp.replies import (
@@ -31,7 +32,7 @@ from lorepipe.mcp.replies import (
     measure,
     take_page,
 )
-from lorepipe.mcp.request import Json, Operation, Part, Path, Request, Scope
+from lorepipe.mcp.request import INDEXING_SECONDS, Json, Operation, Part, Path, Request, Scope
 from lorepipe.search import model
 from lorepipe.search.find import Query, find
 from lorepipe.wire import Match, Notice, Record
@@ -208,7 +209,9 @@ def _list_active(request: Request, scopes: Sequence[Scope], target: Target | Non
         if target and not target.is_whole:
             found += for_target(memory, paths[0], target, request.report)
         else:
-            found += with_inherited(memory, paths)
+            found += records_for_paths(
+                memory, paths, budget=INDEXING_SECONDS, report=request.report
+            )
     asked = _list_paths(scopes)
     cards = (card_of(record) for record in found if record.lifecycle == "active")
     return [card.record for card in by_priority(cards, asked, symbols_own(found, asked))]

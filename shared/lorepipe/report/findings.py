@@ -20,8 +20,9 @@ from lorepipe.git.revisions import resolve_range, shallow_edge
 from lorepipe.guard.check import Guard
 from lorepipe.guard.proposal import Proposal
 from lorepipe.history import validate
+from lorepipe.history.browse import attach_chains
 from lorepipe.history.memory import Memory
-from lorepipe.history.query import attach_chains, narrow
+from lorepipe.history.query import narrow, records_for_paths
 from lorepipe.protocol.fold import in_force
 from lorepipe.protocol.records import approvals
 from lorepipe.protocol.screen import screen_problem, shown
@@ -200,12 +201,14 @@ class _Inspection:
         memory = self._open_with(start)
         yield from memory.gaps
         paths = sorted({path for paths in self.changed.values() for path in paths})
+        unseen: list[wire.Line] = []
         if not paths:
             on_files = []
         elif self._piped is None:
-            on_files = memory.for_paths(paths)
+            on_files = records_for_paths(memory, paths, report=unseen.append)
         else:
             on_files = narrow(self._piped, paths, memory)
+        yield from unseen
         # A revert retires a record without naming it.
         lapsed = [record.ref for record in on_files if not in_force(record)]
         before = memory.seen_from([start]).by_refs(lapsed) if start and lapsed else []
