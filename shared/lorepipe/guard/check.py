@@ -5,8 +5,8 @@ scorers and the judge are imported where they are used, since a hook needs at mo
 """
 
 import os
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -18,7 +18,7 @@ from lorepipe.git.patch import FilePatch
 from lorepipe.guard.proposal import Proposal
 from lorepipe.guard.rulebook import THRESHOLD, Rulebook, RulingHit
 from lorepipe.history.memory import Memory
-from lorepipe.history.query import narrow, with_inherited
+from lorepipe.history.query import narrow, records_for_paths
 from lorepipe.protocol.keys import split_ruling, values
 from lorepipe.protocol.records import Ruling
 from lorepipe.protocol.screen import shown
@@ -59,6 +59,7 @@ class Guard:
     """Checks proposals against a repository's records, or against `piped` ones instead.
 
     `paths` keeps only the records that cover them. `tripwires_only` leaves the rulings out.
+    `budget` is the most seconds that a path query may spend on following moved functions.
     """
 
     def __init__(
@@ -68,15 +69,18 @@ class Guard:
         piped: Sequence[Record] | None = None,
         paths: Sequence[str] = (),
         tripwires_only: bool = False,
+        budget: float | None = None,
     ) -> None:
         self._memory = memory
+        self._budget = budget
+        self._remarks: list[Gap | Notice] = []
         paths = [] if ROOT in paths else paths
         if piped is not None or memory is None:
             self._book = Rulebook.of_records(narrow(list(piped or ()), paths, memory), memory)
         elif tripwires_only:
             self._book = Rulebook([], memory.by_refs, forbidding=memory.refs_with("X-Forbid"))
         elif paths:
-            self._book = Rulebook.of_records(with_inherited(memory, paths), memory)
+            self._book = Rulebook.of_records(self._records_for(paths), memory)
         else:
             self._book = Rulebook.of_memory(memory)
 
@@ -88,19 +92,23 @@ class Guard:
         self, proposal: Proposal, *, threshold: float = THRESHOLD, judge: JudgeOptions | None = None
     ) -> CheckResult:
         """Find the tripwires that a proposal trips, then the rulings that it revives."""
-        comparison = Verdict(proposal, self._book, self._memory)
+        comparison = _Comparison(proposal, self._book, self._memory, self._records_for)
         result = CheckResult(comparison.matches(threshold), gaps=list(proposal.gaps))
         if judge:
             self._ask_judge(judge, comparison, result)
-        return self._with_withheld(result)
+        return self._finish(result)
 
     def shortlist(self, proposal: Proposal, count: int) -> CheckResult:
         """List the `count` rulings nearest to a proposal as candidates, whatever their score."""
         commit = proposal.commits[0] if len(proposal.commits) == 1 else None
-        candidates = Verdict(proposal, self._book, self._memory).candidates(count, commit)
-        return self._with_withheld(CheckResult(candidates=candidates, gaps=list(proposal.gaps)))
+        candidates = _Comparison(proposal, self._book, self._memory, self._records_for).candidates(
+            count, commit
+        )
+        return self._finish(CheckResult(candidates=candidates, gaps=list(proposal.gaps)))
 
-    def _ask_judge(self, options: JudgeOptions, comparison: "Verdict", result: CheckResult) -> None:
+    def _ask_judge(
+        self, options: JudgeOptions, comparison: "_Comparison", result: CheckResult
+    ) -> None:
         repo = self._memory.repo if self._memory else None
         configured = repo.config.local("commitlore.judge") if repo else None
         if not (command := configured if options.command is None else options.command):
@@ -117,7 +125,17 @@ class Guard:
         result.matches = [line for line in lines if isinstance(line, Match)]
         result.gaps += [line for line in lines if isinstance(line, Gap)]
 
-    def _with_withheld(self, result: CheckResult) -> CheckResult:
+    def _records_for(self, paths: Sequence[str]) -> list[Record]:
+        if self._memory is None:
+            return []
+        return records_for_paths(
+            self._memory, paths, budget=self._budget, report=self._remarks.append
+        )
+
+    def _finish(self, result: CheckResult) -> CheckResult:
+        """Add what the path queries reported, and a count of the blocked records."""
+        result.gaps += [line for line in self._remarks if isinstance(line, Gap)]
+        result.notices += [line for line in self._remarks if isinstance(line, Notice)]
         if count := len(self._book.withheld):
             result.notices.append(Notice("withheld", f"blocked records near the proposal: {count}"))
         return result
@@ -164,12 +182,21 @@ class _Chronology:
         return time is None or time < commit.time
 
 
-class Verdict:
+class _Comparison:
     """One proposal compared with one rulebook."""
 
-    def __init__(self, proposal: Proposal, book: Rulebook, memory: Memory | None = None) -> None:
+    def __init__(
+        self,
+        proposal: Proposal,
+        book: Rulebook,
+        memory: Memory | None,
+        records_for: Callable[[Sequence[str]], list[Record]],
+    ) -> None:
         self.proposal = proposal
         self._book = book
+        self._refs_on = cache(
+            lambda commit: {r.ref for r in records_for(sorted(self._touched[commit]))}
+        )
         self._memory = memory
 
     def matches(self, threshold: float = THRESHOLD) -> list[Match]:
@@ -230,10 +257,12 @@ class Verdict:
                     yield match
 
     def _score(self, hit: RulingHit, record: Record) -> float:
+        """Return a hit's score, lowered if its record covers none of the changed files."""
         if hit.distant_score is None or not record.paths:
             return hit.score
         is_touched = overlapping(self._touched[hit.commit])
-        return hit.score if any(map(is_touched, record.paths)) else hit.distant_score
+        is_near = any(map(is_touched, record.paths)) or record.ref in self._refs_on(hit.commit)
+        return hit.score if is_near else hit.distant_score
 
     def _binds(self, record: Record, hit: RulingHit) -> bool:
         rule = Trailer("Ruled-out", hit.ruling.alternative)
@@ -303,18 +332,3 @@ def _tripwire_reason(record: Record) -> str:
     return next(
         filter(None, [*reasons, *record.values("Warn"), *record.values("Limit")]), record.subject
     )
-
-
-def choose_rulebook(
-    piped: list[Record] | None, paths: Sequence[str], memory: Memory | None
-) -> Rulebook:
-    """From the piped records if there are any, else the repository's; for `paths` if any."""
-    if piped is not None or memory is None:
-        return Rulebook.of_records(narrow(piped or [], paths, memory), memory)
-    if paths:
-        return Rulebook.of_records(memory.for_paths(paths), memory)
-    return Rulebook.of_memory(memory)
-
-
-of_words, of_diff = Proposal.from_words, Proposal.from_diff
-of_staged, of_range = Proposal.from_staged, Proposal.from_range

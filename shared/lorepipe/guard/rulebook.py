@@ -3,12 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
-from math import log
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from lorepipe.english.lexicon import EVERYDAY, FILLER
 from lorepipe.history.memory import Memory
 from lorepipe.history.query import regrade
 from lorepipe.history.rulings import Concordance, may_quote
@@ -19,12 +17,6 @@ from lorepipe.wire import Record
 
 THRESHOLD = 0.5
 """Scores run from 0 to 1, and every scorer is scaled so that this is its best cut."""
-
-
-_EVERYDAY_WEIGHT = 0.25
-_UNSEEN_RULINGS = 20  # Keeps a word that two of three rulings share from looking common.
-_MATURE_MEMORY = 500
-_KOREAN_PARTICLES = "을를이가은는에의로와과"
 
 
 class Frequency(NamedTuple):
@@ -166,31 +158,6 @@ class Rulebook:
         records = list(filter(in_force, self._fetch(refs))) if refs else []
         self.withheld |= {r.ref for r in records if r.trust == "blocked" or "collision" in r.flags}
         return [record for record in records if record.ref not in self.withheld]
-
-
-class Weights(dict[str, float]):
-    """Each term's weight from 0 to 1, computed on first use. Rare terms weigh more."""
-
-    def __init__(self, book: Rulebook) -> None:
-        self._frequency = book.frequency
-        self._total = book.size + _UNSEEN_RULINGS
-        # The list of everyday words stands in for rarity until the memory is large enough to tell.
-        known = book.size / (book.size + _MATURE_MEMORY)
-        self._everyday = _EVERYDAY_WEIGHT + (1 - _EVERYDAY_WEIGHT) * known
-
-    def __missing__(self, term: str) -> float:
-        rarity = log(self._total / (self._frequency(term).alternatives or 1), self._total)
-        kind = 0 if term in FILLER else 1 if is_distinctive(term) else self._everyday
-        self[term] = rarity * kind
-        return self[term]
-
-
-def is_distinctive(term: str) -> bool:
-    """Whether a term is more than an everyday word, a number or an inflection."""
-    if term.isascii():
-        return term not in EVERYDAY and len(term) > 1 and not term.isdigit()
-    is_inflection = any("\u3040" <= letter <= "\u309f" for letter in term)  # Hiragana.
-    return not is_inflection and term[-1] not in _KOREAN_PARTICLES
 
 
 class _IndexedRulebook(Rulebook):

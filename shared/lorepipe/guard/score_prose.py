@@ -9,14 +9,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import pairwise
+from math import log
 
-from lorepipe.english.lexicon import SYNONYMS
+from lorepipe.english.lexicon import EVERYDAY, FILLER, SYNONYMS
 from lorepipe.english.sentences import sentences
 from lorepipe.english.terms import Word, stem, words
 from lorepipe.guard import negation
 from lorepipe.guard.cues import CUE_TERMS
 from lorepipe.guard.negation import StatedWord
-from lorepipe.guard.rulebook import Rulebook, RulingHit, Weights, is_distinctive
+from lorepipe.guard.rulebook import Rulebook, RulingHit
 from lorepipe.protocol.records import Ruling
 
 _FOCUS = 0.4  # The part of the agreement that depends on the sentence being about little else.
@@ -27,9 +28,15 @@ _NEGATION = 0.3  # The weight of an alternative's own "not" or "drop".
 _PARENTHESIS = re.compile(r" \([^()]*+\)")
 
 
+_EVERYDAY_WEIGHT = 0.25
+_UNSEEN_RULINGS = 20  # Keeps a word that two of three rulings share from looking common.
+_MATURE_MEMORY = 500
+_KOREAN_PARTICLES = "을를이가은는에의로와과"
+
+
 def find_hits(text: str, path: str | None, book: Rulebook, floor: float) -> Iterator[RulingHit]:
     """Yield every hit that scores at least `floor`. Several sentences may hit one ruling."""
-    weights = Weights(book)
+    weights = _Weights(book)
     holding = cache(lambda term: book.holding([term]))
     for said, number in _read_sentences(text):
         statement, line = _Statement(said, weights), number if path else None
@@ -47,10 +54,27 @@ def find_hits(text: str, path: str | None, book: Rulebook, floor: float) -> Iter
                     )
 
 
+class _Weights(dict[str, float]):
+    """Each term's weight from 0 to 1, computed on first use. Rare terms weigh more."""
+
+    def __init__(self, book: Rulebook) -> None:
+        self._frequency = book.frequency
+        self._total = book.size + _UNSEEN_RULINGS
+        # The list of everyday words stands in for rarity until the memory is large enough to tell.
+        known = book.size / (book.size + _MATURE_MEMORY)
+        self._everyday = _EVERYDAY_WEIGHT + (1 - _EVERYDAY_WEIGHT) * known
+
+    def __missing__(self, term: str) -> float:
+        rarity = log(self._total / (self._frequency(term).alternatives or 1), self._total)
+        kind = 0 if term in FILLER else 1 if _is_distinctive(term) else self._everyday
+        self[term] = rarity * kind
+        return self[term]
+
+
 class _Statement:
     """A sentence, indexed by every term that an alternative might use for its words."""
 
-    def __init__(self, said: list[StatedWord], weights: Weights) -> None:
+    def __init__(self, said: list[StatedWord], weights: _Weights) -> None:
         self.said = list({(s.word, s.token, s.refused, s.topic): s for s in said}.values())
         self.by_term: dict[str, list[StatedWord]] = defaultdict(list)
         for one in self.said:
@@ -85,7 +109,7 @@ class _Statement:
             return coverage, []
         focus = self._focus(ruling, shared)
         agreement = coverage * (1 - _FOCUS + _FOCUS * focus)
-        if len(shared) == 1 and not is_distinctive(shared[0].word.term):
+        if len(shared) == 1 and not _is_distinctive(shared[0].word.term):
             agreement *= focus * focus  # One everyday word is chance, unless it is all there is.
         elif len(shared) == 1 < len(wanted) and _is_inflected(shared[0], ruling):
             agreement *= _MENTION
@@ -128,7 +152,7 @@ class _Statement:
 
     def _weight(self, word: Word) -> float:
         is_name = (
-            len(word.text) > 2 and word.text != word.text.lower() and is_distinctive(word.term)
+            len(word.text) > 2 and word.text != word.text.lower() and _is_distinctive(word.term)
         )
         return self._weights[word.term] * (_NAME if is_name else 1)
 
@@ -180,3 +204,11 @@ def _find_cited(statement: _Statement, book: Rulebook) -> list[Ruling]:
     named = book.of_refs({one.token for one in statement.said if not one.refused and not one.topic})
     followed = {ruling.ref for ruling in named if statement.agreement(ruling)[0] < 0}
     return [ruling for ruling in named if ruling.ref not in followed]
+
+
+def _is_distinctive(term: str) -> bool:
+    """Whether a term is more than an everyday word, a number or an inflection."""
+    if term.isascii():
+        return term not in EVERYDAY and len(term) > 1 and not term.isdigit()
+    is_inflection = any("\u3040" <= letter <= "\u309f" for letter in term)  # Hiragana.
+    return not is_inflection and term[-1] not in _KOREAN_PARTICLES
