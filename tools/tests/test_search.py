@@ -107,7 +107,8 @@ def test_a_key_narrows_where_words_are_looked_for(memory):
 def test_what_is_masked_or_withheld_cannot_be_guessed(library, memory):
     assert refs(memory, TOKEN[4:]) == refs(memory, "zeppelin") == []
     assert refs(memory, "r-order1") == ["r-order1"]
-    stored = (library.path / ".git/lorepipe/search-1.sqlite").read_bytes().lower()
+    (cache,) = library.path.glob(".git/lorepipe/search-*.sqlite")
+    stored = cache.read_bytes().lower()
     assert TOKEN[4:].lower().encode() not in stored
 
 
@@ -170,7 +171,7 @@ def test_a_damaged_or_unusable_cache_costs_no_answer(repo):
     answer = scores(repo, "small", use_index=False)
     assert answer and not (repo.path / ".git/lorepipe").exists()
     assert scores(repo, "small") == answer
-    cache = repo.path / ".git/lorepipe/search-1.sqlite"
+    (cache,) = repo.path.glob(".git/lorepipe/search-*.sqlite")
     with closing(sqlite3.connect(cache)) as database:
         database.execute("DROP TABLE passages")
     assert scores(repo, "small") == answer

@@ -7,7 +7,6 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterator
 from datetime import UTC, date, datetime
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from lorepipe.errors import LorepipeError
@@ -169,6 +168,8 @@ def _matches(glob: str, names: list[str]) -> bool:
 
 
 def _advance(part: str, names: list[str], depths: set[int]) -> Iterator[int]:
+    from fnmatch import fnmatchcase
+
     if part == "**":
         return iter(range(min(depths, default=len(names) + 1), len(names) + 1))
     within = (depth for depth in depths if depth < len(names))

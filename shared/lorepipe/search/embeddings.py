@@ -7,7 +7,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from hashlib import blake2b
 from itertools import accumulate
 
@@ -16,10 +16,10 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Padding, Tokenizer, Truncation
 
+from lorepipe.cache import Cache, Store
 from lorepipe.errors import LorepipeError
 from lorepipe.files import digest
-from lorepipe.history.store import Store
-from lorepipe.search.index import Bar, no_bar, with_cache
+from lorepipe.search.index import Bar, no_bar
 from lorepipe.wire import Gap
 
 _MOST_TOKENS = 128
@@ -37,7 +37,7 @@ _BATCH = 32
 _PIECE_WORDS = 60
 _MOST_PIECES = 32
 _STORED = np.dtype("<f2")
-_SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB NOT NULL)"
+_SCHEMA = "CREATE TABLE vectors (digest BLOB PRIMARY KEY, vector BLOB NOT NULL)"
 
 
 class Encoder:
@@ -115,9 +115,10 @@ class Meaning:
         texts = [text for statement in statements for text in statement]
         digests = {text: blake2b(text.encode(), digest_size=12).digest() for text in set(texts)}
         wanted = {digest: text for text, digest in digests.items()}
-        path = folder and os.path.join(folder, f"embeddings-1-{self._encoder.name}.sqlite")
         size = asked.shape[1] * _STORED.itemsize
-        vectors = with_cache(path, lambda store: self._vectors(store, wanted, size))
+        # Named after the model, and not our code: embedding again would take minutes.
+        with closing(Cache(folder, "embeddings", f"1-{self._encoder.name}", _SCHEMA)) as cache:
+            vectors = cache.use(lambda store: self._vectors(store, wanted, size))
         if lacking := len(wanted) - len(vectors):
             detail = f"{lacking:,} passages were compared by their words alone, for lack of time"
             self.gaps.append(Gap("embedding-unfinished", f"{detail}; any cl-search embeds them"))
@@ -128,7 +129,6 @@ class Meaning:
         return list(map(float, (sums @ asked.T).max(axis=1) / lengths))
 
     def _vectors(self, store: Store, wanted: dict[bytes, str], size: int) -> dict[bytes, bytes]:
-        store.run(_SCHEMA)
         query = "SELECT digest, vector FROM vectors WHERE digest IN ({})"
         vectors: dict[bytes, bytes] = dict(store.among(query, sorted(wanted)))
         if any(len(vector) != size for vector in vectors.values()):

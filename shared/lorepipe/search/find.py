@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
+from lorepipe.cache import Row, Store
 from lorepipe.english.terms import query_terms, search_terms, spelling
 from lorepipe.errors import LorepipeError
 from lorepipe.history.memory import Memory
-from lorepipe.history.store import Row, Store
+from lorepipe.history.query import records_for_paths
 from lorepipe.protocol.fold import in_force
 from lorepipe.protocol.values import ROOT
 from lorepipe.search.index import (
@@ -23,9 +24,9 @@ from lorepipe.search.index import (
     Document,
     Passage,
     fields_of,
-    identity,
+    format_identity,
+    list_passages,
     no_bar,
-    passages,
 )
 from lorepipe.wire import Record
 
@@ -94,17 +95,17 @@ def find(
     """Return the best records for a query, each with its score."""
     hits = _rank(Corpus(memory, bar), query, limit + _SPARE, meaning)
     if ROOT not in paths:
-        within = {identity(record) for record in memory.for_paths(paths)}
+        within = {format_identity(record) for record in records_for_paths(memory, paths)}
         hits = (hit for hit in hits if hit.document.identity in within)
     found: dict[str, Record] = {}
     batch = min(limit, _FOLDED_AT_ONCE)
     while len(found) < limit and (some := list(islice(hits, batch))):
-        records = {identity(r): r for r in memory.by_refs(hit.document.ref for hit in some)}
+        records = {format_identity(r): r for r in memory.by_refs(hit.document.ref for hit in some)}
         for hit in some:
             record = records.get(hit.document.identity)
             if record and (retired_too or in_force(record)) and _still_matches(record, query, hit):
                 score = max(round(hit.score, 4), _LEAST_SCORE)
-                found.setdefault(identity(record), replace(record, score=score))
+                found.setdefault(format_identity(record), replace(record, score=score))
         batch = min(batch * 2, _FOLDED_AT_ONCE)
     return list(found.values())[:limit]
 
@@ -186,7 +187,7 @@ def _rank(corpus: Corpus, query: Query, likely: int, meaning: "Meaning | None") 
 
 def _still_matches(record: Record, query: Query, hit: Hit) -> bool:
     """Return whether the folded record still has the matching text: it may be withheld."""
-    read = [passage for passage in passages(record) if passage.is_read(query.keys)]
+    read = [passage for passage in list_passages(record) if passage.is_read(query.keys)]
     return any(passage.text == hit.passage or query.finds(passage) for passage in read)
 
 

@@ -5,19 +5,16 @@ has the same name and much the same body at both ends of a stretch stayed put in
 """
 
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Container, Iterator, Sequence
-from functools import cached_property
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
 from typing import NamedTuple
 
-import msgspec
-
+from lorepipe.history.graph import Reach
 from lorepipe.history.memory import View
 from lorepipe.history.symbols.target import bare
 from lorepipe.history.symbols.versions import FileReader, FileVersion, SymbolVersion
 from lorepipe.symbols.outline import has_grammar
-
-_read_numbers = msgspec.msgpack.Decoder(list[int]).decode
 
 
 class LastSeen(NamedTuple):
@@ -63,32 +60,14 @@ class Routes:
     def __init__(self, view: View, tip: str) -> None:
         self.view = view
         self.tip = self.number(tip)
-        self._shas: dict[int, str] = {}
+        self.sha = cache(view.graph.sha)
+        self.parents = view.graph.parents
+        self.first_parents = view.graph.first_parents
 
     def number(self, sha: str) -> int:
         return self.view.graph.numbers([sha]).get(sha, 0)
 
-    def sha(self, number: int) -> str:
-        if number not in self._shas:
-            query = "SELECT sha FROM commits WHERE number = ?"
-            self._shas[number] = self.view.store.run(query, number).fetchone()[0].hex()
-        return self._shas[number]
-
-    def parents(self, number: int) -> list[int]:
-        row = self.view.store.one("SELECT parents FROM runs WHERE start = ?", number)
-        return _read_numbers(row[0]) if row else [number - 1]
-
-    def first_parents(self, top: int, floor: int = 0) -> list[int]:
-        """List the first parents from `top` to the root, or at least as far as `floor`."""
-        starts, parents = self._runs
-        line: list[int] = []
-        while top and top >= floor:
-            run = bisect_right(starts, top) - 1
-            line += range(top, starts[run] - 1, -1)
-            top = next(iter(_read_numbers(parents[run])), 0)
-        return line
-
-    def down_to(self, top: int, searched: Container[int]) -> list[int]:
+    def down_to(self, top: int, searched: Reach) -> list[int]:
         """List the first parents from `top` to the first one that is in `searched`."""
         line = self.mainline if top == self.tip else self.first_parents(top)
         return line[: bisect_left(line, True, key=searched.__contains__) + 1]
@@ -119,11 +98,6 @@ class Routes:
     def mainline(self) -> list[int]:
         return self.first_parents(self.tip)
 
-    @cached_property
-    def _runs(self) -> tuple[list[int], list[bytes]]:
-        rows = self.view.store.run("SELECT start, parents FROM runs ORDER BY start").fetchall()
-        return [start for start, _ in rows], [parents for _, parents in rows]
-
 
 class Follower:
     """Traces symbols along routes."""
@@ -142,9 +116,7 @@ class Follower:
         route += reversed(commits[:-1])
         return list(self._along(route, len(route) - 1, 0, symbol, set()))
 
-    def find_former_files(
-        self, symbol: SymbolVersion, searched: Container[int]
-    ) -> set[tuple[int, str]]:
+    def find_former_files(self, symbol: SymbolVersion, searched: Reach) -> set[tuple[int, str]]:
         """Find the files that a symbol of the tip has been in, stopping at `searched` commits.
 
         Each comes with a commit that has the symbol there.

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lorepipe.git.commits import Blobs
+from lorepipe.git.objects import Blobs
 from lorepipe.git.repository import GitError
-from lorepipe.history.memory import Memory, View
+from lorepipe.history.memory import Memory, View, identity
 from lorepipe.history.symbols.facts import Facts, checksum_records, name_tip
 from lorepipe.wire import Notice, Record
 
@@ -51,9 +51,9 @@ def moved_in(
         return []
     with closing(_MoveFinder(memory, start, budget)) as finder:
         files = {file for path in filter(None, paths) for file in finder.find_origins(path)}
-        known = {(record.ref, record.sha) for record in own}
+        known = set(map(identity, own))
         theirs = memory.for_paths(sorted(files)) if files else []
-        others = [record for record in theirs if (record.ref, record.sha) not in known]
+        others = [record for record in theirs if identity(record) not in known]
         moved = finder.select_moved(others, sorted(paths)) if others else []
     if not finder.is_complete:
         report(UNFOLLOWED)
@@ -75,7 +75,7 @@ class _MoveFinder:
         self._start = start
         self._deadline = time.monotonic() + (float("inf") if budget is None else budget)
         self._tip, self._tip_name = name_tip(memory)
-        self._facts = Facts(memory.index.folder if memory.index.store.path else None)
+        self._facts = Facts(memory.cache_folder)
         self._blobs = Blobs(memory.repo)
 
     def close(self) -> None:
@@ -134,6 +134,5 @@ class _MoveFinder:
 
 
 def _find_first_declaring_commit(view: View) -> str | None:
-    """Return a commit that no other commit with a record precedes."""
-    rows = view.store.run("SELECT number, sha FROM declarations ORDER BY number")
-    return next((sha.hex() for number, sha in rows if number in view.reach), None)
+    number = view.first_declared()
+    return view.graph.sha(number) if number else None

@@ -7,9 +7,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Self
 
+from lorepipe.git.objects import has_path
 from lorepipe.git.repository import GitError
+from lorepipe.history.graph import Reach
 from lorepipe.history.index import Progress
-from lorepipe.history.memory import Memory, View
+from lorepipe.history.memory import Memory, View, identity
 from lorepipe.history.symbols.facts import Facts, checksum_records, name_tip
 from lorepipe.history.symbols.follow import Follower, Routes
 from lorepipe.history.symbols.moves import Labels, attach_labels
@@ -25,7 +27,7 @@ from lorepipe.wire import Gap, Notice, Record
 
 UNSEEN = Gap(
     "partial-clone",
-    "this clone lacks versions of files that report a record's symbols, so the record stands for"
+    "this clone lacks versions of files that show a record's symbols, so the record stands for"
     " the whole file; run git fetch --refetch --no-filter",
 )
 
@@ -46,7 +48,7 @@ class Atlas:
         self.memory = memory
         self._is_complete = True
         self._tip, self._tip_name = name_tip(memory)
-        self._facts = Facts(memory.index.folder if memory.index.store.path else None)
+        self._facts = Facts(memory.cache_folder)
         self._reader = FileReader(memory.repo, self._facts, budget)
         self._last_follower: Follower | None = None
 
@@ -100,8 +102,7 @@ class Atlas:
 
     def holds(self, path: str) -> bool:
         """Return whether the tip has this file or folder."""
-        name = os.fsdecode(encode_path(path))
-        return not path or bool(self.memory.repo.run("ls-tree", self._tip, "--", name))
+        return not path or has_path(self.memory.repo, self._tip, path)
 
     def find_former_files(self, path: str, names: Collection[str], since: str = "") -> set[str]:
         """Find the other files that these symbols of the tip were in, under old and new names.
@@ -112,7 +113,7 @@ class Atlas:
         def find(name: str, view: View) -> list[str]:
             symbol = self._reader.definition(self._reader.file(self._tip, path), name)
             follower = self._follower(view)
-            searched = view.graph.ancestors(follower.routes.number(since)) if since else ()
+            searched = view.graph.ancestors(follower.routes.number(since)) if since else Reach([])
             found = follower.find_former_files(symbol, searched) if symbol else set()
             return [new for at, old in found for new in (old, *view.renames.follow(old, at))]
 
@@ -311,21 +312,9 @@ def label_moved(
     return dict(zip(moved, _make_labels(list(moved.values())), strict=True)), is_complete
 
 
-def arrived(
-    memory: Memory, records: Sequence[Record], paths: Sequence[str], *, budget: float | None
-) -> list[Record]:
-    """Those of `records` that have a symbol in one of these files today."""
-    placed: Placed = []
-    with Atlas(memory, budget=budget) as atlas, suppress(OutOfTimeError):
-        for record, places in atlas.places(records):
-            if any(place.path in paths and not place.is_gone for place in places):
-                placed.append((record, places))
-    return attach_symbols(placed)
-
-
 def distinct(records: Iterable[Record]) -> list[Record]:
-    """Drop repeated records. Two without an id may share a ref, so the commit counts too."""
-    return list({(record.ref, record.sha): record for record in records}.values())
+    """Drop repeated records, keeping the order."""
+    return list({identity(record): record for record in records}.values())
 
 
 def with_arrivals(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from lorepipe.git import changes
 from lorepipe.git.changes import Change
-from lorepipe.git.commits import Blobs
+from lorepipe.git.objects import Blobs
 from lorepipe.git.repository import Repository
 from lorepipe.history.symbols.facts import Facts
 from lorepipe.history.symbols.target import bare
