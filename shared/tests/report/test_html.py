@@ -1,4 +1,4 @@
-"""The HTML report as a file. tools/tests/test_report_browser.py tries it in a browser."""
+"""The HTML report as a file. test_browser.py tries it in a browser."""
 
 import json
 from base64 import b64encode
