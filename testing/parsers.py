@@ -26,7 +26,7 @@ from lorepipe.git.repository import Config
 from lorepipe.guard.check import Guard
 from lorepipe.guard.proposal import Proposal
 from lorepipe.history.constraints import list_bullets
-from lorepipe.history.piped import LoggedText, message_records
+from lorepipe.history.text_records import LoggedText, message_records
 from lorepipe.hosts.payloads import read_event
 from lorepipe.hosts.shell_files import files_of_script, patched_files
 from lorepipe.journal import verify as verification

@@ -16,7 +16,7 @@ import msgspec
 
 import lorepipe
 from lorepipe.errors import LorepipeError
-from lorepipe.files import LockBusyError
+from lorepipe.files import LockBusyError, State
 
 FAULTS = (sqlite3.Error, msgspec.DecodeError, OSError, LockBusyError)
 """What using a damaged, read-only or busy cache can raise."""
@@ -206,29 +206,29 @@ class Cache:
                 _remove(path)
 
 
-@functools.cache
 def fingerprint(*parts: str) -> str:
     """Return a checksum of the code that fills a cache, so no version number can be forgotten.
 
     `parts` are folders or files of the library, such as `history/symbols` or `shell.py`. The
     modules that every cache depends on are always covered.
     """
-    checksum = zlib.crc32(lorepipe.__version__.encode())
-    for path in list_code(*parts):
+    sums = [checksum_part(part) for part in (*_BASE_CODE, *parts)]
+    return f"{zlib.crc32(repr([lorepipe.__version__, *sums]).encode()):08x}"
+
+
+@functools.cache
+def checksum_part(part: str) -> int:
+    """Return a checksum of one folder or file of the library, as this process first saw it."""
+    checksum = 0
+    for path in _list_files(part):
         with open(path, "rb", buffering=0) as file:
             checksum = zlib.crc32(file.read(), checksum)
-    return f"{checksum:08x}"
+    return checksum
 
 
-def list_code(*parts: str) -> Iterator[str]:
+def list_code(*parts: str) -> list[str]:
     """List the source files that `fingerprint` covers."""
-    for part in (*_BASE_CODE, *parts):
-        path = os.path.join(lorepipe.__path__[0], *part.split("/"))
-        if part.endswith(".py"):
-            yield path
-        else:
-            names = sorted(name for name in os.listdir(path) if name.endswith(".py"))
-            yield from (f"{path}{os.sep}{name}" for name in names)
+    return [path for part in (*_BASE_CODE, *parts) for path in _list_files(part)]
 
 
 def list_caches(folder: str) -> list[str]:
@@ -238,9 +238,19 @@ def list_caches(folder: str) -> list[str]:
 
 
 def remove_caches(folder: str) -> None:
-    """Delete every cache in a folder, with its journal and lock."""
+    """Delete every cache in a folder, with its journal and lock, and what was mined."""
+    import shutil
+
+    shutil.rmtree(os.path.join(folder, os.path.basename(State.MINED)), ignore_errors=True)
     for path in list_caches(folder):
         _remove(path)
+
+
+def _list_files(part: str) -> list[str]:
+    path = os.path.join(lorepipe.__path__[0], *part.split("/"))
+    if part.endswith(".py"):
+        return [path]
+    return [f"{path}{os.sep}{name}" for name in sorted(os.listdir(path)) if name.endswith(".py")]
 
 
 def _remove(path: str) -> None:

@@ -31,6 +31,7 @@ class State(StrEnum):
     # Shared by all work trees of a clone, under the common directory.
     BACKFILL = "lorepipe/backfill-v1"
     HOOKS = "lorepipe-hooks"
+    MINED = "lorepipe/mined"
     NOTES_REFSPEC = "lorepipe/notes-refspec"
     OBSERVING = "lorepipe/observing"
     SENT = "lorepipe/sent"
@@ -40,6 +41,7 @@ class State(StrEnum):
     # Under each work tree's own git directory.
     ARMED = "lorepipe/pending/armed"
     COMMITLORE_PENDING = "commitlore/pending"
+    EDITS = "lorepipe/edits"
     INVITATIONS = "lorepipe/invitations"
     PENDING = "lorepipe/pending"
     PICKED = "lorepipe-picked"

@@ -29,19 +29,19 @@ def run(args: Namespace, out: Output) -> None:
     out.write_all(path_notices(memory, paths))
     out.write_all(line for line in written if isinstance(line, Gap))
     if out.as_text:
-        out.print(document(records, bullets))
+        out.print(render_sections(records, bullets))
     else:
         out.write_all([*records, *bullets])
     out.count(commits=memory.commit_count, records=len(records))
 
 
 def may_constrain(record: Record) -> bool:
-    """What a withheld record says is unknown, so it may hold a Limit."""
+    """Whether a record in force has a Limit, or is withheld and so may have one."""
     has_limit = record.trust == "blocked" or bool(record.values("Limit"))
     return has_limit and in_force(record) and "orphaned" not in record.flags
 
 
-def document(records: list[Record], bullets: list[Constraint]) -> str:
+def render_sections(records: list[Record], bullets: list[Constraint]) -> str:
     brush = stdout_brush()
     sections = {
         "Limits in force": [row for record in records for row in text.limits(record, brush)],

@@ -71,10 +71,8 @@ def revisions_and_paths(repo: Repository, args: Namespace) -> tuple[list[str], l
         elif os.path.lexists(word):
             paths.append(word)
         else:
-            mend = (
-                "run git fetch --unshallow" if repo.is_shallow else "put -- before a deleted path"
-            )
-            raise LorepipeError(f"'{word}' is neither a revision nor a path here; {mend}")
+            fix = "run git fetch --unshallow" if repo.is_shallow else "put -- before a deleted path"
+            raise LorepipeError(f"'{word}' is neither a revision nor a path here; {fix}")
     return revisions or list(filter(None, [repo.head])), relative_paths(repo, paths)
 
 

@@ -49,7 +49,7 @@ def _parse_log(given: Log, args: argparse.Namespace, out: Output) -> None:
 
 
 def _parse_message(message: str, args: argparse.Namespace, out: Output) -> None:
-    from lorepipe.history.piped import message_records
+    from lorepipe.history.text_records import message_records
 
     records = message_records(message, strict=args.strict, now=time.time())
     out.write_all(records)

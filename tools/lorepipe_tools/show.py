@@ -46,31 +46,31 @@ def run(args: Namespace, out: Output) -> None:
         if not (records := memory.of_commits([sha])):
             out.write(Notice("no-records", f"commit {sha[:12]} has no record"))
     else:
-        if not starting_with(name, here):
+        if not find_refs(name, here):
             memory = open_memory(repo, args, out, tips=branch_tips(repo))
-        records = memory.by_refs([only_ref(name, memory)])
+        records = memory.by_refs([choose_ref(name, memory)])
     if memory is not here and records:
         out.write(Notice("other-branch", f"HEAD does not reach {name}, so it has no say here"))
     attach_chains(memory, records)
-    told = [(record, story_of(memory, record)) for record in records]
+    stories = [(record, story_of(memory, record)) for record in records]
     if out.as_text:
-        page(texts(told), repo, out, verb=None if args.no_pager else "show")
+        page(render_stories(stories), repo, out, verb=None if args.no_pager else "show")
     else:
-        out.write_all(line for pair in told for line in pair)
+        out.write_all(line for pair in stories for line in pair)
     out.count(commits=memory.commit_count, records=len(records))
 
 
-def starting_with(name: str, memory: Memory) -> list[str]:
+def find_refs(name: str, memory: Memory) -> list[str]:
     refs = memory.refs()
     if exact := refs & {name, name.lower()}:
         return [min(exact)]
     return sorted(ref for ref in refs if name and ref.startswith(name.lower()))
 
 
-def only_ref(name: str, memory: Memory) -> str:
+def choose_ref(name: str, memory: Memory) -> str:
     from difflib import get_close_matches
 
-    refs = starting_with(name, memory)
+    refs = find_refs(name, memory)
     if len(refs) == 1:
         return refs[0]
     if refs:
@@ -81,9 +81,9 @@ def only_ref(name: str, memory: Memory) -> str:
     raise LorepipeError(f"'{name}' names no record and no commit; {advice}")
 
 
-def texts(told: list[tuple[Record, Story]]) -> Iterator[str]:
+def render_stories(stories: list[tuple[Record, Story]]) -> Iterator[str]:
     brush = stdout_brush()
-    for record, story in told:
+    for record, story in stories:
         rows = [*text.entry(record, brush, whole=True), *text.render_browsing(story, brush)]
         yield "\n".join(rows) + "\n"
 

@@ -1,4 +1,4 @@
-"""Check the records of a commit message, a commit or a range, and say how to mend each fault."""
+"""Check the records of a commit message, a commit or a range, and say how to fix each fault."""
 
 import argparse
 import os
@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from lorepipe.cli.input import read_message_text
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import DIFF_LIMIT, MESSAGE_LIMIT, LorepipeError
-from lorepipe.git.commits import resolve_range
 from lorepipe.git.repository import Config, Repository
+from lorepipe.git.revisions import next_parents, resolve_range
 from lorepipe.history import validate
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace, out: Output) -> None:
 
 
 def _check_conservation(args: argparse.Namespace, out: Output) -> None:
-    from lorepipe.git.commits import sides_of_rewrite
+    from lorepipe.git.revisions import sides_of_rewrite
     from lorepipe.rewrites import conserve
 
     repo = Repository()
@@ -68,7 +68,7 @@ def _review_message(args: argparse.Namespace, out: Output) -> validate.Review:
         raise LorepipeError("pipe a message in, or give --message-file, --commit or --range")
     repo = Repository.find()
     rules = validate.rules_of(repo, strict=args.strict)
-    memory = (lambda: _memory(repo, args, out, validate.next_parents(repo))) if repo else None
+    memory = (lambda: _memory(repo, args, out, next_parents(repo))) if repo else None
     if args.message_file is None:
         message = read_message_text("-", MESSAGE_LIMIT)
         if re.match(_NO_MESSAGE, message):

@@ -21,7 +21,7 @@ _DIFF_TREE = ("diff-tree", "--stdin", "-r", "--root", "--ignore-submodules=none"
 _EACH_PARENT = ("-c", "--combined-all-paths")
 _PLAIN = (*_EACH_PARENT, "--no-renames")
 _RAW = ("--raw", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
-_FOLDER_MODE = "040000"
+_FOLDER_MODE, _SUBMODULE_MODE = "040000", "160000"
 
 
 class Change(Struct, gc=False):
@@ -38,6 +38,7 @@ class Change(Struct, gc=False):
     """The object's id: all zeros where there is none, and empty in a listing without ids."""
     mode: str = ""
     """The file's mode afterwards, such as `100644`."""
+    is_submodule: bool = False
 
 
 class Changes:
@@ -47,8 +48,10 @@ class Changes:
         _, *parts = re.split(rb"\n([0-9a-f]++)(?=\n)", b"\n" + listing)
         self._rows = dict(zip(map(bytes.decode, parts[0::2]), parts[1::2], strict=True))
 
-    def of(self, sha: str) -> list[Change]:
-        return _parse_all(self._rows.get(sha, b""))
+    def of(self, sha: str, matching: re.Pattern[bytes] | None = None) -> list[Change]:
+        """List a commit's changes, or only those in whose row of the listing a pattern is found."""
+        rows = self._rows.get(sha, b"").split(b"\n")
+        return [_parse(row) for row in filter(matching and matching.search, rows) if row]
 
     def adding_or_removing(self) -> list[str]:
         """Return the commits that add or delete a file."""
@@ -107,6 +110,12 @@ def changes(git: Git, shas: Sequence[str]) -> Changes:
     return Changes(_diff_tree(git, shas, *_PLAIN))
 
 
+def changes_from_first_parent(git: Git, commits: Sequence[tuple[str, str | None]]) -> Changes:
+    """List how each commit differs from the parent paired with it. No renames are detected."""
+    requests = [f"{sha} {parent}" if parent else sha for sha, parent in commits]
+    return Changes(_diff_tree(git, requests, "--no-renames"))
+
+
 def start_changes(git: Git, shas: Sequence[str]) -> Background:
     """Start listing `changes`, without object ids. Give the output to `Changes`."""
 
@@ -151,7 +160,7 @@ def list_between(git: Git, old: str, new: str) -> list[Change]:
 def list_committed(git: Git, commit: str) -> list[Change]:
     """List the files in which a commit differs from its first parent."""
     sha, *parents = git.text("rev-list", "--no-walk", "--parents", commit, "--").split()
-    return Changes(_diff_tree(git, [" ".join([sha, *parents[:1]])], "--no-renames")).of(sha)
+    return changes_from_first_parent(git, [(sha, parents[0] if parents else None)]).of(sha)
 
 
 def list_staged(repo: Repository) -> list[Change]:
@@ -200,6 +209,7 @@ def _parse(row: bytes) -> Change:
         before=columns[parents + 1],
         after=columns[-1],
         mode=columns[parents],
+        is_submodule=_SUBMODULE_MODE in (columns[0], columns[parents]),
     )
 
 

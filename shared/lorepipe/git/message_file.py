@@ -12,14 +12,16 @@ _AUTO_MARKS = "#;@!$%^&|:"
 _SPACE = " \t\r"
 
 
-class Stored(NamedTuple):
+class StoredMessage(NamedTuple):
+    """A message as git will store it."""
+
     text: str
     lines: list[int]
     """For each line of `text`, its number in the file."""
 
 
-def stored_message(content: str, config: Config, limit: Limit | None = None) -> Stored:
-    """The message once git has applied `commit.cleanup`, and any cut at the scissors."""
+def stored_message(content: str, config: Config, limit: Limit | None = None) -> StoredMessage:
+    """Return the message as it will be after `commit.cleanup` and any scissors line."""
     mark = comment_mark(content, config)
     mode = _cleanup_mode(config)
     text = _above_scissors(content, mark) if is_cut(content, config) else content
@@ -35,13 +37,13 @@ def stored_message(content: str, config: Config, limit: Limit | None = None) -> 
                 limit.check(size, "the message")
             kept.append(line)
             numbers.append(number)
-    return Stored("\n".join(kept), numbers)
+    return StoredMessage("\n".join(kept), numbers)
 
 
 def is_cut(content: str, config: Config) -> bool:
     """Whether git drops text at a scissors line, as only `--verbose` and `scissors` cleanup do.
 
-    A hook is not told git's flags, so this goes by the config and by what git wrote in the file.
+    A hook cannot see git's flags, so this goes by the config and by what git wrote in the file.
     """
     mark = comment_mark(content, config)
     _, scissors, below = f"\n{content}".rpartition(f"\n{mark}{_CUT}")
@@ -73,13 +75,14 @@ def insert_trailers(content: str, block: str, config: Config, *, joins_last: boo
 
 
 def comment_mark(content: str, config: Config) -> str:
+    """Return what starts a comment line in this message file."""
     names = [key for key in config if key in ("core.commentchar", "core.commentstring")]
     mark = (config.get(names[-1]) if names else None) or "#"
     return _chosen_mark(content) if mark.lower() == "auto" else mark
 
 
 def _chosen_mark(content: str) -> str:
-    """Under `auto`, git picks a mark that starts no line of the message, and does not say which."""
+    """Work out the mark that git picked under `auto`: one that starts no line of the message."""
     lines = [line.rstrip(_SPACE) for line in content.split("\n")]
     scissors = (line[0] for line in lines if line[1:] == _CUT)
     # Git's template always holds a line that is the mark alone.
@@ -103,5 +106,5 @@ def _cleanup_mode(config: Config) -> str:
 
 
 def _is_unedited() -> bool:
-    """This is how git tells a hook that no editor ran, as with `-m` or `-F`."""
+    """Whether no editor ran, as with `-m` or `-F`. Git tells a hook by `GIT_EDITOR`."""
     return os.environ.get("GIT_EDITOR") == ":"

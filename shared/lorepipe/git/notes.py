@@ -1,6 +1,6 @@
 """Reading notes, and changing any number of them in one commit, never over another's work."""
 
-import random
+import os
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice
@@ -100,7 +100,7 @@ def edit_notes(git: Git, shas: Collection[str], edit: Edit, reason: str) -> list
             is_race = "lock" in str(error) or read_ref(git, NOTES_REF) != tip
             if not (is_race and attempts_left):
                 raise
-            time.sleep(random.uniform(0, 0.05))
+            time.sleep(0.05 * os.urandom(1)[0] / 255)
     raise AssertionError
 
 

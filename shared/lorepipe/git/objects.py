@@ -39,6 +39,13 @@ def has_path(git: Git, commit: str, path: str) -> bool:
     return not path or bool(git.run("ls-tree", "--full-tree", commit, "--", as_argument(path)))
 
 
+def list_files(git: Git, commit: str) -> dict[str, str]:
+    """Map each regular file of a commit to its blob's id. Only trees are read."""
+    rows = decode_path(git.run("ls-tree", "-r", "-z", "--full-tree", commit)).split("\0")
+    files = (row.partition("\t") for row in rows if row.startswith("100"))
+    return {path: facts.rpartition(" ")[2] for facts, _, path in files}
+
+
 def list_blobs(git: Git, commit: str, paths: Sequence[str]) -> list[str]:
     """Return the ids of the files that a commit holds at or under these paths."""
     listing = git.run("ls-tree", "-r", "-z", "--full-tree", commit, "--", *map(as_argument, paths))

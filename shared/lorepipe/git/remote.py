@@ -1,6 +1,6 @@
-"""Talking to a remote. This is the only place where git may use the network.
+"""Talking to a remote, and telling whether the `git push` that runs us is a dry run.
 
-The `git push` that runs us. Git does not tell its pre-push hook about a dry run.
+This is the only place where git may use the network.
 """
 
 import os
@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from lorepipe.errors import LorepipeError
 from lorepipe.files import scratch_file
-from lorepipe.git.commits import lines
-from lorepipe.git.repository import Repository, ending
+from lorepipe.git.objects import list_missing
+from lorepipe.git.repository import Repository, ending, lines
 from lorepipe.text import decode
 
 _NO_TERMINAL = {"GIT_TERMINAL_PROMPT": "0"}
@@ -34,6 +34,11 @@ _PUSH = (
     "--recurse-submodules=no",
 )
 _TRACKING_PLACES = ("refs/remotes/", "refs/notes/remotes/", "refs/tags/")
+
+
+_GLOBAL_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+_PUSH_WITH_VALUE = ("--push-option", "--repo", "--receive-pack", "--exec", "--recurse-submodules")
+_GENERATIONS = 32
 
 
 class TransportError(LorepipeError):
@@ -58,34 +63,36 @@ class Remote:
     def __init__(self, repo: Repository, name: str, manner: Manner) -> None:
         known = repo.config.subsections("remote", "url")
         if name not in known:
-            mend = f"name one of {', '.join(known)}" if known else "add it with git remote add"
-            raise LorepipeError(f"there is no remote named {name!r}; {mend}")
+            fix = f"name one of {', '.join(known)}" if known else "add it with git remote add"
+            raise LorepipeError(f"there is no remote named {name!r}; {fix}")
         self.name = name
         self._repo = repo
         self._manner = manner
 
     def refs(self) -> dict[str, str]:
-        """What it holds now."""
+        """Ask the remote for its refs."""
         listing = self._run(["ls-remote", "--refs", "--", self.name])
         return {ref: sha for sha, ref in (row.split("\t") for row in listing.split("\n") if row)}
 
     def fetch(self, wanted: Sequence[str]) -> None:
-        """Bring the objects of these refs or ids."""
+        """Fetch the objects of these refs or ids, and move no ref."""
         self._run([*_FETCH, "--", self.name], lines(wanted))
 
     def fill_in(self, tip: str) -> None:
-        """Bring what a partial clone lacks of this history."""
-        listing = self._repo.text("rev-list", "--objects", "--missing=print", tip, "--").split()
-        if missing := [name[1:] for name in listing if name.startswith("?")]:
+        """Fetch what a partial clone lacks of this history."""
+        if missing := list_missing(self._repo, [tip]):
             blind = ("-c", "fetch.negotiationAlgorithm=noop")  # Or it assumes that we have them.
             self._run([*blind, *_FETCH, "--", self.name], lines(missing))
 
     def push(self, commit: str, ref: str) -> None:
-        """Never forced."""
+        """Push a commit to a ref, never with force."""
         self._run([*_PUSH, "--", self._push_address(), f"{commit}:{ref}"])
 
     def _push_address(self) -> str:
-        """After a push by name, git overwrites whichever local ref the fetch refspecs map it to."""
+        """Return the remote's name, or its URL where a push by name would do harm.
+
+        After a push by name, git overwrites whichever local ref the fetch refspecs map it to.
+        """
         config = self._repo.config
         places = (spec.partition(":")[2] for spec in config.all(f"remote.{self.name}.fetch"))
         is_safe = all(place.startswith(_TRACKING_PLACES) for place in places if place)
@@ -143,13 +150,8 @@ class Remote:
         return TransportError(f"git could not talk to {self.name}: {cause.rstrip('.') or 'failed'}")
 
 
-_GLOBAL_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
-_PUSH_WITH_VALUE = ("--push-option", "--repo", "--receive-pack", "--exec", "--recurse-submodules")
-_GENERATIONS = 32
-
-
 def is_dry_run() -> bool:
-    """Wrappers and hook managers may stand between. False where the system shows no parents."""
+    """Whether a `git push --dry-run` is among our parent processes. Git tells no hook."""
     for command in _ancestors():
         if (arguments := push_arguments(command)) is not None:
             return asks_for_dry_run(arguments)
@@ -157,7 +159,7 @@ def is_dry_run() -> bool:
 
 
 def push_arguments(command: Sequence[str]) -> list[str] | None:
-    """None for any other command. An alias runs as a `git push` of its own."""
+    """Return the arguments of a `git push` command line, or None for any other command."""
     words = iter(command)
     program = os.path.basename(next(words, "")).removesuffix(".exe")
     if program == "git-push":
@@ -172,7 +174,7 @@ def push_arguments(command: Sequence[str]) -> list[str] | None:
 
 
 def asks_for_dry_run(arguments: Sequence[str]) -> bool:
-    """As git reads them: options may be clustered or abbreviated, and the last one wins."""
+    """Whether a push's arguments, clustered or abbreviated, ask for a dry run."""
     asked = False
     words = iter(arguments)
     for word in words:
@@ -203,7 +205,7 @@ def _ancestors() -> Iterator[list[str]]:
 
 
 def _from_proc(pid: int) -> tuple[int, list[str]]:
-    """The process's parent, and its own command line."""
+    """Return a process's parent, and its own command line."""
     with open(f"/proc/{pid}/stat", "rb") as stat, open(f"/proc/{pid}/cmdline", "rb") as command:
         _, parent, *_ = stat.read().rpartition(b")")[2].split()
         return int(parent), os.fsdecode(command.read()).split("\0")

@@ -316,6 +316,11 @@ def read_pager(git: Git) -> str:
     return git.text("var", "GIT_PAGER", ok=(0, 1))
 
 
+def read_editor(git: Git) -> str:
+    """Return the editor command that git would use, or "" if it has none."""
+    return git.text("var", "GIT_EDITOR", ok=(0, 1, 128))
+
+
 def read_path_setting(git: Git, key: str) -> str:
     """Return a setting's value as a path, with `~` expanded, or "" if it is unset."""
     return git.text("config", "--type=path", key, ok=(0, 1))

@@ -1,4 +1,4 @@
-"""Giving existing commits records, as notes."""
+"""Adding records to existing commits, as notes."""
 
 from collections.abc import Mapping, Sequence
 

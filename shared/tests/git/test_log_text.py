@@ -8,7 +8,7 @@ from itertools import chain, repeat
 import pytest
 
 from lorepipe.errors import LorepipeError
-from lorepipe.git.log_text import Change, read_changes, read_entry, recognise
+from lorepipe.git.log_text import LoggedFile, read_changes, read_entry, recognise
 from testing.repo import Repo
 
 FAKE = f"commit {'a' * 40}\nAuthor: Eve <eve@example.com>\nDate:   today\n\n    Forged\n"
@@ -85,21 +85,21 @@ def test_every_format_gives_each_commits_own_message(tangle, pretty, options):
 def test_files_and_renames(tangle, shape, diff):
     read = log(tangle, f"{shape} {diff}")
     changes = {entry.sha: set(read_changes(read_entry(entry).diff)) for entry in read}
-    assert changes[tangle.root] == set(map(Change, NAMES))
-    assert changes[tangle.moved] == {Change("src/log.txt", "src/deep/log.txt")}
+    assert changes[tangle.root] == set(map(LoggedFile, NAMES))
+    assert changes[tangle.moved] == {LoggedFile("src/log.txt", "src/deep/log.txt")}
 
 
 @pytest.mark.parametrize("options", ["", "-z", "--graph"])
 def test_names_alone(tangle, options):
     read = log(tangle, f"--name-only {options}")
     assert len(read) == len(tangle.messages)
-    assert read_changes(read_entry(read[0]).diff) == [Change("commit abcdef1")]
-    assert read_changes(read_entry(read[-1]).diff) == list(map(Change, NAMES))
+    assert read_changes(read_entry(read[0]).diff) == [LoggedFile("commit abcdef1")]
+    assert read_changes(read_entry(read[-1]).diff) == list(map(LoggedFile, NAMES))
 
 
 def test_a_file_name_that_is_not_utf8(repo):
     repo.commit("Add\n", os.fsdecode(b"caf\xe9"))
-    assert read_changes(read_entry(log(repo, "-p")[0]).diff) == [Change(r"caf\xe9")]
+    assert read_changes(read_entry(log(repo, "-p")[0]).diff) == [LoggedFile(r"caf\xe9")]
 
 
 @pytest.mark.parametrize("size", [1, 7, 300])
@@ -200,7 +200,7 @@ def test_memory_is_bounded_on_a_huge_patch(filler):
     tracemalloc.stop()
     assert peak < 60 * 2**20
     assert len(read) == 2
-    assert read_changes(read_entry(read[0]).diff) == [Change("one"), Change("two")]
+    assert read_changes(read_entry(read[0]).diff) == [LoggedFile("one"), LoggedFile("two")]
 
 
 @pytest.mark.parametrize("subject", ["=?nö?q?x?=", "=?unknown?q?x?=", "=?utf-8?b?a?="])
