@@ -1,7 +1,4 @@
-"""Keep the work journal: where the work stands, and which claims were checked.
-
-The journal's verbs and their flags, which are CortexLog's and a few more.
-"""
+"""Keep the work journal: goals, open tasks, and which claims were checked."""
 
 import argparse
 import os
@@ -20,7 +17,7 @@ _DB_HELP = "the journal (default: .cortexlog.jsonl here if it exists, else at th
 
 
 class _Form(argparse.Action):
-    """`--format` asks for a document in place of the stream, wherever `--json` stands."""
+    """Makes `--format` choose a document in place of the stream, wherever `--json` is given."""
 
     def __call__(
         self, _: object, namespace: argparse.Namespace, value: object, flag: str | None = None
@@ -45,11 +42,11 @@ def add_verbs(parser: Parser) -> None:
         if parser.prog == f"commitlore {name}":
             verb.prog = parser.prog
         add_arguments(verb)
-        _common(verb)
+        _add_common(verb)
 
 
-def _common(parser: Parser) -> None:
-    """The same options as before the verb, whose values stand unless given again."""
+def _add_common(parser: Parser) -> None:
+    """Accept after the verb the options that may also come before it."""
     add = parser.add_argument_group(
         "common options", argument_default=argparse.SUPPRESS
     ).add_argument
@@ -59,13 +56,13 @@ def _common(parser: Parser) -> None:
     add("--text", dest="as_text", action="store_const", const=True, help="print text")
 
 
-def _text(parser: Parser, flag: str, about: str, *, required: bool = False) -> None:
+def _add_text(parser: Parser, flag: str, about: str, *, required: bool = False) -> None:
     parser.add_argument(
         flag, type=text_argument, default="", required=required, metavar="TEXT", help=about
     )
 
 
-def _items(parser: Parser, flag: str, about: str) -> None:
+def _add_items(parser: Parser, flag: str, about: str) -> None:
     parser.add_argument(flag, type=_split, action="extend", default=[], metavar="A,B", help=about)
 
 
@@ -81,28 +78,28 @@ def _day(value: str) -> str:
     return value
 
 
-def _remarks(parser: Parser) -> None:
-    _items(parser, "--tags", "tags, kept in lower case")
-    _text(parser, "--note", "anything else worth knowing")
+def _add_remarks(parser: Parser) -> None:
+    _add_items(parser, "--tags", "tags, kept in lower case")
+    _add_text(parser, "--note", "anything else worth knowing")
 
 
-def _kind(parser: Parser) -> None:
+def _add_kind(parser: Parser) -> None:
     parser.add_argument("--kind", type=str.lower, choices=KINDS, help="only entries of this kind")
 
 
-def _format(parser: Parser) -> None:
+def _add_format(parser: Parser) -> None:
     about = "print one document instead of the stream"
     parser.add_argument("--format", action=_Form, choices=("prompt", "json"), help=about)
 
 
-def _add(parser: Parser) -> None:
+def _add_note_arguments(parser: Parser) -> None:
     parser.add_argument("note", type=text_argument, metavar="NOTE")
-    _items(parser, "--tags", "tags, kept in lower case")
+    _add_items(parser, "--tags", "tags, kept in lower case")
 
 
-def _checkpoint(parser: Parser) -> None:
-    _text(parser, "--goal", "what the work is for", required=True)
-    _text(parser, "--decision", "what was last decided", required=True)
+def _add_checkpoint_arguments(parser: Parser) -> None:
+    _add_text(parser, "--goal", "what the work is for", required=True)
+    _add_text(parser, "--decision", "what was last decided", required=True)
     parser.add_argument(
         "--next",
         type=text_argument,
@@ -112,35 +109,35 @@ def _checkpoint(parser: Parser) -> None:
         metavar="TASK",
         help="open a task; its commas are kept",
     )
-    _items(parser, "--files", "the files at hand")
-    _remarks(parser)
+    _add_items(parser, "--files", "the files being worked on")
+    _add_remarks(parser)
 
 
-def _trace(parser: Parser) -> None:
-    _text(parser, "--claim", "what is said to hold", required=True)
+def _add_trace_arguments(parser: Parser) -> None:
+    _add_text(parser, "--claim", "what is said to hold", required=True)
     add = parser.add_mutually_exclusive_group(required=True).add_argument
-    add("--outcome", type=str.lower, choices=OUTCOMES, help="how the claim stands")
+    add("--outcome", type=str.lower, choices=OUTCOMES, help="the result of checking the claim")
     add("--run", action="store_true", help="run COMMAND for the outcome; exits 0 even if it fails")
-    _items(parser, "--evidence", "what shows it")
-    _items(parser, "--depends-on", "ids or uids of the traces that it rests on")
-    _text(parser, "--id", "its id (default: the next t<N>)")
-    _remarks(parser)
+    _add_items(parser, "--evidence", "what shows it")
+    _add_items(parser, "--depends-on", "ids or uids of the traces that it rests on")
+    _add_text(parser, "--id", "its id (default: the next t<N>)")
+    _add_remarks(parser)
     parser.add_argument("command", nargs="*", metavar="COMMAND", help="for --run, after --")
 
 
-def _resolve(parser: Parser) -> None:
+def _add_resolve_arguments(parser: Parser) -> None:
     parser.add_argument("task", type=text_argument, metavar="TASK", help="in any letter case")
-    _remarks(parser)
+    _add_remarks(parser)
 
 
 def _add_list_arguments(parser: Parser) -> None:
     parser.add_argument("--day", type=_day, metavar="YYYY-MM-DD", help="only this day, in UTC")
-    _kind(parser)
+    _add_kind(parser)
 
 
-def _search(parser: Parser) -> None:
+def _add_search_arguments(parser: Parser) -> None:
     parser.add_argument("query", type=text_argument, metavar="QUERY", help="in any letter case")
-    _kind(parser)
+    _add_kind(parser)
 
 
 def _add_handoff_arguments(parser: Parser) -> None:
@@ -148,18 +145,18 @@ def _add_handoff_arguments(parser: Parser) -> None:
     add("--limit", type=count, default=20, metavar="N", help="recent entries (default: 20)")
     add("--budget", type=count, metavar="TOKENS", help="the most text to print")
     add("--verified", action="store_true", help="include the verification's report")
-    _format(parser)
+    _add_format(parser)
 
 
 _VERBS: dict[str, tuple[str, Callable[[Parser], None]]] = {
-    "add": ("add a note", _add),
-    "checkpoint": ("note the goal, the decision and what is next", _checkpoint),
-    "trace": ("note a claim, and how it was checked", _trace),
-    "resolve": ("close an open task", _resolve),
+    "add": ("add a note", _add_note_arguments),
+    "checkpoint": ("note the goal, the decision and what is next", _add_checkpoint_arguments),
+    "trace": ("note a claim, and how it was checked", _add_trace_arguments),
+    "resolve": ("close an open task", _add_resolve_arguments),
     "list": ("list the entries", _add_list_arguments),
-    "search": ("list the entries that hold a text", _search),
+    "search": ("list the entries that hold a text", _add_search_arguments),
     "stats": ("count the entries by day, kind and tag", lambda _: None),
-    "verify": ("find claims that contradict or rest on nothing", _format),
+    "verify": ("find claims that contradict or rest on nothing", _add_format),
     "handoff": ("brief whoever works next", _add_handoff_arguments),
 }
 
@@ -176,7 +173,7 @@ def run(args: Namespace, out: Output) -> None:
 
 def _write(journal: Journal, args: Namespace, out: Output) -> None:
     from lorepipe.journal import write
-    from lorepipe.journal.entries import entries, screened
+    from lorepipe.journal.entries import entries, screen_row
 
     shared = {"note": args.note, "tags": args.tags, "tell": out.write}
     if args.verb == "add":
@@ -206,7 +203,7 @@ def _write(journal: Journal, args: Namespace, out: Output) -> None:
             **shared,
         )
     out.write_all(entries([row]))
-    if screened(row) != row:
+    if screen_row(row) != row:
         detail = "the entry is stored, but what reads as an order to an agent is not shown"
         out.write(wire.Notice("withheld", detail))
 
@@ -242,23 +239,23 @@ def _stats(journal: Journal, args: Namespace, out: Output) -> None:
 
 def _verify(journal: Journal, args: Namespace, out: Output) -> None:
     from lorepipe.journal import verify as report
-    from lorepipe.journal.tree_hash import work_state
+    from lorepipe.journal.tree_hash import read_work_state
     from lorepipe.journal.verify import verify
 
     rows, state = _read(journal, out), None
     try:
-        state = work_state(".", journal.path) if any(row.state for row in rows) else None
+        state = read_work_state(".", journal.path) if any(row.state for row in rows) else None
     except LorepipeError as error:
         out.write(wire.Gap("no-state", f"cannot tell which claims are stale: {error}"))
     verification = verify(rows, state)
     if not verification.passed:
         out.worsen(FINDING)
     if args.format == "json":
-        _print_json(report.as_json(verification), out)
+        _print_json(report.format_json(verification), out)
     elif args.format == "prompt":
-        out.print(report.as_text(verification))
+        out.print(report.format_text(verification))
     else:
-        out.write_all(report.as_lines(verification))
+        out.write_all(report.format_lines(verification))
 
 
 def _handoff(journal: Journal, args: Namespace, out: Output) -> None:

@@ -10,13 +10,14 @@ from collections.abc import Sequence
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.files import write_whole
-from lorepipe.git.commits import squashed_range
 from lorepipe.git.notes import NOTES_REF
 from lorepipe.git.repository import Repository
+from lorepipe.git.revisions import squashed_range
 from lorepipe.protocol.screen import screen_all
 from lorepipe.render.text import plain
-from lorepipe.rewrites.inherit import Heir, inherit, with_reverted
-from lorepipe.rewrites.squash import Preserved, as_paragraphs, preserve, preserve_in_message
+from lorepipe.rewrites.inherit import CarriedRecord, inherit, select_for_writing
+from lorepipe.rewrites.squash import Preserved, format_paragraphs, preserve, preserve_in_message
+from lorepipe.text import counted
 from lorepipe.wire import Change, Notice, Record
 
 
@@ -46,25 +47,25 @@ def run(args: argparse.Namespace, out: Output) -> None:
     if args.message_file is not None:
         result = _into_message(repo, commits, args)
         changes += _change(result, os.path.abspath(args.message_file), "the message")
-        out.write_all(result.asides)
+        out.write_all(result.notices)
     if target:
         result = preserve(repo, commits, target, exclude=args.exclude, force=args.force)
         changes += _change(result, NOTES_REF, f"the note on {target[:12]}")
     if is_preview := target is None and args.message_file is None:
         found = inherit(repo, commits, onto=repo.head, exclude=args.exclude)
-        heirs, notices = with_reverted(found, ())
-        result = Preserved(heirs, asides=[*found.asides, *notices])
-    records = screen_all([heir.record(target) for heir in result.heirs])
+        records, notices = select_for_writing(found, ())
+        result = Preserved(records, notices=[*found.notices, *notices])
+    lines = screen_all([record.record(target) for record in result.records])
     if not out.as_text:
-        out.write_all(records)
+        out.write_all(lines)
     elif is_preview:
-        _print(result.heirs, records, out)
-    if not records:
+        _print(result.records, lines, out)
+    if not lines:
         out.write(Notice("no-records", f"{args.range} has no records to carry"))
     elif not changes and not is_preview:
         out.write(Notice("unchanged", "nothing was written, since no record is lacking"))
-    out.count(commits=len(commits), records=len(records))
-    out.write_all([*changes, *result.asides, *gaps])
+    out.count(commits=len(commits), records=len(lines))
+    out.write_all([*changes, *result.notices, *gaps])
 
 
 def _into_message(repo: Repository, commits: list[str], args: argparse.Namespace) -> Preserved:
@@ -83,15 +84,15 @@ def _into_message(repo: Repository, commits: list[str], args: argparse.Namespace
 
 def _change(result: Preserved, path: str, place: str) -> list[Change]:
     count = len(result.written)
-    detail = f"{count} record{'' if count == 1 else 's'} written to {place}"
+    detail = f"{counted(count, 'record')} written to {place}"
     return [Change(path, "update", detail, applied=True)] if count or result.removed else []
 
 
-def _print(heirs: Sequence[Heir], records: Sequence[Record], out: Output) -> None:
-    readable = [heir for heir, r in zip(heirs, records, strict=True) if r.trust != "blocked"]
-    text = "\n".join(as_paragraphs(readable))
+def _print(records: Sequence[CarriedRecord], lines: Sequence[Record], out: Output) -> None:
+    readable = [record for record, r in zip(records, lines, strict=True) if r.trust != "blocked"]
+    text = "\n".join(format_paragraphs(readable))
     out.print("\n".join(map(plain, text.split("\n"))))
-    if withheld := len(heirs) - len(readable):
+    if withheld := len(records) - len(readable):
         detail = f"{withheld} not shown, for reading as an order to an agent; --target keeps them"
         out.write(Notice("withheld", detail))
 

@@ -9,7 +9,7 @@ import pytest
 
 from lorepipe.errors import LorepipeError
 from lorepipe.journal import write
-from lorepipe.journal.entries import entries, open_tasks, select, tally
+from lorepipe.journal.entries import entries, list_open_tasks, select, tally
 from lorepipe.journal.file import CORTEXLOG_FIELDS, FILE_NAME, Journal, Row
 from testing.shell import run
 
@@ -49,7 +49,7 @@ def test_cortexlogs_flow_leaves_rows_that_it_can_read(journal):
     assert [tuple(row)[:14] for row in rows] == [CORTEXLOG_FIELDS] * 4
     assert (rows[0]["next_actions"], rows[2]["evidence"]) == (["a, b"], ["x", "y"])
     assert (rows[1]["note"], rows[1]["tags"]) == ("one\u2028two", ["bug", "csv"])
-    assert open_tasks(journal.read()[0]) == []
+    assert list_open_tasks(journal.read()[0]) == []
     assert os.listdir() == [FILE_NAME]
 
 
@@ -173,7 +173,7 @@ def test_only_an_open_task_can_be_resolved(journal):
     with pytest.raises(LorepipeError, match="already resolved; none is open"):
         write.resolve(journal, "Tag it")
     plan(journal, "tag it")
-    assert open_tasks(journal.read()[0]) == ["tag it"]
+    assert list_open_tasks(journal.read()[0]) == ["tag it"]
 
 
 def test_secrets_are_masked_on_the_way_in_with_a_word(journal):
@@ -187,7 +187,7 @@ def test_secrets_are_masked_on_the_way_in_with_a_word(journal):
 def test_a_task_with_a_secret_can_be_resolved(journal):
     extend(journal, line(kind="checkpoint", next_actions=[f"Revoke {TOKEN}"]))
     write.resolve(journal, f"Revoke {TOKEN}")
-    assert open_tasks(journal.read()[0]) == []
+    assert list_open_tasks(journal.read()[0]) == []
 
 
 def test_every_field_is_screened_on_the_way_out():
@@ -243,9 +243,9 @@ def test_a_merged_resolve_does_not_close_a_task_that_was_reopened_later(journal)
     opened, resolved = Path(journal.path).read_text().splitlines(keepends=True)
     reopened = line(ts="2999-01-01T00:00:00+00:00", kind="checkpoint", next_actions=["Quote"])
     Path(journal.path).write_text(opened + reopened + resolved)
-    assert open_tasks(journal.read()[0]) == ["Quote"]
+    assert list_open_tasks(journal.read()[0]) == ["Quote"]
     write.resolve(journal, "Quote")  # By a clock that is behind the checkpoint's.
-    assert open_tasks(journal.read()[0]) == []
+    assert list_open_tasks(journal.read()[0]) == []
 
 
 @pytest.mark.parametrize("exists", [True, False])

@@ -1,1 +1,1 @@
-"""The work journal: where the work stands, and which claims were checked."""
+"""The work journal: goals, open tasks, and claims with how they were checked."""

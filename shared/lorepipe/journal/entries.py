@@ -1,7 +1,4 @@
-"""Rows on their way out: selected, counted and screened.
-
-What is left to do: checkpoints open tasks, and resolves close them.
-"""
+"""Reading the journal's rows: selecting, screening and counting them, and finding open tasks."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,40 +7,44 @@ from msgspec.structs import asdict, astuple, replace
 
 from lorepipe import wire
 from lorepipe.errors import LorepipeError
-from lorepipe.journal.file import Row, day_of, in_time_order
+from lorepipe.journal.file import Row, day_of, sort_by_time
 from lorepipe.protocol.screen import WITHHELD, screen_text, shown
+from lorepipe.protocol.secrets import mask
 
 _BATCH = 200
 _PROSE = ("note", "goal", "decision", "next_actions", "task", "claim", "evidence", "tags", "files")
 _SEARCHED = ("kind", *_PROSE, "trace_id", "outcome", "depends_on", "uid")
+_COMPARED = 200
 
 
 def select(rows: Iterable[Row], *, day: str = "", kind: str = "", query: str = "") -> list[Row]:
+    """Return the rows of this day and kind that contain `query`. An empty filter passes all."""
     query = query.casefold()
     return [
         row
         for row in rows
         if (not day or day_of(row) == day)
         and kind in ("", row.kind)
-        and (not query or query in _joined(" ", [getattr(row, f) for f in _SEARCHED]).casefold())
+        and (not query or query in _join(" ", [getattr(row, f) for f in _SEARCHED]).casefold())
     ]
 
 
 def entries(rows: Sequence[Row]) -> Iterator[wire.Entry]:
-    """Nearly all rows are harmless, so they are judged in batches first."""
+    """Yield the rows as screened stream lines."""
+    # Nearly all rows are harmless, so they are judged in batches first.
     for start in range(0, len(rows), _BATCH):
         batch = rows[start : start + _BATCH]
-        words = ";\n".join([_words(row) for row in batch])
-        for row in batch if screen_text(words) == words else map(screened, batch):
+        words = ";\n".join([_all_text(row) for row in batch])
+        for row in batch if screen_text(words) == words else map(screen_row, batch):
             yield wire.Entry(**{name: getattr(row, name) for name in wire.Entry.__struct_fields__})
 
 
-def screened(row: Row) -> Row:
-    """Secrets are masked, and a value that commands an agent is withheld."""
-    if screen_text(words := _words(row)) == words:
+def screen_row(row: Row) -> Row:
+    """Return the row with secrets masked, and any value that commands an agent withheld."""
+    if screen_text(words := _all_text(row)) == words:
         return row
-    row = replace(row, **{name: _shown(value) for name, value in asdict(row).items()})
-    if screen_text(_words(row)) is None:  # The order is spread over several values.
+    row = replace(row, **{name: _screen_value(value) for name, value in asdict(row).items()})
+    if screen_text(_all_text(row)) is None:  # The order is spread over several values.
         held = [name for name in (*_PROSE, "depends_on", "command") if getattr(row, name)]
         is_text = {name: isinstance(getattr(row, name), str) for name in held}
         row = replace(row, **{name: WITHHELD if is_text[name] else [WITHHELD] for name in held})
@@ -51,33 +52,61 @@ def screened(row: Row) -> Row:
 
 
 def tally(rows: Sequence[Row]) -> wire.Tally:
+    """Count the rows by day, kind and tag."""
     return wire.Tally(
         entries=len(rows),
-        by_day=dict(sorted(_counted(map(day_of, rows)).items())),
-        by_kind=dict(sorted(_counted(row.kind for row in rows).items())),
-        by_tag=dict(_counted(tag for row in rows for tag in row.tags).most_common()),
+        by_day=dict(sorted(_count_screened(map(day_of, rows)).items())),
+        by_kind=dict(sorted(_count_screened(row.kind for row in rows).items())),
+        by_tag=dict(_count_screened(tag for row in rows for tag in row.tags).most_common()),
     )
 
 
-def _counted(names: Iterable[str]) -> Counter[str]:
+def task_key(task: str) -> str:
+    """Return the form in which two spellings of a task are compared."""
+    return task.strip().lower()
+
+
+def list_open_tasks(rows: Iterable[Row]) -> list[str]:
+    """Return the unresolved tasks, oldest first. A later checkpoint reopens a task."""
+    return [task for task, _ in _find_openings(rows).values()]
+
+
+def find_open(rows: Sequence[Row], masked: str) -> tuple[str, Row]:
+    """Return the open task that reads as `masked` once masked, and its checkpoint.
+
+    Raises, naming the nearest open task, if there is none.
+    """
+    key = task_key(masked)
+    openings = _find_openings(rows)
+    tasks = _rank_by_likeness([task for task, _ in openings.values()], key)
+    for task in tasks:
+        if task_key(mask(task)) == key:
+            return openings[task_key(task)]
+    was_resolved = any(row.kind == "resolve" and task_key(row.task) == key for row in rows)
+    fault = "is already resolved" if was_resolved else "is not an open task"
+    advice = f"the nearest open task is '{shown(tasks[0])}'" if tasks else "none is open"
+    raise LorepipeError(f"'{shown(masked)}' {fault}; {advice}")
+
+
+def _count_screened(names: Iterable[str]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for name, count in Counter(names).items():
         counts[shown(name)] += count
     return counts
 
 
-def _shown(value: object) -> object:
+def _screen_value(value: object) -> object:
     if isinstance(value, list):
         return [shown(item) for item in value]
     return shown(value) if isinstance(value, str) else value
 
 
-def _words(row: Row) -> str:
-    """Even a time or an id is anyone's text in a journal that came with a clone."""
-    return _joined("\n", astuple(row))
+def _all_text(row: Row) -> str:
+    """Join all of a row's text. Even a time or an id is untrusted in a cloned journal."""
+    return _join("\n", astuple(row))
 
 
-def _joined(separator: str, values: Iterable[object]) -> str:
+def _join(separator: str, values: Iterable[object]) -> str:
     texts: list[str] = []
     for value in filter(None, values):
         if isinstance(value, str):
@@ -87,20 +116,8 @@ def _joined(separator: str, values: Iterable[object]) -> str:
     return separator.join(texts)
 
 
-_COMPARED = 200
-
-
-def task_key(task: str) -> str:
-    return task.strip().lower()
-
-
-def open_tasks(rows: Iterable[Row]) -> list[str]:
-    """In the order in which they were opened. A later checkpoint reopens a task."""
-    return [task for task, _ in _openings(rows).values()]
-
-
-def _openings(rows: Iterable[Row]) -> dict[str, tuple[str, Row]]:
-    """By key, each open task and the checkpoint that last opened it."""
+def _find_openings(rows: Iterable[Row]) -> dict[str, tuple[str, Row]]:
+    """Map each open task's key to the task and the checkpoint that last opened it."""
     tasks: dict[str, tuple[str, Row]] = {}
     for row in rows:
         if row.kind == "checkpoint":
@@ -115,33 +132,17 @@ def _openings(rows: Iterable[Row]) -> dict[str, tuple[str, Row]]:
 
 
 def _closes(resolve: Row, checkpoint: Row) -> bool:
-    """A merge may put a resolve below a checkpoint that reopened its task afterwards.
+    """Whether a resolve closes the task as this checkpoint opened it.
 
-    Times alone cannot tell, since a slow clock also makes a resolve look older.
+    A merge may put a resolve below a checkpoint that reopened its task afterwards. Times alone
+    cannot tell, since a slow clock also makes a resolve look older.
     """
     has_seen_it = resolve.opened_at in ("", checkpoint.ts)
-    return has_seen_it or in_time_order([checkpoint, resolve])[-1] is resolve
+    return has_seen_it or sort_by_time([checkpoint, resolve])[-1] is resolve
 
 
-def find_open(rows: Sequence[Row], masked: str) -> tuple[str, Row]:
-    """The open task that reads so once masked, and its checkpoint; or an error with the nearest."""
-    from lorepipe.protocol.screen import shown
-    from lorepipe.protocol.secrets import mask
-
-    key = task_key(masked)
-    openings = _openings(rows)
-    tasks = _nearest([task for task, _ in openings.values()], key)
-    for task in tasks:
-        if task_key(mask(task)) == key:
-            return openings[task_key(task)]
-    was_resolved = any(row.kind == "resolve" and task_key(row.task) == key for row in rows)
-    fault = "is already resolved" if was_resolved else "is not an open task"
-    advice = f"the nearest open task is '{shown(tasks[0])}'" if tasks else "none is open"
-    raise LorepipeError(f"'{shown(masked)}' {fault}; {advice}")
-
-
-def _nearest(tasks: list[str], key: str) -> list[str]:
-    """Best first. Shared pieces make a shortlist, since a close comparison is slow."""
+def _rank_by_likeness(tasks: list[str], key: str) -> list[str]:
+    """Sort tasks best first. Shared trigrams make a shortlist, since difflib is slow."""
     from difflib import SequenceMatcher
     from heapq import nlargest
 

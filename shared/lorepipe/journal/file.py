@@ -1,8 +1,6 @@
-"""The journal's file: where it is, and what it holds.
+"""The journal's file: finding it, reading it, and the format of its rows.
 
-One line of the journal: CortexLog's fields in its order, then ours.
-
-When rows were written. After a merge, that is not the file's order.
+The format is CortexLog's JSON Lines, with our own fields after theirs.
 """
 
 import codecs
@@ -18,17 +16,21 @@ from msgspec import Struct
 
 from lorepipe import wire
 from lorepipe.errors import LorepipeError
-from lorepipe.text import SIGNATURE_SIZE, as_utf8, encoding_of
+from lorepipe.files import find_work_tree
+from lorepipe.text import SIGNATURE_SIZE, as_utf8, decode, encoding_of
 
 KINDS = ("note", "checkpoint", "trace", "resolve")
 OUTCOMES = ("pending", "confirmed", "failed", "retracted")
 FORMAT = 1
+FILE_NAME = ".cortexlog.jsonl"
+_GAPS_NAMED = 20
 
 
 class Row(Struct, gc=False, forbid_unknown_fields=True):
-    """Only `ts` is needed. Fields may be added, and none is ever given another meaning.
+    """One line of the journal. Only `ts` is required.
 
-    `decode_row` passes over unknown ones, once it has seen that they are not ours in capitals.
+    Fields may be added, and none is ever given another meaning. Unknown fields are forbidden here
+    so that `decode_row` gets to see whether they are ours in capitals.
     """
 
     ts: str
@@ -72,62 +74,29 @@ class Row(Struct, gc=False, forbid_unknown_fields=True):
 
 CORTEXLOG_FIELDS = Row.__struct_fields__[: Row.__struct_fields__.index("uid")]
 
+
 decode_strictly = msgspec.json.Decoder(Row).decode
 
 
-def decode_row(line: bytes) -> Row | None:
-    """None for a line that is no row. A null is an unused field, and one text a list of one."""
-    try:
-        return decode_strictly(line)
-    except (ValueError, msgspec.DecodeError, RecursionError):
-        pass
-    from lorepipe.text import decode
-
-    try:
-        given = msgspec.json.decode(decode(line).lstrip("\ufeff"), type=dict[str, Any])
-        spelt = {name.lower(): value for name, value in given.items()} | given
-        fields = {name: spelt[name] for name in Row.__struct_fields__ if name in spelt}
-        blank = Row("")
-        for name, value in fields.items():
-            if isinstance(value, str) and getattr(blank, name, None) == []:
-                fields[name] = [value] if value else []
-        used = {name: value for name, value in fields.items() if value is not None}
-        return msgspec.convert(used, Row, strict=False)
-    except (ValueError, msgspec.DecodeError, RecursionError):
-        return None
-
-
-def encode_row(row: Row) -> str:
-    """A line, without its end. CortexLog would break it at a raw Unicode line separator."""
-    ours = Row.__struct_fields__[len(CORTEXLOG_FIELDS) :]
-    fields = msgspec.structs.asdict(row)
-    used = {k: v for k, v in fields.items() if k not in ours or v not in ("", [], None)}
-    line = msgspec.json.encode(used).decode()
-    for separator in "\x85\u2028\u2029":
-        line = line.replace(separator, f"\\u{ord(separator):04x}")
-    return line
-
-
-FILE_NAME = ".cortexlog.jsonl"
-_GAPS_NAMED = 20
-
-
 class Journal(Struct, frozen=True):
+    """The location of a journal, which need not exist yet."""
+
     path: str
     is_named: bool = False
-    """By the user. Only then may it be a link, since a clone's links are anyone's choice."""
+    """The user gave the path. Only then may it be a link, since a clone can bring any link."""
 
     @classmethod
     def find(cls, start_dir: str = ".", given: str | None = None) -> "Journal":
-        """The given file; else the one in `start_dir`; else the one at the repository's root."""
+        """Choose the given file, else the one in `start_dir`, else the one at the top level."""
         start = os.path.realpath(start_dir)
         if given:
             return cls(os.path.join(start, os.path.expanduser(given)), is_named=True)
         here = os.path.join(start, FILE_NAME)
-        return cls(here if os.path.lexists(here) else os.path.join(_root(start), FILE_NAME))
+        tree = None if os.path.lexists(here) else find_work_tree(start)
+        return cls(os.path.join(tree.root, FILE_NAME) if tree else here)
 
     def check(self) -> None:
-        """A pipe or a device would never end, or never keep what it is given."""
+        """Refuse a link, a pipe or a device, which could lead anywhere or never end."""
         if os.path.islink(self.path) and not self.is_named:
             raise LorepipeError(
                 f"{self.path} is a symbolic link, which could lead anywhere;"
@@ -140,7 +109,7 @@ class Journal(Struct, frozen=True):
                 )
 
     def read(self) -> tuple[list[Row], list[wire.Gap]]:
-        """Every row in the file's order, and a gap for each line that is none."""
+        """Return the rows in the file's order, and a gap for each line that is unreadable."""
         self.check()
         try:
             with open(self.path, "rb", buffering=1 << 16) as file:
@@ -162,11 +131,11 @@ class Journal(Struct, frozen=True):
                         rows.append(row)
                     elif part.removeprefix(codecs.BOM_UTF8).strip() and unread[-1:] != [number]:
                         unread.append(number)
-        return rows, self._gaps(unread)
+        return rows, self._report_unread(unread)
 
-    def _gaps(self, numbers: list[int]) -> list[wire.Gap]:
+    def _report_unread(self, numbers: list[int]) -> list[wire.Gap]:
         details = [
-            f"line {number} of {self.path} is torn or not a journal row; mend or delete it"
+            f"line {number} of {self.path} is torn or not a journal row; fix or delete it"
             for number in numbers[:_GAPS_NAMED]
         ]
         if rest := numbers[_GAPS_NAMED:]:
@@ -174,20 +143,43 @@ class Journal(Struct, frozen=True):
         return [wire.Gap("unreadable-row", detail) for detail in details]
 
 
-def _root(start: str) -> str:
-    """The top of the work tree, or `start` outside one. A note should not have to wait for git."""
-    ceilings = os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
-    directory = start
-    while not os.path.exists(os.path.join(directory, ".git")):
-        parent = os.path.dirname(directory)
-        if parent == directory or parent in ceilings:
-            return start
-        directory = parent
-    return directory
+def decode_row(line: bytes) -> Row | None:
+    """Parse one line leniently, or return None if it is no row.
+
+    A null is an unused field, and a lone string stands for a list of one.
+    """
+    try:
+        return decode_strictly(line)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        pass
+    try:
+        given = msgspec.json.decode(decode(line).lstrip("\ufeff"), type=dict[str, Any])
+        spelt = {name.lower(): value for name, value in given.items()} | given
+        fields = {name: spelt[name] for name in Row.__struct_fields__ if name in spelt}
+        blank = Row("")
+        for name, value in fields.items():
+            if isinstance(value, str) and getattr(blank, name, None) == []:
+                fields[name] = [value] if value else []
+        used = {name: value for name, value in fields.items() if value is not None}
+        return msgspec.convert(used, Row, strict=False)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
 
 
-def in_time_order(rows: list[Row]) -> list[Row]:
-    """A merge puts one branch's rows after the other's. Within a second, the file's order holds."""
+def encode_row(row: Row) -> str:
+    """Format a row as a line, without its end."""
+    ours = Row.__struct_fields__[len(CORTEXLOG_FIELDS) :]
+    fields = msgspec.structs.asdict(row)
+    used = {k: v for k, v in fields.items() if k not in ours or v not in ("", [], None)}
+    line = msgspec.json.encode(used).decode()
+    # CortexLog would break the line at a raw Unicode line separator.
+    for separator in "\x85\u2028\u2029":
+        line = line.replace(separator, f"\\u{ord(separator):04x}")
+    return line
+
+
+def sort_by_time(rows: list[Row]) -> list[Row]:
+    """Sort rows by time, which a merge of branches upsets. Ties keep the file's order."""
     if all(row.ts.endswith("+00:00") for row in rows):
         return sorted(rows, key=attrgetter("ts"))
     from datetime import UTC, datetime
@@ -201,7 +193,7 @@ def in_time_order(rows: list[Row]) -> list[Row]:
 
 
 def day_of(row: Row) -> str:
-    """In UTC, whatever zone the row was written in."""
+    """Return the row's date in UTC, whatever zone it was written in."""
     if not row.ts.endswith(("+00:00", "Z")):
         from datetime import UTC, datetime
 

@@ -1,7 +1,7 @@
-"""A name for the content of the work tree, which staging and committing do not change.
+"""A digest of the work tree's content, which staging and committing do not change.
 
-It is a digest of each file's path, mode and blob id. The index supplies those of unchanged files,
-so only the others are read. Nothing is written, and no filter or file system monitor is run.
+It covers each file's path, mode and blob id. The index supplies those of unchanged files, so only
+the others are read. Nothing is written, and no filter or file system monitor is run.
 """
 
 import os
@@ -16,28 +16,32 @@ from lorepipe.journal.file import FILE_NAME
 
 SCHEME = "1:"
 """Starts every digest. Those of different schemes say nothing about one another."""
-
 _PATHS_AT_ONCE = 100
 _FILE, _EXECUTABLE, _LINK, _SUBMODULE = b"100644", b"100755", b"120000", b"160000"
 
 
 class State(NamedTuple):
+    """The work tree at one moment."""
+
     commit: str
     """HEAD, or "" before the first commit."""
     digest: str
 
 
-class _Entry(NamedTuple):
-    mode: bytes
-    content: bytes
+def read_work_state(directory: str, journal_path: str) -> State | None:
+    """Digest the work tree, or return None outside one.
 
-
-def work_state(directory: str, journal_path: str) -> State | None:
-    """None outside a work tree. Untracked files count; ignored ones and journals do not."""
+    Untracked files count; ignored files and journals do not.
+    """
     repo = Repository.find(directory)
     if repo is None or repo.root is None:
         return None
     return State(repo.head or "", SCHEME + _WorkTree(repo, journal_path).digest())
+
+
+class _File(NamedTuple):
+    mode: bytes
+    content: bytes
 
 
 class _WorkTree:
@@ -58,51 +62,53 @@ class _WorkTree:
     def digest(self) -> str:
         staged = self._list("--stage", "-v")
         changed = self._list("--modified", "--others", "--exclude-standard")
-        entries, suspects = self._read_index(_paths(staged))
-        suspects.update(path.removesuffix(b"/") for path in _paths(changed))
-        for path in self._journals(entries.keys() | suspects):
+        entries, suspects = self._read_index(_read_fields(staged))
+        suspects.update(path.removesuffix(b"/") for path in _read_fields(changed))
+        for path in self._find_journals(entries.keys() | suspects):
             entries.pop(path, None)
             suspects.discard(path)
-        filtered = self._filtered(entries.keys() | suspects)
+        filtered = self._find_filtered(entries.keys() | suspects)
 
         tracked = suspects & entries.keys()
         unread = {}
         for path in suspects | filtered:
-            entry = self._look_at(path, entries.pop(path, None), is_filtered=path in filtered)
+            entry = self._stat(path, entries.pop(path, None), is_filtered=path in filtered)
             if entry and entry.content:
                 entries[path] = entry
             elif entry:
                 unread[path] = entry.mode
-        verbatim = self._keeping_crlf(tracked & unread.keys())
-        blobs = self._blob_ids(unread.keys() - verbatim) | self._blob_ids(verbatim, "--no-filters")
-        entries |= {path: _Entry(mode, blobs[path]) for path, mode in unread.items()}
+        verbatim = self._find_keeping_crlf(tracked & unread.keys())
+        blobs = self._hash_files(unread.keys() - verbatim) | self._hash_files(
+            verbatim, "--no-filters"
+        )
+        entries |= {path: _File(mode, blobs[path]) for path, mode in unread.items()}
         listing = b"".join([b"%b %b %b\0" % (*entries[path], path) for path in sorted(entries)])
         return new_hash("sha256", listing).hexdigest()[:32]
 
     def _list(self, *options: str) -> Running:
         return self._repo.start(["ls-files", "-z", *options])
 
-    def _read_index(self, lines: list[bytes]) -> tuple[dict[bytes, _Entry], set[bytes]]:
-        """Its entries, and the paths at which git would not tell us of a change."""
+    def _read_index(self, lines: list[bytes]) -> tuple[dict[bytes, _File], set[bytes]]:
+        """Return the index's entries, and the paths whose changes git would not report."""
         entries, suspects = {}, set()
         for line in lines:
             facts, _, path = line.partition(b"\t")
             tag, mode, blob, _ = facts.split(b" ")
-            entries[path] = _Entry(mode, blob)
+            entries[path] = _File(mode, blob)
             if tag in b"Ss" and not os.path.lexists(os.path.join(self._root, path)):
                 continue  # Outside a sparse checkout, which is not deleted.
             if tag != b"H" or mode == _SUBMODULE:
                 suspects.add(path)
         return entries, suspects
 
-    def _journals(self, paths: set[bytes]) -> set[bytes]:
+    def _find_journals(self, paths: set[bytes]) -> set[bytes]:
         ours = os.path.relpath(os.path.realpath(self._journal_path), self._repo.directory)
         ending = f"/{FILE_NAME}".encode()
         others = {path for path in paths if path.endswith(ending)}
         return {os.fsencode(ours.replace(os.sep, "/")), FILE_NAME.encode(), *others}
 
-    def _filtered(self, paths: set[bytes]) -> set[bytes]:
-        """For these the index holds a filter's output, so they are always taken from the disk."""
+    def _find_filtered(self, paths: set[bytes]) -> set[bytes]:
+        """Return the paths that have a clean filter, whose output the index holds."""
         if not self._filters:
             return set()
         answer = self._repo.run("check-attr", "-z", "--stdin", "filter", stdin=b"\0".join(paths))
@@ -113,27 +119,29 @@ class _WorkTree:
             if os.fsdecode(name) in self._filters
         }
 
-    def _look_at(self, path: bytes, staged: _Entry | None, *, is_filtered: bool) -> _Entry | None:
-        """What is on the disk. The content is left empty where git is to hash it."""
+    def _stat(self, path: bytes, staged: _File | None, *, is_filtered: bool) -> _File | None:
+        """Describe the file on disk. Its content is left empty where git is to hash it."""
         place = os.path.join(self._root, path)
         try:
             status = os.lstat(place)
         except OSError:
             return None
         if stat.S_ISLNK(status.st_mode):
-            return _Entry(_LINK, self._blob_id(os.readlink(place)))
+            return _File(_LINK, self._hash_blob(os.readlink(place)))
         if stat.S_ISDIR(status.st_mode):
-            return self._nested(place) or (staged if staged and staged.mode == _SUBMODULE else None)
+            return self._hash_nested(place) or (
+                staged if staged and staged.mode == _SUBMODULE else None
+            )
         if not stat.S_ISREG(status.st_mode):
             return None
         mode = self._mode(status.st_mode, staged.mode if staged else _FILE)
         # Git LFS may hold gigabytes, which no trace should have to read.
         if (is_filtered and status.st_size > MIB) or not os.access(place, os.R_OK):
-            return _Entry(mode, b"%d@%d" % (status.st_size, status.st_mtime_ns))
-        return _Entry(mode, b"")
+            return _File(mode, b"%d@%d" % (status.st_size, status.st_mtime_ns))
+        return _File(mode, b"")
 
     def _mode(self, on_disk: int, staged: bytes) -> bytes:
-        """The one that `git add` would record."""
+        """Return the mode that `git add` would record."""
         if staged == _LINK and not self._is_on("core.symlinks"):
             return _LINK
         if not self._is_on("core.filemode"):
@@ -143,36 +151,39 @@ class _WorkTree:
     def _is_on(self, key: str) -> bool:
         return self._repo.config.get(key) is None or self._repo.config.flag(key)
 
-    def _nested(self, place: bytes) -> _Entry | None:
+    def _hash_nested(self, place: bytes) -> _File | None:
         if not os.path.exists(os.path.join(place, b".git")):
             return None
         repo = Repository(os.fsdecode(place), inherit_location=False)
         if repo.root != os.path.realpath(os.fsdecode(place)):
             return None
-        return _Entry(_SUBMODULE, _WorkTree(repo, self._journal_path).digest().encode())
+        return _File(_SUBMODULE, _WorkTree(repo, self._journal_path).digest().encode())
 
-    def _blob_id(self, content: bytes) -> bytes:
+    def _hash_blob(self, content: bytes) -> bytes:
         algorithm = self._repo.config.local("extensions.objectformat") or "sha1"
         blob = b"blob %d\0%b" % (len(content), content)
         return new_hash(algorithm, blob, usedforsecurity=False).hexdigest().encode()
 
-    def _keeping_crlf(self, paths: set[bytes]) -> set[bytes]:
-        """Where git detects text, it leaves CRLF in a file whose staged version has it.
+    def _find_keeping_crlf(self, paths: set[bytes]) -> set[bytes]:
+        """Return the paths in which a commit would keep CRLF.
 
-        `hash-object` does not read the index, and would convert them.
+        Git leaves it in a text file whose staged version has it. `hash-object` does not read the
+        index, and would convert them.
         """
         names = [os.fsdecode(path) for path in paths if _has_crlf(os.path.join(self._root, path))]
         kept = set()
         for start in range(0, len(names), _PATHS_AT_ONCE):
-            for line in _paths(self._list("--eol", "--", *names[start : start + _PATHS_AT_ONCE])):
+            for line in _read_fields(
+                self._list("--eol", "--", *names[start : start + _PATHS_AT_ONCE])
+            ):
                 facts, _, path = line.partition(b"\t")
                 staged, _, rule = facts.split()[:3]
                 if staged in (b"i/crlf", b"i/mixed") and rule in (b"attr/", b"attr/text=auto"):
                     kept.add(path)
         return kept & paths
 
-    def _blob_ids(self, paths: set[bytes], *options: str) -> dict[bytes, bytes]:
-        """Git's own, so that line endings are converted as a commit would convert them."""
+    def _hash_files(self, paths: set[bytes], *options: str) -> dict[bytes, bytes]:
+        """Have git hash the files, so that line endings convert as in a commit."""
         if not paths:
             return {}
         listing = b"".join(b'"%b"\n' % re.sub(rb'["\\\r\n]', _octal, path) for path in paths)
@@ -189,12 +200,12 @@ def _octal(match: re.Match[bytes]) -> bytes:
     return b"\\%03o" % match[0][0]
 
 
-def _paths(listing: Running) -> list[bytes]:
+def _read_fields(listing: Running) -> list[bytes]:
     return listing.output().split(b"\0")[:-1]
 
 
 def _configure(environment: dict[str, str], settings: dict[str, str]) -> None:
-    """Not by `-c`, which cannot name a filter that has `=` in its name."""
+    """Set config through the environment, since `-c` cannot name a filter with `=` in it."""
     first = int(environment.get("GIT_CONFIG_COUNT") or 0)
     for number, (key, value) in enumerate(settings.items(), first):
         environment[f"GIT_CONFIG_KEY_{number}"] = key

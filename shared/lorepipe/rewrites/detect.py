@@ -1,19 +1,9 @@
-"""Which commits an amend or a rebase turned into which.
+"""Working out which commits an amend, rebase, cherry-pick or reset turned into which.
 
-Git's own list needs mending. It maps a skipped or emptied commit to whatever came before, omits
-dropped ones, and loses track of a commit that is amended or split while the rebase is stopped.
-
-Rebases for which git runs no post-rewrite hook. The reflog tells of them.
-
-Cherry-picks, which git does not count as rewrites.
-
-A reset that undid commits, followed by a commit of their changes.
-
-The reflog does not tell a soft reset from a hard one, so the changes decide.
-
-Files in the git directory through which one hook tells a later one what it saw.
-
-The hook scripts write or test them in `sh`. They last for one operation.
+Each entry point carries the records of the commits that it pairs up, and returns the losses. One
+hook leaves traces for a later one in the git directory: `PICKED` is the commit being picked,
+`PROPOSED` the message of a `--no-commit` pick or revert, `AMENDS` the pairs amended during a
+rebase, and `UNDONE` the last commit since a reset, then the commits whose changes still wait.
 """
 
 import os
@@ -22,230 +12,101 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import pairwise
 
-from lorepipe.files import read_if_present, write_whole
+from lorepipe.files import State, read_if_present, write_whole
+from lorepipe.git.changes import list_between
 from lorepipe.git.commits import Commit, read_commits, walk
 from lorepipe.git.notes import notes_tips
 from lorepipe.git.repository import Repository
-from lorepipe.rewrites.carry import Loss, Move, carry, left_behind, reworded
-from lorepipe.rewrites.same_work import Remains, uncommitted_paths
+from lorepipe.git.revisions import (
+    ReflogEntry,
+    find_in_reflog,
+    has_unpicked,
+    list_commits,
+    list_refs,
+    read_reflog,
+)
+from lorepipe.rewrites.carry import Move, carry
+from lorepipe.rewrites.losses import Loss, check_reworded_revert, find_left_behind
+from lorepipe.rewrites.same_work import WorkComparison, find_unfinished_paths
 from lorepipe.text import decode
 
-PICKED = "lorepipe-picked"
-"""The commit that is being cherry-picked."""
-PROPOSED = "lorepipe-proposed"
-"""The message that `cherry-pick --no-commit` or `revert --no-commit` proposed."""
-UNDONE = "lorepipe-undone"
-"""The last commit made since a reset, then the undone commits whose changes still wait."""
-AMENDS = "lorepipe-amends"
-"""Old and new commits, a pair a line. It lies in the rebase's own folder, and goes with it."""
+PICKED, PROPOSED, UNDONE, AMENDS = State.PICKED, State.PROPOSED, State.UNDONE, State.AMENDS
 REBASE_STEPS = ("pick", "reword", "edit", "fixup", "squash", "continue")
 """In the reflog, with no rebase under way and no `finish` after it, one of these marks a quit."""
-
-
 _SEARCHED = 2000
-_ELSEWHERE = ("--branches", "--remotes", "--tags", "--ignore-missing", "FETCH_HEAD")
-
-
-def carry_picked(repo: Repository) -> list[Loss]:
-    picked, proposed = take_trace(repo, PICKED), take_trace(repo, PROPOSED)
-    if repo.head and picked:
-        return carry(repo, [Move(repo.head, [decode(picked).strip()])])
-    if repo.head and proposed and proposed.startswith((b"Revert ", b"Reapply ")):
-        return reworded(repo, repo.head, proposed)
-    if repo.head and proposed:
-        sources = _sources(repo, repo.head, proposed)
-        return carry(repo, [Move(repo.head, sources, is_rewording=False, is_regrouping=True)])
-    return []
-
-
-def unseen(repo: Repository, commits: Sequence[Commit]) -> list[Move]:
-    """Those of the commits that were picked by hand during a rebase, when the hooks lie still."""
-    if not commits or not notes_tips(repo):
-        return []
-    candidates = _candidates(repo, "HEAD")
-    moves = []
-    for commit in commits:
-        namesakes = [
-            c.sha
-            for c in candidates
-            if c.author == commit.author and _is_proposed(c, commit.message)
-        ]
-        remains = Remains(repo, commit.sha, namesakes)
-        moves += [Move(commit.sha, [sha]) for sha in namesakes if remains.holds_some_of(sha)][:1]
-    return moves
-
-
-def take_trace(repo: Repository, name: str) -> bytes | None:
-    path = os.path.join(repo.git_dir, name)
-    content = read_if_present(path)
-    with suppress(FileNotFoundError):
-        os.unlink(path)
-    return content
-
-
-def _sources(repo: Repository, new: str, proposed: bytes) -> list[str]:
-    """With `--no-commit`, git names no commit. The last is known by its message, all by content."""
-    candidates = _candidates(repo, new)
-    remains = Remains(repo, new, [commit.sha for commit in candidates])
-    touching = [commit for commit in candidates if remains.shares_a_path(commit.sha)]
-    named = [c.sha for c in touching if _is_proposed(c, proposed)]
-    # A rebased copy of the same commit may still lie on another branch.
-    last = [sha for sha in named if sha.encode() in proposed] or [
-        sha for sha in named if remains.holds_all_of(sha)
-    ]
-    others = [c.sha for c in touching if c.sha not in named and remains.holds_all_of(c.sha)]
-    chosen = (last or named)[:1]
-    if chosen and others:
-        # Equal changes on an unrelated branch were not picked along with it.
-        tips = repo.text("for-each-ref", "--format=%(objectname)", f"--contains={chosen[0]}")
-        beside = repo.text("rev-list", *tips.split(), *chosen, f"^{new}", "--").split()
-        others = [sha for sha in others if sha in beside]
-    return [*reversed(others), *chosen]
-
-
-def _candidates(repo: Repository, new: str) -> list[Commit]:
-    listing = ("rev-list", "--no-merges", "--topo-order", f"--max-count={_SEARCHED}")
-    return read_commits(repo, repo.text(*listing, *_ELSEWHERE, f"^{new}", "--").split())
-
-
-def _is_proposed(commit: Commit, proposed: bytes) -> bool:
-    """`-x`, `--signoff` and a conflict each add lines below the message."""
-    return (proposed.lstrip() + b"\n").startswith(commit.message.strip() + b"\n")
-
-
+_REFLOG_READ = 1000
+_RESETS_READ = 20
 Pairs = Sequence[tuple[str, str]]
-
 _FOLDS, _SQUASHES, _STOPS = ("f", "fixup", "s", "squash"), ("s", "squash"), ("e", "edit")
+_START = r"(?:rebase|pull)[^:]*+: checkout "
 
 
 def read_pairs(text: str) -> Pairs:
+    """Parse post-rewrite's input into old and new commits."""
     rows = (line.split() for line in text.splitlines())
     return [(row[0], row[1]) for row in rows if len(row) > 1 and row[0] != row[1]]
 
 
-def after_amend(repo: Repository, pairs: Pairs) -> list[Loss]:
+def carry_amend(repo: Repository, pairs: Pairs) -> list[Loss]:
+    """Carry records through `commit --amend`."""
     return carry(repo, [Move(new, [old], is_claimed=True) for old, new in pairs])
 
 
-def after_rebase(repo: Repository, pairs: Pairs) -> list[Loss]:
-    """While the rebase's folder still exists. `pairs` is empty if it replayed nothing."""
+def carry_rebase(repo: Repository, pairs: Pairs) -> list[Loss]:
+    """Carry records through a rebase, while its folder still exists.
+
+    `pairs` is empty if it replayed nothing.
+    """
     assert repo.head
-    before = _state(repo, "orig-head").strip() or repo.find_commit("ORIG_HEAD")
+    before = repo.read_rebase_state("orig-head").strip() or repo.find_commit("ORIG_HEAD")
     if before is None:
         return carry(repo, [Move(new, [old]) for old, new in pairs])
     replaced = {commit.sha: commit for commit in walk(repo, [before], [repo.head])}
-    onto = _state(repo, "onto").strip() or _start(repo)
+    # The apply backend writes its base down only when it stops, but the reflog has it.
+    onto = repo.read_rebase_state("onto").strip() or find_in_reflog(repo, ": checkout ")
     made = {c.sha: c for c in walk(repo, [repo.head], [before, *filter(None, [onto])])}
-    moves = _moves(repo, pairs, replaced, made)
-    heirs = {move.new for move in moves}
-    moves += unseen(repo, [commit for sha, commit in made.items() if sha not in heirs])
+    moves = _correct_pairs(repo, pairs, replaced, made)
+    successors = {move.new for move in moves}
+    moves += _find_manual_picks(
+        repo, [commit for sha, commit in made.items() if sha not in successors]
+    )
     losses = carry(repo, moves)
     moved = {sha for move in moves for sha in move.olds}
     dropped = [sha for sha in replaced if sha not in moved]
     if dropped:
         # Opened again, to see the notes that were just carried.
-        gained = [repo.head, f"^{before}"]
-        losses += left_behind(Repository(repo.directory), dropped, "dropped", gained)
+        losses += find_left_behind(Repository(repo.directory), dropped, "dropped", before)
     return losses
 
 
-def _moves(
-    repo: Repository, pairs: Pairs, replaced: dict[str, Commit], made: dict[str, Commit]
-) -> list[Move]:
-    commands = _commands(repo)
-    amends = dict(read_pairs(_state(repo, AMENDS)))
-    listed = {old for old, _ in pairs}
-    # Git does not list a commit that it kept as it was, and that was then amended.
-    kept = [(old, old) for old in amends if old in replaced and old not in listed]
-    groups: dict[str, list[str]] = {}
-    for old, new in (*kept, *pairs):
-        final = _amended(new, amends)[-1]
-        if final not in made:
-            continue
-        is_folded = commands.get(old) in _FOLDS
-        if final not in groups or is_folded:
-            groups.setdefault(final, []).append(old)
-    passing: dict[str, list[str]] = {}
-    for sha in amends.keys() - replaced.keys():
-        passing.setdefault(_amended(sha, amends)[-1], []).append(sha)
+def check_empty_rebase(repo: Repository) -> list[Loss]:
+    """Report what `rebase --apply` drops when upstream has every patch.
 
-    moves = []
-    for new, olds in groups.items():
-        parts = [new]
-        if commands.get(olds[0]) in _STOPS and len(olds) == 1:
-            unlisted = made.keys() - groups.keys()
-            while (parent := next(iter(made[parts[0]].parents), "")) in unlisted:
-                parts.insert(0, parent)
-        heir = _heir(replaced.get(olds[0]), [made[sha] for sha in parts])
-        is_split = heir is None and len(parts) > 1
-        is_rewording = not is_split and not any(commands.get(old) in _SQUASHES for old in olds)
-        target = heir or new
-        is_regrouping = len(olds) > 1 or len(parts) > 1
-        is_claimed = len(olds) == 1 and not is_split
-        between = passing.get(target, [])
-        moves.append(Move(target, olds, is_rewording, is_regrouping, is_claimed, between))
-    return moves
-
-
-def _heir(old: Commit | None, parts: Sequence[Commit]) -> str | None:
-    """Of the commits made at a stop, the one that goes on with the old one's subject."""
-    subject = old.message.partition(b"\n")[0] if old else None
-    return next((c.sha for c in parts if c.message.partition(b"\n")[0] == subject), None)
-
-
-def _amended(sha: str, amends: dict[str, str]) -> list[str]:
-    chain = [sha]
-    while (following := amends.get(chain[-1])) and following not in chain:
-        chain.append(following)
-    return chain
-
-
-def _commands(repo: Repository) -> dict[str, str]:
-    """What the todo list said to do with each commit."""
-    rows = (line.split() for line in _state(repo, "done").splitlines())
-    return {word: row[0] for row in rows for word in row[1:3]}
-
-
-def _start(repo: Repository) -> str | None:
-    """The apply backend writes its base down only when it stops, but the reflog has it."""
-    search = ("--walk-reflogs", "--max-count=1", "--fixed-strings", "--grep-reflog=: checkout ")
-    return repo.text("log", *search, "--format=%H", "HEAD", "--") or None
-
-
-def _state(repo: Repository, name: str) -> str:
-    paths = (
-        os.path.join(repo.git_dir, folder, name) for folder in ("rebase-merge", "rebase-apply")
-    )
-    return decode(next(filter(None, map(read_if_present, paths)), b""))
-
-
-_REFLOG = ("log", "--walk-reflogs", "--max-count=1000", "--format=%H %gs", "HEAD", "--")
-_START = r"(?:rebase|pull)[^:]*+: checkout "
-
-
-def after_start(repo: Repository) -> list[Loss]:
-    """`rebase --apply` has checked out its base. If upstream has every patch, it ends there."""
-    entries = _reflog(repo)
+    Such a rebase ends once it has checked out its base, and runs no post-rewrite hook.
+    """
+    entries = read_reflog(repo, limit=1)
     before = repo.find_commit("ORIG_HEAD")
-    if not (entries and before and re.match(_START, entries[0][1])):
+    if not (entries and before and re.match(_START, entries[0].action)):
         return []
-    unpicked = ("--cherry-pick", "--right-only", "--no-merges", "--max-count=1")
-    if repo.run("rev-list", *unpicked, f"HEAD...{before}", "--"):
+    if has_unpicked(repo, "HEAD", before):
         return []
-    dropped = [commit.sha for commit in walk(repo, [before], [entries[0][0]])]
-    return left_behind(repo, dropped, "dropped", ["HEAD", f"^{before}"])
+    dropped = list_commits(repo, [before], [entries[0].sha], oldest_first=True)
+    return find_left_behind(repo, dropped, "dropped", before)
 
 
-def after_quit(repo: Repository) -> list[Loss]:
-    """At the first commit or checkout after `rebase --quit`, which deletes git's list of pairs."""
-    entries = _reflog(repo)[1:]
-    if not entries or not any(f" ({step}): " in entries[0][1] for step in REBASE_STEPS):
+def carry_quit_rebase(repo: Repository) -> list[Loss]:
+    """Carry records at the first commit or checkout after `rebase --quit`.
+
+    That deletes git's list of pairs, so commits are paired by author and message.
+    """
+    entries = read_reflog(repo, limit=_REFLOG_READ)[1:]
+    if not entries or not any(f" ({step}): " in entries[0].action for step in REBASE_STEPS):
         return []
     onto = next((sha for sha, action in entries if re.match(_START, action)), None)
     before = repo.find_commit("ORIG_HEAD")
     if onto is None or before is None:
         return []
-    stop = entries[0][0]
+    stop = entries[0].sha
     olds: dict[tuple[str, bytes], list[str]] = {}
     for commit in walk(repo, [before], [stop]):
         olds.setdefault(commit.likeness, []).append(commit.sha)
@@ -254,56 +115,183 @@ def after_quit(repo: Repository) -> list[Loss]:
     return carry(repo, [Move(new, namesakes) for new, namesakes in twins if len(namesakes) == 1])
 
 
-def _reflog(repo: Repository) -> list[tuple[str, str]]:
-    return [line.partition(" ")[::2] for line in repo.text(*_REFLOG, ok=(0, 128)).splitlines()]
-
-
-_RECENT_REFLOG = ("log", "--walk-reflogs", "--max-count=20", "--format=%H %gs", "HEAD", "--")
+def carry_picked(repo: Repository) -> list[Loss]:
+    """Carry records to HEAD if it is a cherry-pick, which git does not count as a rewrite."""
+    picked, proposed = _take_trace(repo, State.PICKED), _take_trace(repo, State.PROPOSED)
+    if repo.head and picked:
+        return carry(repo, [Move(repo.head, [decode(picked).strip()])])
+    if repo.head and proposed and proposed.startswith((b"Revert ", b"Reapply ")):
+        return check_reworded_revert(repo, repo.head, proposed)
+    if repo.head and proposed:
+        sources = _find_picked(repo, repo.head, proposed)
+        return carry(repo, [Move(repo.head, sources, is_rewording=False, is_regrouping=True)])
+    return []
 
 
 def carry_reset(repo: Repository, squashed: Collection[str] = ()) -> list[Loss]:
-    """The records of the `squashed` commits have been seen to."""
+    """Carry the records of commits that a reset undid to HEAD, if it holds their changes.
+
+    The reflog does not tell a soft reset from a hard one, so the changes decide. The `squashed`
+    commits are left alone, since the squash's own step has carried their records.
+    """
     new = repo.head
-    trace = decode(take_trace(repo, UNDONE) or b"").split()
-    entries = [
-        line.partition(" ")[::2] for line in repo.text(*_RECENT_REFLOG, ok=(0, 128)).splitlines()
-    ]
-    if new is None or len(entries) < 2 or not entries[0][1].startswith("commit"):
+    trace = decode(_take_trace(repo, State.UNDONE) or b"").split()
+    entries = read_reflog(repo, limit=_RESETS_READ)
+    if new is None or len(entries) < 2 or not entries[0].action.startswith("commit"):
         return []
-    base = entries[1][0]
-    tips = _tips_before_resets(entries[1:])
-    listing = ("rev-list", "--topo-order", "--reverse", *tips, f"^{base}", f"^{new}", "--")
-    undone = repo.text(*listing).split() if tips else []
+    base = entries[1].sha
+    tips = _find_tips_before_resets(entries[1:])
+    undone = list_commits(repo, tips, [base, new], oldest_first=True)
     waiting = [sha for sha in trace[1:] if sha not in undone] if trace[:1] == [base] else []
     olds = [sha for sha in (*waiting, *undone) if sha not in squashed]
     if not olds:
         return []
 
-    remains = Remains(repo, new, olds)
-    is_whole = bool(tips) and not repo.run("diff-tree", "--name-only", tips[0], new)
+    work = WorkComparison(repo, new, olds)
+    is_whole = bool(tips) and not list_between(repo, tips[0], new)
     if is_whole and undone:
-        taken = [sha for sha in olds if sha in undone or not remains.paths(sha)]
+        taken = [sha for sha in olds if sha in undone or not work.paths(sha)]
     else:
-        taken = remains.taken(olds, next(iter(tips), None))
+        taken = work.select_taken(olds, next(iter(tips), None))
     losses = carry(repo, [Move(new, taken, is_rewording=False, is_regrouping=True)])
 
     rest = [sha for sha in olds if sha not in taken]
-    dirty = uncommitted_paths(repo) if rest else set()
-    pending = [sha for sha in rest if not dirty.isdisjoint(remains.paths(sha))]
+    dirty = find_unfinished_paths(repo) if rest else set()
+    pending = [sha for sha in rest if not dirty.isdisjoint(work.paths(sha))]
     if pending:
         content = " ".join([new, *pending]).encode()
-        write_whole(os.path.join(repo.git_dir, UNDONE), content, durable=False)
+        write_whole(State.UNDONE.under(repo.git_dir), content, durable=False)
     gone = [sha for sha in rest if sha not in pending]
     if not (taken or pending or waiting):
         # As after a hard reset: work that was thrown away takes its records with it.
-        gone = [sha for sha in gone if remains.shares_a_path(sha) or not remains.paths(sha)]
-    repo, gained = Repository(repo.directory), [new, f"^{base}"]
-    losses += left_behind(repo, [sha for sha in pending if sha in undone], "uncommitted", gained)
-    return losses + left_behind(repo, gone, "dropped", gained)
+        gone = [sha for sha in gone if work.shares_a_path(sha) or not work.paths(sha)]
+    repo = Repository(repo.directory)  # Opened again, to see the notes that were just carried.
+    losses += find_left_behind(repo, [sha for sha in pending if sha in undone], "uncommitted", base)
+    return losses + find_left_behind(repo, gone, "dropped", base)
 
 
-def _tips_before_resets(entries: list[tuple[str, str]]) -> list[str]:
-    """Where HEAD stood before each reset since the last commit, earliest first."""
+def _find_manual_picks(repo: Repository, commits: Sequence[Commit]) -> list[Move]:
+    """Find the sources of commits picked by hand during a rebase, when no hook of ours runs."""
+    if not commits or not notes_tips(repo):
+        return []
+    candidates = _list_other_commits(repo, "HEAD")
+    moves = []
+    for commit in commits:
+        namesakes = [
+            c.sha
+            for c in candidates
+            if c.author == commit.author and _is_proposed(c, commit.message)
+        ]
+        work = WorkComparison(repo, commit.sha, namesakes)
+        moves += [Move(commit.sha, [sha]) for sha in namesakes if work.holds_some_of(sha)][:1]
+    return moves
+
+
+def _take_trace(repo: Repository, trace: State) -> bytes | None:
+    """Read and delete a file that an earlier hook left."""
+    path = trace.under(repo.git_dir)
+    content = read_if_present(path)
+    with suppress(FileNotFoundError):
+        os.unlink(path)
+    return content
+
+
+def _find_picked(repo: Repository, new: str, proposed: bytes) -> list[str]:
+    """Find what `cherry-pick --no-commit` picked: the last by its message, all by content."""
+    candidates = _list_other_commits(repo, new)
+    work = WorkComparison(repo, new, [commit.sha for commit in candidates])
+    touching = [commit for commit in candidates if work.shares_a_path(commit.sha)]
+    named = [c.sha for c in touching if _is_proposed(c, proposed)]
+    # A rebased copy of the same commit may still lie on another branch.
+    last = [sha for sha in named if sha.encode() in proposed] or [
+        sha for sha in named if work.holds_all_of(sha)
+    ]
+    others = [c.sha for c in touching if c.sha not in named and work.holds_all_of(c.sha)]
+    chosen = (last or named)[:1]
+    if chosen and others:
+        # Equal changes on an unrelated branch were not picked along with it.
+        tips = list_refs(repo, containing=chosen[0]).values()
+        beside = set(list_commits(repo, [*tips, *chosen], [new]))
+        others = [sha for sha in others if sha in beside]
+    return [*reversed(others), *chosen]
+
+
+def _list_other_commits(repo: Repository, new: str) -> list[Commit]:
+    """List the latest commits that could have been picked, newest first."""
+    tips = [*list_refs(repo, "refs/heads", "refs/remotes", "refs/tags").values(), "FETCH_HEAD"]
+    shas = list_commits(repo, tips, [new], merges=False, limit=_SEARCHED, ignore_missing=True)
+    return read_commits(repo, shas)
+
+
+def _is_proposed(commit: Commit, proposed: bytes) -> bool:
+    """Whether `proposed` is the commit's message, plus what `-x`, `-s` or a conflict adds."""
+    return (proposed.lstrip() + b"\n").startswith(commit.message.strip() + b"\n")
+
+
+def _correct_pairs(
+    repo: Repository, pairs: Pairs, replaced: dict[str, Commit], made: dict[str, Commit]
+) -> list[Move]:
+    """Turn git's list of rewritten commits into moves.
+
+    Git maps a skipped or emptied commit to whatever came before, omits dropped ones, and loses
+    track of a commit that is amended or split while the rebase is stopped.
+    """
+    commands = _read_todo(repo)
+    amends = dict(read_pairs(repo.read_rebase_state(State.AMENDS)))
+    listed = {old for old, _ in pairs}
+    # Git does not list a commit that it kept as it was, and that was then amended.
+    kept = [(old, old) for old in amends if old in replaced and old not in listed]
+    groups: dict[str, list[str]] = {}
+    for old, new in (*kept, *pairs):
+        final = _follow_amends(new, amends)[-1]
+        if final not in made:
+            continue
+        is_folded = commands.get(old) in _FOLDS
+        if final not in groups or is_folded:
+            groups.setdefault(final, []).append(old)
+    passing: dict[str, list[str]] = {}
+    for sha in amends.keys() - replaced.keys():
+        passing.setdefault(_follow_amends(sha, amends)[-1], []).append(sha)
+
+    moves = []
+    for new, olds in groups.items():
+        parts = [new]
+        if commands.get(olds[0]) in _STOPS and len(olds) == 1:
+            unlisted = made.keys() - groups.keys()
+            while (parent := next(iter(made[parts[0]].parents), "")) in unlisted:
+                parts.insert(0, parent)
+        main = _find_main_part(replaced.get(olds[0]), [made[sha] for sha in parts])
+        is_split = main is None and len(parts) > 1
+        is_rewording = not is_split and not any(commands.get(old) in _SQUASHES for old in olds)
+        target = main or new
+        is_regrouping = len(olds) > 1 or len(parts) > 1
+        is_claimed = len(olds) == 1 and not is_split
+        between = passing.get(target, [])
+        moves.append(Move(target, olds, is_rewording, is_regrouping, is_claimed, between))
+    return moves
+
+
+def _find_main_part(old: Commit | None, parts: Sequence[Commit]) -> str | None:
+    """Of the commits made at a stop, find the one that keeps the old one's subject."""
+    subject = old.message.partition(b"\n")[0] if old else None
+    return next((c.sha for c in parts if c.message.partition(b"\n")[0] == subject), None)
+
+
+def _follow_amends(sha: str, amends: dict[str, str]) -> list[str]:
+    chain = [sha]
+    while (following := amends.get(chain[-1])) and following not in chain:
+        chain.append(following)
+    return chain
+
+
+def _read_todo(repo: Repository) -> dict[str, str]:
+    """Map each commit to the command that the todo list gave for it."""
+    rows = (line.split() for line in repo.read_rebase_state("done").splitlines())
+    return {word: row[0] for row in rows for word in row[1:3]}
+
+
+def _find_tips_before_resets(entries: list[ReflogEntry]) -> list[str]:
+    """Return where HEAD was before each reset since the last commit, earliest first."""
     tips = []
     for (sha, action), (previous, _) in pairwise(entries):
         if action.startswith("reset: "):

@@ -1,1 +1,1 @@
-"""Notes shared with a remote: merged by record, never forced, and private until their commit."""
+"""Sharing notes with a remote: merged by record, never forced, and private until their commit."""

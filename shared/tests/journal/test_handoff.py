@@ -182,10 +182,10 @@ def test_mcp_keeps_a_journal_even_outside_a_repository(tmp_path):
 def test_no_journal_is_a_changed_file(repo):
     repo.write(f"lib/{FILE_NAME}", "")
     log(repo.path, checkpoint())
-    assert made(repo.path).standing.branch.files == []
+    assert made(repo.path).progress.branch.files == []
 
 
 def test_the_latest_goal_is_by_time_whatever_the_zone(tmp_path):
     log(tmp_path, checkpoint(ts="2026-01-01T08:00:00Z"))
     log(tmp_path, checkpoint("Earlier", ts="2026-01-01T12:00:00+09:00"))
-    assert made(tmp_path).standing.goal == GOAL
+    assert made(tmp_path).progress.goal == GOAL

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from lorepipe.journal.tree_hash import work_state
+from lorepipe.journal.tree_hash import read_work_state
 from testing.repo import Repo
 
 FILTER = (
@@ -11,7 +11,7 @@ FILTER = (
 
 
 def state(repo, journal=".cortexlog.jsonl"):
-    return work_state(str(repo.path), str(repo.path / journal)).digest
+    return read_work_state(str(repo.path), str(repo.path / journal)).digest
 
 
 def do(repo, script):
@@ -105,9 +105,9 @@ def test_an_edit_inside_a_submodule_counts(repo):
 
 
 def test_before_the_first_commit_and_outside_a_repository(tmp_path):
-    assert work_state(".", "journal") is None
+    assert read_work_state(".", "journal") is None
     new = Repo.init(tmp_path / "new", "--object-format=sha256")
     os.symlink("a.py", new.path / "link")
-    unborn = work_state(str(new.path), "journal")
+    unborn = read_work_state(str(new.path), "journal")
     do(new, "git add -A; git commit -qm Start")
     assert (unborn.commit, unborn.digest) == ("", state(new))

@@ -326,3 +326,18 @@ def test_records_without_ids_are_served_once_after_a_squash(work):
     served = work.run("cl-context").of("record")
     assert sorted(record["paths"] for record in served) == [["a"], ["b"], ["c"]]
     assert all(str(served).count(words) == 1 for words in ("a stays", "b is slow", "c stays"))
+
+
+@pytest.mark.parametrize("place", ["note", "message"])
+def test_a_scope_follows_a_folder_that_the_new_base_renamed(repo, place):
+    work = Hooked.start(repo.path)
+    work.quietly("Add a folder", "old/one", "old/two")
+    work.git("branch", "topic")
+    work.do("git mv old new && git commit -m Rename && git switch topic")
+    record = f"{decision('a')}X-Scope: old\n"
+    work.quietly(f"Edit\n\n{record if place == 'message' else ''}", "base")
+    if place == "note":
+        work.note(record)
+    assert work.do("git rebase main") == ""
+    [served] = work.run("cl-context", "new/one").of("record")
+    assert (served["trust"], served["flags"]) == ("directive", [])

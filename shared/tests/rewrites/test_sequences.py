@@ -15,7 +15,7 @@ class Story:
         self.repo, self.random = repo, random.Random(seed)
         self.names = iter(string.ascii_lowercase)
         self.trust = {}
-        self.told = []
+        self.steps = []
         repo.git("switch", "--quiet", "--create", "topic")
 
     def add(self):
@@ -29,7 +29,7 @@ class Story:
     def rewrite(self):
         while int(self.repo.git("rev-list", "--count", "main..")) < 3:
             self.add()
-        step = len(self.told)
+        step = len(self.steps)
         self.repo.git("switch", "--quiet", "main")
         self.repo.quietly("Move on", f"upstream{step}")
         self.repo.git("switch", "--quiet", "topic")
@@ -53,24 +53,24 @@ class Story:
                 (f"{anew} git merge --squash old && git commit --no-edit", None, False),
             ]
         )
-        self.told.append((script, todo))
+        self.steps.append((script, todo))
         self.check(self.repo.do(script, todo), may_lose)
 
     def check(self, report, may_lose):
         served = self.repo.served()
         for name, trust in list(self.trust.items()):
             if name not in served:
-                assert may_lose, (name, self.told)
-                assert f"r-{name * 6}" in report, (name, self.told)
+                assert may_lose, (name, self.steps)
+                assert f"r-{name * 6}" in report, (name, self.steps)
                 del self.trust[name]
                 continue
             paths, now = served[name]
-            assert name in paths.split(), (name, self.told)
+            assert name in paths.split(), (name, self.steps)
             # Only a fixup with no record of its own may widen one.
-            assert self.trust.keys() & paths.split() == {name}, (name, self.told)
-            assert now in ("claim", trust), (name, self.told)
+            assert self.trust.keys() & paths.split() == {name}, (name, self.steps)
+            assert now in ("claim", trust), (name, self.steps)
             self.trust[name] = now
-        assert served.keys() == self.trust.keys(), self.told
+        assert served.keys() == self.trust.keys(), self.steps
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -2,6 +2,8 @@
 
 import pytest
 
+from testing.team import Team, append, record, sync
+
 STRANGER = "Mallory <mallory@example.com>"
 AUTHORED = "Limit: stays small\nProvenance: authored"
 OWN_PATHS = {"r-first1": ["a.py"], "r-second": ["b.py"], "r-third1": ["c.py"]}
@@ -256,7 +258,7 @@ def test_a_message_file_keeps_its_footers(three, tmp_path, body, newline):
     assert three.run("cl-validate", "--commit", "HEAD").status == 0
 
 
-def test_an_empty_message_is_told_that_it_needs_a_subject(three):
+def test_an_empty_message_gets_a_notice_that_it_needs_a_subject(three):
     three.write("message", "")
     result = three.run("cl-squash-preserve", "main..feature", "--message-file", "message")
     assert [notice["reason"] for notice in result.of("notice")] == ["no-subject"]
@@ -278,7 +280,7 @@ def test_bad_arguments_are_errors(three, arguments):
     assert "unexpected" not in result.stderr
 
 
-def test_conserve_names_each_loss_with_a_command_that_mends_it(three):
+def test_conserve_names_each_loss_with_a_command_that_restores_it(three):
     squash(three, "Squash\n\nLimit: stays small\nRecord-Id: r-first1")
     result = three.run("cl-validate", "--conserve", "feature", "main")
     assert result.status == 1
@@ -302,3 +304,21 @@ def test_conserve_tells_a_correction_from_a_record_moved_off_its_file(branch):
     branch.record("r-first1", "b.py")
     result = branch.run("cl-validate", "--conserve", f"main..{old}", "main..HEAD")
     assert (result.status, result.of("violation")[0]["rule"]) == (1, "lost-paths")
+
+
+def test_a_record_that_another_clone_removed_from_a_note_stays_removed(tmp_path):
+    team = Team(tmp_path)
+    ada, bo = team.member("ada", hooks=True), team.member("bo")
+    ada.git("switch", "--quiet", "--create", "feature")
+    sha = ada.commit("Work", "c.py")
+    ada.note(f"{record('kept')}\n{record('gone')}")
+    ada.git("push", "--quiet", "origin", "feature")
+    bo.git("fetch", "--quiet")
+    sync(bo)
+    bo.note(record("kept"), sha)
+    sync(bo)
+    append(ada, record("added"), sha)
+    ada.git("fetch", "--quiet")
+    assert set(served(ada)) == {"r-kept00", "r-added0"}
+    squash(ada)
+    assert set(served(ada)) == {"r-kept00", "r-added0"}

@@ -1,1 +1,1 @@
-"""What our git hooks do."""
+"""The handlers of our git hooks, kept apart so that each hook imports only what it needs."""

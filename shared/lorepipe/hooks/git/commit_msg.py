@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 from lorepipe.cli.input import read_text
 from lorepipe.errors import DIFF_LIMIT, MESSAGE_LIMIT, LorepipeError
 from lorepipe.files import is_armed
+from lorepipe.git.commits import read_authorship, read_commits
 from lorepipe.git.message_file import Stored, is_cut, stored_message
 from lorepipe.git.repository import Config, Repository
+from lorepipe.git.revisions import next_parents
 from lorepipe.history import validate
 from lorepipe.hooks.git import squash
-from lorepipe.hooks.git.run import cause_of, contained, tell
+from lorepipe.hooks.git.run import describe_error, tell, warn_on_failure
 from lorepipe.protocol.validate import check_secrets
 from lorepipe.text import one_line
 from lorepipe.wire import Gap, Line, Problem, Violation
@@ -23,6 +25,7 @@ _PROBLEMS_SHOWN = 20
 
 
 def run_commit_msg(arguments: list[str]) -> bool:
+    """Validate the message file. Returns False to refuse the commit."""
     if not arguments:
         raise LorepipeError("it needs the message file, as in `cl-hook git commit-msg FILE`")
     repo = Repository.find()
@@ -33,7 +36,7 @@ def run_commit_msg(arguments: list[str]) -> bool:
     config = repo.config if repo else Config(b"")
     result = _review(content, repo, config)
     problems = [each for each in result.problems if not (repo and _is_amended_id(each, repo))]
-    problems = squash.without_settled(problems, content, repo) if repo else problems
+    problems = squash.drop_settled(problems, content, repo) if repo else problems
     violations = [each for each in problems if isinstance(each, Violation)]
     if violations:
         has_secret = any(each.rule == "secret" for each in violations)
@@ -41,14 +44,14 @@ def run_commit_msg(arguments: list[str]) -> bool:
     warnings = [each for each in problems if not isinstance(each, Violation)]
     _show([*violations, *warnings, *result.gaps], prefix="" if violations else "lorepipe: ")
     if violations:
-        tell(_way_back(arguments[0], is_cut(content, config)))
+        tell(_explain_retry(arguments[0], is_cut(content, config)))
     return not violations
 
 
 def _attach_awaiting(repo: Repository, path: str) -> None:
     from lorepipe.capture.attach import attach_awaiting
 
-    with contained("no capture was attached"):
+    with warn_on_failure("no capture was attached"):
         attach_awaiting(repo, path)
 
 
@@ -61,15 +64,17 @@ def _review(content: str, repo: Repository | None, config: Config) -> validate.R
     if repo is None:
         return validate.review_message_file(content, config, rules, None)
     try:
-        return validate.review_message_file(content, config, rules, lambda: _memory(repo))
+        return validate.review_message_file(content, config, rules, lambda: _open_memory(repo))
     except Exception as error:
         # History that cannot be read is no reason to let a secret through.
         alone = validate.review_message_file(content, config, rules, None)
-        return alone._replace(gaps=[Gap("unreadable", f"ids were not checked: {cause_of(error)}")])
+        return alone._replace(
+            gaps=[Gap("unreadable", f"ids were not checked: {describe_error(error)}")]
+        )
 
 
 def _review_oversized(stored: Stored) -> validate.Review:
-    """No reader will look for records in it, but a pasted log is a likely place for a secret."""
+    """Check a message too large for records. A pasted log is a likely place for a secret."""
     secrets = list(check_secrets(stored.text))
     for secret in secrets:
         secret.line = secret.line and stored.lines[secret.line - 1]
@@ -77,19 +82,20 @@ def _review_oversized(stored: Stored) -> validate.Review:
     return validate.Review(secrets, [gap], records=0)
 
 
-def _memory(repo: Repository) -> "Memory":
+def _open_memory(repo: Repository) -> "Memory":
     from lorepipe.history.memory import Memory
 
-    return Memory.open(repo, tips=validate.next_parents(repo), budget=_INDEX_SECONDS)
+    return Memory.open(repo, tips=next_parents(repo), budget=_INDEX_SECONDS)
 
 
 def _is_amended_id(found: Problem, repo: Repository) -> bool:
-    """An amend keeps its record's id. Git's only sign of one is that the author date is HEAD's."""
+    """Whether a redeclared id is that of the commit being amended, known by its author date."""
     if found.rule != "redeclared-id" or repo.head is None:
         return False
-    head = repo.text("log", "-1", "--date=raw", "--format=@%ad%n%B", repo.head, "--")
-    date, _, message = head.partition("\n")
-    return date == os.environ.get("GIT_AUTHOR_DATE") and found.value in message.split()
+    date = read_authorship(repo, repo.head, limit=1)[repo.head].date
+    if f"@{date}" != os.environ.get("GIT_AUTHOR_DATE"):
+        return False
+    return found.value.encode() in read_commits(repo, [repo.head])[0].message.split()
 
 
 def _show(lines: list[Line], prefix: str) -> None:
@@ -104,13 +110,13 @@ def _show(lines: list[Line], prefix: str) -> None:
         tell(f"and {len(lines) - _PROBLEMS_SHOWN} more; cl-validate --message-file lists them all")
 
 
-def _way_back(path: str, has_diff: bool) -> str:
+def _explain_retry(path: str, has_diff: bool) -> str:
     from shlex import quote
 
     # Without --verbose, git would store the diff that lies under the scissors.
     verbose = " --verbose" if has_diff else ""
     return (
-        "Nothing was committed, and your message is kept. To mend it, run this with your other"
+        "Nothing was committed, and your message is kept. To fix it, run this with your other"
         " options (such as -a or --amend):\n"
         f"  git commit{verbose} --edit --file {one_line(quote(os.path.abspath(path)))}"
     )

@@ -1,4 +1,4 @@
-"""The pre-push hook: send the notes along with their commits, and never stand in the push's way."""
+"""The pre-push hook: sync the notes of the commits being pushed, and never stop the push."""
 
 import math
 import sys
@@ -10,7 +10,7 @@ from lorepipe.git.commits import existing_commits
 from lorepipe.git.notes import NOTES_REF
 from lorepipe.git.remote import Manner, is_dry_run
 from lorepipe.git.repository import Repository
-from lorepipe.hooks.git.run import cause_of, tell
+from lorepipe.hooks.git.run import describe_error, tell
 from lorepipe.sync.exchange import sync, sync_remote
 from lorepipe.text import decode, one_line
 
@@ -29,39 +29,41 @@ def run_pre_push(arguments: list[str]) -> bool:
     repo, remote = Repository(), arguments[0]
     if remote != sync_remote(repo) or repo.config.get(f"remote.{remote}.url") is None:
         return True
-    updates = _updates()
+    updates = _read_updates()
     # If the user pushes the notes too, moving them now would make that push fail.
     if any(update.ref == NOTES_REF for update in updates) or is_dry_run():
         return True
-    receiving = _receiving(repo, updates)
+    receiving = _list_receiving(repo, updates)
     try:
-        done = sync(repo, remote, receiving=receiving, manner=Manner(_timeout(repo), askpass=False))
+        done = sync(
+            repo, remote, receiving=receiving, manner=Manner(_read_timeout(repo), askpass=False)
+        )
     except KeyboardInterrupt:
         sys.exit(130)  # A stalled remote invites Ctrl-C, which deserves no traceback.
     except LorepipeError as error:
         retry = f"your push goes on, and the notes wait for: commitlore sync {quote(remote)}"
-        tell(f"lorepipe: warning: the notes were not synced: {cause_of(error)}; {retry}")
+        tell(f"lorepipe: warning: the notes were not synced: {describe_error(error)}; {retry}")
     else:
         for warning in done.warnings:
             tell(f"lorepipe: warning: {one_line(warning)}")
     return True
 
 
-def _updates() -> list[_Update]:
-    """Each line starts with the local ref as it was typed, which may hold spaces."""
+def _read_updates() -> list[_Update]:
+    """Read git's input. Each line starts with the local ref as typed, which may hold spaces."""
     given = b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read()
     rows = (row.rsplit(" ", 3) for row in decode(given).split("\n"))
     return [_Update(*row[1:]) for row in rows if len(row) == 4]
 
 
-def _receiving(repo: Repository, updates: list[_Update]) -> list[str]:
-    """Git runs the hook even for a branch that it is about to refuse with "fetch first"."""
+def _list_receiving(repo: Repository, updates: list[_Update]) -> list[str]:
+    """List the tips that the remote will accept. The hook also sees a doomed "fetch first"."""
     known = existing_commits(repo, [update.old for update in updates if update.old.strip("0")])
     likely = (each for each in updates if each.old in known or not each.old.strip("0"))
     return [update.new for update in likely if update.new.strip("0")]
 
 
-def _timeout(repo: Repository) -> float:
+def _read_timeout(repo: Repository) -> float:
     try:
         seconds = float(repo.config.get("commitlore.synctimeout") or _SECONDS)
     except ValueError:

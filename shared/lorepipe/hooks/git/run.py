@@ -1,4 +1,4 @@
-"""What our git hooks do. A fault of our own never stands in git's way."""
+"""Running the handler of a git hook, so that a fault of our own never stops git."""
 
 import importlib
 import os
@@ -18,15 +18,15 @@ _HANDLERS = {
     "post-merge": "squash",
     "pre-push": "pre_push",
 }
-"""Modules beside this one. Each has `run_EVENT(arguments)`, which says whether git may go on."""
+"""Each event's module, whose `run_EVENT(arguments)` returns whether git may go on."""
 
 
 def run(event: str, arguments: list[str]) -> int:
-    """0 lets git go on."""
+    """Handle one git event, and return the exit code. 0 lets git go on."""
     if event not in _HANDLERS:
         tell(f"lorepipe: warning: no git hook is named {event!r}; try {', '.join(_HANDLERS)}")
         return 0
-    with contained(f"the {event} hook was skipped"):
+    with warn_on_failure(f"the {event} hook was skipped"):
         module = importlib.import_module(f"{__package__}.{_HANDLERS[event]}")
         if not getattr(module, f"run_{event.replace('-', '_')}")(arguments):
             named = os.environ.get(REFUSAL_VARIABLE, "")
@@ -35,17 +35,18 @@ def run(event: str, arguments: list[str]) -> int:
 
 
 @contextmanager
-def contained(consequence: str) -> Iterator[None]:
-    """Turn a failure into one line, so that what follows still runs."""
+def warn_on_failure(consequence: str) -> Iterator[None]:
+    """Turn a failure into one line of warning, so that what follows still runs."""
     try:
         yield
     except Exception as error:
         if os.environ.get("LOREPIPE_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
-        tell(f"lorepipe: warning: {consequence}: {cause_of(error)}")
+        tell(f"lorepipe: warning: {consequence}: {describe_error(error)}")
 
 
-def cause_of(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
+    """Describe an error in one line, with secrets masked."""
     from lorepipe.cli.tool import describe
     from lorepipe.protocol.secrets import mask
     from lorepipe.text import one_line
@@ -54,7 +55,7 @@ def cause_of(error: Exception) -> str:
 
 
 def tell(text: str) -> None:
-    """Write to stderr, in UTF-8. A closed one must not turn a refusal into a crash."""
+    """Write a line to stderr, in UTF-8. A closed stderr must not turn a refusal into a crash."""
     try:
         with open(2, "wb", closefd=False) as stderr:
             stderr.write(f"{text}\n".encode(errors="replace"))

@@ -1,52 +1,56 @@
-"""The hooks' part in `git merge --squash`. The records go in a note: the message is the user's.
-
-The post-merge hook: note what `git merge --squash` staged, before a stash erases git's list.
-"""
+"""The hooks' part in `git merge --squash`. The records go in a note: the message is the user's."""
 
 from collections.abc import Sequence
 
 from lorepipe.git.repository import Repository
-from lorepipe.hooks.git.run import contained, tell
-from lorepipe.rewrites import squash_state as squash_merge
-from lorepipe.text import one_line
+from lorepipe.hooks.git.run import tell, warn_on_failure
+from lorepipe.rewrites import squash_state
+from lorepipe.text import counted, one_line
 from lorepipe.wire import Problem
 
-_ASIDES_SHOWN = 10
+_NOTICES_SHOWN = 10
 _QUOTED = "    "
 
 
+def run_post_merge(arguments: list[str]) -> bool:
+    """Copy the list of what a squash staged, before a stash can erase it."""
+    before_commit(Repository())
+    return True
+
+
 def before_commit(repo: Repository) -> None:
-    with contained("this squash will lose its records; cl-squash-preserve restores them"):
-        if squash_merge.is_overdue(repo):
+    """Finish a squash whose hook was killed, and copy the list of any that is staged."""
+    with warn_on_failure("this squash will lose its records; cl-squash-preserve restores them"):
+        if squash_state.is_overdue(repo):
             after_commit(repo)
-        squash_merge.remember(repo)
+        squash_state.remember(repo)
 
 
 def after_commit(repo: Repository) -> list[str]:
-    """Returns the commits that HEAD squashes."""
+    """Give HEAD the records of the commits that it squashes, and return those commits."""
     commits: list[str] = []
     waiting: list[str] = []
-    with contained("a squash's records were not kept; cl-squash-preserve restores them"):
-        commits, waiting = squash_merge.concluded(repo)
+    with warn_on_failure("a squash's records were not kept; cl-squash-preserve restores them"):
+        commits, waiting = squash_state.find_concluded(repo)
         if not commits:
-            squash_merge.settle(repo, waiting)
+            squash_state.settle(repo, waiting)
     if commits and repo.head:
         squashed = f"{repo.head[:12]}..{commits[-1][:12]}"
         command = f"cl-squash-preserve {squashed} --target {repo.head[:12]}"
-        with contained(f"the squashed commits' records were not kept; run {command}"):
+        with warn_on_failure(f"the squashed commits' records were not kept; run {command}"):
             _preserve(repo, commits, repo.head, command)
-            squash_merge.settle(repo, waiting)
+            squash_state.settle(repo, waiting)
     return commits
 
 
-def without_settled(problems: list[Problem], content: str, repo: Repository) -> list[Problem]:
-    """Drop what commit-msg would say of the squashed records, which the note is about to mend."""
-    if not problems or not (commits := squash_merge.under_way(repo)):
+def drop_settled(problems: list[Problem], content: str, repo: Repository) -> list[Problem]:
+    """Drop the problems of the squashed records, which their note is about to fix."""
+    if not problems or not (commits := squash_state.list_staged(repo)):
         return problems
     from lorepipe.history.read import Sources
 
     refs = {declaration.ref for declaration in Sources(repo, commits).declarations}
-    rows = content.split("\n") if squash_merge.HEADING in content else []
+    rows = content.split("\n") if squash_state.HEADING in content else []
     quoted = {number for number, row in enumerate(rows, 1) if row.startswith(_QUOTED)}
     return [
         problem
@@ -65,14 +69,8 @@ def _preserve(repo: Repository, commits: Sequence[str], head: str, command: str)
         return
     result = preserve(repo, commits, head)
     if count := len(result.written):
-        records = "1 record" if count == 1 else f"{count} records"
-        tell(f"lorepipe: kept {records} of the squashed commits in a note")
-    for aside in result.asides[:_ASIDES_SHOWN]:
-        tell(f"lorepipe: {one_line(aside.detail)}")
-    if (more := len(result.asides) - _ASIDES_SHOWN) > 0:
+        tell(f"lorepipe: kept {counted(count, 'record')} of the squashed commits in a note")
+    for notice in result.notices[:_NOTICES_SHOWN]:
+        tell(f"lorepipe: {one_line(notice.detail)}")
+    if (more := len(result.notices) - _NOTICES_SHOWN) > 0:
         tell(f"lorepipe: and {more} more; to see them all, run: {command}")
-
-
-def run_post_merge(arguments: list[str]) -> bool:
-    before_commit(Repository())
-    return True
