@@ -116,10 +116,12 @@ class Workload:
 
     def time_lookup(self):
         """Seconds for one lookup of a typical path, another each time."""
+        from lorepipe.history.query import records_for_paths
+
         memory, samples = self._memory, []
         for path in itertools.islice(self._typical_paths, LOOKUPS_A_RUN):
             start = time.perf_counter()
-            records = memory.for_paths([path])
+            records = records_for_paths(memory, [path])
             samples.append(time.perf_counter() - start)
             if not records:
                 sys.exit(f"the lookup of {path} found nothing")

@@ -43,11 +43,6 @@ class Store:
         self._db.execute("PRAGMA synchronous = NORMAL")
 
     @property
-    def shape(self) -> str | None:
-        """Use `memory.index.shape`."""
-        return self.get("shape")
-
-    @property
     def has_tables(self) -> bool:
         return bool(self.one("SELECT 1 FROM sqlite_master"))
 

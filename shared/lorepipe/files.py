@@ -58,10 +58,6 @@ class State(StrEnum):
         return os.path.join(git_dir, *self.split("/"))
 
 
-FOLDER = State.PENDING
-MARKER = State.ARMED
-
-
 class WorkTree(NamedTuple):
     """A work tree's root, its own git directory, and the one that the whole clone shares."""
 

@@ -186,11 +186,6 @@ class Index(Cache):
         return list(tips) if len(indexed) == len(set(tips)) else [*indexed, *latest]
 
 
-def code_fingerprint(*more: str) -> str:
-    """Use `cache.fingerprint(*INDEX_CODE, ...)`."""
-    return fingerprint(*INDEX_CODE, *more)
-
-
 def oversized(sha: str, source: Source) -> Gap:
     """Return the gap for a message or note that is too large to read."""
     what, show = (

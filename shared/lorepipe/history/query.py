@@ -145,9 +145,6 @@ def _find_root(path: str) -> str | None:
     return tree.root if tree else None
 
 
-work_tree = _find_root
-
-
 def _names(repo: Repository, argument: str, base: str) -> list[str]:
     """Return the name of what a path points to and, if it is a symbolic link, its own name."""
     if repo.root is None:

@@ -1,4 +1,0 @@
-"""Moved to `lorepipe.cache`."""
-
-from lorepipe.cache import Row as Row
-from lorepipe.cache import Store as Store
