@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from lorepipe.errors import LorepipeError
-from lorepipe.journal import write
+from lorepipe.journal import append, write
 from lorepipe.journal.entries import entries, list_open_tasks, select, tally
 from lorepipe.journal.file import CORTEXLOG_FIELDS, FILE_NAME, Journal, Row
 from testing.shell import run
@@ -137,7 +137,7 @@ def test_a_failed_append_is_undone(journal, monkeypatch):
 
 
 def test_looking_back_agrees_with_reading_everything(journal, monkeypatch):
-    monkeypatch.setattr(write, "_BLOCK", 256)
+    monkeypatch.setattr(append, "_BLOCK", 256)
     monkeypatch.setattr(write, "_observe", lambda *_: ("", ""))
     chance, path = random.Random(1), Path(journal.path)
     path.touch()
