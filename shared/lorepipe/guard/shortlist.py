@@ -54,10 +54,9 @@ def rerank_by_meaning(
 ) -> Ranking:
     """Blend embeddings into a ranking, so that paraphrased rulings rise."""
     from lorepipe.search.embeddings import RELATED, blend
-    from lorepipe.search.index import cache_folder
 
     alternatives = [(ruling.alternative,) for ruling, _, _ in by_words]
-    cosines = meaning.nearness(text, alternatives, cache_folder(memory) if memory else None)
+    cosines = meaning.nearness(text, alternatives, memory.cache_folder if memory else None)
     ranking = []
     for (ruling, score, signals), cosine in zip(by_words, cosines, strict=True):
         if cosine >= RELATED:
