@@ -200,7 +200,7 @@ def _fill(store: Store, memory: Memory, earlier: Snapshot | None, bar: Bar) -> S
         gone = [document for digest, document in stored.items() if digest not in seen]
         new = {digest: body for digest, body in seen.items() if digest not in stored}
         for body in new.values():
-            read_declaration(body)  # Only here is damage healed. Kept, they would _fill memory.
+            read_declaration(body)  # A damaged index is repaired only inside `ask`.
         return snapshot, gone, new
 
     snapshot, gone, new = memory.ask(differences)
