@@ -201,8 +201,8 @@ def _restore_one(pull: Merged, commit: Commit, forge: Forge, checkout: Checkout)
     else:
         result = preserve(repo, shas, commit.sha)
         checkout.reopen()
-        yield from result.asides
-        held = f"{len(result.written):,} of the {counted(len(result.heirs), 'record')} of {name}"
+        yield from result.notices
+        held = f"{len(result.written):,} of the {counted(len(result.records), 'record')} of {name}"
         if result.written:
             yield Notice("restored", f"noted {held} on {commit.sha[:12]}")
         else:

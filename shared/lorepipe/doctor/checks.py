@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from shlex import quote
 from typing import NamedTuple
 
+from lorepipe.cache import FAULTS
 from lorepipe.capture.policy import (
     KEYS,
     LOCAL,
@@ -31,7 +32,7 @@ from lorepipe.git.repository import Repository, read_author, read_path_setting, 
 from lorepipe.git.revisions import list_by_date
 from lorepipe.git.worktree import find_ignore_pattern
 from lorepipe.history import index
-from lorepipe.history.index import FAULTS, Index
+from lorepipe.history.index import Index
 from lorepipe.history.ingest import paths_of
 from lorepipe.history.memory import Memory, View
 from lorepipe.history.read import note_texts

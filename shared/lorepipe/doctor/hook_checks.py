@@ -35,6 +35,7 @@ from lorepipe.doctor.probe import (
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import list_by_date
 from lorepipe.history.memory import Memory
+from lorepipe.history.query import records_for_paths
 from lorepipe.hooks.ledger import forget
 from lorepipe.hosts.events import Event
 from lorepipe.setup import git_hooks, hook_scripts, hosts
@@ -194,7 +195,7 @@ def _find_sample(repo: Repository) -> SampleFile | None:
     paths = dict.fromkeys(p for r in records if r.lifecycle == "active" for p in r.paths)
     files = [path for path in paths if _is_plain_file(os.path.join(repo.root, path))]
     for path in files[:_FILES_TRIED]:
-        found = memory.for_paths([path])
+        found = records_for_paths(memory, [path])
         if brief(found, [path]).context.record_ids:
             return SampleFile(repo, path, [record.ref for record in found])
     return None

@@ -4,10 +4,10 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
-from glob import escape, glob
 from importlib.resources import files
 from typing import NamedTuple
 
+from lorepipe.cache import list_caches, remove_caches
 from lorepipe.cli.tool import describe
 from lorepipe.errors import LorepipeError
 from lorepipe.files import State, locked, write_whole
@@ -16,7 +16,6 @@ from lorepipe.git.repository import Repository
 from lorepipe.git.worktree import read_attribute
 from lorepipe.journal.file import FILE_NAME
 from lorepipe.setup import git_hooks, hosts
-from lorepipe.setup.capture_policy import set_policy as set_policy
 from lorepipe.setup.edits import (
     Choices,
     ConfigEdit,
@@ -199,13 +198,12 @@ class _ClearState(NamedTuple):
     repo: Repository
 
     def describe(self) -> Change | None:
-        if not self._index() and not os.path.exists(State.RECEIPT.under(self.repo.common_dir)):
+        folder = State.FOLDER.under(self.repo.common_dir)
+        if not list_caches(folder) and not os.path.exists(
+            State.RECEIPT.under(self.repo.common_dir)
+        ):
             return None
-        return Change(
-            State.FOLDER.under(self.repo.common_dir),
-            "delete",
-            "the index, and what set-up and hooks keep",
-        )
+        return Change(folder, "delete", "the caches, and what set-up and hooks keep")
 
     def apply(self) -> None:
         repo = self.repo
@@ -218,17 +216,15 @@ class _ClearState(NamedTuple):
             receipt.files = {name: receipt.files[name] for name in present}
             if not receipt.files:
                 receipt.folders.clear()
-        for path in [*self._index(), *(state.under(repo.common_dir) for state in _DISPOSABLE)]:
+        remove_caches(State.FOLDER.under(repo.common_dir))
+        for state in _DISPOSABLE:
             with suppress(OSError):
-                os.unlink(path)
+                os.unlink(state.under(repo.common_dir))
         shutil.rmtree(State.SENT.under(repo.common_dir), ignore_errors=True)
         # Anything else in there is not set-up's to delete.
         for git_dir in (repo.git_dir, repo.common_dir):
             with suppress(OSError):
                 os.rmdir(State.FOLDER.under(git_dir))
-
-    def _index(self) -> list[str]:
-        return glob(os.path.join(escape(State.FOLDER.under(self.repo.common_dir)), "index-*"))
 
 
 def _propose(steps: Steps, name: str, repo: Repository, choices: Choices) -> list[Proposal]:
