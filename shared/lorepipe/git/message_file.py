@@ -12,7 +12,7 @@ _AUTO_MARKS = "#;@!$%^&|:"
 _SPACE = " \t\r"
 
 
-class StoredMessage(NamedTuple):
+class Stored(NamedTuple):
     """A message as git will store it."""
 
     text: str
@@ -20,7 +20,7 @@ class StoredMessage(NamedTuple):
     """For each line of `text`, its number in the file."""
 
 
-def stored_message(content: str, config: Config, limit: Limit | None = None) -> StoredMessage:
+def stored_message(content: str, config: Config, limit: Limit | None = None) -> Stored:
     """Return the message as it will be after `commit.cleanup` and any scissors line."""
     mark = comment_mark(content, config)
     mode = _cleanup_mode(config)
@@ -37,7 +37,7 @@ def stored_message(content: str, config: Config, limit: Limit | None = None) -> 
                 limit.check(size, "the message")
             kept.append(line)
             numbers.append(number)
-    return StoredMessage("\n".join(kept), numbers)
+    return Stored("\n".join(kept), numbers)
 
 
 def is_cut(content: str, config: Config) -> bool:
