@@ -10,6 +10,7 @@ from reporting import RESULTS, write_result
 from lorepipe.briefing import CHARACTERS_PER_TOKEN, DEFAULT_BUDGET, brief
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
+from lorepipe.history.query import records_for_paths
 
 KEYS = ("Ruled-out", "Warn", "Limit")
 METHOD = (
@@ -35,7 +36,7 @@ def measure(repo):
     memory = Memory.open(repo)
     counts = {"cl-inject": [], "git log": []}
     for path in repo.text("ls-tree", "-r", "-z", "--name-only", "HEAD").split("\0")[:-1]:
-        records = [record for record in memory.for_paths([path]) if record.lifecycle == "active"]
+        records = [r for r in records_for_paths(memory, [path]) if r.lifecycle == "active"]
         entries = {squeezed(value) for r in records for key in KEYS for value in r.values(key)}
         if not entries:
             continue

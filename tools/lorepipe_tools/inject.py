@@ -17,7 +17,7 @@ from lorepipe.cli.memory import add_memory_flags, locate_targets, open_memory, r
 from lorepipe.cli.tool import PARTIAL, Output, Parser, Tool
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
-from lorepipe.history.query import narrow, regrade, relative_paths, with_inherited
+from lorepipe.history.query import narrow, records_for_paths, regrade, relative_paths
 from lorepipe.protocol.values import ROOT
 from lorepipe.wire import Record
 
@@ -56,7 +56,7 @@ def _from_repository(args: Namespace, out: Output) -> tuple[list[Record], list[s
     for repo, paths in locate_targets(args.paths) or [(Repository(), [ROOT])]:
         memory = open_memory(repo, args, out)
         if _files_of(paths, memory) == paths:
-            records += with_inherited(memory, paths)
+            records += records_for_paths(memory, paths)
         else:
             records += records_for(memory, paths, out, with_symbols=False)
         asked += paths
@@ -73,7 +73,7 @@ def _from_pipe(piped: list[Record], args: Namespace, out: Output) -> tuple[list[
     if memory and files != paths:
         # Only the repository knows a record's symbols. One that it lacks stands for its file.
         own = {r.ref: r.symbols for r in records_for(memory, paths, out, with_symbols=False)}
-        others = {record.ref for record in memory.for_paths(files)}.difference(own)
+        others = {record.ref for record in records_for_paths(memory, files)}.difference(own)
         kept = {record.ref for record in records}.difference(others).union(own)
         records = [replace(r, symbols=own.get(r.ref, r.symbols)) for r in piped if r.ref in kept]
     return regrade(records, memory), paths

@@ -67,7 +67,7 @@ def _hand_over(
         )
     except (OSError, LorepipeError) as error:
         return Reply(problem=f"there is no handoff: {describe(error)}")
-    if not (made.standing.rows or made.standing.has_unread_rows):
+    if not (made.progress.rows or made.progress.has_unread_rows):
         return Reply()
     if repo:
         with open_ledger(repo, event) as ledger:

@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections import defaultdict
 
-from lorepipe.capture.spool import Entry, Spool, Tree, claim_invitation, observed_tree
+from lorepipe.capture.spool import Entry, Spool, claim_invitation, observed_tree
 from lorepipe.cli.tool import describe
 from lorepipe.errors import LorepipeError
 from lorepipe.files import digest
@@ -45,7 +45,7 @@ def _entry_of(event: Event) -> Entry | None:
     return Entry("prompt" if event.kind == "prompt" else "reply", event.words, [], event.transcript)
 
 
-def _changed_paths(event: Event) -> dict[Tree, list[str]]:
+def _changed_paths(event: Event) -> dict[list[str]]:
     by_tree = defaultdict(list)
     changes = (touch for touch in event.files if touch.writes or touch.alters)
     for given in filter(None, (path for t in changes for path in (t.path, t.moved_from))):

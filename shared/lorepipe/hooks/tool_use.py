@@ -19,7 +19,7 @@ from lorepipe.files import digest, find_work_tree
 from lorepipe.git.repository import NoRepositoryError, Repository
 from lorepipe.history.index import UNFINISHED
 from lorepipe.history.memory import Memory
-from lorepipe.history.query import locate, relative_path, with_inherited
+from lorepipe.history.query import locate, records_for_paths, relative_path
 from lorepipe.hooks.agent import Budgets
 from lorepipe.hooks.ledger import ledger_repository, open_ledger
 from lorepipe.hosts.events import Event, Host, Reply, Touch
@@ -175,7 +175,7 @@ def _look(
         memory = Memory.open(place.repo, budget=max(deadline - time.monotonic(), 0))
         if is_heard:
             found.paths += place.paths
-            records = with_inherited(memory, place.paths, budget=_PARSING_SECONDS)
+            records = records_for_paths(memory, place.paths, budget=_PARSING_SECONDS)
             found.records += records
             found.sites += [_Site(memory, t, records) for t in place.touches if t.lines or t.writes]
             found.gaps += memory.gaps

@@ -18,7 +18,7 @@ NEVER = (
     "anyio asyncio dataclasses email hashlib http json logging mcp numpy onnxruntime pathlib pygit2"
     " rich tempfile tomlkit tree_sitter urllib yaml"
     " lorepipe.ci lorepipe.doctor lorepipe.mcp lorepipe.render lorepipe.report lorepipe.search"
-    " lorepipe.setup lorepipe.symbols lorepipe.history.symbols lorepipe.capture.distiller"
+    " lorepipe.setup lorepipe.symbols lorepipe.history.symbols.query lorepipe.capture.distiller"
 )
 ENGLISH = "Stemmer lorepipe.english"
 GUARD = f"{ENGLISH} lorepipe.guard"
@@ -59,7 +59,7 @@ GIT_HOOKS = {
 def load(repo, tmp_path):
     """Run a hook on a warm index, and return its output and `{module: is a package}`."""
     repo.record("r-small01", "a.py")
-    repo.run("cl-index")
+    repo.run("cl-inject", "a.py")
     repo.write(".git/COMMIT_EDITMSG", "Cap it\n\nLimit: ten at most\nRecord-Id: r-capped1\n")
 
     def run(*arguments, event=None):
