@@ -7,7 +7,7 @@ import pkgutil
 import sys
 
 import lorepipe
-from lorepipe.cache import fingerprint
+from lorepipe.cache import checksum_part, fingerprint
 from lorepipe.history.index import INDEX_CODE
 from lorepipe.mcp.request import Arguments, Json, Operation, Request
 from lorepipe.wire import Notice
@@ -16,15 +16,15 @@ _NOT_PRELOADED = (
     # No request reaches these.
     *("ci", "cli", "doctor", "hooks", "hosts", "render", "report", "setup"),
     # It needs the semantic extra, which is slow to load or absent.
-    "search.embeddings",
+    "search/embeddings",
 )
 
 
 class Installation:
     """The release that is running, loaded whole so that lazy imports cannot mix in another.
 
-    The index is named after the code that fills it. With that name fixed at the start, an old
-    server keeps to its own index and leaves the new release's alone.
+    Each cache is named after the code that fills it. With those names fixed at the start, an old
+    server keeps to its own caches and leaves the new release's alone.
     """
 
     def __init__(self) -> None:
@@ -61,12 +61,14 @@ def load_installation() -> Installation:
     return Installation()
 
 
-def _preload(folder: str, package: str = "") -> None:
+def _preload(folder: str, prefix: str = "") -> None:
+    """Import the modules in `folder`, and take the checksums that name their caches."""
     for module in pkgutil.iter_modules([folder]):
-        if (name := package + module.name) not in _NOT_PRELOADED:
-            importlib.import_module(f"lorepipe.{name}")
+        if (name := prefix + module.name) not in _NOT_PRELOADED:
+            importlib.import_module(f"lorepipe.{name.replace('/', '.')}")
+            checksum_part(name if module.ispkg else f"{name}.py")
             if module.ispkg:
-                _preload(os.path.join(folder, module.name), f"{name}.")
+                _preload(os.path.join(folder, module.name), f"{name}/")
 
 
 def _identify(request: Request, given: Arguments) -> Json:

@@ -128,7 +128,7 @@ def hand_over(request: Request, given: HandoffArguments) -> Json:
     request.report(*made.gaps)
     return {
         "text": made.text,
-        "status": made.standing.verification.status,
+        "status": made.progress.verification.status,
         "record_ids": made.context.record_ids,
         "coverage": "complete",  # Unless the service finds gaps.
         "gaps": [],
