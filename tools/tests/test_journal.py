@@ -138,7 +138,7 @@ def test_a_failed_append_is_undone(journal, monkeypatch):
 
 def test_looking_back_agrees_with_reading_everything(journal, monkeypatch):
     monkeypatch.setattr(append, "_BLOCK", 256)
-    monkeypatch.setattr(write, "_observe", lambda *_: ("", ""))
+    monkeypatch.setattr(write, "_read_tree_state", lambda *_: ("", ""))
     chance, path = random.Random(1), Path(journal.path)
     path.touch()
     for step in range(120):
