@@ -30,7 +30,6 @@ from lorepipe.rewrites.losses import Loss, check_reworded_revert, find_left_behi
 from lorepipe.rewrites.same_work import WorkComparison, find_unfinished_paths
 from lorepipe.text import decode
 
-PICKED, PROPOSED, UNDONE, AMENDS = State.PICKED, State.PROPOSED, State.UNDONE, State.AMENDS
 REBASE_STEPS = ("pick", "reword", "edit", "fixup", "squash", "continue")
 """In the reflog, with no rebase under way and no `finish` after it, one of these marks a quit."""
 _SEARCHED = 2000

@@ -54,14 +54,6 @@ class Preserved(Struct):
     removed: bool = False
     """A message lost its quotation of a record."""
 
-    @property
-    def heirs(self) -> list[CarriedRecord]:
-        return self.records
-
-    @property
-    def asides(self) -> list[Notice | Gap]:
-        return self.notices
-
 
 def preserve(
     repo: Repository,

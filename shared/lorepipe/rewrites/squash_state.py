@@ -15,7 +15,6 @@ from lorepipe.files import State, read_if_present, write_whole
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import list_commits, read_reflog
 
-STATE = State.SQUASH
 HEADING = "Squashed commit of the following:"
 _VERSION = 1
 

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Collection
 
-from lorepipe.capture.spool import Spool, Summary
+from lorepipe.capture.spool import Spool
 from lorepipe.errors import LorepipeError
 from lorepipe.files import is_armed
 from lorepipe.git.repository import Repository
@@ -58,11 +58,6 @@ def run_post_commit(arguments: list[str]) -> bool:
         for line in observe.after_commit(repo):
             tell(line)
     return True
-
-
-def spool_summary(repo: Repository) -> Summary:
-    """The conversations and turns that wait in this work tree."""
-    return Spool(repo.git_dir).summary()
 
 
 def _keeps_heads_date(repo: Repository) -> bool:
