@@ -122,13 +122,13 @@ def after_commit(repo: Repository) -> list[str]:
     Spool(repo.git_dir).prune()
     withdraw_invitations(repo.git_dir)
     if repo.head and (conversations := involved(repo, repo.head)) and is_original(repo, repo.head):
-        return settle(repo, conversations, repo.head)
+        return _settle(repo, conversations, repo.head)
     return []
 
 
 def distil_head(repo: Repository, head: str, policy: Policy) -> list[Pending]:
     """Return HEAD's suggestions, the hook's too. With local consent, write them as notes."""
-    settle(repo, _conversations(repo, head), head)
+    _settle(repo, _conversations(repo, head), head)
     suggestions = _suggestions(repo, head)
     if not (suggestions and policy.has_local_consent):
         return suggestions
@@ -144,7 +144,7 @@ def preview(repo: Repository, head: str, policy: Policy) -> list[Draft]:
     return [replace(draft, commit=head) for draft in (*held, *fresh)]
 
 
-def settle(repo: Repository, conversations: list[SpooledConversation], commit: str) -> list[str]:
+def _settle(repo: Repository, conversations: list[SpooledConversation], commit: str) -> list[str]:
     """Suggest drafts for a new commit, and return the lines that announce them.
 
     The used part of the spool is cleared last, so that a kill on the way loses nothing.
@@ -164,11 +164,6 @@ def settle(repo: Repository, conversations: list[SpooledConversation], commit: s
             _invite(repo, reading, commit)
         _clear(repo, reading, given, has_signs)
     return lines
-
-
-def stage(repo: Repository, conversations: list[SpooledConversation], policy: Policy) -> None:
-    if drafts := _choose_best(_distil_each(repo, conversations, None), policy):
-        stage_observed(repo, drafts)
 
 
 def _distil_each(

@@ -207,10 +207,6 @@ def diff_of(repo: Repository, commit: str | None) -> str:
     return decode(read_commit_patch(repo, commit) if commit else read_staged_patch(repo))
 
 
-def is_replaying(repo: Repository) -> bool:
-    return repo.is_replaying
-
-
 def is_part_of(given: str, diff: str) -> bool:
     """Whether `diff` adds and removes every line that `given` does, however they were printed."""
     return set(_changed_lines(given)) <= set(_changed_lines(diff))
@@ -230,10 +226,6 @@ def open_store(git_dir: str) -> Iterator[PendingStore]:
         if not any(map(_needs_hooks, store.captures)):
             with suppress(FileNotFoundError):
                 os.unlink(store.marker)
-
-
-def pending_folder(git_dir: str) -> str:
-    return State.PENDING.under(git_dir)
 
 
 def find(captures: list[Pending], name: str) -> Pending:

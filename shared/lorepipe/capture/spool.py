@@ -157,9 +157,6 @@ class Spool(Struct):
         return os.path.join(self.folder, name + _SUFFIX)
 
 
-Tree = WorkTree
-
-
 def mask_and_shorten(text: str) -> str:
     """Mask a text's secrets and then shorten it. Half a secret would not be recognised."""
     if not text:
