@@ -18,7 +18,7 @@ from lorepipe.guard.rulebook import THRESHOLD, Rulebook
 from lorepipe.guard.score_diff import SHIPPED, Parameters, find_hits
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.parse import read_message
-from lorepipe.protocol.records import rulings_in
+from lorepipe.protocol.records import list_rulings
 from lorepipe.protocol.values import overlapping
 
 GRID = [Parameters(*values) for values in product((1, 2, 3, 4), (0.9, 0.8, 0.7, 0.6, 0.5))]
@@ -56,7 +56,7 @@ def seeded(seeds):
         ruling: seed["paths"]
         for number, seed in enumerate(seeds)
         for block in read_message(seed["message"])
-        for ruling in rulings_in(str(number), block.trailers)
+        for ruling in list_rulings(str(number), block.trailers)
     }
     return Rulebook(paths, lambda refs: []), lambda rulings: paths
 

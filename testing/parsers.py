@@ -21,12 +21,12 @@ from lorepipe.capture.verify import verify
 from lorepipe.cli.input import read_stream
 from lorepipe.errors import LorepipeError
 from lorepipe.git.log_text import Log, recognise
-from lorepipe.git.message_file import stored_message
+from lorepipe.git.message_file import clean_message
 from lorepipe.git.repository import Config
 from lorepipe.guard.check import Guard
 from lorepipe.guard.proposal import Proposal
 from lorepipe.history.constraints import list_bullets
-from lorepipe.history.text_records import LoggedText, message_records
+from lorepipe.history.text_records import LoggedText, read_message_records
 from lorepipe.hosts.payloads import read_event
 from lorepipe.hosts.shell_files import files_of_script, patched_files
 from lorepipe.journal import verify as verification
@@ -40,7 +40,7 @@ from lorepipe.report import markdown
 from lorepipe.search.find import Query
 from lorepipe.setup import host_entries
 from lorepipe.setup.host_entries import HOSTS
-from lorepipe.setup.settings_files import Document
+from lorepipe.setup.settings_files import SettingsFile
 from lorepipe.symbols.outline import symbols_in
 from lorepipe.text import as_utf8, decode_document
 from lorepipe.transcripts.read import open_transcript, transcript_of
@@ -81,21 +81,21 @@ class _Forwarded(list):
 
 
 def _problems(text, **options):
-    checked = validate.check_shape(text, validate.Rules(), **options)
+    checked = validate.check_shape(text, validate.ShapeRules(), **options)
     return [*checked.problems, *validate.check_ids(checked), *validate.check_secrets(text)]
 
 
 def _matches(proposed):
-    records = message_records(samples.MESSAGE, strict=False, now=NOW)
+    records = read_message_records(samples.MESSAGE, strict=False, now=NOW)
     return Guard(None, piped=records).check(proposed).matches
 
 
 @parser(samples.MESSAGE, samples.RICH_MESSAGE)
 def message(raw):
     text = decode_document(raw)
-    records = message_records(text, strict=False, now=NOW)
+    records = read_message_records(text, strict=False, now=NOW)
     verdict = Guard(None, piped=records).check(Proposal.from_words(samples.PROPOSAL))
-    stored = stored_message(text, Config(b""))
+    stored = clean_message(text, Config(b""))
     return records, _problems(text), reverted_commits(text), stored, verdict.matches
 
 
@@ -167,7 +167,7 @@ def shell(raw):
 
 @parser(samples.SETTINGS, "// Ours\n" + samples.SETTINGS)
 def json_settings(raw):
-    document = Document("settings.json", raw, allow_comments=True)
+    document = SettingsFile("settings.json", raw, allow_comments=True)
     host_entries.add_hooks(document.settings, HOSTS["gemini"], "cl-hook")
     host_entries.add_server(document, HOSTS["gemini"])
     return document.content()
@@ -175,7 +175,7 @@ def json_settings(raw):
 
 @parser(samples.TOML)
 def toml_settings(raw):
-    document = Document("config.toml", raw)
+    document = SettingsFile("config.toml", raw)
     host_entries.add_server(document, HOSTS["codex"])
     return document.content()
 
@@ -206,7 +206,7 @@ def query(raw):
 @parser(samples.RISKY)
 def screens(raw):
     text = decode_document(raw)
-    return mask(text), commands_agent(text), quoted(text), markdown.text(text)
+    return mask(text), commands_agent(text), quoted(text), markdown.escape_text(text)
 
 
 for _path, _source in samples.SOURCES.items():

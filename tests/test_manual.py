@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from lorepipe import wire
-from lorepipe.cli.completion import places
+from lorepipe.cli.completion import walk_commands
 from lorepipe_tools.completion import programs
 from testing.examples import examples, run_page
 from testing.shop import open_shop
@@ -17,7 +17,7 @@ PAGES = {page.stem: page for page in sorted((ROOT / "docs").glob("*.md"))}
 READMES = [ROOT / folder / "README.md" for folder in (".", "conformance", "integrations")]
 FOR_DEVELOPERS = {"contributing", "experiment", "figures"}
 FOR_USERS = {name: page.read_text() for name, page in PAGES.items() if name not in FOR_DEVELOPERS}
-COMMANDS = dict(places(programs()))
+COMMANDS = dict(walk_commands(programs()))
 GIT_FLAGS = """--abbrev-commit --allow-empty --amend --apply --date --decorate --file --graph
 --local --mirror --mixed --name-only --name-status --no-commit --no-divider --no-expand-tabs
 --no-verify --notes --numstat --parents --parse --prune --quiet --quit --raw --rebase --ref

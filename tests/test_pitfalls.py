@@ -232,7 +232,7 @@ def test_bash_runs_the_hook_and_finds_a_cmd_launcher(repo, tmp_path):
     folder = tmp_path / "Program Files 100%"
     folder.mkdir()
     (folder / "cl-hook.cmd").symlink_to(shutil.which("cl-hook"))
-    hook = hook_scripts.script(HOOKS[0], r"C:\gone\cl-hook.exe").replace(
+    hook = hook_scripts.build_script(HOOKS[0], r"C:\gone\cl-hook.exe").replace(
         b"/bin/sh", b"/bin/bash", 1
     )
     repo.write(".git/hooks/commit-msg", hook)

@@ -65,7 +65,7 @@ def parser():
     add("--seeds", nargs="+", type=int, default=[1, 2, 3], metavar="N", help="default: 1 2 3")
     add("--arms", nargs="+", choices=[*ARMS, "capture"], default=[*ARMS, "capture"])
     add("--tasks", nargs="+", choices=TASKS, default=TASKS, metavar="TASK", help=", ".join(TASKS))
-    add("--timeout", type=tool.seconds, default=600, metavar="SECONDS", help="default: 600")
+    add("--timeout", type=tool.parse_seconds, default=600, metavar="SECONDS", help="default: 600")
 
     reporting = verbs.add_parser("report", help="judge a log's answers, and compare the arms")
     reporting.set_defaults(act=make_report)

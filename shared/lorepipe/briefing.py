@@ -10,7 +10,7 @@ from zlib import crc32
 
 from lorepipe.protocol.injection import latinise, unveil
 from lorepipe.protocol.values import with_folders
-from lorepipe.text import one_line
+from lorepipe.text import escape_controls
 from lorepipe.wire import Context, Record
 
 _LONGEST_NAME = 28
@@ -81,7 +81,7 @@ def quoted(text: str) -> str:
     """Return someone's words as one line, in which nothing passes for a trust label."""
     if any(bracket in text for bracket in _OPENING):
         text = re.sub(_BRACKETED, _escape_label, text)
-    return one_line(text)
+    return escape_controls(text)
 
 
 def card_of(record: Record) -> Card:

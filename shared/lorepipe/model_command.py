@@ -48,13 +48,13 @@ def ask(command: str, question: bytes, *, timeout: float) -> str:
 
 def find_json(answer: str, kind: type[Answer]) -> Answer:
     """Find the first value of this type in an answer, which may have fences and remarks."""
-    for value in json_values(answer):
+    for value in find_json_values(answer):
         with suppress(msgspec.ValidationError):
             return msgspec.convert(value, kind)
     raise CommandError("did not answer with the JSON that it was asked for")
 
 
-def json_values(text: str) -> Iterator[object]:
+def find_json_values(text: str) -> Iterator[object]:
     """Yield the JSON objects and arrays in a text, in order."""
     import json
     import re

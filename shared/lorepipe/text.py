@@ -40,7 +40,7 @@ def decode(raw: bytes) -> str:
     return raw.decode("utf-8", STRAY_BYTES)
 
 
-def encoding_of(head: bytes) -> Encoding:
+def detect_encoding(head: bytes) -> Encoding:
     """Detect an encoding by its byte order mark, or UTF-16 by a start in ASCII."""
     if head[:1].isascii() and 0 not in head[:2]:
         return Encoding()
@@ -56,7 +56,7 @@ def encoding_of(head: bytes) -> Encoding:
 
 def decode_document(raw: bytes) -> str:
     """Decode a whole file or message: any byte order mark is dropped, and CRLF becomes LF."""
-    name, mark = encoding_of(raw)
+    name, mark = detect_encoding(raw)
     text = raw.removeprefix(mark).decode(name, STRAY_BYTES if name == "utf-8" else "replace")
     return text.replace("\r\n", "\n")
 
@@ -83,7 +83,7 @@ def as_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
     head = b""
     while len(head) < SIGNATURE_SIZE and (chunk := next(rest, None)) is not None:
         head += chunk
-    encoding = encoding_of(head)
+    encoding = detect_encoding(head)
     whole = chain([head.removeprefix(encoding.mark)], rest)
     if encoding.is_wide:
         yield from map(str.encode, codecs.iterdecode(whole, encoding.name, "replace"))
@@ -117,12 +117,12 @@ def encode_path(path: str) -> bytes:
     return re.sub(rb"\\x([89a-f][0-9a-f])", lambda m: bytes([int(m[1], 16)]), path.encode())
 
 
-def one_line(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Escape control, direction and other invisible characters, so that text prints as it is."""
     return text if text.isprintable() else "".join(map(_visible, text))
 
 
-def clipped(text: str, most: int) -> str:
+def clip(text: str, most: int) -> str:
     """Cut text to at most `most` characters, ending it with an ellipsis."""
     return text if len(text) <= most else f"{text[: most - 1]}…"
 

@@ -11,7 +11,7 @@ from lorepipe.capture.backfill import Answers, Backfill, sort_answers
 from lorepipe.capture.drafts import list_answered_commits
 from lorepipe.capture.harvest import TIMEOUT, get_model_command
 from lorepipe.cli import tool as numbers
-from lorepipe.cli.drafts import draft_text, drafts_in
+from lorepipe.cli.drafts import parse_draft_input, read_draft_text
 from lorepipe.cli.memory import ProgressBar, open_memory
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
@@ -29,7 +29,7 @@ def add_arguments(parser: Parser) -> None:
     add("--range", metavar="A..B", help="the same as RANGE")
     add(
         "--limit",
-        type=numbers.count,
+        type=numbers.parse_count,
         metavar="N",
         help=f"examine at most N commits (default: {_DEFAULT_LIMIT}, or all of a range or draft)",
     )
@@ -53,7 +53,7 @@ def add_arguments(parser: Parser) -> None:
     )
     add(
         "--timeout",
-        type=numbers.seconds,
+        type=numbers.parse_seconds,
         default=TIMEOUT,
         metavar="SECONDS",
         help="how long the model may take for each commit (default: %(default)s)",
@@ -113,8 +113,8 @@ def _reconstruct(args: argparse.Namespace, out: Output) -> None:
 
 
 def _answers(repo: Repository, name: str, out: Output) -> Answers:
-    text = draft_text(name)
-    answers = sort_answers(repo, drafts_in(text, out), list_answered_commits(text))
+    text = read_draft_text(name)
+    answers = sort_answers(repo, parse_draft_input(text, out), list_answered_commits(text))
     out.write_all(answers.strays)
     return answers
 

@@ -15,13 +15,13 @@ from argparse import Namespace
 from lorepipe.capture import stage, suggestions
 from lorepipe.capture.pending import Pending, announce
 from lorepipe.capture.policy import load_policy
-from lorepipe.capture.stage import Outcome, Source
-from lorepipe.cli.drafts import draft_text, drafts_in
-from lorepipe.cli.input import read_text, text_argument
+from lorepipe.capture.stage import CaptureSource, Outcome
+from lorepipe.cli.drafts import parse_draft_input, read_draft_text
+from lorepipe.cli.input import parse_text, read_text
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.setup.git_hooks import missing_for_capture
+from lorepipe.setup.git_hooks import warn_if_not_attaching
 from lorepipe.wire import Draft, Notice, Prompt, Rejection
 
 Drafts = list[Draft | Rejection]
@@ -39,8 +39,8 @@ def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
     steps = list(filter(None, _TAKES))
     add("step", nargs="?", choices=steps, metavar="STEP", help="one step alone; see above")
-    add("id", nargs="?", type=text_argument, metavar="ID", help="the id that prepare printed")
-    add("--nonce", type=text_argument, metavar="ID", help="another way to give the ID")
+    add("id", nargs="?", type=parse_text, metavar="ID", help="the id that prepare printed")
+    add("--nonce", type=parse_text, metavar="ID", help="another way to give the ID")
     add("--transcript", metavar="FILE", help="the conversation (default: the one the drafts name)")
     add("--draft", metavar="FILE", help="draft JSON, or our stream (default: stdin)")
     add("--diff", metavar="FILE", help="the diff that was drafted from, which must be staged")
@@ -65,7 +65,7 @@ def run(args: Namespace, out: Output) -> None:
     if args.step == "verify":
         if drafts is None:
             raise LorepipeError("verify needs a draft; give --draft FILE, or pipe one in")
-        source = Source.of_file(args.transcript) if args.transcript else None
+        source = CaptureSource.of_file(args.transcript) if args.transcript else None
         conclude(repo, stage.verify(repo, args.id, drafts, source, diff), out)
         return
     source, unattended = source_of(args, drafts), bool(args.unattended)
@@ -95,19 +95,19 @@ def check_arguments(args: Namespace) -> None:
 def given_drafts(args: Namespace, out: Output) -> Drafts | None:
     if args.draft is None and (os.isatty(0) or "-" in (args.transcript, args.diff)):
         return None
-    text = draft_text(args.draft or "-")
-    return drafts_in(text, out) if text.strip() or args.draft else None
+    text = read_draft_text(args.draft or "-")
+    return parse_draft_input(text, out) if text.strip() or args.draft else None
 
 
-def source_of(args: Namespace, drafts: Drafts | None) -> Source:
+def source_of(args: Namespace, drafts: Drafts | None) -> CaptureSource:
     """Open the conversation to verify against. Stdin can be forged, so one is always needed."""
     if args.transcript:
-        return Source.of_file(args.transcript)
+        return CaptureSource.of_file(args.transcript)
     named = {draft.transcript for draft in drafts or () if isinstance(draft, Draft)}
     if drafts is not None and not named:
-        return Source.of_text("")
+        return CaptureSource.of_text("")
     if len(named) == 1 and (path := named.pop()) and os.path.isfile(path):
-        return Source.of_file(path)
+        return CaptureSource.of_file(path)
     raise LorepipeError("a capture is verified against its conversation; give --transcript FILE")
 
 
@@ -124,7 +124,7 @@ def report(repo: Repository, pending: Pending, out: Output) -> None:
     if pending.phase == "suggested":
         out.write(Notice("suggested", announce(pending).removeprefix("lorepipe: ")))
     if pending.is_staged:
-        out.write_all(missing_for_capture(repo))
+        out.write_all(warn_if_not_attaching(repo))
     if pending.is_staged and not pending.binding.files:
         fix = "run git add before capturing, or it will wait as a suggestion"
         out.write(Notice("nothing-staged", f"only an empty commit takes the record; {fix}"))

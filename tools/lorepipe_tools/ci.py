@@ -18,7 +18,7 @@ from lorepipe.ci.review import Checkout
 from lorepipe.cli.tool import FINDING, PARTIAL, Output, Parser, Tool
 from lorepipe.git.repository import Repository
 from lorepipe.report import annotations, markdown
-from lorepipe.report.findings import Findings, of_lines
+from lorepipe.report.findings import Findings, gather_lines
 from lorepipe.text import counted
 from lorepipe.wire import Error, Gap, Notice
 
@@ -89,7 +89,7 @@ def _land(push: restore.Pushed, forge: Forge, checkout: Checkout, out: Output) -
             out.write(replace(line, detail=line.detail.replace("##[", "## [")))
         else:
             out.write(line)
-    trouble = of_lines(line for line in lines if isinstance(line, Gap | Error))
+    trouble = gather_lines(line for line in lines if isinstance(line, Gap | Error))
     if not trouble.is_empty:
         forge.summarize(markdown.render(trouble))
         if _uses_annotations(forge, out):

@@ -3,11 +3,11 @@
 from argparse import Namespace
 
 from lorepipe.cli.memory import add_memory_flags, open_memory
-from lorepipe.cli.pager import stdout_brush
+from lorepipe.cli.pager import choose_brush
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.git.repository import Repository
 from lorepipe.history.constraints import FILE, TITLE, read_constraints
-from lorepipe.history.query import path_notices, records_for_paths, relative_paths
+from lorepipe.history.query import check_paths, records_for_paths, relative_paths
 from lorepipe.protocol.fold import in_force
 from lorepipe.protocol.values import ROOT
 from lorepipe.render import text
@@ -26,7 +26,7 @@ def run(args: Namespace, out: Output) -> None:
     records = list(filter(may_constrain, records_for_paths(memory, paths, report=out.write)))
     written = list(read_constraints(repo))
     bullets = [line for line in written if isinstance(line, Constraint)]
-    out.write_all(path_notices(memory, paths))
+    out.write_all(check_paths(memory, paths))
     out.write_all(line for line in written if isinstance(line, Gap))
     if out.as_text:
         out.print(render_sections(records, bullets))
@@ -42,12 +42,10 @@ def may_constrain(record: Record) -> bool:
 
 
 def render_sections(records: list[Record], bullets: list[Constraint]) -> str:
-    brush = stdout_brush()
+    brush = choose_brush()
     sections = {
-        "Limits in force": [row for record in records for row in text.limits(record, brush)],
-        f"{TITLE} ({FILE})": [
-            row for bullet in bullets for row in text.render_browsing(bullet, brush)
-        ],
+        "Limits in force": [row for record in records for row in text.render_limits(record, brush)],
+        f"{TITLE} ({FILE})": [row for bullet in bullets for row in text.render_rows(bullet, brush)],
     }
     return "\n".join(
         "\n".join([brush(title, "bold"), *(rows or ["  none"]), ""])

@@ -4,8 +4,8 @@ from argparse import Namespace
 
 from msgspec.structs import replace
 
-from lorepipe.cli.input import text_argument
-from lorepipe.cli.memory import add_memory_flags, locate_targets, open_memory, records_for
+from lorepipe.cli.input import parse_text
+from lorepipe.cli.memory import add_memory_flags, locate_targets, open_memory, query_targets
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.git.repository import Repository
 from lorepipe.history.browse import attach_chains
@@ -19,7 +19,7 @@ def add_arguments(parser: Parser) -> None:
     about = "a file, a folder, FILE#symbol, FILE:LINE or FILE:FIRST-LAST (default: everything)"
     add("paths", nargs="*", metavar="PATH", help=about)
     add("--all", action="store_true", help="show superseded and expired records too")
-    add("--key", action="append", type=text_argument, help="only records with this key; repeatable")
+    add("--key", action="append", type=parse_text, help="only records with this key; repeatable")
     add("--symbols", action="store_true", help="name the functions that each record is about")
     add_memory_flags(parser)
 
@@ -28,7 +28,7 @@ def run(args: Namespace, out: Output) -> None:
     keys = {key.lower() for key in args.key or ()}
     for repo, paths in locate_targets(args.paths) or [(Repository(), [ROOT])]:
         memory = open_memory(repo, args, out)
-        found = records_for(memory, paths, out, with_symbols=args.symbols)
+        found = query_targets(memory, paths, out, with_symbols=args.symbols)
         records = [record for record in found if args.all or record.lifecycle == "active"]
         if keys:
             # What a withheld record says is unknown, so it may have any key.

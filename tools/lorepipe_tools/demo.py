@@ -3,7 +3,7 @@
 import argparse
 
 from lorepipe import wire
-from lorepipe.cli.sandbox import Sandbox, sandbox
+from lorepipe.cli.sandbox import Sandbox, open_sandbox
 from lorepipe.cli.tool import CLEAN, FINDING, Output, Tool
 
 DECISION = """\
@@ -22,7 +22,7 @@ PIPE = "git log | cl-parse | cl-guard --text"
 
 
 def run(args: argparse.Namespace, out: Output) -> None:
-    with sandbox() as repo:
+    with open_sandbox() as repo:
         repo.commit(DECISION, {"session.py": COOKIES})
         _show(out, repo, "A commit records what its diff cannot say.", "git log --format=%B", CLEAN)
 

@@ -3,16 +3,16 @@
 from argparse import Namespace
 
 from lorepipe.capture.suggestions import endorse, is_author_trusted
-from lorepipe.cli.input import text_argument
+from lorepipe.cli.input import parse_text
 from lorepipe.cli.memory import open_memory
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.git.repository import Repository
-from lorepipe.setup.git_hooks import missing_for_capture
+from lorepipe.setup.git_hooks import warn_if_not_attaching
 from lorepipe.wire import Notice
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_argument("ids", nargs="+", type=text_argument, metavar="ID", help="a record's id")
+    parser.add_argument("ids", nargs="+", type=parse_text, metavar="ID", help="a record's id")
 
 
 def run(args: Namespace, out: Output) -> None:
@@ -20,7 +20,7 @@ def run(args: Namespace, out: Output) -> None:
     memory = open_memory(repo, args, out)
     out.write_all(endorse(memory, ref).line() for ref in args.ids)
     out.write(Notice("staged", "your next commit takes it, even: git commit --allow-empty"))
-    out.write_all(missing_for_capture(repo))
+    out.write_all(warn_if_not_attaching(repo))
     if not is_author_trusted(repo):
         fix = "git config --add commitlore.trustedAuthor YOUR-ADDRESS"
         out.write(Notice("untrusted-author", f"it stays a claim until you run: {fix}"))

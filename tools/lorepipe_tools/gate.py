@@ -2,14 +2,14 @@
 
 from argparse import Namespace
 
-from lorepipe.cli.input import add_stdin_flags, piped_records
+from lorepipe.cli.input import add_stdin_flags, read_piped_records
 from lorepipe.cli.memory import add_memory_flags, open_memory
 from lorepipe.cli.tool import Output, Parser, Tool
-from lorepipe.git.commits import resolve_range
 from lorepipe.git.repository import Repository
+from lorepipe.git.revisions import resolve_range
 from lorepipe.history.index import SHALLOW
 from lorepipe.protocol.fold import in_force
-from lorepipe.protocol.records import Declaration, approvals
+from lorepipe.protocol.records import Declaration, list_approvals
 
 
 def add_arguments(parser: Parser) -> None:
@@ -21,7 +21,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: Namespace, out: Output) -> None:
-    records = piped_records(args, out)
+    records = read_piped_records(args, out)
     declarations: list[Declaration] = []
     if args.range is not None:
         repo = Repository()
@@ -39,7 +39,7 @@ def run(args: Namespace, out: Output) -> None:
         records = list(filter(in_force, memory.records()))
         # A collision withholds a record's content, which must not open the gate.
         declarations = memory.declarations(r.ref for r in records if "collision" in r.flags)
-    out.write_all(approvals(records, declarations))
+    out.write_all(list_approvals(records, declarations))
     out.count(records=len(records))
 
 

@@ -10,11 +10,11 @@ import argparse
 from lorepipe.cli import tool as numbers
 from lorepipe.cli.input import (
     add_stdin_flags,
-    display_name,
-    piped_records,
+    name_input,
+    parse_text,
     read_bytes,
+    read_piped_records,
     read_words,
-    text_argument,
 )
 from lorepipe.cli.memory import add_memory_flags, open_memory
 from lorepipe.cli.tool import Output, Parser, Tool
@@ -40,16 +40,21 @@ def add_arguments(parser: Parser) -> None:
     add("--path", action="append", default=[], help="use only the records for PATH (repeatable)")
     add(
         "--threshold",
-        type=numbers.share,
+        type=numbers.parse_share,
         default=THRESHOLD,
         metavar="SCORE",
         help="the score from 0 to 1 that makes a match (default: %(default)s)",
     )
-    add("--candidates", type=numbers.count, metavar="N", help="print the N nearest rulings instead")
+    add(
+        "--candidates",
+        type=numbers.parse_count,
+        metavar="N",
+        help="print the N nearest rulings instead",
+    )
     add("--judge", metavar="CMD", help="ask this command too (default: local commitlore.judge)")
     add(
         "--judge-timeout",
-        type=numbers.seconds,
+        type=numbers.parse_seconds,
         default=60,
         metavar="SECONDS",
         help="how long the judge may take (default: %(default)s)",
@@ -59,7 +64,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace, out: Output) -> None:
-    piped = None if _proposal_takes_stdin(args) else piped_records(args, out)
+    piped = None if _proposal_takes_stdin(args) else read_piped_records(args, out)
     proposal = _given_proposal(args)
     repo = Repository.find() if proposal and piped is not None else Repository()
     memory = None
@@ -100,15 +105,15 @@ def _proposal_takes_stdin(args: argparse.Namespace) -> bool:
 
 def _given_proposal(args: argparse.Namespace) -> Proposal | None:
     if args.diff is not None:
-        name = text_argument(display_name(args.diff))
+        name = parse_text(name_input(args.diff))
         return Proposal.from_diff(read_bytes(args.diff, DIFF_LIMIT), name)
     if args.proposal is None:
         return None
     if not args.proposal.startswith("@"):
-        return Proposal.from_words(text_argument(args.proposal))
+        return Proposal.from_words(parse_text(args.proposal))
     name = args.proposal[1:]
     text = read_words(name, DIFF_LIMIT._replace(kind="a proposal"))
-    return Proposal.from_words(text, None if name in _STDIN_NAMES else text_argument(name))
+    return Proposal.from_words(text, None if name in _STDIN_NAMES else parse_text(name))
 
 
 def _proposal_from_git(repo: Repository, args: argparse.Namespace) -> Proposal:

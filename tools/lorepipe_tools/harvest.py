@@ -11,7 +11,7 @@ from lorepipe.capture.pending import diff_of
 from lorepipe.capture.policy import Policy, load_policy
 from lorepipe.capture.prompt import build_prompt
 from lorepipe.cli import tool as numbers
-from lorepipe.cli.input import read_text, text_argument
+from lorepipe.cli.input import parse_text, read_text
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import DIFF_LIMIT, LINE_LIMIT, LorepipeError
 from lorepipe.files import write_whole
@@ -34,10 +34,12 @@ def add_arguments(parser: Parser) -> None:
     )
     way("--draft", metavar="FILE", help="check the shape of this draft instead")
     add("--out", metavar="FILE", help="write the draft's JSON, or the prompt, to FILE")
-    add("--max-records", type=numbers.count, metavar="N", help="default: as the policy allows")
+    add(
+        "--max-records", type=numbers.parse_count, metavar="N", help="default: as the policy allows"
+    )
     add(
         "--timeout",
-        type=numbers.seconds,
+        type=numbers.parse_seconds,
         default=TIMEOUT,
         metavar="SECONDS",
         help="how long CMD may take (default: %(default)g)",
@@ -65,7 +67,7 @@ def run(args: Namespace, out: Output) -> None:
         outcomes = harvest(conversation, diff, command, args.timeout, allowed)
         if args.transcript != "-" and os.path.isfile(args.transcript):
             for draft in (each for each in outcomes if isinstance(each, Draft)):
-                draft.transcript = text_argument(os.path.realpath(args.transcript))
+                draft.transcript = parse_text(os.path.realpath(args.transcript))
         _deliver(_at_most(allowed, outcomes, out), args, out)
     out.write_all(conversation.gaps)
 
@@ -79,10 +81,10 @@ def _check_files(args: Namespace) -> None:
         args.out = None
     if args.out and os.path.exists(args.out):
         if not os.path.isfile(args.out):
-            raise LorepipeError(f"{text_argument(args.out)} is not a plain file; change --out")
+            raise LorepipeError(f"{parse_text(args.out)} is not a plain file; change --out")
         for name in filter(None, [args.transcript, args.diff]):
             if os.path.exists(name) and os.path.samefile(name, args.out):
-                raise LorepipeError(f"--out would overwrite {text_argument(name)}; name another")
+                raise LorepipeError(f"--out would overwrite {parse_text(name)}; name another")
 
 
 def _diff(args: Namespace, repo: Repository | None) -> str:
@@ -124,7 +126,7 @@ def _document(drafts: list[Draft]) -> bytes:
 
 def _save(path: str, content: bytes, what: str, out: Output) -> None:
     write_whole(path, content)
-    out.write(Notice("written", f"wrote {what} to {text_argument(path)}"))
+    out.write(Notice("written", f"wrote {what} to {parse_text(path)}"))
 
 
 tool = Tool(

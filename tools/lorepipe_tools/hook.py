@@ -91,13 +91,13 @@ def build_parser(name: str) -> "Parser":
     add("arguments", nargs="*", metavar="ARGUMENT", help="what git passes to the hook EVENT")
     add(
         "--budget",
-        type=numbers.count,
+        type=numbers.parse_count,
         metavar="TOKENS",
         help="the most to say at once (default: commitlore.injectBudget, or 800)",
     )
     add(
         "--index-seconds",
-        type=numbers.seconds,
+        type=numbers.parse_seconds,
         default=INDEX_SECONDS,
         metavar="SECONDS",
         help="how long one call may spend indexing new history (default: %(default)s)",

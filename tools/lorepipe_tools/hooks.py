@@ -26,14 +26,14 @@ def add_arguments(parser: Parser) -> None:
 def run(args: argparse.Namespace, out: Output) -> None:
     repo = Repository()
     if args.action == "status":
-        out.write_all(git_hooks.status(repo))
+        out.write_all(git_hooks.check_hooks(repo))
         return
     edits = _PLANS[args.action](repo)
     out.write_all(carry_out(edits, dry_run=args.dry_run))
     if not edits:
         out.write(Notice("unchanged", f"nothing to {args.action}"))
     if args.action == "install" and not args.dry_run:
-        out.write_all(check for check in git_hooks.status(repo) if check.status != "pass")
+        out.write_all(check for check in git_hooks.check_hooks(repo) if check.status != "pass")
 
 
 tool = Tool(

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from lorepipe.cli.memory import indexing_bar
+from lorepipe.cli.memory import make_indexing_bar
 from lorepipe.cli.tool import Output, Parser, Tool, describe
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
@@ -19,7 +19,7 @@ def add_arguments(parser: Parser) -> None:
 def run(args: Namespace, out: Output) -> None:
     repo = Repository()
     tips = [repo.head] if repo.head else []
-    with indexing_bar(repo) as bar:
+    with make_indexing_bar(repo) as bar:
         index = Index(repo, progress=bar.advance)
         if args.rebuild:
             index.rebuild(tips)

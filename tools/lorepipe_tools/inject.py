@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from lorepipe.briefing import DEFAULT_BUDGET, brief, symbols_own
 from lorepipe.cli import tool as numbers
-from lorepipe.cli.input import add_stdin_flags, piped_records
-from lorepipe.cli.memory import add_memory_flags, locate_targets, open_memory, records_for
+from lorepipe.cli.input import add_stdin_flags, read_piped_records
+from lorepipe.cli.memory import add_memory_flags, locate_targets, open_memory, query_targets
 from lorepipe.cli.tool import PARTIAL, Output, Parser, Tool
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
@@ -31,7 +31,7 @@ def add_arguments(parser: Parser) -> None:
     add("--path", action="append", default=[], help="the same, as CommitLore spells it")
     add(
         "--budget",
-        type=numbers.count,
+        type=numbers.parse_count,
         default=DEFAULT_BUDGET,
         metavar="TOKENS",
         help="the most to print, at four characters a token (default: %(default)s)",
@@ -43,7 +43,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: Namespace, out: Output) -> None:
     args.paths = [*args.paths, *args.path]
-    piped = piped_records(args, out, empty_means_repository=bool(args.paths))
+    piped = read_piped_records(args, out, empty_means_repository=bool(args.paths))
     records, paths = _from_repository(args, out) if piped is None else _from_pipe(piped, args, out)
     first, is_partial = symbols_own(records, paths), out.status == PARTIAL
     context = brief(records, paths, budget=args.budget, first=first, partial=is_partial).context
@@ -58,7 +58,7 @@ def _from_repository(args: Namespace, out: Output) -> tuple[list[Record], list[s
         if _files_of(paths, memory) == paths:
             records += records_for_paths(memory, paths)
         else:
-            records += records_for(memory, paths, out, with_symbols=False)
+            records += query_targets(memory, paths, out, with_symbols=False)
         asked += paths
     return records, asked
 
@@ -72,7 +72,7 @@ def _from_pipe(piped: list[Record], args: Namespace, out: Output) -> tuple[list[
     records = narrow(piped, files, memory)
     if memory and files != paths:
         # Only the repository knows a record's symbols. One that it lacks stands for its file.
-        own = {r.ref: r.symbols for r in records_for(memory, paths, out, with_symbols=False)}
+        own = {r.ref: r.symbols for r in query_targets(memory, paths, out, with_symbols=False)}
         others = {record.ref for record in records_for_paths(memory, files)}.difference(own)
         kept = {record.ref for record in records}.difference(others).union(own)
         records = [replace(r, symbols=own.get(r.ref, r.symbols)) for r in piped if r.ref in kept]

@@ -8,8 +8,8 @@ from collections.abc import Callable
 import msgspec
 
 from lorepipe import wire
-from lorepipe.cli.input import text_argument
-from lorepipe.cli.tool import FINDING, Output, Parser, Tool, count
+from lorepipe.cli.input import parse_text
+from lorepipe.cli.tool import FINDING, Output, Parser, Tool, parse_count
 from lorepipe.errors import LorepipeError
 from lorepipe.journal.file import KINDS, OUTCOMES, Journal, Row
 
@@ -58,7 +58,7 @@ def _add_common(parser: Parser) -> None:
 
 def _add_text(parser: Parser, flag: str, about: str, *, required: bool = False) -> None:
     parser.add_argument(
-        flag, type=text_argument, default="", required=required, metavar="TEXT", help=about
+        flag, type=parse_text, default="", required=required, metavar="TEXT", help=about
     )
 
 
@@ -67,7 +67,7 @@ def _add_items(parser: Parser, flag: str, about: str) -> None:
 
 
 def _split(value: str) -> list[str]:
-    return text_argument(value).split(",")
+    return parse_text(value).split(",")
 
 
 def _day(value: str) -> str:
@@ -93,7 +93,7 @@ def _add_format(parser: Parser) -> None:
 
 
 def _add_note_arguments(parser: Parser) -> None:
-    parser.add_argument("note", type=text_argument, metavar="NOTE")
+    parser.add_argument("note", type=parse_text, metavar="NOTE")
     _add_items(parser, "--tags", "tags, kept in lower case")
 
 
@@ -102,7 +102,7 @@ def _add_checkpoint_arguments(parser: Parser) -> None:
     _add_text(parser, "--decision", "what was last decided", required=True)
     parser.add_argument(
         "--next",
-        type=text_argument,
+        type=parse_text,
         action="extend",
         nargs="+",
         required=True,
@@ -126,7 +126,7 @@ def _add_trace_arguments(parser: Parser) -> None:
 
 
 def _add_resolve_arguments(parser: Parser) -> None:
-    parser.add_argument("task", type=text_argument, metavar="TASK", help="in any letter case")
+    parser.add_argument("task", type=parse_text, metavar="TASK", help="in any letter case")
     _add_remarks(parser)
 
 
@@ -136,14 +136,14 @@ def _add_list_arguments(parser: Parser) -> None:
 
 
 def _add_search_arguments(parser: Parser) -> None:
-    parser.add_argument("query", type=text_argument, metavar="QUERY", help="in any letter case")
+    parser.add_argument("query", type=parse_text, metavar="QUERY", help="in any letter case")
     _add_kind(parser)
 
 
 def _add_handoff_arguments(parser: Parser) -> None:
     add = parser.add_argument
-    add("--limit", type=count, default=20, metavar="N", help="recent entries (default: 20)")
-    add("--budget", type=count, metavar="TOKENS", help="the most text to print")
+    add("--limit", type=parse_count, default=20, metavar="N", help="recent entries (default: 20)")
+    add("--budget", type=parse_count, metavar="TOKENS", help="the most text to print")
     add("--verified", action="store_true", help="include the verification's report")
     _add_format(parser)
 

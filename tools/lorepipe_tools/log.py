@@ -11,13 +11,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from lorepipe.cli.memory import add_memory_flags, open_memory
-from lorepipe.cli.pager import page, stdout_brush
-from lorepipe.cli.tool import Output, Parser, Tool, count
+from lorepipe.cli.pager import choose_brush, page
+from lorepipe.cli.tool import Output, Parser, Tool, parse_count
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.git.revisions import branch_tips, check_date, resolve_revisions, select
-from lorepipe.history.browse import logged
-from lorepipe.history.query import path_notices, relative_paths
+from lorepipe.git.revisions import check_date, list_branch_tips, resolve_revisions, select
+from lorepipe.history.browse import list_in_log_order
+from lorepipe.history.query import check_paths, relative_paths
 from lorepipe.protocol.values import end_of_day
 from lorepipe.render import text
 from lorepipe.wire import Notice, Record
@@ -50,12 +50,12 @@ def run(args: Namespace, out: Output) -> None:
     options = list(git_options(repo, args))
     tips = list(dict.fromkeys(name for name in revisions if not name.startswith("^")))
     memory = open_memory(repo, args, out, tips=tips)
-    out.write_all(path_notices(memory, paths))
+    out.write_all(check_paths(memory, paths))
     out.count(commits=memory.commit_count, records=0)
-    found = islice(logged(memory, select(repo, revisions, options), paths), args.limit)
+    found = islice(list_in_log_order(memory, select(repo, revisions, options), paths), args.limit)
     records = counting(reversed(list(found)) if args.reverse else found, out)
     if out.as_text:
-        brush, layout = stdout_brush(), text.oneline if args.oneline else text.entry
+        brush, layout = choose_brush(), text.render_oneline if args.oneline else text.render_entry
         texts = ("\n".join(layout(record, brush)) + "\n" for record in records)
         page(texts, repo, out, verb=None if args.no_pager else "log")
     else:
@@ -64,7 +64,7 @@ def run(args: Namespace, out: Output) -> None:
 
 def revisions_and_paths(repo: Repository, args: Namespace) -> tuple[list[str], list[str]]:
     """As with git, a path that exists needs no `--` before it."""
-    revisions, paths = branch_tips(repo) if args.all else [], list(args.path)
+    revisions, paths = list_branch_tips(repo) if args.all else [], list(args.path)
     for word in args.revisions:
         if (named := resolve_revisions(repo, word)) is not None:
             revisions += named
@@ -98,7 +98,7 @@ def counting(records: Iterable[Record], out: Output) -> Iterator[Record]:
 
 
 def _limit(text: str) -> int:
-    return 0 if text == "0" else count(text)
+    return 0 if text == "0" else parse_count(text)
 
 
 class GitStyleTool(Tool):

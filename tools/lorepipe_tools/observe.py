@@ -13,7 +13,7 @@ from lorepipe.capture.policy import load_policy
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.setup.git_hooks import status
+from lorepipe.setup.git_hooks import check_hooks
 from lorepipe.wire import Notice, Setting
 
 
@@ -39,7 +39,7 @@ def run(args: Namespace, out: Output) -> None:
 
 def next_steps(repo: Repository) -> Iterator[Notice]:
     policy = load_policy(repo)
-    if any(check.status == "fail" for check in status(repo)):
+    if any(check.status == "fail" for check in check_hooks(repo)):
         yield Notice("next-step", "next: run commitlore init, since the git hooks are not set up")
     if policy.mode == "off":
         yield Notice("capture-off", "the capture policy is off, so nothing will be drafted")

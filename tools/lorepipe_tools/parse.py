@@ -5,7 +5,7 @@ import os
 import time
 from functools import partial
 
-from lorepipe.cli.input import display_name, read_chunks
+from lorepipe.cli.input import name_input, read_chunks
 from lorepipe.cli.memory import open_memory
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace, out: Output) -> None:
         raise LorepipeError(
             "pipe a log or a message in, as in `git log | cl-parse`, or name a file"
         )
-    name = display_name(args.file)
+    name = name_input(args.file)
     given = recognise(read_chunks(args.file), name)
     if isinstance(given, Log):
         _parse_log(given, args, out)
@@ -49,9 +49,9 @@ def _parse_log(given: Log, args: argparse.Namespace, out: Output) -> None:
 
 
 def _parse_message(message: str, args: argparse.Namespace, out: Output) -> None:
-    from lorepipe.history.text_records import message_records
+    from lorepipe.history.text_records import read_message_records
 
-    records = message_records(message, strict=args.strict, now=time.time())
+    records = read_message_records(message, strict=args.strict, now=time.time())
     out.write_all(records)
     out.count(commits=0, records=len(records))
 

@@ -8,7 +8,7 @@ from argparse import Namespace
 
 from lorepipe.capture import suggestions
 from lorepipe.capture.pending import find
-from lorepipe.cli.input import text_argument
+from lorepipe.cli.input import parse_text
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
@@ -27,7 +27,7 @@ def add_arguments(parser: Parser) -> None:
         metavar="ACTION",
         help="list (the default), show, accept or drop",
     )
-    add("id", nargs="?", type=text_argument, metavar="ID", help="a capture's id, or its start")
+    add("id", nargs="?", type=parse_text, metavar="ID", help="a capture's id, or its start")
     add("--commit", metavar="REV", help="for accept: the commit that gets the note")
     add("--all", action="store_true", help="list consumed and empty captures too")
 
@@ -45,9 +45,9 @@ def run(args: Namespace, out: Output) -> None:
     elif action == "drop":
         out.write(suggestions.drop(repo, args.id))
     elif action == "show":
-        out.write(find(suggestions.waiting(repo, everything=True)[0], args.id).line())
+        out.write(find(suggestions.list_waiting(repo, everything=True)[0], args.id).line())
     else:
-        captures, gaps = suggestions.waiting(repo, everything=args.all)
+        captures, gaps = suggestions.list_waiting(repo, everything=args.all)
         out.write_all([*(pending.line() for pending in captures), *gaps])
         if out.as_text and not captures and not gaps:
             out.write(Notice("none-pending", "no captures are waiting"))

@@ -9,14 +9,20 @@ import os
 from argparse import Namespace
 from importlib import import_module
 
-from lorepipe.cli.input import add_stdin_flags, piped_lines
+from lorepipe.cli.input import add_stdin_flags, read_piped_lines
 from lorepipe.cli.memory import add_memory_flags, open_memory
 from lorepipe.cli.tool import FAILED, Output, Parser, Tool
 from lorepipe.errors import LorepipeError
 from lorepipe.files import write_whole
 from lorepipe.git.repository import Repository
 from lorepipe.history.query import regrade
-from lorepipe.report.findings import Findings, gather_memory, notice_unreported, of_lines, of_range
+from lorepipe.report.findings import (
+    Findings,
+    gather_lines,
+    gather_memory,
+    gather_range,
+    notice_unreported,
+)
 from lorepipe.wire import Error, Line, Notice, Record
 
 _MODULES = {"markdown": "markdown", "github": "annotations", "sarif": "sarif", "html": "html"}
@@ -68,20 +74,20 @@ def _name_project() -> str:
 
 
 def _gather(args: Namespace, out: Output) -> Findings:
-    stream = piped_lines(args, out, empty_means_repository=args.range is not None)
+    stream = read_piped_lines(args, out, empty_means_repository=args.range is not None)
     if stream is None and args.range is None:
         return gather_memory(open_memory(Repository(), args, out))
     lines = list(stream or ())
     out.write_all(notice_unreported(lines))
     records = _regrade_piped(lines, args, out)
-    piped = of_lines(line for line in lines if not isinstance(line, Record))
+    piped = gather_lines(line for line in lines if not isinstance(line, Record))
     if args.range is None:
         piped.add(records)
         if not lines and not out.diagnostics and not args.stdin:
             out.tell(Notice("no-lines", "stdin held no findings; --no-stdin reads the repository"))
         return piped
     repo = Repository()
-    findings = of_range(
+    findings = gather_range(
         repo,
         args.range,
         piped=records or None,

@@ -3,12 +3,13 @@
 from argparse import BooleanOptionalAction, Namespace
 from typing import TYPE_CHECKING
 
-from lorepipe.cli.input import text_argument
+from lorepipe.cli.input import parse_text
 from lorepipe.cli.memory import ProgressBar, add_memory_flags, open_memory
-from lorepipe.cli.tool import Output, Parser, Tool, count
+from lorepipe.cli.tool import Output, Parser, Tool, parse_count
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.history.query import attach_chains, locate, path_notices
+from lorepipe.history.browse import attach_chains
+from lorepipe.history.query import check_paths, locate
 from lorepipe.protocol.keys import KEYS
 from lorepipe.protocol.values import ROOT
 from lorepipe.search import model
@@ -21,11 +22,18 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
-    add("words", nargs="*", type=text_argument, metavar="TEXT", help="a question, or some words")
+    add("words", nargs="*", type=parse_text, metavar="TEXT", help="a question, or some words")
     add("--path", action="append", default=[], help="only this file or folder; repeatable")
-    add("--key", action="append", type=text_argument, help="look only under this key; repeatable")
+    add("--key", action="append", type=parse_text, help="look only under this key; repeatable")
     add("--all", action="store_true", help="find superseded, expired and reverted records too")
-    add("-n", "--limit", type=count, default=10, metavar="N", help="the most records (default: 10)")
+    add(
+        "-n",
+        "--limit",
+        type=parse_count,
+        default=10,
+        metavar="N",
+        help="the most records (default: 10)",
+    )
     add(
         "--semantic",
         action=BooleanOptionalAction,
@@ -46,7 +54,7 @@ def run(args: Namespace, out: Output) -> None:
     for repo, paths in locate(args.path) or [(Repository(), [ROOT])]:
         meaning = open_meaning(repo, args, out)
         memory = open_memory(repo, args, out)
-        out.write_all(path_notices(memory, paths))
+        out.write_all(check_paths(memory, paths))
         records = find(
             memory,
             query,
@@ -74,7 +82,7 @@ def open_meaning(repo: Repository, args: Namespace, out: Output) -> "Meaning | N
     except LorepipeError as error:
         if args.semantic or args.model:
             raise
-        out.write(model.words_only(error))
+        out.write(model.make_unusable_gap(error))
         return None
     if meaning:
         meaning.bar = lambda total: ProgressBar("Embedding records", lambda: total)

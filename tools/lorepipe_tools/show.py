@@ -7,14 +7,14 @@ other branches.
 from argparse import Namespace
 from collections.abc import Iterator
 
-from lorepipe.cli.input import text_argument
+from lorepipe.cli.input import parse_text
 from lorepipe.cli.memory import add_memory_flags, open_memory
-from lorepipe.cli.pager import page, stdout_brush
+from lorepipe.cli.pager import choose_brush, page
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
-from lorepipe.git.commits import branch_tips
 from lorepipe.git.repository import Repository
-from lorepipe.history.browse import attach_chains, story_of
+from lorepipe.git.revisions import list_branch_tips
+from lorepipe.history.browse import attach_chains, build_story
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.screen import shown
 from lorepipe.render import text
@@ -29,7 +29,7 @@ def add_arguments(parser: Parser) -> None:
         "name",
         nargs="?",
         default="HEAD",
-        type=text_argument,
+        type=parse_text,
         metavar="ID|COMMIT",
         help="a record's id or ref, or a revision (default: HEAD)",
     )
@@ -47,12 +47,12 @@ def run(args: Namespace, out: Output) -> None:
             out.write(Notice("no-records", f"commit {sha[:12]} has no record"))
     else:
         if not find_refs(name, here):
-            memory = open_memory(repo, args, out, tips=branch_tips(repo))
+            memory = open_memory(repo, args, out, tips=list_branch_tips(repo))
         records = memory.by_refs([choose_ref(name, memory)])
     if memory is not here and records:
         out.write(Notice("other-branch", f"HEAD does not reach {name}, so it has no say here"))
     attach_chains(memory, records)
-    stories = [(record, story_of(memory, record)) for record in records]
+    stories = [(record, build_story(memory, record)) for record in records]
     if out.as_text:
         page(render_stories(stories), repo, out, verb=None if args.no_pager else "show")
     else:
@@ -82,9 +82,9 @@ def choose_ref(name: str, memory: Memory) -> str:
 
 
 def render_stories(stories: list[tuple[Record, Story]]) -> Iterator[str]:
-    brush = stdout_brush()
+    brush = choose_brush()
     for record, story in stories:
-        rows = [*text.entry(record, brush, whole=True), *text.render_browsing(story, brush)]
+        rows = [*text.render_entry(record, brush, whole=True), *text.render_rows(story, brush)]
         yield "\n".join(rows) + "\n"
 
 

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.files import write_whole
-from lorepipe.git.notes import NOTES_REF
+from lorepipe.git.note_refs import NOTES_REF
 from lorepipe.git.repository import Repository
-from lorepipe.git.revisions import squashed_range
+from lorepipe.git.revisions import resolve_squashed_range
 from lorepipe.protocol.screen import screen_all
 from lorepipe.render.text import plain
 from lorepipe.rewrites.inherit import CarriedRecord, inherit, select_for_writing
@@ -39,7 +39,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: argparse.Namespace, out: Output) -> None:
     repo = Repository()
-    _, commits, gaps = squashed_range(repo, args.range)
+    _, commits, gaps = resolve_squashed_range(repo, args.range)
     if not commits:
         raise LorepipeError(f"{args.range} holds no commits; write BASE..TIP, as before the squash")
     target = None if args.target is None else repo.commit(args.target)

@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from lorepipe.cli.memory import add_memory_flags, open_memory, with_dead_symbols
+from lorepipe.cli.memory import add_memory_flags, flag_dead_symbols, open_memory
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.git.repository import Repository
-from lorepipe.history.browse import stale_records, sure_dangling_references
+from lorepipe.history.browse import check_references, select_stale
 
 
 def add_arguments(parser: Parser) -> None:
@@ -16,9 +16,9 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: Namespace, out: Output) -> None:
     memory = open_memory(Repository(), args, out)
-    records = with_dead_symbols(memory, out) if args.symbols else memory.unsettled()
-    out.write_all(stale_records(records))
-    out.write_all(sure_dangling_references(records, memory))
+    records = flag_dead_symbols(memory, out) if args.symbols else memory.unsettled()
+    out.write_all(select_stale(records))
+    out.write_all(check_references(records, memory))
     out.count(commits=memory.commit_count, records=memory.count_records())
 
 

@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 
 from lorepipe.capture.spool import Spool, is_on
-from lorepipe.capture.suggestions import waiting
+from lorepipe.capture.suggestions import list_waiting
 from lorepipe.cli.memory import open_memory
 from lorepipe.cli.tool import Output, Parser, Tool, describe
 from lorepipe.files import State
@@ -47,7 +47,7 @@ def count_pending(repo: Repository, out: Output) -> int:
     try:
         # Opening the store would create it.
         captures, gaps = (
-            waiting(repo) if os.path.isdir(State.PENDING.under(repo.git_dir)) else ([], [])
+            list_waiting(repo) if os.path.isdir(State.PENDING.under(repo.git_dir)) else ([], [])
         )
     except OSError as error:
         captures, gaps = [], [Gap("unreadable", f"cannot count the captures: {describe(error)}")]

@@ -10,9 +10,9 @@ from argparse import Namespace
 from lorepipe.cli import tool as numbers
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
-from lorepipe.git.remote import Manner
+from lorepipe.git.remote import TransportOptions
 from lorepipe.git.repository import Repository
-from lorepipe.sync.exchange import DivergedError, sync, sync_remote
+from lorepipe.sync.exchange import DivergedError, get_sync_remote, sync
 from lorepipe.wire import Notice, Sync
 
 
@@ -22,7 +22,7 @@ def add_arguments(parser: Parser) -> None:
     add("-n", "--dry-run", action="store_true", help="say what would happen, and move no ref")
     add(
         "--timeout",
-        type=numbers.seconds,
+        type=numbers.parse_seconds,
         metavar="SECONDS",
         help="how long to wait for each answer of the remote (default: 30, or at a terminal,"
         " where git may ask for a password, no limit)",
@@ -31,7 +31,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: Namespace, out: Output) -> None:
     repo = Repository()
-    remote = sync_remote(repo) if args.remote is None else args.remote
+    remote = get_sync_remote(repo) if args.remote is None else args.remote
     if args.remote is None and not repo.config.subsections("remote", "url"):
         out.include([Sync(remote=remote, outcome="nothing-to-do", dry_run=args.dry_run)])
         out.write(Notice("no-remote", "this repository has no remote to share notes with"))
@@ -47,10 +47,14 @@ def run(args: Namespace, out: Output) -> None:
         raise
 
 
-def _manner(timeout: float | None) -> Manner:
+def _manner(timeout: float | None) -> TransportOptions:
     if timeout is not None:
-        return Manner(timeout)
-    return Manner(None, terminal=True) if os.isatty(0) and os.isatty(2) else Manner()
+        return TransportOptions(timeout)
+    return (
+        TransportOptions(None, terminal=True)
+        if os.isatty(0) and os.isatty(2)
+        else TransportOptions()
+    )
 
 
 tool = Tool(

@@ -10,7 +10,7 @@ from lorepipe.cli.input import read_message_text
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import DIFF_LIMIT, MESSAGE_LIMIT, LorepipeError
 from lorepipe.git.repository import Config, Repository
-from lorepipe.git.revisions import next_parents, resolve_range
+from lorepipe.git.revisions import list_next_parents, resolve_range
 from lorepipe.history import validate
 
 if TYPE_CHECKING:
@@ -40,17 +40,17 @@ def run(args: argparse.Namespace, out: Output) -> None:
 
 
 def _check_conservation(args: argparse.Namespace, out: Output) -> None:
-    from lorepipe.git.revisions import sides_of_rewrite
+    from lorepipe.git.revisions import resolve_rewrite
     from lorepipe.rewrites import conserve
 
     repo = Repository()
-    before, after = sides_of_rewrite(repo, *args.conserve)
+    before, after = resolve_rewrite(repo, *args.conserve)
     result = conserve.check(repo, before.commits, after.commits)
     out.count(commits=len(before.commits), records=result.records)
     out.write_all([*result.problems, *before.gaps, *after.gaps, *result.gaps])
 
 
-def _review_commits(args: argparse.Namespace, out: Output) -> validate.Review:
+def _review_commits(args: argparse.Namespace, out: Output) -> validate.Validation:
     repo = Repository()
     if args.range is None:
         tip = repo.commit(args.commit)
@@ -59,24 +59,24 @@ def _review_commits(args: argparse.Namespace, out: Output) -> validate.Review:
         tip, commits, gaps = resolve_range(repo, args.range)
         out.write_all(gaps)
     out.count(commits=len(commits))
-    rules = validate.rules_of(repo, strict=args.strict)
-    return validate.review_commits(repo, commits, rules, lambda: _memory(repo, args, out, [tip]))
+    rules = validate.read_rules(repo, strict=args.strict)
+    return validate.validate_commits(repo, commits, rules, lambda: _memory(repo, args, out, [tip]))
 
 
-def _review_message(args: argparse.Namespace, out: Output) -> validate.Review:
+def _review_message(args: argparse.Namespace, out: Output) -> validate.Validation:
     if args.message_file is None and os.isatty(0):
         raise LorepipeError("pipe a message in, or give --message-file, --commit or --range")
     repo = Repository.find()
-    rules = validate.rules_of(repo, strict=args.strict)
-    memory = (lambda: _memory(repo, args, out, next_parents(repo))) if repo else None
+    rules = validate.read_rules(repo, strict=args.strict)
+    memory = (lambda: _memory(repo, args, out, list_next_parents(repo))) if repo else None
     if args.message_file is None:
         message = read_message_text("-", MESSAGE_LIMIT)
         if re.match(_NO_MESSAGE, message):
             raise LorepipeError("stdin is a log, not one message; use --commit or --range")
-        return validate.review_message(message, rules, memory)
+        return validate.validate_message(message, rules, memory)
     # Under `git commit --verbose` the file holds the whole diff too.
     content = read_message_text(args.message_file, DIFF_LIMIT)
-    return validate.review_message_file(
+    return validate.validate_message_file(
         content, repo.config if repo else Config(b""), rules, memory
     )
 

@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from lorepipe.git.notes import fetch_refspec
+from lorepipe.git.note_refs import fetch_refspec
 from lorepipe.hosts.events import SUBSCRIPTIONS
 from testing.repo import Repo
 from testing.shell import run_typing

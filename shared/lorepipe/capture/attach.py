@@ -22,9 +22,14 @@ from lorepipe.capture.pending import (
 )
 from lorepipe.capture.policy import Policy, load_policy
 from lorepipe.files import write_whole
-from lorepipe.git.message_file import Stored, comment_mark, insert_trailers, stored_message
+from lorepipe.git.message_file import (
+    StoredMessage,
+    clean_message,
+    find_comment_mark,
+    insert_trailers,
+)
 from lorepipe.git.repository import Repository
-from lorepipe.history.validate import rules_of
+from lorepipe.history.validate import read_rules
 from lorepipe.protocol.parse import read_message
 from lorepipe.protocol.records import Block
 from lorepipe.protocol.trailers import (
@@ -45,7 +50,7 @@ def attach(repo: Repository, path: str, *, is_new: bool = True, is_template: boo
     message gets a comment now, and its records from `attach_awaiting`.
     """
     content = _read(path)
-    stored = stored_message(content, repo.config).text
+    stored = clean_message(content, repo.config).text
     with open_store(repo.git_dir) as store:
         chosen = _choose(repo, store, _list_ids(stored), is_new=is_new)
         is_unwritten = is_template or _says_nothing(stored)
@@ -66,7 +71,7 @@ def attach_awaiting(repo: Repository, path: str) -> None:
         if not awaiting or repo.is_replaying:
             return
         content, now = _read(path), staged_binding(repo)
-        stored = stored_message(content, repo.config).text
+        stored = clean_message(content, repo.config).text
         if not _says_nothing(stored):
             due = [
                 each
@@ -97,7 +102,7 @@ def _list_ids(message: str) -> set[str]:
 
 def _add_records(content: str, captures: Sequence[Pending], repo: Repository) -> str:
     """Return the message file with each record that it lacks, as a paragraph of its own."""
-    stored = stored_message(content, repo.config)
+    stored = clean_message(content, repo.config)
     declared = _list_ids(stored.text)
     records = {Block(d.trailers).ref: d.trailers for each in captures for d in each.drafts}
     lacking = [
@@ -116,14 +121,14 @@ def _add_records(content: str, captures: Sequence[Pending], repo: Repository) ->
     # Sign-offs and co-authors count only in the last paragraph, so they stay in it.
     *earlier, last = blocks.split("\n\n")
     joined = insert_trailers(content, last, repo.config, joins_last=True)
-    if _may_join(stored.text, stored_message(joined, repo.config).text, repo):
+    if _may_join(stored.text, clean_message(joined, repo.config).text, repo):
         return _insert_above(joined, stored.lines[start - 1], earlier)
     return _insert_above(content, stored.lines[start - 1], [*earlier, last])
 
 
 def _add_preview(content: str, captures: Sequence[Pending], repo: Repository) -> str:
     """Return the message file with a comment that shows the records, if git will strip it."""
-    mark = comment_mark(content, repo.config)
+    mark = find_comment_mark(content, repo.config)
     lines = []
     for pending in captures:
         lines.append(f"To be attached, unless you run: commitlore pending drop {pending.short_id}")
@@ -133,18 +138,18 @@ def _add_preview(content: str, captures: Sequence[Pending], repo: Repository) ->
         return content
     comment = _in_commit_encoding("".join(f"{mark} {line}\n" for line in lines), repo)
     shown = insert_trailers(content, comment, repo.config)
-    before, after = (stored_message(text, repo.config).text.strip() for text in (content, shown))
+    before, after = (clean_message(text, repo.config).text.strip() for text in (content, shown))
     return shown if before == after else content
 
 
-def _is_all_marked(content: str, stored: Stored, repo: Repository) -> bool:
+def _is_all_marked(content: str, stored: StoredMessage, repo: Repository) -> bool:
     """Whether every line looks like a comment, as the subject of `-m "#12 Fix it"` does."""
-    mark = comment_mark(content, repo.config)
+    mark = find_comment_mark(content, repo.config)
     lines = [line for line in stored.text.split("\n") if line.strip()]
     return bool(lines) and all(line.startswith(mark) for line in lines)
 
 
-def _closing_trailers(stored: Stored) -> int | None:
+def _closing_trailers(stored: StoredMessage) -> int | None:
     """Return the line on which the last paragraph starts, if git reads it as trailers."""
     found = paragraphs(readable_rows(stored.text), has_subject=True)
     return found[-1][0][0] if found and parse_paragraph(found[-1]) else None
@@ -153,7 +158,7 @@ def _closing_trailers(stored: Stored) -> int | None:
 def _may_join(before: str, after: str, repo: Repository) -> bool:
     """Whether joining the last paragraph kept the records apart and made no violation."""
     held, now = (read_message(_without_surrogates(text)) for text in (before, after))
-    rules = rules_of(repo)
+    rules = read_rules(repo)
     faults = [
         sum(
             isinstance(each, Violation)

@@ -19,9 +19,9 @@ from lorepipe.capture.prompt import build_prompt
 from lorepipe.capture.verify import verify
 from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
 from lorepipe.files import State, read_if_present
-from lorepipe.git.commits import Commit, existing_commits, read_commits
+from lorepipe.git.commits import Commit, find_commits, read_commits
 from lorepipe.git.repository import Repository
-from lorepipe.git.revisions import shallow_edge
+from lorepipe.git.revisions import read_shallow_edge
 from lorepipe.history.annotate import annotate
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.keys import values
@@ -93,7 +93,7 @@ class PastCommits:
     def __init__(self, memory: Memory) -> None:
         self.gaps: list[Gap] = []
         self._memory = memory
-        self._edge = shallow_edge(memory.repo)
+        self._edge = read_shallow_edge(memory.repo)
 
     def unrecorded(self, shas: Sequence[str], skipping: Collection[str] = ()) -> Iterator[Commit]:
         """Yield, in order, the commits with no record in their message or note."""
@@ -276,7 +276,7 @@ def sort_answers(
     """Group drafts by commit. Only ids count, since `HEAD~2` may have moved in the meantime."""
     names = dict.fromkeys([*named, *(each.commit or "" for each in outcomes)])
     ids = [name.lower() for name in names if re.fullmatch(r"[0-9a-fA-F]{4,64}", name)]
-    full = existing_commits(repo, ids)
+    full = find_commits(repo, ids)
     answers = Answers({full[name]: [] for name in ids if name in full}, [])
     for outcome in outcomes:
         if sha := full.get((outcome.commit or "").lower()):

@@ -18,8 +18,8 @@ from lorepipe.protocol.records import Block
 from lorepipe.protocol.screen import shown, spoken
 from lorepipe.protocol.secrets import ELLIPSIS, find_secrets
 from lorepipe.protocol.trailers import format_block, split_trailer
-from lorepipe.protocol.validate import Rules, check_shape
-from lorepipe.text import normalize_text, one_line
+from lorepipe.protocol.validate import ShapeRules, check_shape
+from lorepipe.text import escape_controls, normalize_text
 from lorepipe.wire import Draft, Evidence, Rejection, Trailer
 
 _EXCERPT = 70
@@ -114,13 +114,13 @@ def reject(draft: Draft, fault: DraftFault) -> Rejection:
     is_unfit = fault.reason == "secret" or _must_be_withheld(draft.trailers)
     return Rejection(
         fault.reason,
-        shown(one_line(fault.detail)),
+        shown(escape_controls(fault.detail)),
         [] if is_unfit else draft.trailers,
         draft.commit and shown(draft.commit),
     )
 
 
-def rescreened(rejection: Rejection) -> Rejection:
+def screen_rejection(rejection: Rejection) -> Rejection:
     """Screen a rejection that was piped in, since anyone may have written it."""
     fault = DraftFault(shown(rejection.reason), rejection.detail)
     return reject(Draft(rejection.trailers, [], rejection.commit), fault)
@@ -184,7 +184,7 @@ def _trailer_faults(trailer: Trailer) -> Iterator[DraftFault]:
         yield DraftFault("format", f"a line break in {key} starts another trailer; write one line")
     if not (line := _unfold(value)):
         yield DraftFault("format", f"{key} has no value")
-    if one_line(line) != line:
+    if escape_controls(line) != line:
         yield DraftFault("format", f"{key} holds a control or invisible character; remove it")
 
 
@@ -197,7 +197,7 @@ def _record_faults(trailers: list[Trailer]) -> Iterator[DraftFault]:
     block = format_block(trailers)
     if len(block.encode()) > _LARGEST_RECORD:
         yield DraftFault("format", f"the record is over {_LARGEST_RECORD // 1024} KiB; shorten it")
-    for problem in check_shape(f"Subject\n\n{block}", Rules()).problems:
+    for problem in check_shape(f"Subject\n\n{block}", ShapeRules()).problems:
         if problem.rule == "withheld":
             yield DraftFault(
                 "withheld", f"{problem.key} reads as an order to an agent; state a fact"
@@ -250,7 +250,7 @@ def _read_stream(text: str) -> Iterator[CheckedDraft]:
                     {k: v for k, v in fields.items() if k in Draft.__struct_fields__}
                 )
             case {"type": "rejection", "reason": str(), "detail": str()}:
-                yield rescreened(_convert_rejection(line, f"line {number} of the draft"))
+                yield screen_rejection(_convert_rejection(line, f"line {number} of the draft"))
             case {"type": "error", "message": str(message)}:
                 raise LorepipeError(f"the tool that wrote the draft failed: {shown(message)}")
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lorepipe.capture.spool import Entry, Spool, mask_and_shorten
+from lorepipe.capture.spool import Spool, SpoolEntry, mask_and_shorten
 from lorepipe.errors import MIB, LorepipeError
 from lorepipe.files import digest
 from lorepipe.git.changes import list_committed, list_staged
@@ -33,10 +33,10 @@ _MARKED_CHARACTERS = 200
 class Exchange(Struct, eq=False):
     """A prompt and all that followed it. The prompt is missing if it was not observed."""
 
-    entries: list[Entry]
+    entries: list[SpoolEntry]
 
     @property
-    def prompt(self) -> Entry | None:
+    def prompt(self) -> SpoolEntry | None:
         return self.entries[0] if self.entries[0].kind == "prompt" else None
 
     @property
@@ -63,11 +63,11 @@ class SpooledConversation(Struct):
     """A conversation that edited some of the paths that a commit changes."""
 
     name: str
-    entries: list[Entry]
+    entries: list[SpoolEntry]
     committed: set[str]
 
 
-def split_exchanges(entries: Iterable[Entry]) -> list[Exchange]:
+def split_exchanges(entries: Iterable[SpoolEntry]) -> list[Exchange]:
     """Group spool entries into exchanges, one for each prompt."""
     exchanges: list[Exchange] = []
     for entry in entries:
@@ -176,7 +176,7 @@ def read_host_turns(transcript: str, exchanges: list[Exchange]) -> dict[Exchange
     return written
 
 
-def find_transcript(entries: Iterable[Entry]) -> str | None:
+def find_transcript(entries: Iterable[SpoolEntry]) -> str | None:
     """Return the latest transcript that the entries name, if it still exists."""
     named = [entry.transcript for entry in entries if entry.transcript]
     return named[-1] if named and os.path.isfile(named[-1]) else None

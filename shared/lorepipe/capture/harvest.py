@@ -42,16 +42,16 @@ def harvest(
 
 def ask_model(command: str, prompt: str, timeout: float) -> list[CheckedDraft]:
     """Send a prompt to the model command, and parse the drafts in its answer."""
-    from lorepipe.model_command import CommandError, ask, json_values
+    from lorepipe.model_command import CommandError, ask, find_json_values
 
     try:
         answer = ask(command, prompt.encode(), timeout=timeout)
         answer = answer.replace(prompt.strip(), "")  # Some clients echo it, examples and all.
-        for value in json_values(answer):
+        for value in find_json_values(answer):
             match value:  # A client asked for JSON may wrap the model's words in its own.
                 case {"result": str(words)} | {"response": str(words)}:
                     answer = words
-        documents = [value for value in json_values(answer) if _is_draft(value, answer)]
+        documents = [value for value in find_json_values(answer) if _is_draft(value, answer)]
         if not documents and answer.strip().strip("`").removeprefix("json").strip() != "[]":
             raise CommandError("did not answer with the JSON that it was asked for")
     except CommandError as error:

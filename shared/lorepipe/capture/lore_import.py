@@ -17,19 +17,19 @@ from lorepipe.capture.lore_files import (
     read_decision,
 )
 from lorepipe.errors import MESSAGE_LIMIT
-from lorepipe.git.changes import covered_paths
-from lorepipe.git.commits import existing_commits, read_commits
+from lorepipe.git.changes import list_covered_paths
+from lorepipe.git.commits import find_commits, read_commits
 from lorepipe.git.objects import read_blobs
 from lorepipe.git.repository import Repository
-from lorepipe.git.revisions import branch_tips, find_unreached
+from lorepipe.git.revisions import find_unreached, list_branch_tips
 from lorepipe.history.annotate import annotate
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.screen import shown
 from lorepipe.protocol.trailers import format_block
-from lorepipe.protocol.validate import Rules, check_shape
+from lorepipe.protocol.validate import ShapeRules, check_shape
 from lorepipe.protocol.values import format_scope
 from lorepipe.symbols.outline import changed_symbols, outline
-from lorepipe.text import counted, decode, one_line
+from lorepipe.text import counted, decode, escape_controls
 from lorepipe.wire import Draft, Gap, Line, Notice, Rejection, Trailer, Violation
 
 # Lore 0.1.0 calls no model, and writes these words whatever was said.
@@ -131,9 +131,9 @@ class LoreImport:
     def _admit(
         self, entries: Sequence[_LoreFile], advance: Callable[[int], None]
     ) -> Iterator[Line]:
-        commits = existing_commits(self._repo, [entry.decision.commit_hash for entry in entries])
+        commits = find_commits(self._repo, [entry.decision.commit_hash for entry in entries])
         # Nobody would ever be shown a note on a commit that no ref reaches.
-        lost = find_unreached(self._repo, commits.values(), branch_tips(self._repo))
+        lost = find_unreached(self._repo, commits.values(), list_branch_tips(self._repo))
         named = [commits.get(e.decision.commit_hash, e.decision.commit_hash) for e in entries]
         reachable = set(commits.values()) - lost
         held = self._imported(named, reachable)
@@ -229,7 +229,7 @@ def check_record(trailers: list[Trailer]) -> None:
     block = format_block(trailers)
     if len(block.encode()) > _LARGEST_RECORD:
         raise UnusableError("oversized", f"it is over {_LARGEST_RECORD // 1024} KiB as a record")
-    for problem in check_shape(block, Rules(), is_note=True).problems:
+    for problem in check_shape(block, ShapeRules(), is_note=True).problems:
         if problem.rule == "secret":
             raise UnusableError("secret", f"it holds a secret ({problem.key}); take that out")
         if problem.rule == "withheld":
@@ -246,7 +246,7 @@ def find_scopes(repo: Repository, commit: str, decision: LoreDecision) -> Scopes
     listed = [path for name in decision.files if (path := _from_root(name, repo.root))]
     symbols = [_to_value(symbol).removesuffix("()") for symbol in decision.symbols]
     if symbols and not listed:
-        listed = covered_paths(repo, read_commits(repo, [commit]))[commit]
+        listed = list_covered_paths(repo, read_commits(repo, [commit]))[commit]
     sources = _sources(repo, commit, listed) if symbols else {}
     placed = {symbol: _places(symbol, listed, sources) for symbol in symbols if symbol}
     scopes = [place for places in placed.values() for place in places]
@@ -268,7 +268,7 @@ def _to_value(text: str) -> str:
     """Put a text on one line, so that it cannot start a trailer of its own."""
     # JSON, which is YAML too, writes an emoji as two escapes, and PyYAML does not join them.
     joined = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return one_line(" ".join(joined.split()))
+    return escape_controls(" ".join(joined.split()))
 
 
 def _ruling(text: str) -> str:

@@ -25,14 +25,14 @@ from lorepipe.capture.exchanges import (
 from lorepipe.capture.pending import Pending, announce, open_store
 from lorepipe.capture.policy import Policy, load_policy
 from lorepipe.capture.spool import (
-    Entry,
     Spool,
+    SpoolEntry,
     leave_excerpt,
     leave_invitation,
     withdraw_invitations,
 )
 from lorepipe.capture.stage import finish_all, stage_observed, suggest
-from lorepipe.capture.suggestions import accept, waiting
+from lorepipe.capture.suggestions import accept, list_waiting
 from lorepipe.capture.verify import verify
 from lorepipe.errors import LorepipeError
 from lorepipe.files import list_git_dirs
@@ -239,9 +239,9 @@ def _clear(repo: Repository, reading: _Distilled, given: list[str], has_signs: b
     remains = list(_list_remaining(reading, has_signs))
     if remains:
         remains += [entry for entry in before if entry.kind == "drafted"]
-        remains += [Entry("drafted", mark=make_mark(value)) for value in given]
+        remains += [SpoolEntry("drafted", mark=make_mark(value)) for value in given]
 
-    def with_latecomers(entries: list[Entry]) -> list[Entry]:
+    def with_latecomers(entries: list[SpoolEntry]) -> list[SpoolEntry]:
         if entries[: len(before)] == before:
             return remains + entries[len(before) :]
         return remains + [entry for entry in entries if entry not in before]
@@ -249,7 +249,7 @@ def _clear(repo: Repository, reading: _Distilled, given: list[str], has_signs: b
     Spool(repo.git_dir).amend(reading.conversation.name, with_latecomers)
 
 
-def _list_remaining(reading: _Distilled, has_signs: bool) -> Iterator[Entry]:
+def _list_remaining(reading: _Distilled, has_signs: bool) -> Iterator[SpoolEntry]:
     share = reading.share
     used, kept = set(share.used), set(share.kept)
     quoted = (reading.quoted(each) for draft in reading.drafts for each in draft.evidence)
@@ -264,7 +264,7 @@ def _list_remaining(reading: _Distilled, has_signs: bool) -> Iterator[Entry]:
             yield replace(entry, is_handled=True) if has_signs and exchange in used else entry
 
 
-def _without_done_paths(exchange: Exchange, reading: _Distilled) -> Iterator[Entry]:
+def _without_done_paths(exchange: Exchange, reading: _Distilled) -> Iterator[SpoolEntry]:
     """Yield an exchange's entries without the fully committed files.
 
     Otherwise the next change to such a file would be attributed to this exchange.
@@ -276,7 +276,7 @@ def _without_done_paths(exchange: Exchange, reading: _Distilled) -> Iterator[Ent
             yield replace(entry, paths=paths)
 
 
-def _bookmark(exchange: Exchange, reading: _Distilled) -> Iterator[Entry]:
+def _bookmark(exchange: Exchange, reading: _Distilled) -> Iterator[SpoolEntry]:
     """Keep a mark of an unfinished turn's prompt, since the turn may commit again."""
     is_going = exchange is reading.exchanges[-1] and not exchange.replies
     if is_going and reading.transcript and (prompt := exchange.prompt):
@@ -300,6 +300,6 @@ def _conversations(repo: Repository, head: str) -> list[SpooledConversation]:
 
 
 def _suggestions(repo: Repository, head: str) -> list[Pending]:
-    captures, _ = waiting(repo)
+    captures, _ = list_waiting(repo)
     wanted = ("suggested", "observation", head)
     return [each for each in captures if (each.phase, each.origin, each.commit) == wanted]

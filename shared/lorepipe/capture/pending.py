@@ -16,11 +16,11 @@ from msgspec import Struct
 from lorepipe.capture.policy import Policy
 from lorepipe.errors import LorepipeError
 from lorepipe.files import PRIVATE, State, locked, read_if_present, write_whole
-from lorepipe.git.changes import Change, list_committed, list_staged
+from lorepipe.git.changes import TreeChange, list_committed, list_staged
 from lorepipe.git.commits import read_authorship
 from lorepipe.git.patch import read_commit_patch, read_staged_patch
 from lorepipe.git.repository import Repository
-from lorepipe.git.revisions import branch_tips, find_by_message, find_unreached, list_parents
+from lorepipe.git.revisions import find_by_message, find_unreached, list_branch_tips, list_parents
 from lorepipe.protocol.records import Block
 from lorepipe.protocol.values import DAY, format_instant
 from lorepipe.text import decode
@@ -321,7 +321,7 @@ def find_target(repo: Repository, pending: Pending) -> str | None:
     return next_commit
 
 
-def map_files(changes: Iterable[Change]) -> Files:
+def map_files(changes: Iterable[TreeChange]) -> Files:
     return {change.path: f"{change.mode} {change.after}" for change in changes}
 
 
@@ -342,7 +342,7 @@ def _follow_rewrite(repo: Repository, commit: str) -> str | None:
     """Return the commit, or its copy after an amend or a rebase, which keep author and date."""
     if repo.find_commit(commit) is None:
         return None
-    if not find_unreached(repo, [commit], branch_tips(repo)):
+    if not find_unreached(repo, [commit], list_branch_tips(repo)):
         return commit
     original = read_authorship(repo, commit, limit=1)[commit]
     later = read_authorship(repo, "HEAD", [commit])

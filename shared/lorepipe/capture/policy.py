@@ -38,7 +38,7 @@ DEFAULT = "default"
 _DEFAULTS_TEXT = b'{"mode":"auto","max_records_per_commit":1,"require_verified_evidence":true}'
 
 
-class Rules(Struct, frozen=True, kw_only=True):
+class PolicyKeys(Struct, frozen=True, kw_only=True):
     """The policy's keys with their defaults, in the order that the identity hashes them."""
 
     mode: Mode = "auto"
@@ -48,7 +48,7 @@ class Rules(Struct, frozen=True, kw_only=True):
     """Kept for CommitLore's files. Evidence is always verified."""
 
 
-KEYS: tuple[str, ...] = Rules.__struct_fields__
+KEYS: tuple[str, ...] = PolicyKeys.__struct_fields__
 
 
 class PolicyFile(Struct, frozen=True):
@@ -67,7 +67,7 @@ class NoConsent(NamedTuple):
     fix: str
 
 
-class Policy(Rules, frozen=True, kw_only=True):
+class Policy(PolicyKeys, frozen=True, kw_only=True):
     """The policy in force. If a file has an `error`, the defaults apply."""
 
     shared: PolicyFile | None = None
@@ -93,7 +93,7 @@ class Policy(Rules, frozen=True, kw_only=True):
         if self.error or not self.files:
             text = _DEFAULTS_TEXT
         else:
-            text = file_text(self.values) if self.local else self.files[0].raw
+            text = format_policy(self.values) if self.local else self.files[0].raw
         return sha256(text).hexdigest()
 
     def source(self, key: str) -> str:
@@ -143,13 +143,13 @@ def read_policy_file(root: str, name: str) -> PolicyFile | None:
         return PolicyFile(name, raw, fault=fault)
 
 
-def file_text(values: dict[str, Value]) -> bytes:
+def format_policy(values: dict[str, Value]) -> bytes:
     """Format values as CommitLore writes and hashes a policy file."""
     ordered = {key: values[key] for key in KEYS if key in values}
     return msgspec.json.format(msgspec.json.encode(ordered), indent=2) + b"\n"
 
 
-def spelt(value: object) -> str:
+def format_value(value: object) -> str:
     """Format a value as JSON, cut short enough for a message."""
     text = msgspec.json.encode(value).decode()
     return text if len(text) <= 40 else f"{text[:40]}…"
@@ -190,19 +190,19 @@ def _parse(text: str) -> dict[str, Value]:
 
 def _check_value(key: str, value: object) -> Value:
     if key not in KEYS:
-        raise LorepipeError(f"{spelt(key)} is none of the keys {', '.join(KEYS)}")
+        raise LorepipeError(f"{format_value(key)} is none of the keys {', '.join(KEYS)}")
     # JSON has one kind of number, so 2.0 is 2.
     value = int(value) if isinstance(value, float) and value.is_integer() else value
     try:
-        checked: Value = getattr(msgspec.convert({key: value}, Rules), key)
+        checked: Value = getattr(msgspec.convert({key: value}, PolicyKeys), key)
     except msgspec.ValidationError:
-        raise LorepipeError(f"{key} must be {_WANTED[key]}, not {spelt(value)}") from None
+        raise LorepipeError(f"{key} must be {_WANTED[key]}, not {format_value(value)}") from None
     return checked
 
 
-def _merge(files: Sequence[PolicyFile]) -> Rules:
+def _merge(files: Sequence[PolicyFile]) -> PolicyKeys:
     values = {key: value for file in files for key, value in file.values.items()}
     # A clone that turns capture down must not land on the defaults, which turn it up.
     if values.get("mode", "auto") != "auto":
         values["unattended"] = False
-    return msgspec.convert(values, Rules)
+    return msgspec.convert(values, PolicyKeys)

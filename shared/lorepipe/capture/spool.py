@@ -41,7 +41,7 @@ _DRAFT = (
 )
 
 
-class Entry(Struct, omit_defaults=True):
+class SpoolEntry(Struct, omit_defaults=True):
     """One row of a conversation's spool file."""
 
     kind: Literal["prompt", "reply", "edit", "compaction", "drafted"]
@@ -75,14 +75,14 @@ class Spool(Struct):
         """List the conversations, most recently written first."""
         return [name.removesuffix(_SUFFIX) for name, _ in self._files() if name.endswith(_SUFFIX)]
 
-    def read(self, name: str) -> list[Entry]:
+    def read(self, name: str) -> list[SpoolEntry]:
         return list(_decode(read_if_present(self._path(name)) or b""))
 
     def summary(self) -> Summary:
         held = [[e for e in self.read(name) if e.text or e.paths] for name in self.names()]
         return Summary(sum(map(bool, held)), sum(bool(e.text) for each in held for e in each))
 
-    def append(self, name: str, entry: Entry) -> None:
+    def append(self, name: str, entry: SpoolEntry) -> None:
         """Add an entry, masked and shortened, and keep the spool within its limits."""
         row = _encode([msgspec.structs.replace(entry, text=mask_and_shorten(entry.text))])
         with self._lock():
@@ -99,7 +99,7 @@ class Spool(Struct):
             if entry.kind != "edit" or not size:
                 self._prune()
 
-    def amend(self, name: str, keep: Callable[[list[Entry]], list[Entry]]) -> None:
+    def amend(self, name: str, keep: Callable[[list[SpoolEntry]], list[SpoolEntry]]) -> None:
         """Replace a conversation's entries with `keep(entries)`.
 
         `keep` runs under the lock, so it sees what a hook has added in the meantime.
@@ -138,7 +138,7 @@ class Spool(Struct):
         with locked(lock, timeout=_LOCK_SECONDS):
             yield
 
-    def _write(self, name: str, entries: list[Entry]) -> None:
+    def _write(self, name: str, entries: list[SpoolEntry]) -> None:
         if entries:
             write_whole(self._path(name), _encode(entries), mode=PRIVATE)
         else:
@@ -238,7 +238,7 @@ def withdraw_invitations(git_dir: str, *, older_than: float = _INVITATION_SECOND
         os.rmdir(State.INVITATIONS.under(git_dir))
 
 
-def _trim(entries: list[Entry]) -> list[Entry]:
+def _trim(entries: list[SpoolEntry]) -> list[SpoolEntry]:
     """Drop the oldest entries, the agent's first, down to half the limit so that this is rare."""
     excess = len(_encode(entries)) - LARGEST_FILE // 2
     dropped = set()
@@ -251,13 +251,13 @@ def _trim(entries: list[Entry]) -> list[Entry]:
     return [entry for at, entry in enumerate(entries) if at not in dropped]
 
 
-def _encode(entries: Iterable[Entry]) -> bytes:
+def _encode(entries: Iterable[SpoolEntry]) -> bytes:
     return msgspec.json.Encoder().encode_lines(entries)
 
 
-def _decode(rows: bytes) -> Iterator[Entry]:
+def _decode(rows: bytes) -> Iterator[SpoolEntry]:
     """Decode a spool file, skipping any row that a kill or a full disk has torn."""
-    decoder = msgspec.json.Decoder(Entry)
+    decoder = msgspec.json.Decoder(SpoolEntry)
     for row in rows.split(b"\n"):
         with suppress(msgspec.DecodeError, UnicodeDecodeError):
             yield decoder.decode(row)

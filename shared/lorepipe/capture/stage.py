@@ -37,7 +37,7 @@ from lorepipe.transcripts.turns import Conversation
 from lorepipe.wire import Draft, Gap, Rejection
 
 
-class Source(NamedTuple):
+class CaptureSource(NamedTuple):
     """A conversation, with the path or text that identifies it. A file may grow between steps."""
 
     conversation: Conversation
@@ -45,13 +45,13 @@ class Source(NamedTuple):
     text: str | None = None
 
     @classmethod
-    def of_file(cls, path: str) -> "Source":
+    def of_file(cls, path: str) -> "CaptureSource":
         from lorepipe.transcripts.read import open_transcript
 
         return cls(open_transcript(path), os.path.realpath(path) if os.path.isfile(path) else None)
 
     @classmethod
-    def of_text(cls, text: str) -> "Source":
+    def of_text(cls, text: str) -> "CaptureSource":
         from lorepipe.transcripts.read import transcript_of
 
         return cls(transcript_of(text), text=text)
@@ -85,7 +85,7 @@ class Prepared(NamedTuple):
 def capture(
     repo: Repository,
     drafts: Sequence[Draft | Rejection],
-    source: Source,
+    source: CaptureSource,
     *,
     diff: str | None = None,
     unattended: bool = False,
@@ -104,7 +104,7 @@ def capture(
 
 
 def prepare(
-    repo: Repository, source: Source, *, unattended: bool = False, commit: str | None = None
+    repo: Repository, source: CaptureSource, *, unattended: bool = False, commit: str | None = None
 ) -> Prepared:
     """Bind a new capture to the change and the policy, and build its prompt."""
     from lorepipe.capture.prompt import build_prompt
@@ -126,7 +126,7 @@ def verify(
     repo: Repository,
     capture_id: str,
     drafts: Sequence[Draft | Rejection],
-    source: Source | None = None,
+    source: CaptureSource | None = None,
     diff: str | None = None,
 ) -> Outcome:
     """Check drafts against a prepared capture. If none passes, it may be called again."""
@@ -138,7 +138,7 @@ def verify(
     if source is None:
         if pending.transcript_path is None:
             raise LorepipeError("this capture's transcript was no file; give it with --transcript")
-        source = Source.of_file(pending.transcript_path)
+        source = CaptureSource.of_file(pending.transcript_path)
     if not _is_prepared_from(pending, source):
         return _reject_source(pending, "the transcript is not the one that was prepared")
     outcome = _verify_drafts(repo, pending, policy, drafts, source, diff)
@@ -211,7 +211,7 @@ def _verify_drafts(
     pending: Pending,
     policy: Policy,
     drafts: Sequence[Draft | Rejection],
-    source: Source,
+    source: CaptureSource,
     given_diff: str | None,
 ) -> Outcome:
     """Put the drafts that the verifier and the policy allow into `pending`."""
@@ -302,7 +302,7 @@ def _find_unverified(store: PendingStore, capture_id: str) -> Pending:
     return pending
 
 
-def _is_prepared_from(pending: Pending, source: Source) -> bool:
+def _is_prepared_from(pending: Pending, source: CaptureSource) -> bool:
     if source.path and source.path == pending.transcript_path:
         return True
     return pending.transcript_hash is None or source.hash() in (None, pending.transcript_hash)

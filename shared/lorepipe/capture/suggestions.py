@@ -32,11 +32,11 @@ from lorepipe.files import State, read_if_present
 from lorepipe.git.changes import list_between
 from lorepipe.git.repository import Repository, read_author
 from lorepipe.history.annotate import annotate
-from lorepipe.history.memory import Memory, trust_policy
-from lorepipe.history.validate import review_message, rules_of
+from lorepipe.history.memory import Memory, read_trust_policy
+from lorepipe.history.validate import read_rules, validate_message
 from lorepipe.protocol.fold import TrustPolicy
 from lorepipe.protocol.keys import is_ours
-from lorepipe.protocol.records import Writer, derived_id, mirrors
+from lorepipe.protocol.records import RecordAuthor, derive_id, mirrors
 from lorepipe.protocol.screen import screen_text, spoken
 from lorepipe.protocol.secrets import mask
 from lorepipe.protocol.trailers import format_block
@@ -65,7 +65,7 @@ class _CommitLoreFile(msgspec.Struct):
         return bool(self.records) and not self.consumed and self.phase != "consumed"
 
 
-def waiting(repo: Repository, *, everything: bool = False) -> tuple[list[Pending], list[Gap]]:
+def list_waiting(repo: Repository, *, everything: bool = False) -> tuple[list[Pending], list[Gap]]:
     """List the waiting captures, newest first. `everything` adds consumed and empty ones."""
     with open_store(repo.git_dir) as store:
         captures, gaps = _list_current(repo, store)
@@ -135,9 +135,9 @@ def fault_in(repo: Repository, drafts: Sequence[Draft], tip: str | None) -> str 
     message = "\n".join(["Subject\n", *(format_block(draft.trailers) for draft in drafts)])
     tips = [tip] if tip else []
     with ExitStack() as opened:
-        review = review_message(
+        review = validate_message(
             message,
-            rules_of(repo),
+            read_rules(repo),
             lambda: opened.enter_context(closing(Memory.open(repo, tips=tips))),
         )
     wrong = next((each for each in review.problems if isinstance(each, Violation)), None)
@@ -149,7 +149,7 @@ def endorse(memory: Memory, ref: str) -> Pending:
     repo, record = memory.repo, _find_endorsable(memory, ref)
     said = [t for t in record.trailers if is_ours(t.key) and t.key not in _NOT_COPIED]
     said += [Trailer("Supersedes", record.ref), *(Trailer("X-Scope", s) for s in _scopes(record))]
-    named = [Trailer("Record-Id", derived_id(said)), Trailer("Provenance", "authored")]
+    named = [Trailer("Record-Id", derive_id(said)), Trailer("Provenance", "authored")]
     drafts = [Draft([*said, *named], [])]
     check_records(repo, drafts, repo.head)
     pending = Pending(origin="endorsement", binding=Binding(repo.head, {}), drafts=drafts)
@@ -164,7 +164,9 @@ def endorse(memory: Memory, ref: str) -> Pending:
 
 def is_author_trusted(repo: Repository) -> bool:
     """Whether the next commit's author can make a directive, ignoring signatures."""
-    return TrustPolicy(trust_policy(repo).authors).trusts(Writer(author=read_author(repo), sha=""))
+    return TrustPolicy(read_trust_policy(repo).authors).trusts(
+        RecordAuthor(author=read_author(repo), sha="")
+    )
 
 
 def _read_commitlore(repo: Repository) -> tuple[list[Pending], dict[str, Gap]]:

@@ -21,7 +21,7 @@ from lorepipe.capture.evidence import (
     subject_terms,
 )
 from lorepipe.protocol.keys import ENUMS, REFERENCE_KEYS, split_ruling
-from lorepipe.protocol.records import Block, derived_id
+from lorepipe.protocol.records import Block, derive_id
 from lorepipe.protocol.secrets import mask
 from lorepipe.transcripts.turns import Conversation
 from lorepipe.wire import Draft, Evidence, Record, Rejection, Trailer
@@ -224,7 +224,7 @@ def _references(draft: Draft) -> list[Trailer]:
 
 def _own_refs(draft: Draft) -> tuple[str, str]:
     """Return the id that a draft will have, and the one that its content alone gives it."""
-    content = derived_id([trailer for trailer in draft.trailers if trailer.key != "Record-Id"])
+    content = derive_id([trailer for trailer in draft.trailers if trailer.key != "Record-Id"])
     return Block(draft.trailers).id or content, content
 
 

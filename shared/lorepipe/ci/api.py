@@ -17,7 +17,7 @@ from msgspec import Meta, Struct
 
 from lorepipe import __version__
 from lorepipe.errors import LorepipeError
-from lorepipe.text import one_line
+from lorepipe.text import escape_controls
 
 Answer = TypeVar("Answer")
 
@@ -180,7 +180,9 @@ class Api:
             cause = f"no answer ({getattr(error, 'reason', error)})"
         if self._token:
             cause = cause.replace(self._token, "***")
-        raise ApiError(f"{method} {path.partition('?')[0]} got {one_line(cause[:200])}", status)
+        raise ApiError(
+            f"{method} {path.partition('?')[0]} got {escape_controls(cause[:200])}", status
+        )
 
 
 def require_variable(name: str, runner: str) -> str:

@@ -7,16 +7,16 @@ from lorepipe.ci.api import ApiError, Forge, Landing, Merged
 from lorepipe.ci.review import DEEPEN, MANNER, Checkout
 from lorepipe.errors import LorepipeError
 from lorepipe.git.commits import Commit, read_commits, walk
-from lorepipe.git.notes import NOTES_REF
+from lorepipe.git.note_refs import NOTES_REF
 from lorepipe.git.patch import compute_patch_id
 from lorepipe.git.remote import TransportError
 from lorepipe.git.repository import Git
-from lorepipe.git.revisions import list_commits, merge_base, resolve_range, shallow_edge
+from lorepipe.git.revisions import list_commits, merge_base, read_shallow_edge, resolve_range
 from lorepipe.protocol.secrets import mask
-from lorepipe.rewrites.conserve import lost
+from lorepipe.rewrites.conserve import find_lost
 from lorepipe.rewrites.squash import preserve
 from lorepipe.sync.exchange import sync
-from lorepipe.text import counted, decode, one_line
+from lorepipe.text import counted, decode, escape_controls
 from lorepipe.wire import Error, Gap, Line, Notice
 
 # Each commit costs a request, and a workflow's token has a thousand an hour.
@@ -155,7 +155,7 @@ def _prove_with_git(number: int, commit: Commit, forge: Forge, checkout: Checkou
 
 
 def _read_unless_shallow(shas: list[str], checkout: Checkout) -> list[Commit]:
-    if not shallow_edge(checkout.repo).isdisjoint(shas):
+    if not read_shallow_edge(checkout.repo).isdisjoint(shas):
         raise LorepipeError(f"no record was restored, since the checkout is shallow; {DEEPEN}")
     return read_commits(checkout.repo, shas)
 
@@ -192,7 +192,7 @@ def _restore_one(pull: Merged, commit: Commit, forge: Forge, checkout: Checkout)
         yield Notice("not-squashed", f"{name} was merged with its own commits")
     elif len(copies := _find_rebased_copies(repo, commit, originals)) > 1:
         yield Notice("not-squashed", f"{name} was rebased, which keeps its messages")
-        for sha in dict.fromkeys(each.latest.sha or "" for each in lost(repo, shas, copies)):
+        for sha in dict.fromkeys(each.latest.sha or "" for each in find_lost(repo, shas, copies)):
             fix = (
                 f"git fetch {checkout.remote_name} {forge.get_head_ref(pull.number)}"
                 f" && cl-squash-preserve {sha[:12]}^! --target {commit.sha[:12]} && cl-sync"
@@ -224,4 +224,4 @@ def _publish(forge: Forge, checkout: Checkout) -> Iterator[Line]:
 
 def _make_error(message: str) -> Error:
     """Return an error line, masked, since git may quote an address with its password."""
-    return Error(mask(one_line(message)))
+    return Error(mask(escape_controls(message)))

@@ -6,18 +6,18 @@ from functools import cached_property
 
 from lorepipe.ci.api import ApiError, Comment, Forge, Review
 from lorepipe.errors import LorepipeError
-from lorepipe.git.notes import NOTES_REF, tracking_ref
-from lorepipe.git.remote import Manner, Remote, TransportError
+from lorepipe.git.note_refs import NOTES_REF, tracking_ref
+from lorepipe.git.remote import Remote, TransportError, TransportOptions
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import abbreviate, is_ancestor, list_roots, update_ref
-from lorepipe.report.findings import Findings, of_range
-from lorepipe.sync.exchange import sync_remote
+from lorepipe.report.findings import Findings, gather_range
+from lorepipe.sync.exchange import get_sync_remote
 from lorepipe.wire import Gap, Notice
 
 MARKER = "<!-- lorepipe:report -->"
 
 
-MANNER = Manner(timeout=300)
+MANNER = TransportOptions(timeout=300)
 DEEPEN = "check out the whole history (`fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab)"
 
 
@@ -34,7 +34,7 @@ class Checkout:
 
     def __init__(self, repo: Repository) -> None:
         self.repo = repo
-        self.remote_name = sync_remote(repo)
+        self.remote_name = get_sync_remote(repo)
 
     def fetch_notes(self) -> None:
         if tip := self._advertised.get(NOTES_REF):
@@ -102,7 +102,7 @@ def inspect(job: Review, forge: Forge, checkout: Checkout) -> Findings:
         unseen.append(Gap("unknown-range-start", f"{detail}; {DEEPEN}"))
 
     short = [abbreviate(checkout.repo, sha) for sha in (base, head)]
-    findings = of_range(checkout.repo, "..".join(short))
+    findings = gather_range(checkout.repo, "..".join(short))
     # The library's advice on these two is for a person's clone, and we know better here.
     known = ("notes-unfetched", _SHALLOW.reason)
     findings.gaps = unseen + [gap for gap in findings.gaps if gap.reason not in known]

@@ -90,11 +90,11 @@ def read_usage(parser: argparse.ArgumentParser, about: str = "") -> Usage:
     return command
 
 
-def places(commands: dict[str, Usage], before: str = "") -> Iterator[tuple[str, Usage]]:
+def walk_commands(commands: dict[str, Usage], before: str = "") -> Iterator[tuple[str, Usage]]:
     """Yield every command and verb, with the words that lead to it: `commitlore journal add`."""
     for name, command in commands.items():
         yield before + name, command
-        yield from places(command.verbs, f"{before}{name} ")
+        yield from walk_commands(command.verbs, f"{before}{name} ")
 
 
 def _read_value(action: argparse.Action) -> Value:
@@ -113,7 +113,7 @@ def write_bash(programs: dict[str, Usage]) -> Iterator[str]:
     """Yield a bash script: a table, in which the prelude looks words up."""
     yield "_lorepipe_table() {"
     yield '  case "$1" in'
-    for place, command in places(programs):
+    for place, command in walk_commands(programs):
         for key, answer in _bash_rows(command):
             pattern = (
                 shlex.quote(f"{place} #") + "*" if key == "*" else shlex.quote(f"{place} {key}")
@@ -144,7 +144,7 @@ def _bash_offer(value: Value) -> list[str]:
 
 def write_fish(programs: dict[str, Usage]) -> Iterator[str]:
     """Yield a fish script: a conditional `complete` for each flag and operand."""
-    everywhere = dict(places(programs))
+    everywhere = dict(walk_commands(programs))
     yield "set -g __lorepipe_places " + " ".join(map(_quote_for_fish, everywhere))
     # A flag is listed once for each value that it takes.
     yield "set -g __lorepipe_values " + " ".join(
@@ -195,7 +195,7 @@ def write_zsh(programs: dict[str, Usage]) -> Iterator[str]:
     yield "  local place=$1 curcontext=$curcontext state state_descr line"
     yield "  local -A opt_args"
     yield "  case $place in"
-    for place, command in places(programs):
+    for place, command in walk_commands(programs):
         specs = " \\\n      ".join(map(shlex.quote, _zsh_specs(command)))
         yield f"    {shlex.quote(place)}) _arguments -C -S \\\n      {specs} && return ;;"
     yield "  esac"

@@ -3,7 +3,7 @@
 import os
 
 from lorepipe.capture import drafts
-from lorepipe.capture.drafts import is_stream, read_drafts, rescreened
+from lorepipe.capture.drafts import is_stream, read_drafts, screen_rejection
 from lorepipe.cli.input import read_stream, read_text
 from lorepipe.cli.tool import Output
 from lorepipe.errors import MIB, Limit, LorepipeError
@@ -14,10 +14,10 @@ _DRAFTS_LIMIT = Limit("drafts", 64 * MIB)
 
 def load_drafts(name: str, out: Output) -> list[Draft | Rejection]:
     """Read the drafts in a file. Any that has the wrong shape comes back as a rejection."""
-    return drafts_in(draft_text(name), out)
+    return parse_draft_input(read_draft_text(name), out)
 
 
-def draft_text(name: str) -> str:
+def read_draft_text(name: str) -> str:
     """Read a file of drafts, and refuse an empty file or a terminal."""
     if name == "-" and os.isatty(0):
         raise LorepipeError("pipe a draft in, or name its file with --draft")
@@ -27,14 +27,14 @@ def draft_text(name: str) -> str:
     return text
 
 
-def drafts_in(text: str, out: Output) -> list[Draft | Rejection]:
+def parse_draft_input(text: str, out: Output) -> list[Draft | Rejection]:
     """Parse JSON drafts or a stream, whose gaps, errors and exit status pass on to `out`."""
     if text.startswith(("draft\n", "draft for ", "rejected [")):
         raise LorepipeError("the drafts came as text; give --json to the command that prints them")
     if not is_stream(text):
         return read_drafts(text)
     return [
-        drafts.check(line) if isinstance(line, Draft) else rescreened(line)
+        drafts.check(line) if isinstance(line, Draft) else screen_rejection(line)
         for line in read_stream([text.encode()], out)
         if isinstance(line, Draft | Rejection)
     ]

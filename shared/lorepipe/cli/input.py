@@ -17,7 +17,7 @@ import msgspec
 from lorepipe import wire
 from lorepipe.cli.tool import Output
 from lorepipe.errors import LINE_LIMIT, Limit, LorepipeError
-from lorepipe.text import as_utf8, decode, decode_document, decode_stream, encoding_of
+from lorepipe.text import as_utf8, decode, decode_document, decode_stream, detect_encoding
 
 CHUNK_SIZE = 1 << 20
 
@@ -28,7 +28,7 @@ class _Tagged(msgspec.Struct):
     type: str
 
 
-def display_name(name: str) -> str:
+def name_input(name: str) -> str:
     """Return what to call the file in a message."""
     return "stdin" if name == "-" else name
 
@@ -59,7 +59,7 @@ def read_message_text(name: str, limit: Limit) -> str:
     return _refuse_binary(decode_document(raw), name)
 
 
-def text_argument(value: str) -> str:
+def parse_text(value: str) -> str:
     """Parse an argument as UTF-8 text, whatever the locale made of its bytes."""
     return decode(os.fsencode(value))
 
@@ -83,15 +83,15 @@ def wants_stdin(args: argparse.Namespace) -> bool:
     return not args.front_door and (stat.S_ISFIFO(mode) or stat.S_ISREG(mode))
 
 
-def piped_records(
+def read_piped_records(
     args: argparse.Namespace, out: Output, *, empty_means_repository: bool = True
 ) -> list[wire.Record] | None:
     """Return the records on stdin, or None when the repository is to supply them."""
-    lines = piped_lines(args, out, empty_means_repository=empty_means_repository)
+    lines = read_piped_lines(args, out, empty_means_repository=empty_means_repository)
     return None if lines is None else [line for line in lines if isinstance(line, wire.Record)]
 
 
-def piped_lines(
+def read_piped_lines(
     args: argparse.Namespace, out: Output, *, empty_means_repository: bool = True
 ) -> Iterator[wire.Line] | None:
     """Return the payload on stdin, of any type, or None when the repository is to be read."""
@@ -115,14 +115,14 @@ def _refuse_binary(text: str, name: str) -> str:
         return text
     # `git log -z` ends a message with one.
     if "\0" in (text := text.rstrip("\0\n")):
-        raise LorepipeError(f"{display_name(name)} holds NUL bytes; save it as UTF-8 text")
+        raise LorepipeError(f"{name_input(name)} holds NUL bytes; save it as UTF-8 text")
     return text
 
 
 def _join(chunks: Iterable[bytes], name: str, limit: Limit) -> bytes:
     content = io.BytesIO()  # It hands its bytes over without a copy.
     for chunk in chunks:
-        limit.check(content.tell() + len(chunk), display_name(name))
+        limit.check(content.tell() + len(chunk), name_input(name))
         content.write(chunk)
     return content.getvalue()
 
@@ -134,8 +134,8 @@ def _read_raw(name: str, limit: Limit | None = None) -> Iterator[bytes]:
     with open(0 if name == "-" else name, "rb", buffering=0, closefd=name != "-") as file:
         _widen_pipe(file.fileno())
         head, status = file.read(CHUNK_SIZE), os.fstat(file.fileno())
-        if limit and stat.S_ISREG(status.st_mode) and not encoding_of(head).is_wide:
-            limit.check(status.st_size - len(encoding_of(head).mark), display_name(name))
+        if limit and stat.S_ISREG(status.st_mode) and not detect_encoding(head).is_wide:
+            limit.check(status.st_size - len(detect_encoding(head).mark), name_input(name))
         if head:
             yield head
             yield from iter(lambda: file.read(CHUNK_SIZE), b"")

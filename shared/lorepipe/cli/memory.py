@@ -13,7 +13,7 @@ from lorepipe.cli.tool import Output
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import count_commits
 from lorepipe.history.memory import Memory
-from lorepipe.history.query import locate, locate_parts, path_notices, records_for_paths
+from lorepipe.history.query import check_paths, locate, locate_parts, records_for_paths
 from lorepipe.protocol.values import parse_moment
 from lorepipe.text import decode_path, encode_path
 from lorepipe.wire import Record
@@ -80,7 +80,7 @@ def open_memory(
     report_gaps: bool = True,
 ) -> Memory:
     """Open the memory as the flags ask, and write its gaps to `out`."""
-    with indexing_bar(repo, tips) as bar:
+    with make_indexing_bar(repo, tips) as bar:
         memory = Memory.open(
             repo,
             tips=tips,
@@ -93,7 +93,7 @@ def open_memory(
     return memory
 
 
-def indexing_bar(repo: Repository, tips: Sequence[str] | None = None) -> ProgressBar:
+def make_indexing_bar(repo: Repository, tips: Sequence[str] | None = None) -> ProgressBar:
     """Make the bar that counts commits as they are indexed."""
     return ProgressBar("Indexing commits", lambda: count_commits(repo, tips or ["HEAD"]))
 
@@ -108,15 +108,15 @@ def locate_targets(arguments: Sequence[str]) -> list[tuple[Repository, list[str]
     return locate_parts([(path, _as_text(whole[len(path) :])) for whole, path in paths.items()])
 
 
-def records_for(
+def query_targets(
     memory: Memory, names: Sequence[str], out: Output, *, with_symbols: bool
 ) -> list[Record]:
     """Return the records of what `locate_targets` named. Notices and gaps go to `out`."""
     if not with_symbols and not _may_narrow(names):
-        out.write_all(path_notices(memory, names))
+        out.write_all(check_paths(memory, names))
         return records_for_paths(memory, names, report=out.write)
     from lorepipe.history.symbols import query
-    from lorepipe.history.symbols.query import Atlas, distinct, for_target
+    from lorepipe.history.symbols.query import SymbolLocator, drop_repeats, query_target
     from lorepipe.history.symbols.target import parse_target
 
     def is_known(name: str) -> bool:
@@ -124,27 +124,27 @@ def records_for(
         return memory.ever_held(name) or os.path.lexists(location)
 
     targets = [parse_target(name, is_known) for name in names]
-    out.write_all(path_notices(memory, [target.path for target in targets]))
+    out.write_all(check_paths(memory, [target.path for target in targets]))
     records = []
     for target in targets:
         if not target.is_whole:
-            records += for_target(memory, target.path, target, out.write)
+            records += query_target(memory, target.path, target, out.write)
     if paths := [target.path for target in targets if target.is_whole]:
         own = records_for_paths(memory, paths, report=out.write)
-        with Atlas(memory) as atlas, ProgressBar(_FOLLOWING, own.__len__) as bar:
-            records += query.with_arrivals(atlas, paths, own, bar.advance)
+        with SymbolLocator(memory) as atlas, ProgressBar(_FOLLOWING, own.__len__) as bar:
+            records += query.attach_symbols_and_moved(atlas, paths, own, bar.advance)
         out.write_all(atlas.gaps)
-    return distinct(records)
+    return drop_repeats(records)
 
 
-def with_dead_symbols(memory: Memory, out: Output) -> list[Record]:
+def flag_dead_symbols(memory: Memory, out: Output) -> list[Record]:
     """Return every record, flagged `orphaned` if its functions are gone."""
     from lorepipe.history.symbols import query
-    from lorepipe.history.symbols.query import Atlas
+    from lorepipe.history.symbols.query import SymbolLocator
 
     records = memory.records()
-    with Atlas(memory) as atlas, ProgressBar(_FOLLOWING, records.__len__) as bar:
-        records = query.with_orphans(atlas, records, bar.advance)
+    with SymbolLocator(memory) as atlas, ProgressBar(_FOLLOWING, records.__len__) as bar:
+        records = query.flag_orphans(atlas, records, bar.advance)
     out.write_all(atlas.gaps)
     return records
 

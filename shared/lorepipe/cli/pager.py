@@ -16,7 +16,7 @@ _DEFAULTS = {"LESS": "FRX", "LV": "-c"}
 _OFF, _ON = ("", "false", "no", "off", "0"), ("true", "yes", "on", "1")
 
 
-def stdout_brush() -> Brush:
+def choose_brush() -> Brush:
     """Return the brush for stdout, which colours text only on a terminal."""
     return paint if os.isatty(1) and not os.environ.get("NO_COLOR") else plain
 

@@ -56,7 +56,7 @@ class Sandbox:
 
 
 @contextmanager
-def sandbox() -> Iterator[Sandbox]:
+def open_sandbox() -> Iterator[Sandbox]:
     """Create a sandbox in a temporary folder, and delete it afterwards."""
     with tempfile.TemporaryDirectory(prefix="lorepipe-") as home:
         yield Sandbox(home)

@@ -19,7 +19,7 @@ from msgspec import Struct
 
 from lorepipe import __version__, wire
 from lorepipe.errors import LorepipeError
-from lorepipe.text import one_line
+from lorepipe.text import escape_controls
 
 CLEAN, FINDING, FAILED, PARTIAL, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -100,7 +100,7 @@ class Output:
 
     def fail(self, message: str) -> None:
         """Report an error of this tool's own: on the stream, and always on stderr."""
-        error = wire.Error(one_line(message))
+        error = wire.Error(escape_controls(message))
         self.write(error)
         if not self.as_text:
             self.tell(error)
@@ -239,21 +239,21 @@ def describe(error: Exception) -> str:
     return f"unexpected {type(error).__name__}: {error} (LOREPIPE_DEBUG=1 shows where)"
 
 
-def count(text: str) -> int:
+def parse_count(text: str) -> int:
     """Parse an argument that must be a whole number above 0."""
     if not text.isascii() or not text.isdigit() or not 0 < int(text[:12]) < 10**9:
         raise ArgumentTypeError(f"{text} is not a whole number above 0")
     return int(text)
 
 
-def share(text: str) -> float:
+def parse_share(text: str) -> float:
     """Parse an argument that must be a number from 0 to 1."""
     if not 0 <= (value := _parse_number(text)) <= 1:
         raise ArgumentTypeError(f"{text} is not between 0 and 1")
     return value
 
 
-def seconds(text: str) -> float:
+def parse_seconds(text: str) -> float:
     """Parse an argument that must be a finite number of seconds above 0."""
     if not 0 < (value := _parse_number(text)) < float("inf"):
         raise ArgumentTypeError(f"{text} is not a number of seconds above 0")

@@ -16,36 +16,34 @@ from lorepipe.capture.policy import (
     LOCAL,
     SHARED,
     Policy,
-    Rules,
+    PolicyKeys,
+    format_value,
     load_policy,
-    spelt,
     why_no_consent,
 )
-from lorepipe.cli.memory import indexing_bar
+from lorepipe.cli.memory import make_indexing_bar
 from lorepipe.cli.tool import describe
 from lorepipe.doctor import hook_checks
 from lorepipe.doctor.probe import Finding, failed, passed, select_edits, skipped, warned
 from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
 from lorepipe.git.commits import list_signers, read_commits
-from lorepipe.git.notes import NOTES_REF, notes_tips, tracking_ref
+from lorepipe.git.note_refs import NOTES_REF, check_notes_fetched, list_notes_tips, tracking_ref
 from lorepipe.git.repository import Repository, read_author, read_path_setting, read_version
 from lorepipe.git.revisions import list_by_date
 from lorepipe.git.worktree import find_ignore_pattern
-from lorepipe.history import index
 from lorepipe.history.index import Index
-from lorepipe.history.ingest import paths_of
 from lorepipe.history.memory import Memory, View
-from lorepipe.history.read import note_texts
+from lorepipe.history.read import find_paths, note_texts
 from lorepipe.protocol.fold import TrustPolicy
 from lorepipe.protocol.parse import may_hold_record, read_message, read_note
-from lorepipe.protocol.records import Block, Declaration, Writer, declare, rulings_in
+from lorepipe.protocol.records import Block, Declaration, RecordAuthor, declare, list_rulings
 from lorepipe.protocol.secrets import mask
 from lorepipe.setup import steps
 from lorepipe.setup.capture_policy import exclude_local_file
 from lorepipe.setup.edits import Choices, carry_out
 from lorepipe.setup.steps import lock_setup
 from lorepipe.sync import exchange
-from lorepipe.sync.exchange import sync_remote
+from lorepipe.sync.exchange import get_sync_remote
 from lorepipe.sync.merge import Merge
 from lorepipe.text import counted, decode_document
 from lorepipe.wire import Change, Check, Notice
@@ -108,7 +106,7 @@ def check_index(repo: Repository) -> Iterator[Finding]:
     if not repo.head:
         yield skipped("index", "there are no commits yet")
         return
-    with indexing_bar(repo) as bar:
+    with make_indexing_bar(repo) as bar:
         memory = Memory.open(repo, progress=bar.advance)
     commits = list_by_date(repo, [repo.head])
     sample = _choose_sample(commits)
@@ -148,7 +146,7 @@ def check_notes(repo: Repository) -> Iterator[Finding]:
     elif needs := [change.detail for edit in edits if (change := edit.describe())]:
         detail = f"git fetch should {', and '.join(needs)}"
         yield warned("notes", detail, "commitlore doctor --fix", lambda: edits)
-    elif index.unfetched_notes(repo):
+    elif check_notes_fetched(repo):
         remote = "origin" if "origin" in remotes else remotes[0]
         yield warned("notes", f"{remote}'s notes were never fetched", f"git fetch {quote(remote)}")
     else:
@@ -157,7 +155,7 @@ def check_notes(repo: Repository) -> Iterator[Finding]:
 
 def check_notes_sync(repo: Repository) -> Iterator[Finding]:
     """Check that the sync remote has this clone's notes on its commits."""
-    remote, remotes = sync_remote(repo), repo.config.subsections("remote", "url")
+    remote, remotes = get_sync_remote(repo), repo.config.subsections("remote", "url")
     if not remotes:
         yield skipped(_SYNC, "there is no remote to share notes with")
     elif remote not in remotes:
@@ -179,7 +177,7 @@ def check_trusted_author(repo: Repository) -> Iterator[Finding]:
     address = identity.rpartition("<")[2].removesuffix(">")
     if not address:
         yield warned(name, "git does not know who you are", "git config user.email ADDRESS")
-    elif TrustPolicy(authors).trusts(Writer(identity, "")):
+    elif TrustPolicy(authors).trusts(RecordAuthor(identity, "")):
         yield passed(name, f"records authored by {address} can be directives")
     else:
         whose = f"{address} is not trusted, so your" if authors else "nobody is trusted, so all"
@@ -235,7 +233,7 @@ def _count_unpublished(repo: Repository, remote: str) -> int:
     if NOTES_REF not in repo.refs:
         return 0
     outgoing = Merge(repo, repo.refs[NOTES_REF], repo.refs.get(tracking_ref(remote))).outgoing
-    tips = exchange.tracked_branches(repo, remote).values()
+    tips = exchange.list_tracked_branches(repo, remote).values()
     return len(exchange.reached(repo, outgoing, tips))
 
 
@@ -249,10 +247,12 @@ def _compare_policies(policy: Policy) -> Finding:
     shared = policy.shared.values if policy.shared else {}
     differences = []
     for key in KEYS:
-        here, beneath = policy.values[key], shared.get(key, getattr(Rules(), key))
+        here, beneath = policy.values[key], shared.get(key, getattr(PolicyKeys(), key))
         if here != beneath:
             there = f"in {SHARED}" if key in shared else f"by default ({SHARED} does not set it)"
-            differences.append(f"{key} is {spelt(here)} by {LOCAL}, but {spelt(beneath)} {there}")
+            differences.append(
+                f"{key} is {format_value(here)} by {LOCAL}, but {format_value(beneath)} {there}"
+            )
     return passed("policy-overlay", "; ".join(differences) or f"{LOCAL} changes nothing")
 
 
@@ -283,7 +283,7 @@ def _find_differences(memory: Memory, shas: Sequence[str]) -> Iterator[str]:
         yield f"it misreads the records of {min(str(fact[0]) for fact in unequal)[:12]}"
     rulings = {(ruling.ref, ruling.alternative) for ruling in memory.rulings()}
     for declared in stored:
-        for ruling in rulings_in(declared.ref, declared.trailers):
+        for ruling in list_rulings(declared.ref, declared.trailers):
             if (ruling.ref, ruling.alternative) not in rulings:
                 yield f"the guard cannot find a ruling of {(declared.sha or '')[:12]}"
     for sha in memory.ask(lambda view: _find_unreachable(view, shas)):
@@ -310,7 +310,7 @@ def _scan(repo: Repository, shas: Sequence[str]) -> list[Declaration]:
             if text and len(text) <= MESSAGE_LIMIT.size:
                 blocks += [(sha, True, block) for block in read_note(decode_document(text))]
     declaring = {sha for sha, _, _ in blocks}
-    paths = paths_of(repo, [commit for commit in commits if commit.sha in declaring])
+    paths = find_paths(repo, [commit for commit in commits if commit.sha in declaring])
     return [
         declare(block, sha=sha, source="note" if is_note else "commit", paths=paths.get(sha, ()))
         for sha, is_note, block in blocks
@@ -319,7 +319,7 @@ def _scan(repo: Repository, shas: Sequence[str]) -> list[Declaration]:
 
 def _list_facts(repo: Repository, declarations: Iterable[Declaration]) -> set[tuple[object, ...]]:
     # Notes that several clones have edited are merged, and then equal no one text.
-    has_one_text = len(notes_tips(repo)) < 2
+    has_one_text = len(list_notes_tips(repo)) < 2
     # What a partial clone can tell of paths depends on what it had fetched at the time.
     has_paths = not repo.is_partial
     return {

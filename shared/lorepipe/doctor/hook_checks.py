@@ -18,7 +18,7 @@ from typing import NamedTuple
 import msgspec
 
 from lorepipe.briefing import brief
-from lorepipe.cli.sandbox import sandbox
+from lorepipe.cli.sandbox import open_sandbox
 from lorepipe.doctor import probe
 from lorepipe.doctor.probe import (
     Exit,
@@ -137,7 +137,7 @@ def check_hosts(repo: Repository) -> Iterator[Finding]:
 def check_git_hooks(repo: Repository) -> Iterator[Finding]:
     """Check that git would run each of our hooks, and run those that have a trial."""
     install = partial(git_hooks.install, repo)
-    for check in git_hooks.status(repo):
+    for check in git_hooks.check_hooks(repo):
         name = f"git-hook:{check.name}"
         if check.status != "fail" and check.name in TRIALS:
             try:
@@ -204,7 +204,7 @@ def _find_sample(repo: Repository) -> SampleFile | None:
 @contextmanager
 def _make_sample() -> Iterator[SampleFile]:
     """Make a scratch repository with one record, for a project that has none yet."""
-    with sandbox() as box:
+    with open_sandbox() as box:
         box.commit(_MADE_UP, {"sample.txt": "sample\n"})
         repo = Repository(box.git.directory, inherit_location=False)
         yield SampleFile(repo, "sample.txt", ["r-doctor"])

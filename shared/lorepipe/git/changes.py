@@ -11,7 +11,7 @@ from msgspec import Struct
 from lorepipe.files import scratch_file
 from lorepipe.git.commits import Commit
 from lorepipe.git.objects import head_or_empty_tree
-from lorepipe.git.repository import Git, Repository, lines
+from lorepipe.git.repository import Git, Repository, encode_lines
 from lorepipe.text import decode_path
 
 _LETTERS = bytes.maketrans(b"abfnrtv", b"\a\b\f\n\r\t\v")
@@ -24,7 +24,7 @@ _RAW = ("--raw", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
 _FOLDER_MODE, _SUBMODULE_MODE = "040000", "160000"
 
 
-class Change(Struct, gc=False):
+class TreeChange(Struct, gc=False):
     """What a commit did to one path."""
 
     status: str
@@ -48,7 +48,7 @@ class Changes:
         _, *parts = re.split(rb"\n([0-9a-f]++)(?=\n)", b"\n" + listing)
         self._rows = dict(zip(map(bytes.decode, parts[0::2]), parts[1::2], strict=True))
 
-    def of(self, sha: str, matching: re.Pattern[bytes] | None = None) -> list[Change]:
+    def of(self, sha: str, matching: re.Pattern[bytes] | None = None) -> list[TreeChange]:
         """List a commit's changes, or only those in whose row of the listing a pattern is found."""
         rows = self._rows.get(sha, b"").split(b"\n")
         return [_parse(row) for row in filter(matching and matching.search, rows) if row]
@@ -102,7 +102,7 @@ class Background:
         self._started = process, answer
 
 
-def changes(git: Git, shas: Sequence[str]) -> Changes:
+def list_changes(git: Git, shas: Sequence[str]) -> Changes:
     """List what each commit changed; for a merge, the paths that differ from every parent.
 
     A rename is listed as a deletion and an addition.
@@ -110,7 +110,7 @@ def changes(git: Git, shas: Sequence[str]) -> Changes:
     return Changes(_diff_tree(git, shas, *_PLAIN))
 
 
-def changes_from_first_parent(git: Git, commits: Sequence[tuple[str, str | None]]) -> Changes:
+def list_changes_from_first_parent(git: Git, commits: Sequence[tuple[str, str | None]]) -> Changes:
     """List how each commit differs from the parent paired with it. No renames are detected."""
     requests = [f"{sha} {parent}" if parent else sha for sha, parent in commits]
     return Changes(_diff_tree(git, requests, "--no-renames"))
@@ -122,7 +122,7 @@ def start_changes(git: Git, shas: Sequence[str]) -> Background:
     return Background(git, [*_DIFF_TREE, "--name-status", *_PLAIN], _newest_first(shas))
 
 
-def with_renames(git: Git, commits: Sequence[Commit], *, exact: bool = False) -> Changes:
+def list_with_renames(git: Git, commits: Sequence[Commit], *, exact: bool = False) -> Changes:
     """List what each commit changed, with renames, and with folders except in merges.
 
     `exact` finds only unchanged files, and so needs no file's content.
@@ -135,35 +135,35 @@ def with_renames(git: Git, commits: Sequence[Commit], *, exact: bool = False) ->
     )
 
 
-def renames_between(git: Git, old: str, new: str, *, exact: bool = False) -> list[Change]:
+def list_renames_between(git: Git, old: str, new: str, *, exact: bool = False) -> list[TreeChange]:
     """List the changes from one commit to another, with renames and folders."""
     detect = ("-M100%" if exact else "-M", "-l5000")
     return Changes(_diff_tree(git, [f"{new} {old}"], "-t", *detect)).of(new)
 
 
-def covered_paths(
+def list_covered_paths(
     git: Git, commits: Sequence[Commit], known: Changes | None = None
 ) -> dict[str, list[str]]:
     """Return each commit's paths. A clean merge covers the paths that it brought in."""
-    known = known or changes(git, [commit.sha for commit in commits])
+    known = known or list_changes(git, [commit.sha for commit in commits])
     own = {commit.sha: known.of(commit.sha) for commit in commits}
     clean = [f"{c.sha} {c.parents[0]}" for c in commits if len(c.parents) > 1 and not own[c.sha]]
     brought = Changes(_diff_tree(git, clean, "--no-renames"))
     return {sha: [change.path for change in own[sha] or brought.of(sha)] for sha in own}
 
 
-def list_between(git: Git, old: str, new: str) -> list[Change]:
+def list_between(git: Git, old: str, new: str) -> list[TreeChange]:
     """List the files that differ between two commits or trees. No renames are detected."""
     return _parse_all(git.run("diff-tree", "-r", *_RAW, old, new, "--"))
 
 
-def list_committed(git: Git, commit: str) -> list[Change]:
+def list_committed(git: Git, commit: str) -> list[TreeChange]:
     """List the files in which a commit differs from its first parent."""
     sha, *parents = git.text("rev-list", "--no-walk", "--parents", commit, "--").split()
-    return changes_from_first_parent(git, [(sha, parents[0] if parents else None)]).of(sha)
+    return list_changes_from_first_parent(git, [(sha, parents[0] if parents else None)]).of(sha)
 
 
-def list_staged(repo: Repository) -> list[Change]:
+def list_staged(repo: Repository) -> list[TreeChange]:
     """List the staged files. In a hook, these are what the commit will hold."""
     cached = ("diff-index", "--cached", "--ita-invisible-in-index")
     return _parse_all(repo.run(*cached, *_RAW, head_or_empty_tree(repo), "--"))
@@ -183,14 +183,14 @@ def _diff_tree(git: Git, requests: Sequence[str], *options: str) -> bytes:
 
 def _newest_first(requests: Sequence[str]) -> bytes:
     """Encode requests in reverse, since git then finds more of the trees in its cache."""
-    return lines(reversed(requests))
+    return encode_lines(reversed(requests))
 
 
-def _parse_all(rows: bytes) -> list[Change]:
+def _parse_all(rows: bytes) -> list[TreeChange]:
     return [_parse(row) for row in rows.split(b"\n") if row]
 
 
-def _parse(row: bytes) -> Change:
+def _parse(row: bytes) -> TreeChange:
     """Parse one row: a colon a parent, the modes, the ids, the status and the names.
 
     A row without ids starts at the status.
@@ -199,9 +199,9 @@ def _parse(row: bytes) -> Change:
     path = _name(names.pop())
     sources = [old for old in dict.fromkeys(map(_name, names)) if old != path] if names else []
     if not (parents := facts.count(b":")):
-        return Change(facts.decode(), path, sources)
+        return TreeChange(facts.decode(), path, sources)
     *columns, status = facts[parents:].decode().split(" ")
-    return Change(
+    return TreeChange(
         status=status.rstrip("0123456789"),
         path=path,
         sources=sources,

@@ -9,15 +9,11 @@ from lorepipe.git.objects import Blobs as Blobs
 from lorepipe.git.objects import Listing as Listing
 from lorepipe.git.objects import read_blobs as read_blobs
 from lorepipe.git.repository import Git
-from lorepipe.git.repository import lines as lines
+from lorepipe.git.repository import encode_lines as lines
 from lorepipe.git.revisions import Range as Range
-from lorepipe.git.revisions import branch_tips as branch_tips
 from lorepipe.git.revisions import find_trunk as find_trunk
 from lorepipe.git.revisions import resolve_range as resolve_range
 from lorepipe.git.revisions import resolve_revisions as resolve_revisions
-from lorepipe.git.revisions import shallow_edge as shallow_edge
-from lorepipe.git.revisions import sides_of_rewrite as sides_of_rewrite
-from lorepipe.git.revisions import squashed_range as squashed_range
 from lorepipe.text import decode
 
 # Git ends a message at its first NUL, so no field can hold one.
@@ -67,7 +63,7 @@ def read_commits(git: Git, shas: Sequence[str]) -> list[Commit]:
     return list(_parse([listing]))
 
 
-def existing_commits(git: Git, names: Sequence[str]) -> dict[str, str]:
+def find_commits(git: Git, names: Sequence[str]) -> dict[str, str]:
     """Map each of `names` that is a commit here to its full id."""
     if not names:
         return {}

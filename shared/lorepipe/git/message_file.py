@@ -12,7 +12,7 @@ _AUTO_MARKS = "#;@!$%^&|:"
 _SPACE = " \t\r"
 
 
-class Stored(NamedTuple):
+class StoredMessage(NamedTuple):
     """A message as git will store it."""
 
     text: str
@@ -20,9 +20,9 @@ class Stored(NamedTuple):
     """For each line of `text`, its number in the file."""
 
 
-def stored_message(content: str, config: Config, limit: Limit | None = None) -> Stored:
+def clean_message(content: str, config: Config, limit: Limit | None = None) -> StoredMessage:
     """Return the message as it will be after `commit.cleanup` and any scissors line."""
-    mark = comment_mark(content, config)
+    mark = find_comment_mark(content, config)
     mode = _cleanup_mode(config)
     text = _above_scissors(content, mark) if is_cut(content, config) else content
     kept: list[str] = []
@@ -37,7 +37,7 @@ def stored_message(content: str, config: Config, limit: Limit | None = None) -> 
                 limit.check(size, "the message")
             kept.append(line)
             numbers.append(number)
-    return Stored("\n".join(kept), numbers)
+    return StoredMessage("\n".join(kept), numbers)
 
 
 def is_cut(content: str, config: Config) -> bool:
@@ -45,7 +45,7 @@ def is_cut(content: str, config: Config) -> bool:
 
     A hook cannot see git's flags, so this goes by the config and by what git wrote in the file.
     """
-    mark = comment_mark(content, config)
+    mark = find_comment_mark(content, config)
     _, scissors, below = f"\n{content}".rpartition(f"\n{mark}{_CUT}")
     if not scissors or config.flag("commit.verbose"):
         return bool(scissors)
@@ -61,7 +61,7 @@ def insert_trailers(content: str, block: str, config: Config, *, joins_last: boo
 
     `joins_last` adds it to the last paragraph, for one that already holds trailers.
     """
-    mark = comment_mark(content, config)
+    mark = find_comment_mark(content, config)
     lines = _above_scissors(content, mark).split("\n")
     while lines and (lines[-1].startswith(mark) or not lines[-1].strip(_SPACE)):
         lines.pop()
@@ -74,7 +74,7 @@ def insert_trailers(content: str, block: str, config: Config, *, joins_last: boo
     return f"{message}\n{added}{rest}"
 
 
-def comment_mark(content: str, config: Config) -> str:
+def find_comment_mark(content: str, config: Config) -> str:
     """Return what starts a comment line in this message file."""
     names = [key for key in config if key in ("core.commentchar", "core.commentstring")]
     mark = (config.get(names[-1]) if names else None) or "#"

@@ -26,17 +26,17 @@ def refspec_stamp(repo: Repository) -> str:
     return State.NOTES_REFSPEC.under(repo.common_dir)
 
 
-def notes_tips(repo: Repository) -> list[str]:
+def list_notes_tips(repo: Repository) -> list[str]:
     """Return the commits of all the notes refs, ours first if we have one."""
     tracking = (ref for ref in repo.refs if ref.startswith(_TRACKING))
     refs = [NOTES_REF, *(ref for ref in tracking if ref.endswith("/commitlore"))]
     return list(dict.fromkeys(repo.refs[ref] for ref in refs if ref in repo.refs))
 
 
-def unfetched_notes(repo: Repository) -> Gap | None:
+def check_notes_fetched(repo: Repository) -> Gap | None:
     """Return a gap if there are remotes, and none was ever asked for its notes."""
     remotes = repo.config.subsections("remote", "url")
-    if not remotes or notes_tips(repo) or any(_was_asked(repo, remote) for remote in remotes):
+    if not remotes or list_notes_tips(repo) or any(_was_asked(repo, remote) for remote in remotes):
         return None
     from shlex import quote
 

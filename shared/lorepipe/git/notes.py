@@ -6,11 +6,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from lorepipe.git.changes import changes
+from lorepipe.git.changes import list_changes
 from lorepipe.git.commits import Commit, walk
 from lorepipe.git.note_refs import NOTES_REF as NOTES_REF
 from lorepipe.git.note_refs import fetch_refspec as fetch_refspec
-from lorepipe.git.note_refs import notes_tips as notes_tips
 from lorepipe.git.note_refs import refspec_stamp as refspec_stamp
 from lorepipe.git.note_refs import tracking_ref as tracking_ref
 from lorepipe.git.objects import read_blobs
@@ -41,17 +40,17 @@ class NoteFile(NamedTuple):
 
 def list_notes(git: Git, tip: str | None) -> dict[str, str]:
     """Map each annotated commit to its note's blob."""
-    return {sha: note.blob for sha, note in note_paths(git, tip).items()}
+    return {sha: note.blob for sha, note in list_note_files(git, tip).items()}
 
 
-def note_paths(git: Git, tip: str | None) -> dict[str, NoteFile]:
+def list_note_files(git: Git, tip: str | None) -> dict[str, NoteFile]:
     """Map each annotated commit to its note's file."""
     listing = git.text("ls-tree", "-r", "--full-tree", tip) if tip else ""
     entries = (line.split(maxsplit=3) for line in listing.splitlines())
     return {sha: NoteFile(path, blob) for _, _, blob, path in entries if (sha := _annotated(path))}
 
 
-def note_versions(git: Git, tips: Sequence[str]) -> dict[str, Versions]:
+def list_note_versions(git: Git, tips: Sequence[str]) -> dict[str, Versions]:
     """Return the versions of every note that any of the tips holds."""
     if not tips:
         return {}
@@ -68,11 +67,11 @@ def note_versions(git: Git, tips: Sequence[str]) -> dict[str, Versions]:
     return versions
 
 
-def edits(git: Git, tips: Sequence[str], known: Sequence[str]) -> Iterator[tuple[str, Commit]]:
+def list_edits(git: Git, tips: Sequence[str], known: Sequence[str]) -> Iterator[tuple[str, Commit]]:
     """Yield each annotated commit with each commit of the notes' history that changed its note."""
     history = walk(git, tips, known) if tips else iter(())
     while batch := list(islice(history, 5000)):
-        changed = changes(git, [commit.sha for commit in batch])
+        changed = list_changes(git, [commit.sha for commit in batch])
         for commit in batch:
             listed = changed.of(commit.sha)
             # Git moves notes into subfolders as they grow in number, which is no edit.
@@ -88,7 +87,7 @@ def edit_notes(git: Git, shas: Collection[str], edit: Edit, reason: str) -> list
     """
     for attempts_left in reversed(range(_ATTEMPTS)):
         tip = read_ref(git, NOTES_REF)
-        held = note_paths(git, tip)
+        held = list_note_files(git, tip)
         texts = read_blobs(git, [held[sha].blob for sha in shas if sha in held])
         before = {sha: texts[held[sha].blob] if sha in held else None for sha in shas}
         changed = {sha: new for sha, old in before.items() if (new := edit(sha, old)) != old}
@@ -112,7 +111,7 @@ def commit_notes(
     ref: str = NOTES_REF,
 ) -> None:
     """Commit these changes to the first parent's notes. Fails unless `ref` only moves forward."""
-    held = note_paths(git, parents[0] if parents else None)
+    held = list_note_files(git, parents[0] if parents else None)
     header = f"commit {ref}\nauthor {_ident(git, 'AUTHOR')}\ncommitter {_ident(git, 'COMMITTER')}\n"
     script = [header.encode(), _data(f"{reason}\n".encode())]
     script += (f"{'merge' if n else 'from'} {sha}\n".encode() for n, sha in enumerate(parents))

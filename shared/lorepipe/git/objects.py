@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import IO
 
-from lorepipe.git.repository import Git, GitError, Repository, lines
+from lorepipe.git.repository import Git, GitError, Repository, encode_lines
 from lorepipe.text import decode_path, encode_path
 
 _LS_TREE = ("ls-tree", "-z", "-t", "--name-only", "--full-tree")
@@ -17,7 +17,7 @@ _MOST_QUESTIONS = 8  # A hook asks fewer. Whoever asks more is better served by 
 
 def read_blobs(git: Git, ids: Sequence[str]) -> dict[str, bytes]:
     """Return each object's content, by the name it was asked for. Missing ones are left out."""
-    output = git.run("cat-file", "--batch", stdin=lines(ids)) if ids else b""
+    output = git.run("cat-file", "--batch", stdin=encode_lines(ids)) if ids else b""
     blobs, start = {}, 0
     for name in ids:
         body = output.index(b"\n", start) + 1

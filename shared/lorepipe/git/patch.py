@@ -18,7 +18,7 @@ from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.git.changes import unquote
 from lorepipe.git.objects import head_or_empty_tree
 from lorepipe.git.repository import Git, GitError, Repository
-from lorepipe.git.revisions import shallow_edge
+from lorepipe.git.revisions import read_shallow_edge
 from lorepipe.text import decode, decode_document, decode_path
 from lorepipe.wire import Gap
 
@@ -140,7 +140,7 @@ def commit_changes(repo: Repository, shas: Sequence[str]) -> Changes:
     """Return each commit's changes. For a merge, those that differ from every parent."""
     changes = Changes()
     # Git would show such a commit as adding every file.
-    if parentless := shallow_edge(repo).intersection(shas):
+    if parentless := read_shallow_edge(repo).intersection(shas):
         detail = f"this shallow clone lacks the parent of {min(parentless)[:12]}, so its change"
         changes.gaps.append(Gap("shallow-clone", f"{detail} is unknown; run git fetch --unshallow"))
     wanted = [sha for sha in shas if sha not in parentless]

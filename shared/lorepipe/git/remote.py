@@ -13,7 +13,7 @@ from typing import NamedTuple
 from lorepipe.errors import LorepipeError
 from lorepipe.files import scratch_file
 from lorepipe.git.objects import list_missing
-from lorepipe.git.repository import Repository, ending, lines
+from lorepipe.git.repository import Repository, describe_exit, encode_lines
 from lorepipe.text import decode
 
 _NO_TERMINAL = {"GIT_TERMINAL_PROMPT": "0"}
@@ -49,7 +49,7 @@ class RejectedError(TransportError):
     """The remote answered a push, and did not take it."""
 
 
-class Manner(NamedTuple):
+class TransportOptions(NamedTuple):
     """How long each exchange with the remote may take, and how it may ask for a password."""
 
     timeout: float | None = 30
@@ -60,7 +60,7 @@ class Manner(NamedTuple):
 class Remote:
     """A remote that the repository's config names."""
 
-    def __init__(self, repo: Repository, name: str, manner: Manner) -> None:
+    def __init__(self, repo: Repository, name: str, manner: TransportOptions) -> None:
         known = repo.config.subsections("remote", "url")
         if name not in known:
             fix = f"name one of {', '.join(known)}" if known else "add it with git remote add"
@@ -76,13 +76,13 @@ class Remote:
 
     def fetch(self, wanted: Sequence[str]) -> None:
         """Fetch the objects of these refs or ids, and move no ref."""
-        self._run([*_FETCH, "--", self.name], lines(wanted))
+        self._run([*_FETCH, "--", self.name], encode_lines(wanted))
 
     def fill_in(self, tip: str) -> None:
         """Fetch what a partial clone lacks of this history."""
         if missing := list_missing(self._repo, [tip]):
             blind = ("-c", "fetch.negotiationAlgorithm=noop")  # Or it assumes that we have them.
-            self._run([*blind, *_FETCH, "--", self.name], lines(missing))
+            self._run([*blind, *_FETCH, "--", self.name], encode_lines(missing))
 
     def push(self, commit: str, ref: str) -> None:
         """Push a commit to a ref, never with force."""
@@ -127,7 +127,9 @@ class Remote:
             stderr.seek(0)
             answer = decode(stdout.read())
             if process.returncode:
-                raise self._failure(answer, decode(stderr.read()) or ending(process.returncode))
+                raise self._failure(
+                    answer, decode(stderr.read()) or describe_exit(process.returncode)
+                )
             return answer
 
     def _kill(self, process: "subprocess.Popen[bytes]") -> None:
@@ -153,12 +155,12 @@ class Remote:
 def is_dry_run() -> bool:
     """Whether a `git push --dry-run` is among our parent processes. Git tells no hook."""
     for command in _ancestors():
-        if (arguments := push_arguments(command)) is not None:
+        if (arguments := find_push_arguments(command)) is not None:
             return asks_for_dry_run(arguments)
     return False
 
 
-def push_arguments(command: Sequence[str]) -> list[str] | None:
+def find_push_arguments(command: Sequence[str]) -> list[str] | None:
     """Return the arguments of a `git push` command line, or None for any other command."""
     words = iter(command)
     program = os.path.basename(next(words, "")).removesuffix(".exe")

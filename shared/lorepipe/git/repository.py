@@ -73,7 +73,7 @@ class Running:
 
     def failure(self, stderr: bytes) -> GitError:
         """Make an error of the line of `stderr` that names the cause."""
-        lines = decode(stderr).splitlines() or [ending(self.process.returncode)]
+        lines = decode(stderr).splitlines() or [describe_exit(self.process.returncode)]
         # Advice follows the cause. A fatal line that follows a failed write only sums it up.
         errors = [line for line in lines if line.startswith("error: ")]
         fatal = [line for line in lines if line.startswith("fatal: ")]
@@ -288,14 +288,14 @@ class Repository(Git):
         return os.path.normpath(os.path.join(self.directory, path))
 
 
-def ending(status: int) -> str:
+def describe_exit(status: int) -> str:
     """Describe a signal or an exit code, for a git that failed without a message."""
     import signal
 
     return (signal.strsignal(-status) if status < 0 else None) or f"exit code {status}"
 
 
-def lines(names: Iterable[str]) -> bytes:
+def encode_lines(names: Iterable[str]) -> bytes:
     """Encode names one a line, as input for a `--stdin` or `--batch` command."""
     return encode_path("".join(f"{name}\n" for name in names))
 

@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from lorepipe.errors import LorepipeError
-from lorepipe.git.repository import TRUNK_REFS, Git, GitError, Repository, lines
+from lorepipe.git.repository import TRUNK_REFS, Git, GitError, Repository, encode_lines
 from lorepipe.wire import Gap
 
 _FULL_ID_LENGTHS = (40, 64)
@@ -160,13 +160,13 @@ def find_in_reflog(git: Git, words: str) -> str | None:
     return git.text("log", *search, "--format=%H", "HEAD", "--") or None
 
 
-def next_parents(repo: Repository) -> list[str]:
+def list_next_parents(repo: Repository) -> list[str]:
     """Return the parents that the next commit will have: HEAD, and whatever is being merged."""
     merged = map(repo.find_commit, repo.read_state("MERGE_HEAD").split())
     return list(filter(None, [repo.head, *merged]))
 
 
-def branch_tips(repo: Repository) -> list[str]:
+def list_branch_tips(repo: Repository) -> list[str]:
     """Return HEAD and the commit of every branch, remote branch and tag."""
     refs = ("--branches", "--remotes", "--tags", *filter(None, [repo.head]))
     return repo.text("rev-list", "--no-walk", *refs, "--").split()
@@ -181,7 +181,7 @@ def find_trunk(repo: Repository) -> str | None:
     return next((name for name, ref in TRUNK_REFS.items() if ref in repo.refs), None)
 
 
-def shallow_edge(repo: Repository) -> set[str]:
+def read_shallow_edge(repo: Repository) -> set[str]:
     """Return the commits whose parents a shallow clone lacks."""
     if not repo.is_shallow:
         return set()
@@ -209,13 +209,13 @@ def resolve_range(repo: Repository, text: str) -> Range:
     else:
         base = repo.commit(start or "HEAD")
     commits = list_commits(repo, [tip], [base], oldest_first=True) if base else [tip]
-    if repo.is_shallow and not shallow_edge(repo).isdisjoint(commits):
+    if repo.is_shallow and not read_shallow_edge(repo).isdisjoint(commits):
         detail = f"{text} reaches past the end of this shallow clone; run git fetch --unshallow"
         gaps.append(Gap("shallow-range", detail))
     return Range(tip, commits, gaps)
 
 
-def squashed_range(repo: Repository, text: str) -> Range:
+def resolve_squashed_range(repo: Repository, text: str) -> Range:
     """Resolve `A..B`, or `COMMIT^!` for one commit, which may be a merge or a root."""
     if text.endswith(_ALONE):
         sha = repo.commit(text.removesuffix(_ALONE))
@@ -227,9 +227,9 @@ def squashed_range(repo: Repository, text: str) -> Range:
     return found
 
 
-def sides_of_rewrite(repo: Repository, old: str, new: str) -> tuple[Range, Range]:
+def resolve_rewrite(repo: Repository, old: str, new: str) -> tuple[Range, Range]:
     """Resolve a rewrite's two sides. A bare tip means the commits that the other lacks."""
-    ranges = {text: squashed_range(repo, text) for text in (old, new) if _is_range(text)}
+    ranges = {text: resolve_squashed_range(repo, text) for text in (old, new) if _is_range(text)}
     before, after = (ranges[t].tip if t in ranges else repo.commit(t) for t in (old, new))
     return (
         ranges.get(old) or resolve_range(repo, f"{after}..{before}"),
@@ -288,5 +288,5 @@ def _rev_list(git: Git, tips: Iterable[str], hidden: Iterable[str], *options: st
     """Run `rev-list`. Revisions go by stdin, since there may be more than fit a command line."""
     if not (wanted := list(tips)):
         return "0" if "--count" in options else ""
-    revisions = lines([*wanted, *(f"^{sha}" for sha in hidden)])
+    revisions = encode_lines([*wanted, *(f"^{sha}" for sha in hidden)])
     return git.run("rev-list", *options, "--stdin", "--", stdin=revisions).decode()

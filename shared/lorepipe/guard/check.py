@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from msgspec import Struct
 
 from lorepipe import wire
-from lorepipe.git.commits import Commit, existing_commits, read_commits
+from lorepipe.git.commits import Commit, find_commits, read_commits
 from lorepipe.git.patch import FilePatch
 from lorepipe.guard.proposal import Proposal
 from lorepipe.guard.rulebook import THRESHOLD, Rulebook, RulingHit
 from lorepipe.history.memory import Memory
 from lorepipe.history.query import narrow, records_for_paths
 from lorepipe.protocol.keys import split_ruling, values
-from lorepipe.protocol.records import Ruling
+from lorepipe.protocol.records import RuledOut
 from lorepipe.protocol.screen import shown
 from lorepipe.protocol.secrets import mask
 from lorepipe.protocol.values import ROOT, Tripwire, overlapping, parse_moment
@@ -147,7 +147,7 @@ class _Chronology:
     def __init__(self, memory: Memory, names: set[str]) -> None:
         """Look up the commits that will be asked about, named as the proposal writes them."""
         self._memory = memory
-        shas = existing_commits(memory.repo, sorted(names))
+        shas = find_commits(memory.repo, sorted(names))
         found = {commit.sha: commit for commit in read_commits(memory.repo, list(shas.values()))}
         self._commits = {name: found[sha] for name, sha in shas.items()}
 
@@ -203,7 +203,7 @@ class _Comparison:
         """List tripped tripwires, then revived rulings, best first and once a commit each."""
         hits = list(self._hits(threshold)) if self._book.count else []
         records = self._book.records({hit.ruling for hit in hits})
-        best: dict[tuple[Ruling, str | None], Match] = {}
+        best: dict[tuple[RuledOut, str | None], Match] = {}
         for hit in hits:
             if record := records.get(hit.ruling):
                 match = _build_line(Match, hit, record, self._score(hit, record))

@@ -63,7 +63,7 @@ class Judge(Struct):
             if meaning := model.open_model(self.repo):
                 meaning.allow(self.timeout * _EMBEDDING_SHARE)
         except LorepipeError as error:
-            lines.append(model.words_only(error))
+            lines.append(model.make_unusable_gap(error))
         for commit in dict.fromkeys(file.commit for file in proposal.files) or [None]:
             own = [m for m in matches if m.commit == commit and m.basis != "tripwire"]
             if failure:

@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from lorepipe.errors import LorepipeError
-from lorepipe.git.commits import Range, find_trunk, resolve_range
 from lorepipe.git.patch import (
     Changes,
     FilePatch,
@@ -13,6 +12,7 @@ from lorepipe.git.patch import (
     uncommitted_changes,
 )
 from lorepipe.git.repository import Repository
+from lorepipe.git.revisions import Range, find_trunk, resolve_range
 from lorepipe.wire import Gap
 
 _EMPTY = " (nothing to check)"

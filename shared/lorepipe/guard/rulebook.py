@@ -12,7 +12,7 @@ from lorepipe.history.query import regrade
 from lorepipe.history.rulings import Concordance, may_quote
 from lorepipe.protocol.fold import in_force
 from lorepipe.protocol.keys import split_ruling
-from lorepipe.protocol.records import Ruling, rulings_in
+from lorepipe.protocol.records import RuledOut, list_rulings
 from lorepipe.wire import Record
 
 THRESHOLD = 0.5
@@ -29,7 +29,7 @@ class Frequency(NamedTuple):
 class RulingHit(Struct, kw_only=True):
     """What a scorer found: a ruling, how strongly the proposal revives it, and where."""
 
-    ruling: Ruling
+    ruling: RuledOut
     score: float
     signals: list[str]
     distant_score: float | None = None
@@ -47,10 +47,10 @@ class Rulebook:
 
     def __init__(
         self,
-        rulings: Iterable[Ruling],
+        rulings: Iterable[RuledOut],
         fetch: Callable[[Collection[str]], Sequence[Record]],
         *,
-        background: Iterable[Ruling] = (),
+        background: Iterable[RuledOut] = (),
         forbidding: Collection[str] = (),
     ) -> None:
         """Hold `rulings`. The `background` ones cannot match, but count in word frequencies."""
@@ -71,13 +71,13 @@ class Rulebook:
         """Hold only these records' rulings, with word frequencies from all of `memory`'s."""
         background = memory.rulings() if memory else []
         stemmed = {(r.ref, r.alternative, r.reason): r for r in background}
-        rulings: list[Ruling] = []
+        rulings: list[RuledOut] = []
         for record in records:
             keys = [(record.ref, *split_ruling(value)) for value in record.values("Ruled-out")]
             if all(key in stemmed for key in keys):
                 rulings += (stemmed[key] for key in keys)
             else:
-                rulings += rulings_in(record.ref, record.trailers)
+                rulings += list_rulings(record.ref, record.trailers)
 
         def fetch(refs: Collection[str]) -> list[Record]:
             return regrade([record for record in records if record.ref in refs], memory)
@@ -90,7 +90,7 @@ class Rulebook:
         )
 
     @cached_property
-    def rulings(self) -> list[Ruling]:
+    def rulings(self) -> list[RuledOut]:
         """Every ruling that can match. Reading them all is slow in a long history."""
         return list(self._own.values())
 
@@ -100,7 +100,7 @@ class Rulebook:
         return len(self._own)
 
     @cached_property
-    def corpus(self) -> list[Ruling]:
+    def corpus(self) -> list[RuledOut]:
         """The rulings that word frequencies are counted over."""
         return list((self._background | self._own).values())
 
@@ -116,19 +116,19 @@ class Rulebook:
     def frequencies(self, terms: Collection[str]) -> dict[str, Frequency]:
         return {term: self.frequency(term) for term in terms}
 
-    def of_refs(self, refs: Collection[str]) -> list[Ruling]:
+    def of_refs(self, refs: Collection[str]) -> list[RuledOut]:
         return [ruling for ruling in self.rulings if ruling.ref in refs]
 
-    def holding(self, terms: Collection[str], at_least: int = 1) -> list[Ruling]:
+    def holding(self, terms: Collection[str], at_least: int = 1) -> list[RuledOut]:
         """Find the rulings whose alternatives hold `at_least` so many of `terms`."""
         held = Counter(ruling for term in terms for ruling in self._by_term.get(term, ()))
         return [ruling for ruling, count in held.items() if count >= at_least]
 
-    def quoting(self, terms: Collection[str]) -> list[Ruling]:
+    def quoting(self, terms: Collection[str]) -> list[RuledOut]:
         """Find the rulings whose alternatives hold one of `terms` and may quote code."""
         return [ruling for ruling in self.holding(terms) if may_quote(ruling.alternative)]
 
-    def records(self, rulings: Collection[Ruling]) -> dict[Ruling, Record]:
+    def records(self, rulings: Collection[RuledOut]) -> dict[RuledOut, Record]:
         """Map each ruling to its record, if that is in force and may be quoted."""
         holders: dict[tuple[str, str], Record] = {}
         for record in self._quotable({ruling.ref for ruling in rulings}):
@@ -147,7 +147,7 @@ class Rulebook:
         return Counter(alternatives.split()), Counter(reasons.split())
 
     @cached_property
-    def _by_term(self) -> dict[str, list[Ruling]]:
+    def _by_term(self) -> dict[str, list[RuledOut]]:
         found = defaultdict(list)
         for ruling in self.rulings:
             for term in ruling.terms.split():
@@ -170,11 +170,11 @@ class _IndexedRulebook(Rulebook):
         self.size = self.count = memory.ask(lambda view: view.concordance.count())
 
     @cached_property
-    def rulings(self) -> list[Ruling]:
+    def rulings(self) -> list[RuledOut]:
         return self._read(Concordance.rulings)
 
     @cached_property
-    def corpus(self) -> list[Ruling]:
+    def corpus(self) -> list[RuledOut]:
         return self.rulings
 
     def frequency(self, term: str) -> Frequency:
@@ -186,16 +186,16 @@ class _IndexedRulebook(Rulebook):
             self._frequencies |= {term: Frequency(*counts) for term, counts in counted.items()}
         return {term: self._frequencies[term] for term in terms}
 
-    def of_refs(self, refs: Collection[str]) -> list[Ruling]:
+    def of_refs(self, refs: Collection[str]) -> list[RuledOut]:
         return self._read(lambda index: index.of_refs(refs))
 
-    def holding(self, terms: Collection[str], at_least: int = 1) -> list[Ruling]:
+    def holding(self, terms: Collection[str], at_least: int = 1) -> list[RuledOut]:
         return self._read(lambda index: index.holding(terms, at_least))
 
-    def quoting(self, terms: Collection[str]) -> list[Ruling]:
+    def quoting(self, terms: Collection[str]) -> list[RuledOut]:
         return self._read(lambda index: index.quoting(terms))
 
-    def _read(self, question: Callable[[Concordance], list[Ruling]]) -> list[Ruling]:
+    def _read(self, question: Callable[[Concordance], list[RuledOut]]) -> list[RuledOut]:
         """Query the index, reusing rulings already read, since they compare by identity."""
         found = self._memory.ask(lambda view: question(view.concordance))
         return [self._own.setdefault((one.ref, one.alternative), one) for one in found]

@@ -19,7 +19,7 @@ from lorepipe.guard.alternative import (
 )
 from lorepipe.guard.packages import is_standard
 from lorepipe.guard.rulebook import THRESHOLD, Rulebook, RulingHit
-from lorepipe.protocol.records import Ruling
+from lorepipe.protocol.records import RuledOut
 
 _RARE = 5  # A word in more alternatives and reasons than this is common in this project.
 _WEAK = 0.45  # Keeps what may be chance under the threshold.
@@ -82,7 +82,7 @@ class _Prefilter:
         self._sayable = self._present.union(*in_paths)
         self._may_start_package = cache(self._starts_package)
 
-    def rulings(self, floor: float) -> list[Ruling]:
+    def rulings(self, floor: float) -> list[RuledOut]:
         """Find the rulings that may score `floor`: a superset of what `_Scorer` would accept."""
         names = {name + end for name in self._change.packages for end in ("", "db", "ql", "js")}
         names |= {
@@ -100,12 +100,12 @@ class _Prefilter:
         ]
         return list(dict.fromkeys(found))
 
-    def _has_words_together(self, ruling: Ruling) -> bool:
+    def _has_words_together(self, ruling: RuledOut) -> bool:
         """Whether the ruling's words, one of them new, are on neighbouring lines."""
         found_words = self._present.intersection(ruling.terms.split())
         return not self._new.isdisjoint(found_words) and self._change.are_together(found_words)
 
-    def _may_be_spelled(self, ruling: Ruling) -> bool:
+    def _may_be_spelled(self, ruling: RuledOut) -> bool:
         """Whether the change may hold the ruling's quote, its package or many of its words."""
         if len(self._sayable.intersection(ruling.terms.split())) >= _MANY:
             return True
@@ -127,7 +127,7 @@ def _group_by_commit(files: Sequence[FilePatch]) -> Iterator[tuple[str | None, C
     return ((commit, CodeChange(own)) for commit, own in by_commit.items())
 
 
-def _as_hit(ruling: Ruling, found: list[_Evidence], commit: str | None) -> RulingHit:
+def _as_hit(ruling: RuledOut, found: list[_Evidence], commit: str | None) -> RulingHit:
     best = max(found, key=lambda each: (each.counts_anywhere and each.score >= THRESHOLD, each[0]))
     return RulingHit(
         ruling=ruling,

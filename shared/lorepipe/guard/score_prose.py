@@ -18,7 +18,7 @@ from lorepipe.guard import negation
 from lorepipe.guard.cues import CUE_TERMS
 from lorepipe.guard.negation import StatedWord
 from lorepipe.guard.rulebook import Rulebook, RulingHit
-from lorepipe.protocol.records import Ruling
+from lorepipe.protocol.records import RuledOut
 
 _FOCUS = 0.4  # The part of the agreement that depends on the sentence being about little else.
 _MENTION = 0.4  # What a word is worth when it is only documented, displayed or tested.
@@ -90,7 +90,7 @@ class _Statement:
         self._asked = {s.word.term: weights[s.word.term] for s in meant if not s.refused}
         self._weigh_piece = cache(self._piece_weight)
 
-    def could_reach(self, ruling: Ruling, needed: float) -> bool:
+    def could_reach(self, ruling: RuledOut, needed: float) -> bool:
         """Whether the agreement may reach `needed`. Far cheaper than computing it."""
         if not ruling.alternative.isascii():
             return True
@@ -101,7 +101,7 @@ class _Statement:
             total += piece_total
         return said >= needed * total
 
-    def agreement(self, ruling: Ruling) -> tuple[float, list[str]]:
+    def agreement(self, ruling: RuledOut) -> tuple[float, list[str]]:
         """Score a ruling from -1 (its opposite) to 1, and list the words that agree."""
         wanted = _read_alternative(ruling.alternative)
         coverage, shared = self._coverage(ruling, wanted)
@@ -117,7 +117,9 @@ class _Statement:
             agreement *= _OTHER_ACTION
         return agreement, list(dict.fromkeys(one.word.text for one in shared))
 
-    def _coverage(self, ruling: Ruling, wanted: list[StatedWord]) -> tuple[float, list[StatedWord]]:
+    def _coverage(
+        self, ruling: RuledOut, wanted: list[StatedWord]
+    ) -> tuple[float, list[StatedWord]]:
         own_topics = {None, *negation.find_topics(ruling.terms.split()), *(w.topic for w in wanted)}
         total = agreed = 0.0
         shared: dict[str, StatedWord] = {}
@@ -137,7 +139,7 @@ class _Statement:
             agreed += _NEGATION * any(one.refused for one in shared.values())
         return agreed / (total or 1), list(shared.values())
 
-    def _focus(self, ruling: Ruling, shared: list[StatedWord]) -> float:
+    def _focus(self, ruling: RuledOut, shared: list[StatedWord]) -> float:
         """Measure how much of what the sentence asks for is in the ruling or its reason."""
         known = {*f"{ruling.terms} {ruling.reason_terms}".split(), *(s.word.term for s in shared)}
         terms = self._meant if any(one.refused for one in shared) else self._asked
@@ -182,11 +184,11 @@ def _read_alternative(alternative: str) -> list[StatedWord]:
     return negation.read(_simplify(alternative))
 
 
-def _is_action(first: StatedWord, ruling: Ruling) -> bool:
+def _is_action(first: StatedWord, ruling: RuledOut) -> bool:
     return first.token.endswith("ing") and ruling.alternative.lower().startswith(first.token)
 
 
-def _is_inflected(said: StatedWord, ruling: Ruling) -> bool:
+def _is_inflected(said: StatedWord, ruling: RuledOut) -> bool:
     """Whether the sentence uses another form of the word, which a name would not have."""
     written = {word.text.lower() for word in words(ruling.alternative)}
     return not said.refused and said.word.text.lower() not in written
@@ -199,7 +201,7 @@ def _read_sentences(text: str) -> Iterator[tuple[list[StatedWord], int]]:
             yield negation.read(sentence.text, following.text if following else ""), sentence.line
 
 
-def _find_cited(statement: _Statement, book: Rulebook) -> list[Ruling]:
+def _find_cited(statement: _Statement, book: Rulebook) -> list[RuledOut]:
     """Find the rulings of records cited by id, unless the sentence cites them to follow them."""
     named = book.of_refs({one.token for one in statement.said if not one.refused and not one.topic})
     followed = {ruling.ref for ruling in named if statement.agreement(ruling)[0] < 0}

@@ -7,12 +7,12 @@ from lorepipe.english.lexicon import FILLER, SYNONYMS
 from lorepipe.english.terms import words
 from lorepipe.guard.rulebook import Rulebook
 from lorepipe.history.memory import Memory
-from lorepipe.protocol.records import Ruling
+from lorepipe.protocol.records import RuledOut
 
 if TYPE_CHECKING:
     from lorepipe.search.embeddings import Meaning
 
-Ranking = list[tuple[Ruling, float, list[str]]]
+Ranking = list[tuple[RuledOut, float, list[str]]]
 
 
 _LENGTH_PULL = 0.4  # How far a long field is marked down, as BM25's b does.

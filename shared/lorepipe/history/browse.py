@@ -19,7 +19,9 @@ _REVERTS = "SELECT number FROM reverts WHERE target = (SELECT number FROM commit
 _LOSSES = "SELECT path, number FROM events WHERE kind = 'lost' AND path IN ({})"
 
 
-def logged(memory: Memory, commits: Iterable[list[str]], paths: Sequence[str]) -> Iterator[Record]:
+def list_in_log_order(
+    memory: Memory, commits: Iterable[list[str]], paths: Sequence[str]
+) -> Iterator[Record]:
     """Yield each record once, at the first of `commits` to declare it, narrowed by any `paths`."""
     wanted = None
     if paths:
@@ -37,7 +39,7 @@ def logged(memory: Memory, commits: Iterable[list[str]], paths: Sequence[str]) -
             return
 
 
-def story_of(memory: Memory, record: Record) -> Story:
+def build_story(memory: Memory, record: Record) -> Story:
     """Collect what surrounds a record: its commits, its links, and what its evidence cites."""
 
     def superseded(records: list[Record]) -> Iterable[str]:
@@ -74,30 +76,30 @@ def attach_chains(memory: Memory, records: Sequence[Record]) -> None:
         frontier = memory.by_refs(wanted)
         known |= {record.ref: record for record in frontier}
     for record in followers:
-        record.chain = [link_to(ref, known.get(ref)) for ref in _followed(record, known)]
+        record.chain = [build_link(ref, known.get(ref)) for ref in _followed(record, known)]
 
 
-def link_to(ref: str, record: Record | None) -> Link:
+def build_link(ref: str, record: Record | None) -> Link:
     """Summarise a record for another's chain. `record` is None if history does not hold it."""
     if record is None:
         return Link(ref)
     return Link(ref, record.sha, record.subject, record.trailers, record.lifecycle, record.trust)
 
 
-def stale_records(records: Sequence[Record]) -> list[Record]:
+def select_stale(records: Sequence[Record]) -> list[Record]:
     """Return the retired and flagged records, least certain first."""
     stale = (r for r in records if r.lifecycle != "active" or r.flags not in ([], ["recovered"]))
     return sorted(stale, key=_certainty)
 
 
-def sure_dangling_references(records: Sequence[Record], memory: Memory) -> Iterator[Violation]:
+def check_references(records: Sequence[Record], memory: Memory) -> Iterator[Violation]:
     """Yield the references that lead nowhere, unless a gap may hide a target."""
     if not any(gap.reason in _HIDING_GAPS for gap in memory.gaps):
         wanted = (ref for record in records for ref in referred_to(record))
-        yield from dangling_references(records, memory.refs_among(wanted))
+        yield from find_dangling_references(records, memory.refs_among(wanted))
 
 
-def dangling_references(records: Sequence[Record], refs: set[str]) -> Iterator[Violation]:
+def find_dangling_references(records: Sequence[Record], refs: set[str]) -> Iterator[Violation]:
     """Yield a violation for each reference that is not among `refs`."""
     for record in records:
         for trailer in record.trailers:
@@ -126,14 +128,14 @@ def _walk(
     memory: Memory, start: Record, step: Callable[[list[Record]], Iterable[str]]
 ) -> list[Link]:
     """Follow links from a record, breadth first, for at most `MAX_LINKS` steps."""
-    links = {start.ref: link_to(start.ref, start)}
+    links = {start.ref: build_link(start.ref, start)}
     frontier = [start]
     for _ in range(MAX_LINKS):
         if not (refs := [ref for ref in step(frontier) if ref not in links]):
             break
         frontier = memory.by_refs(refs)
         found = {record.ref: record for record in frontier}
-        links |= {ref: link_to(ref, found.get(ref)) for ref in refs}
+        links |= {ref: build_link(ref, found.get(ref)) for ref in refs}
     return [link for link in links.values() if link.ref == shown(link.ref)][1:]
 
 

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from lorepipe.git.changes import Change, Changes, renames_between, with_renames
+from lorepipe.git.changes import Changes, TreeChange, list_renames_between, list_with_renames
 from lorepipe.git.commits import Commit
 from lorepipe.git.repository import Repository
 from lorepipe.protocol.values import folders_of
 
 
-class Event(NamedTuple):
+class PathEvent(NamedTuple):
     """A path was gained, lost, or moved to `target`. A folder's path ends with a slash."""
 
     path: str
@@ -20,46 +20,46 @@ class Event(NamedTuple):
 
 def find_events(
     repo: Repository, commits: Sequence[Commit], changes: Changes
-) -> tuple[dict[str, list[Event]], list[str]]:
+) -> tuple[dict[str, list[PathEvent]], list[str]]:
     """Return each commit's events, and the commits whose renames a partial clone may hide."""
     listed = {sha: changes.of(sha) for sha in changes.adding_or_removing()}
     # Comparing contents is the slow part, and few commits could hold a rename at all.
     suspects = [c for c in commits if c.sha in listed and _may_rename(listed[c.sha])]
     unsure = []
-    if (renames := repo.if_held(lambda: with_renames(repo, suspects))) is None:
-        renames = with_renames(repo, suspects, exact=True)
+    if (renames := repo.if_held(lambda: list_with_renames(repo, suspects))) is None:
+        renames = list_with_renames(repo, suspects, exact=True)
         unsure = [commit.sha for commit in suspects if _may_rename(renames.of(commit.sha))]
     listed |= {commit.sha: renames.of(commit.sha) for commit in suspects}
     return {sha: list(_events(its_changes)) for sha, its_changes in listed.items()}, unsure
 
 
-def events_between(repo: Repository, old: str, new: str) -> list[Event]:
+def find_events_between(repo: Repository, old: str, new: str) -> list[PathEvent]:
     """Return the events of the whole way from one commit to another."""
-    changes = repo.if_held(lambda: renames_between(repo, old, new))
+    changes = repo.if_held(lambda: list_renames_between(repo, old, new))
     if changes is None:
-        changes = renames_between(repo, old, new, exact=True)
+        changes = list_renames_between(repo, old, new, exact=True)
     return list(_events(changes))
 
 
-def _may_rename(changes: Sequence[Change]) -> bool:
+def _may_rename(changes: Sequence[TreeChange]) -> bool:
     statuses = {change.status for change in changes if not change.is_folder}
     return {"A", "D"} <= statuses or any(status.startswith("AA") for status in statuses)
 
 
-def _events(changes: Sequence[Change]) -> Iterator[Event]:
+def _events(changes: Sequence[TreeChange]) -> Iterator[PathEvent]:
     for change in changes:
         if change.is_folder:
             continue
         if change.sources or set(change.status) == {"A"}:
-            yield Event(change.path, "gained")
+            yield PathEvent(change.path, "gained")
         elif set(change.status) == {"D"}:
-            yield Event(change.path, "lost")
+            yield PathEvent(change.path, "lost")
         for source in change.sources:
-            yield Event(source, "moved", change.path)
+            yield PathEvent(source, "moved", change.path)
     yield from _folder_moves(changes)
 
 
-def _folder_moves(changes: Sequence[Change]) -> Iterator[Event]:
+def _folder_moves(changes: Sequence[TreeChange]) -> Iterator[PathEvent]:
     """Yield a move for each folder that is gone, if most of its files went to one new one."""
     folders = [change for change in changes if change.is_folder]
     gone = {name for change in folders for name in _names_lost(change)}
@@ -76,10 +76,10 @@ def _folder_moves(changes: Sequence[Change]) -> Iterator[Event]:
     )
     for (source, target), count in votes.items():
         if source in gone and target in new and count * 2 > sizes[source]:
-            yield Event(f"{source}/", "moved", f"{target}/")
+            yield PathEvent(f"{source}/", "moved", f"{target}/")
 
 
-def _names_lost(change: Change) -> list[str]:
+def _names_lost(change: TreeChange) -> list[str]:
     return [change.path] if change.status == "D" else change.sources
 
 

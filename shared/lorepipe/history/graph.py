@@ -23,18 +23,18 @@ if TYPE_CHECKING:
 _FEW_SPANS = 16
 _LONG_WALK = 32
 
-Span = tuple[int, int]
+NumberSpan = tuple[int, int]
 """From the first number up to, and without, the second."""
 
 _encode = msgspec.msgpack.encode
-_read_spans = msgspec.msgpack.Decoder(list[Span]).decode
+_read_spans = msgspec.msgpack.Decoder(list[NumberSpan]).decode
 _read_numbers = msgspec.msgpack.Decoder(list[int]).decode
 
 
 class Reach:
     """A set of commit numbers."""
 
-    def __init__(self, spans: Iterable[Span]) -> None:
+    def __init__(self, spans: Iterable[NumberSpan]) -> None:
         self._bounds: list[int] = []
         for start, stop in sorted(spans):
             if self._bounds and start <= self._bounds[-1]:
@@ -43,11 +43,11 @@ class Reach:
                 self._bounds += (start, stop)
 
     @property
-    def spans(self) -> list[Span]:
+    def spans(self) -> list[NumberSpan]:
         return list(zip(self._bounds[0::2], self._bounds[1::2], strict=True))
 
     @property
-    def holes(self) -> list[Span]:
+    def holes(self) -> list[NumberSpan]:
         """The spans of the numbers that this set lacks."""
         return list(zip([0, *self._bounds[1::2]], [*self._bounds[0::2], 1 << 62], strict=True))
 
@@ -61,7 +61,7 @@ class Reach:
         """Whether the two sets share a number."""
         return len(Reach(self.spans + other.spans)) < len(self) + len(other)
 
-    def differing(self, other: "Reach") -> list[Span]:
+    def differing(self, other: "Reach") -> list[NumberSpan]:
         """Return the spans of the numbers that only one of the two sets holds."""
         bounds = sorted(set(self._bounds) ^ set(other._bounds))
         return list(zip(bounds[0::2], bounds[1::2], strict=True))
@@ -162,7 +162,7 @@ class Graph:
 
     def _walk(self, tips: Iterable[int]) -> tuple[Reach, int]:
         query = "SELECT * FROM runs WHERE start <= ? ORDER BY start DESC LIMIT 1"
-        spans: list[Span] = []
+        spans: list[NumberSpan] = []
         visited: set[int] = set()
         wanted = list(tips)
         while wanted:

@@ -12,8 +12,7 @@ from lorepipe.cache import FAULTS as FAULTS
 from lorepipe.cache import Cache, Store, fingerprint
 from lorepipe.errors import MESSAGE_LIMIT
 from lorepipe.files import LockBusyError, State, locked
-from lorepipe.git.note_refs import notes_tips
-from lorepipe.git.note_refs import unfetched_notes as unfetched_notes
+from lorepipe.git.note_refs import list_notes_tips
 from lorepipe.git.repository import Repository
 from lorepipe.history.graph import Graph
 from lorepipe.protocol.records import Declaration
@@ -163,7 +162,7 @@ class Index(Cache):
             return (
                 self.store.get("shape") == self.shape
                 and self.store.get("notes read") == "yes"
-                and (self.store.get("notes") or "").split() == notes_tips(self.repo)
+                and (self.store.get("notes") or "").split() == list_notes_tips(self.repo)
                 and len(Graph(self.store).numbers(tips)) == len(set(tips))
             )
 

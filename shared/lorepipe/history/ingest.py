@@ -13,18 +13,18 @@ from msgspec.structs import astuple
 
 from lorepipe.cache import Row, Store
 from lorepipe.git import notes
-from lorepipe.git.changes import Changes, changes, start_changes
+from lorepipe.git.changes import Changes, list_changes, start_changes
 from lorepipe.git.commits import (
     Commit,
     read_commits,
     walk,
 )
-from lorepipe.git.note_refs import notes_tips
+from lorepipe.git.note_refs import list_notes_tips
 from lorepipe.git.notes import Versions
 from lorepipe.git.repository import GitError, Repository
 from lorepipe.git.revisions import list_commits
 from lorepipe.history import index
-from lorepipe.history.events import Event, find_events
+from lorepipe.history.events import PathEvent, find_events
 from lorepipe.history.graph import Graph
 from lorepipe.history.index import read_declaration
 from lorepipe.history.read import (
@@ -34,15 +34,10 @@ from lorepipe.history.read import (
     parse_message,
     parse_note,
 )
-from lorepipe.history.read import moved_target as moved_target
-from lorepipe.history.read import paths_of as paths_of
+from lorepipe.history.read import find_paths as paths_of
+from lorepipe.history.read import find_reverted_copy as moved_target
 from lorepipe.history.rulings import COLUMNS, toggle
-from lorepipe.protocol.records import (
-    Block,
-    Declaration,
-    Writer,
-    rulings_in,
-)
+from lorepipe.protocol.records import Block, Declaration, RecordAuthor, list_rulings
 from lorepipe.protocol.values import may_revert, reverted_commits
 from lorepipe.text import decode_document
 from lorepipe.wire import Gap
@@ -68,7 +63,7 @@ _Diffed = tuple[list[Commit], Changes | None]
 class _Batch(Struct):
     commits: Sequence[Commit]
     declarations: list[Declaration] = []
-    events: dict[str, list[Event]] = {}
+    events: dict[str, list[PathEvent]] = {}
     gaps: dict[str, Gap] = {}
 
 
@@ -90,7 +85,7 @@ def ingest(store: Store, repo: Repository, tips: Sequence[str]) -> Iterator[Sequ
 
 def ingest_notes(store: Store, repo: Repository) -> None:
     """Make the index's notes equal to what the notes refs hold."""
-    tips = notes_tips(repo)
+    tips = list_notes_tips(repo)
     known = (store.get("notes") or "").split()
     with store.transaction(write=True):
         if tips != known:
@@ -121,7 +116,7 @@ def _diffed(repo: Repository, batches: Iterator[list[Commit]]) -> Generator[_Dif
     first = next(batches, [])
     if len(first) < BATCH_SIZE:
         for commits in filter(None, chain([first], batches)):
-            yield commits, repo.if_held(partial(changes, repo, _ids(commits)))
+            yield commits, repo.if_held(partial(list_changes, repo, _ids(commits)))
         return
     started = ((some, start_changes(repo, _ids(some))) for some in chain([first], batches))
     running = deque(islice(started, min(os.cpu_count() or 1, _MAX_WORKERS)))
@@ -192,7 +187,7 @@ def _reverted_by(repo: Repository, graph: Graph, commit: Commit, number: int) ->
 
 def _follow_refs(store: Store, repo: Repository, tips: list[str], known: list[str]) -> None:
     try:
-        versions = notes.note_versions(repo, tips)
+        versions = notes.list_note_versions(repo, tips)
         edited = _update_writers(store, repo, tips, [] if store.get("notes lacking") else known)
     except GitError:
         if not repo.is_partial:
@@ -213,7 +208,7 @@ def _update_writers(
         edited = {sha for (sha,) in store.run("SELECT sha FROM note_writers")}
         store.run("DELETE FROM note_writers")
         known = ()
-    edits = notes.edits(repo, tips, known)
+    edits = notes.list_edits(repo, tips, known)
     rows = [(bytes.fromhex(sha), edit.time, edit.sha, edit.author) for sha, edit in edits]
     store.run_many("INSERT OR IGNORE INTO note_writers VALUES (?, ?, ?, ?)", rows)
     return edited | {row[0] for row in rows}
@@ -255,7 +250,7 @@ def _read_notes(store: Store, repo: Repository, rows: Sequence[Row]) -> None:
         if isinstance(blocks := parse_note(commit.sha, texts[commit.sha]), Gap):
             store.run(_ADD_NOTE_GAP, number, blocks.reason, blocks.detail)
             continue
-        writers = [Writer(*row) for row in store.run(_WRITERS, sha)]
+        writers = [RecordAuthor(*row) for row in store.run(_WRITERS, sha)]
         declarations = declare_note(
             commit,
             blocks,
@@ -277,7 +272,7 @@ def _add_declarations(store: Store, numbered: Iterable[tuple[int, Declaration]])
         columns = sha, number, declared.time, declared.source, declared.ref, bool(declared.id)
         rows.append((row_id, *columns, msgspec.msgpack.encode(declared)))
         handles += [(kind, name, row_id) for kind, name in _handles(declared)]
-        for ruling in rulings_in(declared.ref, declared.trailers):
+        for ruling in list_rulings(declared.ref, declared.trailers):
             rulings.append((row_id, number, declared.time, *astuple(ruling)))
     store.run_many("INSERT INTO declarations VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
     store.run_many("INSERT OR IGNORE INTO handles VALUES (?, ?, ?)", handles)

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from lorepipe.cache import FAULTS, Row, Store
 from lorepipe.errors import LorepipeError
-from lorepipe.git.note_refs import unfetched_notes
+from lorepipe.git.note_refs import check_notes_fetched
 from lorepipe.git.repository import Repository
 from lorepipe.history import index
-from lorepipe.history.graph import Graph, Reach, Span, find_trunk_commits
+from lorepipe.history.graph import Graph, NumberSpan, Reach, find_trunk_commits
 from lorepipe.history.index import PARTIAL, Index, Progress, read_declaration
 from lorepipe.history.renames import Orphans, Renames, inside
 from lorepipe.protocol.fold import Ancestry, Fold, TrustPolicy, referred_to, undone
-from lorepipe.protocol.records import Declaration, Ruling
+from lorepipe.protocol.records import Declaration, RuledOut
 from lorepipe.protocol.screen import screen_all
 from lorepipe.protocol.values import ROOT, overlapping, with_folders
 from lorepipe.wire import Gap, Record
@@ -71,7 +71,7 @@ class View:
         self.renames = Renames(store, self.graph, self.reach)
         self._tips = self.graph.heads(self._numbers)
         self.orphans = Orphans(repo, self._tips, store, self.reach, self.renames)
-        self._policy = trust_policy(repo)
+        self._policy = read_trust_policy(repo)
         self._at = at
 
     @property
@@ -150,7 +150,7 @@ class View:
         return int(self.store.run("SELECT coalesce(max(id), 0) FROM declarations").fetchone()[0])
 
     def encoded_declarations(
-        self, spans: Iterable[Span] | None = None, after_id: int | None = None
+        self, spans: Iterable[NumberSpan] | None = None, after_id: int | None = None
     ) -> Iterator[Row]:
         """Yield the number, time and body of declarations, whether or not this view `sees` them.
 
@@ -337,7 +337,7 @@ class Memory:
             found.append(index.UNFINISHED)
         if self.repo.is_shallow:
             found.append(index.SHALLOW)
-        if (gap := unfetched_notes(self.repo)) and self.ask(View.uses_protocol):
+        if (gap := check_notes_fetched(self.repo)) and self.ask(View.uses_protocol):
             found.append(gap)
         return found
 
@@ -380,7 +380,7 @@ class Memory:
         """Return the refs of the records with a key, which must be one that the index looks up."""
         return self.ask(lambda view: view.refs_with(key))
 
-    def rulings(self) -> list[Ruling]:
+    def rulings(self) -> list[RuledOut]:
         """Return every ruling that was ever declared, in force or not, in no order."""
         return self.ask(lambda view: view.concordance.rulings())
 
@@ -456,7 +456,7 @@ def identity(of: Record | Declaration) -> Identity:
     return of.ref, None if of.id else of.sha
 
 
-def trust_policy(repo: Repository) -> TrustPolicy:
+def read_trust_policy(repo: Repository) -> TrustPolicy:
     """Read whom a repository trusts from its git config."""
     authors = frozenset(repo.config.all("commitlore.trustedauthor"))
     if not repo.config.flag("commitlore.requiresigneddirective"):

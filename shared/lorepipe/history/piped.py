@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from lorepipe.errors import LorepipeError
-from lorepipe.git.commits import existing_commits, read_commits
+from lorepipe.git.commits import find_commits, read_commits
 from lorepipe.git.log_text import (
     FULL_ID_LENGTHS,
     LogEntry,
@@ -92,7 +92,7 @@ class PipedLog:
         """Return the full id of each entry that is a commit of the repository."""
         if not self._repo:
             return {}
-        found = existing_commits(self._repo, [entry.sha for entry in entries])
+        found = find_commits(self._repo, [entry.sha for entry in entries])
         short = [e for e in entries if e.sha in found and len(e.sha) not in FULL_ID_LENGTHS]
         for namesake in _namesakes(self._repo, [entry for entry in short if entry.text], found):
             found.pop(namesake, None)
@@ -101,9 +101,9 @@ class PipedLog:
     def _select(self, memory: Memory, shas: list[str]) -> list[Record]:
         position: dict[str | None, int] = {sha: number for number, sha in enumerate(shas)}
         if self._strict:
-            from lorepipe.history.text_records import strict_records
+            from lorepipe.history.text_records import read_strict_records
 
-            records = strict_records(memory, set(shas), self._now)
+            records = read_strict_records(memory, set(shas), self._now)
         else:
             records = memory.of_commits(shas)
         return sorted(records, key=lambda record: position.get(record.sha, -1))

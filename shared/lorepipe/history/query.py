@@ -45,7 +45,7 @@ def records_for_paths(
 with_inherited = records_for_paths
 
 
-def path_notices(memory: Memory, paths: Sequence[str]) -> Iterator[Notice]:
+def check_paths(memory: Memory, paths: Sequence[str]) -> Iterator[Notice]:
     """Yield a notice for each path that history never held, or that was renamed."""
     for path in paths:
         if not memory.ever_held(path):

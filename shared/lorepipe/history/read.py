@@ -9,18 +9,18 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 
 from lorepipe.errors import MESSAGE_LIMIT
-from lorepipe.git.changes import Changes, changes, covered_paths
-from lorepipe.git.commits import Commit, existing_commits, list_subjects, read_commits
-from lorepipe.git.note_refs import notes_tips
-from lorepipe.git.notes import Versions, note_versions
+from lorepipe.git.changes import Changes, list_changes, list_covered_paths
+from lorepipe.git.commits import Commit, find_commits, list_subjects, read_commits
+from lorepipe.git.note_refs import list_notes_tips
+from lorepipe.git.notes import Versions, list_note_versions
 from lorepipe.git.objects import list_missing, read_blobs
 from lorepipe.git.repository import Git, GitError, Repository
-from lorepipe.git.revisions import is_ancestor, shallow_edge
+from lorepipe.git.revisions import is_ancestor, read_shallow_edge
 from lorepipe.history import index
 from lorepipe.protocol.fold import undone
 from lorepipe.protocol.notes import merge_fetched
 from lorepipe.protocol.parse import may_hold_record, read_message, read_note, subject_of
-from lorepipe.protocol.records import Block, Declaration, Writer, declare, extend_nameless
+from lorepipe.protocol.records import Block, Declaration, RecordAuthor, declare, extend_nameless
 from lorepipe.protocol.values import may_revert, reverted_commits, reverted_subject
 from lorepipe.text import decode_document
 from lorepipe.wire import Gap, Source
@@ -28,7 +28,7 @@ from lorepipe.wire import Gap, Source
 _SEARCHED = 250
 
 
-class Sources:
+class CommitSet:
     """Some commits, reachable or not, with what they declare.
 
     `commits` and `declarations` are oldest first. `gaps` is what could not be read.
@@ -56,14 +56,14 @@ class Sources:
     @cached_property
     def changes(self) -> Changes | None:
         """What each commit changed, or None where a partial clone lacks the trees."""
-        listed = self.repo.if_held(lambda: changes(self.repo, list(self._bits)))
+        listed = self.repo.if_held(lambda: list_changes(self.repo, list(self._bits)))
         if listed is None:
             self.gaps.append(index.PARTIAL)
         return listed
 
     @cached_property
     def paths(self) -> dict[str, list[str]]:
-        return paths_of(self.repo, self.commits, self.changes)
+        return find_paths(self.repo, self.commits, self.changes)
 
     @cached_property
     def reverted(self) -> dict[str, Commit]:
@@ -118,7 +118,7 @@ def read_notes(repo: Repository, shas: Iterable[str]) -> dict[str, bytes | None]
 
     None stands for what a partial clone lacks: one note, or the whole list of notes.
     """
-    versions = repo.if_held(lambda: note_versions(repo, notes_tips(repo)))
+    versions = repo.if_held(lambda: list_note_versions(repo, list_notes_tips(repo)))
     if versions is None:
         return None
     return merge_versions(repo, {sha: versions[sha] for sha in shas if sha in versions})
@@ -135,7 +135,7 @@ def merge_versions(repo: Repository, versions: Mapping[str, Versions]) -> dict[s
     wanted = {blob for note in versions.values() for blob in _blobs_of(note)}
     if wanted and repo.is_partial:
         # Asking for an object that the clone lacks would be fatal, so ask which those are.
-        wanted -= list_missing(repo, notes_tips(repo))
+        wanted -= list_missing(repo, list_notes_tips(repo))
     blobs = read_blobs(repo, list(wanted))
 
     def merge(note: Versions) -> bytes | None:
@@ -169,7 +169,7 @@ def declare_message(
     commit: Commit, blocks: Iterable[Block], paths: Sequence[str]
 ) -> list[Declaration]:
     """Make declarations of the blocks of a commit's message. `paths` are what it changed."""
-    writers = [Writer(commit.author, commit.sha)]
+    writers = [RecordAuthor(commit.author, commit.sha)]
     return _declare(commit, blocks, paths, "commit", commit.author, writers)
 
 
@@ -180,7 +180,7 @@ def declare_note(
     in_message: Sequence[Declaration],
     *,
     author: str | None,
-    writers: Sequence[Writer] = (),
+    writers: Sequence[RecordAuthor] = (),
 ) -> list[Declaration]:
     """Make declarations of the blocks of a commit's note, which may extend those `in_message`."""
     declarations = _declare(commit, blocks, paths, "note", author, writers)
@@ -189,17 +189,17 @@ def declare_note(
     return declarations
 
 
-def paths_of(
+def find_paths(
     repo: Repository, commits: Sequence[Commit], known: Changes | None = None
 ) -> dict[str, list[str]]:
     """Return the paths that each commit's records cover, where this clone can tell."""
     # At the edge of a shallow clone, every file looks new.
-    edge = shallow_edge(repo)
+    edge = read_shallow_edge(repo)
     inner = [commit for commit in commits if commit.sha not in edge]
-    return repo.if_held(lambda: covered_paths(repo, inner, known)) or {}
+    return repo.if_held(lambda: list_covered_paths(repo, inner, known)) or {}
 
 
-def moved_target(git: Git, revert: Commit) -> str | None:
+def find_reverted_copy(git: Git, revert: Commit) -> str | None:
     """Find what a revert undoes, when a rebase or a pick gave that commit another id.
 
     It is the one recent ancestor with the quoted subject, if the revert changes only its files.
@@ -212,7 +212,7 @@ def moved_target(git: Git, revert: Commit) -> str | None:
     if len(namesakes) != 1:
         return None
     try:
-        both = changes(git, [*namesakes, revert.sha])
+        both = list_changes(git, [*namesakes, revert.sha])
     except GitError:
         return None  # A partial clone may lack the trees.
     made, reverted = ({change.path for change in both.of(sha)} for sha in (*namesakes, revert.sha))
@@ -225,7 +225,7 @@ def _declare(
     paths: Sequence[str],
     source: Source,
     author: str | None,
-    writers: Sequence[Writer],
+    writers: Sequence[RecordAuthor],
 ) -> list[Declaration]:
     subject = subject_of(decode_document(commit.message))
     return [
@@ -259,5 +259,5 @@ def _parents_first(commits: list[Commit]) -> list[Commit]:
 
 def _resolve_target(git: Git, revert: Commit, name: str) -> str:
     """Return the commit that a revert calls `name`, as its own history knows it."""
-    is_held = existing_commits(git, [name]) and is_ancestor(git, name, revert.sha)
-    return name if is_held else moved_target(git, revert) or name
+    is_held = find_commits(git, [name]) and is_ancestor(git, name, revert.sha)
+    return name if is_held else find_reverted_copy(git, revert) or name

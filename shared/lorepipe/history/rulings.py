@@ -14,7 +14,7 @@ from operator import or_
 from lorepipe.cache import Row, Store
 from lorepipe.history.graph import Reach
 from lorepipe.history.index import read_declaration as read_declaration
-from lorepipe.protocol.records import Ruling
+from lorepipe.protocol.records import RuledOut
 
 COLUMNS = "id, ref, alternative, reason, terms, reason_terms"
 
@@ -53,14 +53,14 @@ class Concordance:
             for term, bits in alternatives.items()
         }
 
-    def rulings(self) -> list[Ruling]:
+    def rulings(self) -> list[RuledOut]:
         return self._fetch(self._seen)
 
-    def of_refs(self, refs: Collection[str]) -> list[Ruling]:
+    def of_refs(self, refs: Collection[str]) -> list[RuledOut]:
         rows = self._store.among("SELECT id FROM rulings WHERE ref IN ({})", refs)
         return self._fetch(_as_bits([row_id for (row_id,) in rows]) & self._seen)
 
-    def holding(self, terms: Collection[str], at_least: int) -> list[Ruling]:
+    def holding(self, terms: Collection[str], at_least: int) -> list[RuledOut]:
         """Return the rulings whose alternatives hold at least so many of `terms`."""
         with_count = [self._seen] + [0] * at_least
         for bits in self._read(_ALTERNATIVE, terms).values():
@@ -68,7 +68,7 @@ class Concordance:
                 with_count[count] |= with_count[count - 1] & bits
         return self._fetch(with_count[at_least])
 
-    def quoting(self, terms: Collection[str]) -> list[Ruling]:
+    def quoting(self, terms: Collection[str]) -> list[RuledOut]:
         """Return the rulings whose alternatives hold one of `terms` and may quote code."""
         holding = reduce(or_, self._read(_ALTERNATIVE, terms).values(), 0)
         return self._fetch(holding & self._quoting & self._seen)
@@ -80,9 +80,9 @@ class Concordance:
             found[term] |= int.from_bytes(bits, "little") << page * _PAGE
         return found
 
-    def _fetch(self, bits: int) -> list[Ruling]:
+    def _fetch(self, bits: int) -> list[RuledOut]:
         query = f"SELECT {COLUMNS} FROM rulings WHERE id IN ({{}})"
-        return [Ruling(*row[1:]) for row in self._store.among(query, _as_ids(bits))]
+        return [RuledOut(*row[1:]) for row in self._store.among(query, _as_ids(bits))]
 
     def _unseen(self, reach: Reach, at: float | None) -> Iterator[int]:
         query = "SELECT id FROM rulings WHERE number >= ? AND number < ?"

@@ -29,14 +29,14 @@ from lorepipe.wire import Gap, Record, Source
 _SHORTEST_ID = 4
 
 
-def message_records(message: str, *, strict: bool, now: float) -> list[Record]:
+def read_message_records(message: str, *, strict: bool, now: float) -> list[Record]:
     """Return the records of a message that is not yet a commit."""
     subject = subject_of(message)
     blocks = read_message(message, strict=strict)
     return fold_text([declare(block, subject=subject) for block in blocks], now=now)
 
 
-def strict_records(memory: Memory, shas: Collection[str], now: float) -> list[Record]:
+def read_strict_records(memory: Memory, shas: Collection[str], now: float) -> list[Record]:
     """Return the records of these commits as the grammar alone reads them.
 
     A damaged message may still end in a block that git reads. That block is kept, with the paths

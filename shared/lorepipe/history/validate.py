@@ -6,20 +6,19 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lorepipe.errors import MESSAGE_LIMIT
 from lorepipe.git.commits import read_commits
-from lorepipe.git.message_file import stored_message
+from lorepipe.git.message_file import clean_message
 from lorepipe.git.repository import Config, Repository
-from lorepipe.git.revisions import next_parents as next_parents
 from lorepipe.protocol.dialects import is_record_id
 from lorepipe.protocol.keys import REFERENCE_KEYS
 from lorepipe.protocol.screen import screen_problem
-from lorepipe.protocol.trailers import Entry
+from lorepipe.protocol.trailers import TrailerLine
 from lorepipe.protocol.validate import (
     Checked,
-    Rules,
+    ShapeRules,
     check_ids,
     check_shape,
-    entries_of,
-    id_entry,
+    find_id_line,
+    list_trailer_lines,
     make_problem,
 )
 from lorepipe.text import decode_document
@@ -36,7 +35,7 @@ OpenMemory = Callable[[], "Memory"]
 _REFETCH = "run git fetch --refetch --no-filter"
 
 
-class Review(NamedTuple):
+class Validation(NamedTuple):
     """What validation found, and how many records it looked at."""
 
     problems: list[Problem]
@@ -56,31 +55,31 @@ class _Subject(NamedTuple):
         return [self.message, self.note] if self.note else [self.message]
 
 
-def rules_of(repo: Repository | None, *, strict: bool = False) -> Rules:
+def read_rules(repo: Repository | None, *, strict: bool = False) -> ShapeRules:
     """Read the dialects that a repository accepts from its git config."""
     names = " ".join(repo.config.all("commitlore.dialect")) if repo else ""
-    return Rules(strict, frozenset(names.lower().replace(",", " ").split()))
+    return ShapeRules(strict, frozenset(names.lower().replace(",", " ").split()))
 
 
-def review_message(text: str, rules: Rules, open_memory: OpenMemory | None) -> Review:
+def validate_message(text: str, rules: ShapeRules, open_memory: OpenMemory | None) -> Validation:
     """Validate a message that is not yet a commit. `open_memory` is None with no repository."""
     return _review([_Subject(None, check_shape(text, rules))], open_memory, [])
 
 
-def review_message_file(
-    content: str, config: Config, rules: Rules, open_memory: OpenMemory | None
-) -> Review:
+def validate_message_file(
+    content: str, config: Config, rules: ShapeRules, open_memory: OpenMemory | None
+) -> Validation:
     """Validate what git will store of a hook's file. Lines are numbered as in the file."""
-    stored = stored_message(content, config, MESSAGE_LIMIT)
-    review = review_message(stored.text, rules, open_memory)
+    stored = clean_message(content, config, MESSAGE_LIMIT)
+    review = validate_message(stored.text, rules, open_memory)
     for problem in review.problems:
         problem.line = problem.line and stored.lines[problem.line - 1]
     return review
 
 
-def review_commits(
-    repo: Repository, shas: Sequence[str], rules: Rules, open_memory: OpenMemory
-) -> Review:
+def validate_commits(
+    repo: Repository, shas: Sequence[str], rules: ShapeRules, open_memory: OpenMemory
+) -> Validation:
     """Validate commits and their notes, each against its own ancestors."""
     from lorepipe.history.read import read_notes  # The commit hook does without it.
 
@@ -131,7 +130,7 @@ class _References:
         siblings = {block.ref for each in subject.parts for block in each.blocks}
         for block in part.blocks:
             own = block.ref
-            for entry in entries_of(block):
+            for entry in list_trailer_lines(block):
                 if entry.key not in REFERENCE_KEYS or not is_record_id(entry.value):
                     continue
                 if entry.value == own or entry.value not in siblings:
@@ -142,10 +141,12 @@ class _References:
                     " you mean that, or are amending that commit, choose a new id."
                 )
                 yield make_problem(
-                    Caution, id_entry(block), "redeclared-id", want="a new id", fix=fix
+                    Caution, find_id_line(block), "redeclared-id", want="a new id", fix=fix
                 )
 
-    def _check_reference(self, entry: Entry, subject: _Subject, part: Checked) -> Iterator[Problem]:
+    def _check_reference(
+        self, entry: TrailerLine, subject: _Subject, part: Checked
+    ) -> Iterator[Problem]:
         if self._find(entry.value, before=subject.sha):
             return
         if blind_spots := self._blind_spots():
@@ -176,7 +177,9 @@ class _References:
         return [gap for gap in self._memory.gaps if gap.reason != "partial-clone" or has_notes]
 
 
-def _review(subjects: list[_Subject], open_memory: OpenMemory | None, gaps: list[Gap]) -> Review:
+def _review(
+    subjects: list[_Subject], open_memory: OpenMemory | None, gaps: list[Gap]
+) -> Validation:
     references = _References(subjects, open_memory)
     problems = []
     for subject in subjects:
@@ -184,7 +187,7 @@ def _review(subjects: list[_Subject], open_memory: OpenMemory | None, gaps: list
             problem.sha = subject.sha
             problems.append(screen_problem(problem))
     records = sum(len({b.ref for part in each.parts for b in part.blocks}) for each in subjects)
-    return Review(problems, gaps + references.gaps, records)
+    return Validation(problems, gaps + references.gaps, records)
 
 
 def _problems(subject: _Subject, references: _References) -> Iterator[Problem]:

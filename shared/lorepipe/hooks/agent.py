@@ -19,7 +19,7 @@ from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.files import State, find_work_tree
 from lorepipe.hosts.events import HOSTS, Event, Host, Kind, Reply, encode_reply
 from lorepipe.hosts.payloads import read_event
-from lorepipe.text import one_line
+from lorepipe.text import escape_controls
 
 if TYPE_CHECKING:
     from lorepipe.git.repository import Config
@@ -56,7 +56,7 @@ class Budgets(Struct):
         tokens, problem = self.tokens, ""
         if tokens is None and config and (configured := config.get("commitlore.injectbudget")):
             try:
-                tokens = tool.count(configured.strip())
+                tokens = tool.parse_count(configured.strip())
             except ArgumentTypeError as error:
                 problem = f"commitlore.injectBudget: {error}, so {DEFAULT_BUDGET} is used"
         return min(tokens or DEFAULT_BUDGET, host.most_tokens) - self.spent, problem
@@ -95,7 +95,7 @@ def _complain(sentence: str) -> str:
     """Print a problem on stderr, and return it as it was printed."""
     from lorepipe.protocol.screen import shown
 
-    line = f"cl-hook: {one_line(shown(sentence)[:_LONGEST])}"
+    line = f"cl-hook: {escape_controls(shown(sentence)[:_LONGEST])}"
     _send(f"{line}\n".encode(), descriptor=2)
     return line
 

@@ -4,10 +4,10 @@ import os
 import sqlite3
 from collections import defaultdict
 
-from lorepipe.capture.spool import Entry, Spool, claim_invitation, observed_tree
+from lorepipe.capture.spool import Spool, SpoolEntry, claim_invitation, observed_tree
 from lorepipe.cli.tool import describe
 from lorepipe.errors import LorepipeError
-from lorepipe.files import digest
+from lorepipe.files import WorkTree, digest
 from lorepipe.hosts.events import Event, Host, Reply
 from lorepipe.text import decode_path
 
@@ -27,25 +27,27 @@ def observe(host: Host, event: Event, reply: Reply) -> None:
         for tree, paths in _changed_paths(event).items():
             if home and tree != home:
                 _copy_prompt(name, Spool(home.git_dir), Spool(tree.git_dir))
-            Spool(tree.git_dir).append(name, Entry("edit", "", paths, event.transcript))
+            Spool(tree.git_dir).append(name, SpoolEntry("edit", "", paths, event.transcript))
         if home and _may_invite(host, event, reply):
             reply.context = "\n".join(filter(None, [reply.context, claim_invitation(home, name)]))
     except (OSError, sqlite3.Error, LorepipeError) as error:
         reply.problem = reply.problem or f"this event was not observed: {describe(error)}"
 
 
-def _entry_of(event: Event) -> Entry | None:
+def _entry_of(event: Event) -> SpoolEntry | None:
     # A subagent's prompt is its parent's, and no person's.
     if event.subagent:
         return None
     if event.kind == "compaction":
-        return Entry("compaction", transcript=event.transcript)
+        return SpoolEntry("compaction", transcript=event.transcript)
     if not event.words or event.words.startswith(_HOST_PROMPTS):
         return None
-    return Entry("prompt" if event.kind == "prompt" else "reply", event.words, [], event.transcript)
+    return SpoolEntry(
+        "prompt" if event.kind == "prompt" else "reply", event.words, [], event.transcript
+    )
 
 
-def _changed_paths(event: Event) -> dict[list[str]]:
+def _changed_paths(event: Event) -> dict[WorkTree, list[str]]:
     by_tree = defaultdict(list)
     changes = (touch for touch in event.files if touch.writes or touch.alters)
     for given in filter(None, (path for t in changes for path in (t.path, t.moved_from))):

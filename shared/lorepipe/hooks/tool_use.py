@@ -23,7 +23,7 @@ from lorepipe.history.query import locate, records_for_paths, relative_path
 from lorepipe.hooks.agent import Budgets
 from lorepipe.hooks.ledger import ledger_repository, open_ledger
 from lorepipe.hosts.events import Event, Host, Reply, Touch
-from lorepipe.text import clipped
+from lorepipe.text import clip
 from lorepipe.wire import Gap, Match, Record
 
 _REVIVES = "This edit may revive what was ruled out (directive: trusted author; claim: unverified)"
@@ -129,7 +129,7 @@ def _word_match(match: Match) -> str:
 
 def _shorten(text: str) -> str:
     text = quoted(text)
-    return clipped(text, _LONGEST_VALUE)
+    return clip(text, _LONGEST_VALUE)
 
 
 def _place(path: str | None) -> str:
@@ -162,9 +162,9 @@ def _refs_at(site: _Site, seconds: float, is_done: bool) -> set[str]:
     active = [record for record in site.records if record.lifecycle == "active"]
     if not (active and (lines := touched_lines(site.touch, name, memory.repo, is_done=is_done))):
         return set()
-    from lorepipe.history.symbols.query import touching
+    from lorepipe.history.symbols.query import find_refs_at_lines
 
-    return touching(memory, active, name, lines, budget=seconds)
+    return find_refs_at_lines(memory, active, name, lines, budget=seconds)
 
 
 def _look(

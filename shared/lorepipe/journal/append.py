@@ -15,7 +15,7 @@ from io import FileIO
 from lorepipe.errors import LINE_LIMIT, LorepipeError
 from lorepipe.journal.entries import task_key
 from lorepipe.journal.file import Journal, Row, decode_row, encode_row
-from lorepipe.text import SIGNATURE_SIZE, as_utf8, encoding_of
+from lorepipe.text import SIGNATURE_SIZE, as_utf8, detect_encoding
 
 _LOCK_SECONDS = 60.0
 _BLOCK = 1 << 16
@@ -31,7 +31,7 @@ class Appender:
     def __init__(self, file: FileIO) -> None:
         self._file = file
         self._size = file.seek(0, os.SEEK_END)
-        self._encoding, self._mark = encoding_of(self._read(0, SIGNATURE_SIZE))
+        self._encoding, self._mark = detect_encoding(self._read(0, SIGNATURE_SIZE))
         self._newline, self._separator = self._detect_ending()
 
     @property

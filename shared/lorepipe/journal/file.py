@@ -17,7 +17,7 @@ from msgspec import Struct
 from lorepipe import wire
 from lorepipe.errors import LorepipeError
 from lorepipe.files import find_work_tree
-from lorepipe.text import SIGNATURE_SIZE, as_utf8, decode, encoding_of
+from lorepipe.text import SIGNATURE_SIZE, as_utf8, decode, detect_encoding
 
 KINDS = ("note", "checkpoint", "trace", "resolve")
 OUTCOMES = ("pending", "confirmed", "failed", "retracted")
@@ -113,7 +113,7 @@ class Journal(Struct, frozen=True):
         self.check()
         try:
             with open(self.path, "rb", buffering=1 << 16) as file:
-                is_wide = encoding_of(file.read(SIGNATURE_SIZE)).is_wide
+                is_wide = detect_encoding(file.read(SIGNATURE_SIZE)).is_wide
                 file.seek(0)
                 return self._parse(b"".join(as_utf8(file)).split(b"\n") if is_wide else file)
         except FileNotFoundError:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lorepipe.briefing import CHARACTERS_PER_TOKEN, Briefing, quoted
 from lorepipe.protocol.injection import commands_agent
 from lorepipe.protocol.screen import WITHHELD, shown
-from lorepipe.text import clipped, counted
+from lorepipe.text import clip, counted
 
 _SHORTEST_CLIP = 24
 _LONG_ENTRY = 300
@@ -81,7 +81,7 @@ class _Filling:
         while self.placed < len(self.part.entries):
             # Screened one by one as they are placed, since a journal may hold very many.
             quotation = quoted(screen_among(self.part.entries, self.placed))
-            entry = clipped(quotation, self._longest)
+            entry = clip(quotation, self._longest)
             lines = [f"- {entry}"] if self.lines else [f"{self.part.title}:", f"- {entry}"]
             if used + (size := sum(len(line) + 1 for line in lines)) > room:
                 break
@@ -143,7 +143,7 @@ class _Page:
             most = min(max(self._room // 3, 4 * _SHORTEST_CLIP), self._room - len(label) - 3)
             quotation = quoted(shown(text))
             if len(quotation) <= most or most >= _SHORTEST_CLIP:
-                self._facts_left_out -= self._take(f"{label}: {clipped(quotation, most)}")
+                self._facts_left_out -= self._take(f"{label}: {clip(quotation, most)}")
 
     def _take(self, line: str) -> bool:
         if fits := len(line) < self._room:

@@ -15,7 +15,7 @@ from msgspec import Struct
 from lorepipe.journal.file import Row, sort_by_time
 from lorepipe.journal.tree_hash import SCHEME, State
 from lorepipe.protocol.screen import screen_text, shown
-from lorepipe.text import counted, one_line
+from lorepipe.text import counted, escape_controls
 from lorepipe.wire import Check
 
 Edges = Mapping[int, Sequence[int]]
@@ -129,7 +129,9 @@ def describe(finding: ClaimFinding) -> str:
     if rest := len(finding.others) - len(others):
         others.append(f"and {rest:,} more")
     detail = _WORDING[finding.rule].detail
-    return one_line(detail.format(claim=_claim_key(claim), trace=trace, others=", ".join(others)))
+    return escape_controls(
+        detail.format(claim=_claim_key(claim), trace=trace, others=", ".join(others))
+    )
 
 
 def find_cycles(edges: Edges) -> Iterator[list[int]]:

@@ -209,10 +209,10 @@ def _holds(repo: Repository, nonce: str) -> bool:
     return os.path.exists(os.path.join(State.PENDING.under(repo.git_dir), f"{nonce}.json"))
 
 
-def _read_transcript(transcript: str) -> transaction.Source:
+def _read_transcript(transcript: str) -> transaction.CaptureSource:
     if not transcript.strip():
         raise LorepipeError("the transcript is empty; pass the turns that hold the decision")
-    return transaction.Source.of_text(transcript)
+    return transaction.CaptureSource.of_text(transcript)
 
 
 def _guard_staged(request: Request, repo: Repository) -> Json:

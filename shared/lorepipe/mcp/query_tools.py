@@ -11,15 +11,15 @@ from msgspec.structs import replace
 
 from lorepipe.briefing import by_priority, card_of, symbols_own
 from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
-from lorepipe.git.note_refs import notes_tips
+from lorepipe.git.note_refs import list_notes_tips
 from lorepipe.git.repository import Repository
 from lorepipe.guard.check import Guard, JudgeOptions
 from lorepipe.guard.proposal import Proposal
 from lorepipe.guard.rulebook import THRESHOLD
-from lorepipe.history.browse import stale_records, sure_dangling_references
+from lorepipe.history.browse import check_references, select_stale
 from lorepipe.history.index import SHALLOW
 from lorepipe.history.query import records_for_paths
-from lorepipe.history.symbols.query import for_target
+from lorepipe.history.symbols.query import query_target
 from lorepipe.history.symbols.target import Target
 from lorepipe.mcp.replies import (
     PAGE_BYTES,
@@ -105,12 +105,12 @@ def query(request: Request, given: QueryArguments) -> Json:
 def list_stale(request: Request, given: Paged) -> Json:
     memory = request.open_memory()
     unsettled = memory.unsettled()
-    records = stale_records(unsettled)
+    records = select_stale(unsettled)
     lists = {
         "idCollisions": [format_status(r) for r in records if "collision" in r.flags],
         "danglingRefs": [
             {"key": lost.key, "value": clip(lost.value), "rule": lost.rule, "sha": lost.sha}
-            for lost in sure_dangling_references(unsettled, memory)
+            for lost in check_references(unsettled, memory)
         ],
         "records": [format_status(r) | {"supersededBy": r.superseded_by} for r in records],
     }
@@ -130,7 +130,7 @@ def guard(request: Request, given: GuardArguments) -> Json:
         _find_revivals(request, scopes, given.proposal), format_match, given, GUARD.name, PAGE_BYTES
     )
     repo = scopes[0].memory.repo
-    notes = "present" if notes_tips(repo) else "absent"
+    notes = "present" if list_notes_tips(repo) else "absent"
     return {
         "proposal_checked": True,
         "threshold": THRESHOLD,
@@ -195,7 +195,7 @@ def _open_model(request: Request, repo: Repository) -> "Meaning | None":
     try:
         meaning = model.open_model(repo)
     except LorepipeError as error:
-        request.report(model.words_only(error))
+        request.report(model.make_unusable_gap(error))
         return None
     if meaning:
         meaning.allow(_EMBEDDING_SECONDS)
@@ -207,7 +207,7 @@ def _list_active(request: Request, scopes: Sequence[Scope], target: Target | Non
     found: list[Record] = []
     for memory, paths in scopes:
         if target and not target.is_whole:
-            found += for_target(memory, paths[0], target, request.report)
+            found += query_target(memory, paths[0], target, request.report)
         else:
             found += records_for_paths(
                 memory, paths, budget=INDEXING_SECONDS, report=request.report

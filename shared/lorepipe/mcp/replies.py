@@ -14,7 +14,7 @@ from lorepipe.briefing import CORE_KEYS
 from lorepipe.mcp.request import Arguments, Json
 from lorepipe.protocol.secrets import mask
 from lorepipe.protocol.values import overlapping
-from lorepipe.text import one_line
+from lorepipe.text import escape_controls
 from lorepipe.wire import Draft, Gap, Match, Notice, Record, Rejection, Trailer
 
 Item = TypeVar("Item")
@@ -72,7 +72,7 @@ def measure(value: object) -> int:
 
 def clip(text: str, most: int = _NAME_BYTES) -> str:
     """Cut text to `most` bytes. A model reads it raw, so invisible characters are spelt out."""
-    raw = one_line(text[: most + 1]).encode()
+    raw = escape_controls(text[: most + 1]).encode()
     return raw.decode() if len(raw) <= most else raw[:most].decode(errors="ignore") + "…"
 
 
@@ -104,7 +104,7 @@ def format_record(record: Record, asked: Sequence[str]) -> Json:
         nearest = sorted(record.symbols, key=lambda symbol: not symbol.startswith(tuple(asked)))
         shown["symbols"] = [clip(symbol) for symbol in nearest[:_MOST_PATHS]]
     shown["trailers"] = [
-        {"key": one_line(t.key), "value": one_line(t.value)} for t in record.trailers
+        {"key": escape_controls(t.key), "value": escape_controls(t.value)} for t in record.trailers
     ]
     if measure(shown["trailers"]) > _TRAILERS_BYTES:
         shown["trailers"] = _abridge(record.trailers)

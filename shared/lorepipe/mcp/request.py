@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import NoRepositoryError, Repository
 from lorepipe.history.memory import Memory
-from lorepipe.history.query import locate, path_notices
+from lorepipe.history.query import check_paths, locate
 from lorepipe.history.symbols.target import Target, parse_target
 from lorepipe.protocol.values import ROOT
 from lorepipe.wire import Gap, Notice
@@ -141,7 +141,7 @@ class Request:
             return [Scope(self.open_memory(), [ROOT])]
         scopes = [Scope(self._open(repo), paths) for repo, paths in self._project.locate(path)]
         for scope in scopes:
-            self.report(*path_notices(*scope))
+            self.report(*check_paths(*scope))
         return scopes
 
     def report(self, *lines: Gap | Notice) -> None:

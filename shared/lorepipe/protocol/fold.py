@@ -11,7 +11,7 @@ from typing import TypeVar
 from msgspec import Struct, field
 
 from lorepipe.protocol.keys import REFERENCE_KEYS, SINGLE_KEYS, values
-from lorepipe.protocol.records import Declaration, Writer, extend_nameless, mirrors, substance
+from lorepipe.protocol.records import Declaration, RecordAuthor, extend_nameless, mirrors, substance
 from lorepipe.protocol.screen import screen_all
 from lorepipe.protocol.values import end_of_day, format_instant
 from lorepipe.wire import Record, Trailer, Trust
@@ -53,7 +53,7 @@ class TrustPolicy(Struct):
     is_signed: Callable[[str], bool] | None = None
     """Whether a trusted key signed this commit. None where signatures are not required."""
 
-    def trusts(self, writer: Writer) -> bool:
+    def trusts(self, writer: RecordAuthor) -> bool:
         name, _, address = writer.author.rpartition(" <")
         address = address.removesuffix(">")
         # A stranger may put a trusted address in the name field.

@@ -14,10 +14,10 @@ from lorepipe.protocol.records import Block
 from lorepipe.protocol.recovery import NEWLINE, recover, unescape
 from lorepipe.protocol.trailers import (
     SPACE,
-    Entry,
     Row,
-    as_block,
+    TrailerLine,
     is_blank,
+    make_block,
     paragraphs,
     parse_paragraph,
     readable_rows,
@@ -53,7 +53,7 @@ def subject_of(text: str) -> str:
     return " ".join(line.rstrip(SPACE) for line in takewhile(lambda x: not is_blank(x), lines))
 
 
-def trailer_blocks(rows: list[Row], *, is_note: bool) -> dict[int, list[Entry]]:
+def trailer_blocks(rows: list[Row], *, is_note: bool) -> dict[int, list[TrailerLine]]:
     """Return the blocks that the grammar reads, records or not, by their first line."""
     found = paragraphs(rows, has_subject=not is_note)
     blocks = {}
@@ -94,10 +94,10 @@ def _read(text: str, *, strict: bool, is_note: bool, depth: int = 0) -> list[Blo
         if any(is_ours(entry.key) or entry.key in dialects.LORE_KEYS for entry in entries)
     }
     if strict:
-        return [as_block(entries) for entries in grammatical.values()]
+        return [make_block(entries) for entries in grammatical.values()]
 
     settled = {start: entries for start, entries in grammatical.items() if _is_settled(entries)}
-    blocks = [as_block(_translate_extras(entries)) for entries in settled.values()]
+    blocks = [make_block(_translate_extras(entries)) for entries in settled.values()]
     if settled and len(settled) == len(grammatical) and _only_prose_beside(text, settled):
         return blocks
     intact = {entries[0].line: entries for entries in grammatical.values()}
@@ -105,19 +105,21 @@ def _read(text: str, *, strict: bool, is_note: bool, depth: int = 0) -> list[Blo
     for entries in recover(found, settled, merge=not is_note):
         translated = _translate(entries)
         if any(is_ours(entry.key) for entry in translated):
-            blocks.append(as_block(translated, recovered=translated != intact.get(entries[0].line)))
+            blocks.append(
+                make_block(translated, recovered=translated != intact.get(entries[0].line))
+            )
 
     # Recovery may doubt a block that the grammar accepts. The grammar wins.
     read = {line for block in blocks for line in block.lines}
     for entries in grammatical.values():
         if any(is_ours(e.key) for e in entries) and read.isdisjoint(e.line for e in entries):
-            blocks.append(as_block(entries))
+            blocks.append(make_block(entries))
     if _SQUASH_HEADING in text and depth < _DEEPEST_SQUASH:
         blocks += _read_squashed(rows, depth + 1)
     return sorted(blocks, key=lambda block: block.lines[0])
 
 
-def _is_settled(entries: list[Entry]) -> bool:
+def _is_settled(entries: list[TrailerLine]) -> bool:
     """Return whether a block is one that others depend on, and so must be read as it is.
 
     Once recovered, it could retire or update nothing.
@@ -131,14 +133,16 @@ def _is_settled(entries: list[Entry]) -> bool:
     return "Supersedes" in naming or (bool(naming) and len(list(islice(ours, 2))) > 1)
 
 
-def _only_prose_beside(text: str, settled: dict[int, list[Entry]]) -> bool:
+def _only_prose_beside(text: str, settled: dict[int, list[TrailerLine]]) -> bool:
     """Return whether no line outside these blocks starts with a key, which spares recovery."""
     theirs = {entry.line for entries in settled.values() for entry in entries}
     others = (line for number, line in enumerate(text.split("\n"), 1) if number not in theirs)
     return not may_hold_record("\n".join(others).encode(errors="replace"))
 
 
-def _unescape_unsettled(text: str, rows: list[Row], settled: dict[int, list[Entry]]) -> list[Row]:
+def _unescape_unsettled(
+    text: str, rows: list[Row], settled: dict[int, list[TrailerLine]]
+) -> list[Row]:
     if NEWLINE not in text:
         return rows
     repaired: list[Row] = []
@@ -149,17 +153,17 @@ def _unescape_unsettled(text: str, rows: list[Row], settled: dict[int, list[Entr
     return repaired
 
 
-def _translate(entries: list[Entry]) -> list[Entry]:
+def _translate(entries: list[TrailerLine]) -> list[TrailerLine]:
     pairs = ((entry.line, dialects.translate(entry.key, entry.value)) for entry in entries)
-    return [Entry(line, *pair) for line, pair in pairs if pair]
+    return [TrailerLine(line, *pair) for line, pair in pairs if pair]
 
 
-def _translate_extras(entries: list[Entry]) -> list[Entry]:
+def _translate_extras(entries: list[TrailerLine]) -> list[TrailerLine]:
     """Map a settled block's dialect lines, but never over what its protocol keys say."""
     if all(is_ours(entry.key) for entry in entries):
         return entries
     taken = SINGLE_KEYS.intersection(entry.key for entry in entries)
-    translated: list[Entry] = []
+    translated: list[TrailerLine] = []
     for entry in entries:
         stays = is_ours(entry.key) or dialects.protocol_key(entry.key) in taken
         translated += [entry] if stays else _translate([entry])

@@ -32,10 +32,10 @@ class Block(msgspec.Struct):
 
     @property
     def ref(self) -> str:
-        return self.id or derived_id(self.trailers)
+        return self.id or derive_id(self.trailers)
 
 
-class Writer(Struct, frozen=True, array_like=True, gc=False):
+class RecordAuthor(Struct, frozen=True, array_like=True, gc=False):
     """Who put a declaration into git, and the commit whose signature would prove it."""
 
     author: str
@@ -57,10 +57,10 @@ class Declaration(Struct, array_like=True, gc=False):
     paths: list[str]
     scoped: bool
     """`paths` come from `X-Scope`, rather than from what the commit changed."""
-    writers: list[Writer]
+    writers: list[RecordAuthor]
 
 
-class Ruling(Struct, eq=False, gc=False):
+class RuledOut(Struct, eq=False, gc=False):
     """One `Ruled-out` line, with the terms that it can be found by."""
 
     ref: str
@@ -92,7 +92,7 @@ def is_inherited(trailer: Trailer) -> bool:
     return trailer.key == "Provenance" and trailer.value.startswith("inherited")
 
 
-def derived_id(trailers: Sequence[Trailer]) -> str:
+def derive_id(trailers: Sequence[Trailer]) -> str:
     """Derive an id for a record that has none. Provenance is left out: a squash replaces it."""
     from hashlib import sha256
 
@@ -110,7 +110,7 @@ def declare(
     subject: str = "",
     source: Source = "commit",
     paths: Iterable[str] = (),
-    writers: Iterable[Writer] = (),
+    writers: Iterable[RecordAuthor] = (),
 ) -> Declaration:
     """Make a declaration of a block. Any `X-Scope` replaces `paths`."""
     scopes = [parse_scope(value)[0] for value in values(block.trailers, "X-Scope") if value]
@@ -138,16 +138,16 @@ def extend_nameless(note: Declaration, in_message: Iterable[Declaration]) -> Non
         note.ref = next(contained, note).ref
 
 
-def rulings_in(ref: str, trailers: Iterable[Trailer]) -> Iterator[Ruling]:
+def list_rulings(ref: str, trailers: Iterable[Trailer]) -> Iterator[RuledOut]:
     """Yield a record's rulings, with secrets masked."""
     # Masked first, since pieces of a secret would come out again as the terms of a match.
     for value in values(trailers, "Ruled-out"):
         alternative, reason = split_ruling(mask(value))
         if alternative:
-            yield Ruling(ref, alternative, reason, _join_terms(alternative), _join_terms(reason))
+            yield RuledOut(ref, alternative, reason, _join_terms(alternative), _join_terms(reason))
 
 
-def approvals(
+def list_approvals(
     records: Iterable[Record], declarations: Iterable[Declaration] = ()
 ) -> list[Approval]:
     """List the records that need a person's approval.

@@ -15,9 +15,9 @@ from lorepipe.protocol.keys import REFERENCE_KEYS, SINGLE_KEYS, is_ours
 from lorepipe.protocol.trailers import (
     FENCE,
     SPACE,
-    Entry,
     Paragraph,
     Row,
+    TrailerLine,
     parse_paragraph,
     split_trailer,
     unfold,
@@ -37,7 +37,7 @@ _ATTRIBUTIONS = ("co-authored-by", "signed-off-by")
 class _Passage(Struct):
     """Trailer lines that stand together within a paragraph."""
 
-    entries: list[Entry]
+    entries: list[TrailerLine]
     follows_prose: bool = False
     is_clean: bool = False
     """Git would read it, were it the last paragraph."""
@@ -47,7 +47,7 @@ class _Passage(Struct):
 
 def recover(
     paragraphs: list[Paragraph], settled: Collection[int], *, merge: bool
-) -> Iterator[list[Entry]]:
+) -> Iterator[list[TrailerLine]]:
     """Yield the trailers of each record, as written.
 
     `settled` holds the first lines of paragraphs to leave alone. With `merge`, neighbouring
@@ -114,7 +114,7 @@ def _read_passage(rows: Paragraph, is_clean: bool) -> _Passage | None:
             folds.append(line.lstrip(SPACE))
         elif not found:
             lead_in = line
-    entries = [Entry(number, key, unfold(parts)) for number, key, parts in found]
+    entries = [TrailerLine(number, key, unfold(parts)) for number, key, parts in found]
     if not entries or (lead_in and not is_clean and _continues_sentence(lead_in, entries)):
         return None
     return _Passage(entries, follows_prose=bool(lead_in), is_clean=is_clean)
@@ -124,7 +124,7 @@ def _stands_apart(line: str) -> bool:
     return line.startswith(_NEVER_A_VALUE) or re.match(_ISSUE_LINK, line) is not None
 
 
-def _continues_sentence(lead_in: str, entries: list[Entry]) -> bool:
+def _continues_sentence(lead_in: str, entries: list[TrailerLine]) -> bool:
     """Return whether wrapping merely brought a key in a sentence to the start of a line."""
     ended = lead_in.rstrip(SPACE).endswith((".", "!", "?")) or lead_in.startswith(("* ", "- "))
     return not ended and sum(bool(dialects.protocol_key(entry.key)) for entry in entries) < 2
@@ -140,7 +140,7 @@ def _reads_as_prose(passage: _Passage, *, opens: bool) -> bool:
     return opens and (cites_nothing or not passage.is_clean)
 
 
-def _accept_record(run: list[_Passage]) -> Iterator[list[Entry]]:
+def _accept_record(run: list[_Passage]) -> Iterator[list[TrailerLine]]:
     entries = [entry for passage in run for entry in passage.entries]
     closing = (
         e for passage in run if passage.is_clean and passage.in_tail for e in passage.entries
@@ -153,11 +153,11 @@ def _accept_record(run: list[_Passage]) -> Iterator[list[Entry]]:
         yield entries
 
 
-def _collect_keys(entries: list[Entry]) -> set[str]:
+def _collect_keys(entries: list[TrailerLine]) -> set[str]:
     return {key for entry in entries if (key := dialects.protocol_key(entry.key))}
 
 
-def _is_strong(entry: Entry) -> bool:
+def _is_strong(entry: TrailerLine) -> bool:
     """Return whether this line alone shows that its author was writing a record."""
     key, value = dialects.translate(entry.key, entry.value) or ("", "")
     if not value:

@@ -32,7 +32,7 @@ _RANKS = {key: rank for rank, key in enumerate(KEYS)}
 _INDENT = "  "
 
 
-class Entry(NamedTuple):
+class TrailerLine(NamedTuple):
     """A trailer and the line on which it starts."""
 
     line: int
@@ -40,7 +40,7 @@ class Entry(NamedTuple):
     value: str
 
 
-def as_block(entries: list[Entry], *, recovered: bool = False) -> Block:
+def make_block(entries: list[TrailerLine], *, recovered: bool = False) -> Block:
     trailers = [Trailer(entry.key, entry.value) for entry in entries]
     return Block(trailers, [entry.line for entry in entries], recovered)
 
@@ -72,7 +72,7 @@ def paragraphs(rows: list[Row], *, has_subject: bool) -> list[Paragraph]:
     return [run for run in found if not all(line.startswith("#") for _, line in run)]
 
 
-def parse_paragraph(paragraph: Paragraph) -> list[Entry]:
+def parse_paragraph(paragraph: Paragraph) -> list[TrailerLine]:
     """Return a paragraph's trailers, or none if git takes it for prose."""
     found: list[tuple[int, str, list[str]]] = []
     folds: list[str] | None = None
@@ -97,7 +97,7 @@ def parse_paragraph(paragraph: Paragraph) -> list[Entry]:
     # Beside a line that git itself writes, a quarter of trailers is enough.
     if prose_lines > (3 * trailer_lines if by_git else 0):
         return []
-    return [Entry(number, key, unfold(parts)) for number, key, parts in found]
+    return [TrailerLine(number, key, unfold(parts)) for number, key, parts in found]
 
 
 def unfold(parts: list[str]) -> str:

@@ -18,7 +18,7 @@ from lorepipe.protocol.records import Block, mirrors
 from lorepipe.protocol.recovery import NEWLINE, unescape
 from lorepipe.protocol.screen import spoken
 from lorepipe.protocol.secrets import find_secrets
-from lorepipe.protocol.trailers import Entry, format_block, readable_rows
+from lorepipe.protocol.trailers import TrailerLine, format_block, readable_rows
 from lorepipe.protocol.values import Tripwire
 from lorepipe.wire import Caution, Problem, Violation
 
@@ -65,7 +65,7 @@ _PATTERNS = {
 }
 
 
-class Rules(NamedTuple):
+class ShapeRules(NamedTuple):
     """The repository's settings that bear on a shape check."""
 
     strict: bool = False
@@ -105,7 +105,7 @@ def find_fault(key: str, value: str) -> Fault | None:
     return None
 
 
-def check_shape(text: str, rules: Rules, *, is_note: bool = False) -> Checked:
+def check_shape(text: str, rules: ShapeRules, *, is_note: bool = False) -> Checked:
     """Read a message or note, and list its problems."""
     written = trailer_blocks(readable_rows(text), is_note=is_note).values()
     problems = [found for entries in written for found in _check_block(entries, rules)]
@@ -138,22 +138,30 @@ def check_ids(checked: Checked, *, beside: Iterable[Block] | None = None) -> Ite
             first.setdefault(block.id, block.trailers)
         if not mirrors(first.get(block.id, block.trailers), block.trailers):
             reported.add(block.id)
-            entry = id_entry(block)
+            entry = find_id_line(block)
             fix = f"Two records in {place} share this id. Give one a new id, or make them agree."
             kind = Violation if entry.line in checked.trailer_lines else Caution
             yield make_problem(kind, entry, "duplicate-id", want="one record for each id", fix=fix)
 
 
-def entries_of(block: Block) -> list[Entry]:
-    return [Entry(n, t.key, t.value) for n, t in zip(block.lines, block.trailers, strict=True)]
+def list_trailer_lines(block: Block) -> list[TrailerLine]:
+    return [
+        TrailerLine(n, t.key, t.value) for n, t in zip(block.lines, block.trailers, strict=True)
+    ]
 
 
-def id_entry(block: Block) -> Entry:
-    return next(e for e in entries_of(block) if (e.key, e.value) == ("Record-Id", block.id))
+def find_id_line(block: Block) -> TrailerLine:
+    return next(e for e in list_trailer_lines(block) if (e.key, e.value) == ("Record-Id", block.id))
 
 
 def make_problem(
-    kind: type[Problem], entry: Entry, rule: str, *, want: str, fix: str, got: str | None = None
+    kind: type[Problem],
+    entry: TrailerLine,
+    rule: str,
+    *,
+    want: str,
+    fix: str,
+    got: str | None = None,
 ) -> Problem:
     line, key, value = entry
     got = value if got is None else got
@@ -164,7 +172,7 @@ def check_secrets(text: str) -> Iterator[Problem]:
     for kind, line, masked in find_secrets(text):
         fix = "Remove it, or say where it is kept. If it was ever committed or shared, revoke it."
         yield make_problem(
-            Violation, Entry(line, kind, masked), "secret", want="no credential", fix=fix
+            Violation, TrailerLine(line, kind, masked), "secret", want="no credential", fix=fix
         )
 
 
@@ -202,7 +210,7 @@ def _check_line_ends(lines: list[str]) -> Iterator[Problem]:
         for hidden in line.split("\r")[1:] if "\r" in line else ():
             key, colon, value = hidden.partition(":")
             if colon and key in KEYS:
-                entry = Entry(number, key, value.strip())
+                entry = TrailerLine(number, key, value.strip())
                 fix = "Git ends no line at a CR, so it sees no trailer. Save it with LF or CRLF."
                 yield make_problem(
                     Caution, entry, "line-ending", got="CR", want="LF or CRLF", fix=fix
@@ -213,13 +221,13 @@ def _check_line_ends(lines: list[str]) -> Iterator[Problem]:
 def _check_deliverable(block: Block) -> Iterator[Problem]:
     """Warn of a record that readers will withhold. The heuristic can be wrong, so it only warns."""
     if commands_agent(spoken(block.trailers)):
-        entries = entries_of(block)
+        entries = list_trailer_lines(block)
         entry = next((e for e in entries if commands_agent(e.value)), entries[0])
         fix = "This reads as an order to an agent, so readers will withhold the record. Reword it."
         yield make_problem(Caution, entry, "withheld", want="a statement about the code", fix=fix)
 
 
-def _check_block(entries: list[Entry], rules: Rules) -> Iterator[Problem]:
+def _check_block(entries: list[TrailerLine], rules: ShapeRules) -> Iterator[Problem]:
     if all(map(_is_attribution, entries)):
         return
     is_record = any(entry.key in KEYS for entry in entries)
@@ -236,12 +244,12 @@ def _check_block(entries: list[Entry], rules: Rules) -> Iterator[Problem]:
             yield make_problem(Violation, entry, "cardinality", got=got, want="at most 1", fix=fix)
 
 
-def _is_attribution(entry: Entry) -> bool:
+def _is_attribution(entry: TrailerLine) -> bool:
     key = entry.key.lower()
     return key.endswith("-by") or "session" in key
 
 
-def _check_key(entry: Entry, rules: Rules, is_record: bool) -> Iterator[Problem]:
+def _check_key(entry: TrailerLine, rules: ShapeRules, is_record: bool) -> Iterator[Problem]:
     if rules.allows_lore and dialects.SPELLINGS.get(entry.key.lower()) in dialects.LORE_KEYS:
         return
     key, value = dialects.translate(entry.key, entry.value) or (None, "")
@@ -259,7 +267,7 @@ def _check_key(entry: Entry, rules: Rules, is_record: bool) -> Iterator[Problem]
     yield make_problem(kind, entry, "unknown-key", got=entry.key, want=_KNOWN_KEY, fix=fix)
 
 
-def _check_value(entry: Entry, rules: Rules) -> Iterator[Problem]:
+def _check_value(entry: TrailerLine, rules: ShapeRules) -> Iterator[Problem]:
     if rules.allows_lore and entry.key == "Supersedes" and dialects.is_lore_id(entry.value):
         return
     if fault := find_fault(entry.key, entry.value):
@@ -278,12 +286,12 @@ def _check_value(entry: Entry, rules: Rules) -> Iterator[Problem]:
 
 
 def _check_legibility(
-    block: Block, seen_by_git: dict[int, Entry], lines: list[str], rules: Rules
+    block: Block, seen_by_git: dict[int, TrailerLine], lines: list[str], rules: ShapeRules
 ) -> Iterator[Problem]:
     """Warn of a record that we recover, but that git and other readers would lose."""
     if not block.recovered:
         return
-    lost = [e for e in entries_of(block) if is_ours(e.key) and _is_lost(e, seen_by_git)]
+    lost = [e for e in list_trailer_lines(block) if is_ours(e.key) and _is_lost(e, seen_by_git)]
     if "contextual" in rules.dialects:
         lost = [e for e in lost if not dialects.split_contextual(lines[e.line - 1])]
     if not lost:
@@ -299,7 +307,7 @@ def _check_legibility(
     )
 
 
-def _is_lost(entry: Entry, seen_by_git: dict[int, Entry]) -> bool:
+def _is_lost(entry: TrailerLine, seen_by_git: dict[int, TrailerLine]) -> bool:
     written = seen_by_git.get(entry.line)
     if written is None:
         return True

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
 from lorepipe import wire
-from lorepipe.text import counted, one_line
+from lorepipe.text import counted, escape_controls
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
 Brush = Callable[[str, Style | None], str]
@@ -25,33 +25,33 @@ _PATHS_SHOWN = 5
 
 def paint(text: str, style: Style | None = None) -> str:
     """Return `text` as one safe line, in colour."""
-    safe = one_line(text)
+    safe = escape_controls(text)
     return f"\x1b[{_CODES[style]}m{safe}\x1b[0m" if style and safe else safe
 
 
 def plain(text: str, style: Style | None = None) -> str:
     """Return `text` as one safe line, without colour."""
-    return one_line(text)
+    return escape_controls(text)
 
 
 def render(line: wire.Line, *, colour: bool) -> str:
     """Return the line's text, which is empty for `begin` and `end`."""
-    return "\n".join(render_browsing(line, paint if colour else plain))
+    return "\n".join(render_rows(line, paint if colour else plain))
 
 
-def render_browsing(line: wire.Line, brush: Brush) -> Iterable[str]:
+def render_rows(line: wire.Line, brush: Brush) -> Iterable[str]:
     """Return the rows of the line's text."""
     layout = _LAYOUTS.get(type(line))
     return layout(line, brush) if layout else ()
 
 
-def oneline(record: wire.Record, brush: Brush) -> Iterator[str]:
+def render_oneline(record: wire.Record, brush: Brush) -> Iterator[str]:
     """Render a record as `git log --oneline` does a commit."""
     names = brush((record.sha or "")[:8], "dim"), brush(record.ref, "yellow")
     yield " ".join(filter(None, [*names, _render_marks(record, brush), plain(record.subject)]))
 
 
-def entry(record: wire.Record, brush: Brush, *, whole: bool = False) -> Iterator[str]:
+def render_entry(record: wire.Record, brush: Brush, *, whole: bool = False) -> Iterator[str]:
     """Render a record as `git log` does a commit. `whole` lists every file, and the chain."""
     yield f"{brush(f'record {record.ref}', 'yellow')} {_render_marks(record, brush)}".rstrip()
     yield f"Commit: {plain(record.sha or '')}{' (note)' if record.source == 'note' else ''}"
@@ -79,7 +79,7 @@ def entry(record: wire.Record, brush: Brush, *, whole: bool = False) -> Iterator
     yield ""
 
 
-def limits(record: wire.Record, brush: Brush) -> Iterator[str]:
+def render_limits(record: wire.Record, brush: Brush) -> Iterator[str]:
     """Render each of a record's limits as a bullet."""
     origin = f"{brush(record.ref, 'yellow')} {_render_marks(record, brush)}".rstrip()
     for limit in ["[withheld]"] if record.trust == "blocked" else record.values("Limit"):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lorepipe.report.findings import Findings
 from lorepipe.report.remarks import Level, Remark, make_remarks, shorten
-from lorepipe.text import one_line
+from lorepipe.text import escape_controls
 
 PER_LEVEL = 10
 """GitHub shows this many of each level for a step, and silently drops the rest."""
@@ -42,7 +42,7 @@ def _cap(found: list[Remark]) -> list[Remark]:
 
 def _format_command(remark: Remark) -> str:
     properties = {
-        "file": remark.path and one_line(remark.path),
+        "file": remark.path and escape_controls(remark.path),
         "line": remark.path and remark.line and str(remark.line),
         "title": shorten(remark.title, _TITLE_LENGTH),
     }

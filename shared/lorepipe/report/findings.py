@@ -12,11 +12,11 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 
 from lorepipe import wire
-from lorepipe.git.changes import changes
+from lorepipe.git.changes import list_changes
 from lorepipe.git.objects import has_path, read_file
 from lorepipe.git.patch import Hunk, hunks_between
 from lorepipe.git.repository import Repository
-from lorepipe.git.revisions import resolve_range, shallow_edge
+from lorepipe.git.revisions import read_shallow_edge, resolve_range
 from lorepipe.guard.check import Guard
 from lorepipe.guard.proposal import Proposal
 from lorepipe.history import validate
@@ -24,7 +24,7 @@ from lorepipe.history.browse import attach_chains
 from lorepipe.history.memory import Memory
 from lorepipe.history.query import narrow, records_for_paths
 from lorepipe.protocol.fold import in_force
-from lorepipe.protocol.records import approvals
+from lorepipe.protocol.records import list_approvals
 from lorepipe.protocol.screen import screen_problem, shown
 from lorepipe.text import counted
 from lorepipe.wire import Match
@@ -100,7 +100,7 @@ class Findings(Struct, kw_only=True):
         }
 
 
-def of_range(
+def gather_range(
     repo: Repository,
     text: str,
     *,
@@ -131,7 +131,7 @@ def gather_memory(memory: Memory) -> Findings:
     return Findings(records=records, gaps=list(memory.gaps))
 
 
-def of_lines(lines: Iterable[wire.Line]) -> Findings:
+def gather_lines(lines: Iterable[wire.Line]) -> Findings:
     """Gather a stream's lines. Its reader screened the records and diagnostics, but no others."""
     findings = Findings()
     findings.add(map(_screen_line, lines))
@@ -168,8 +168,8 @@ class _Inspection:
         """Each commit's files. For a merge, those that differ from all of its parents."""
         commits = self._span.commits
         # Git would show a commit at the edge of a shallow clone as adding every file.
-        edge = shallow_edge(self._repo)
-        listing = changes(self._repo, [sha for sha in commits if sha not in edge])
+        edge = read_shallow_edge(self._repo)
+        listing = list_changes(self._repo, [sha for sha in commits if sha not in edge])
         return {sha: [change.path for change in listing.of(sha)] for sha in commits}
 
     @cached_property
@@ -179,11 +179,11 @@ class _Inspection:
     def lines(self) -> Iterator[wire.Line]:
         commits, memory = self._span.commits, self._memory
         yield from self._span.gaps
-        checked = validate.review_commits(
-            self._repo, commits, validate.rules_of(self._repo), lambda: memory
+        checked = validate.validate_commits(
+            self._repo, commits, validate.read_rules(self._repo), lambda: memory
         )
         yield from (*checked.problems, *checked.gaps)
-        yield from approvals(self.declared, memory.declared_by(commits))
+        yield from list_approvals(self.declared, memory.declared_by(commits))
         yield from self._guard()
         yield from self._records()
 

@@ -20,7 +20,7 @@ from lorepipe.protocol.keys import KEYS, split_ruling
 from lorepipe.protocol.values import format_instant, parse_moment
 from lorepipe.report.findings import Findings
 from lorepipe.report.remarks import make_remarks
-from lorepipe.text import counted, one_line
+from lorepipe.text import counted, escape_controls
 
 _KEY_ORDER = {key: place for place, key in enumerate(KEYS)}
 
@@ -77,7 +77,7 @@ def render(findings: Findings, project: str = "") -> str:
     )
     # Without `<`, no text can close its element or open a comment in it.
     data = json.encode(_gather_content(findings)).decode().replace("<", "\\u003c")
-    title = escape(one_line(f"Decisions in {project}" if project else "Decisions"))
+    title = escape(escape_controls(f"Decisions in {project}" if project else "Decisions"))
     page = Template(_asset("page.html"))
     return page.substitute(policy=policy, title=title, style=style, script=script, data=data)
 
@@ -93,11 +93,15 @@ def _gather_content(findings: Findings) -> Content:
     return Content(
         extent=_extent(findings),
         records=[_decision(record, instant[:10], places) for instant, record in dated],
-        paths=[one_line(path).rstrip("/") for path in paths],
-        absent=[(one_line(ref), one_line(said)) for ref, said in named.items() if ref not in refs],
+        paths=[escape_controls(path).rstrip("/") for path in paths],
+        absent=[
+            (escape_controls(ref), escape_controls(said))
+            for ref, said in named.items()
+            if ref not in refs
+        ],
         findings=list(_findings(findings, refs)),
-        gaps=list(map(one_line, unseen)),
-        notices=[one_line(notice.detail) for notice in findings.notices],
+        gaps=list(map(escape_controls, unseen)),
+        notices=[escape_controls(notice.detail) for notice in findings.notices],
     )
 
 
@@ -105,7 +109,7 @@ def _extent(findings: Findings) -> str:
     if findings.range is None:
         return ""
     commits, files = counted(len(findings.commits), "commit"), counted(len(findings.paths), "file")
-    return f"{one_line(findings.range)}: {commits}, {files}"
+    return f"{escape_controls(findings.range)}: {commits}, {files}"
 
 
 def _instant(record: wire.Record) -> str:
@@ -119,23 +123,23 @@ def _instant(record: wire.Record) -> str:
 def _decision(record: wire.Record, day: str, places: dict[str, int]) -> Decision:
     trailers = sorted(record.trailers, key=lambda t: _KEY_ORDER.get(t.key, len(KEYS)))
     return Decision(
-        ref=one_line(record.ref),
-        sha=one_line(record.sha or ""),
+        ref=escape_controls(record.ref),
+        sha=escape_controls(record.sha or ""),
         source=record.source,
-        author=one_line(record.author or ""),
+        author=escape_controls(record.author or ""),
         day=day,
-        subject=one_line(record.subject),
+        subject=escape_controls(record.subject),
         lines=[_line(trailer) for trailer in trailers],
         paths=[places[path] for path in record.paths],
         lifecycle=record.lifecycle,
         trust=record.trust,
-        flags=list(map(one_line, record.flags)),
-        successor=one_line(record.superseded_by or ""),
+        flags=list(map(escape_controls, record.flags)),
+        successor=escape_controls(record.superseded_by or ""),
     )
 
 
 def _line(trailer: wire.Trailer) -> tuple[str, ...]:
-    key, value = one_line(trailer.key), one_line(trailer.value)
+    key, value = escape_controls(trailer.key), escape_controls(trailer.value)
     return (key, *split_ruling(value)) if key == "Ruled-out" else (key, value)
 
 
@@ -145,10 +149,12 @@ def _findings(findings: Findings, refs: set[str]) -> Iterator[PageFinding]:
         place = remark.path or ""
         yield PageFinding(
             level=remark.level,
-            title=one_line(remark.title),
-            rows=[one_line(row.removeprefix(f"{remark.title}: ")) for row in remark.rows if row],
-            place=one_line(f"{place}:{remark.line}" if place and remark.line else place),
-            ref=one_line(next((ref for ref in remark.about if ref in refs), "")),
+            title=escape_controls(remark.title),
+            rows=[
+                escape_controls(row.removeprefix(f"{remark.title}: ")) for row in remark.rows if row
+            ],
+            place=escape_controls(f"{place}:{remark.line}" if place and remark.line else place),
+            ref=escape_controls(next((ref for ref in remark.about if ref in refs), "")),
         )
 
 

@@ -78,7 +78,7 @@ def render(findings: Findings, limit: int = LIMIT) -> str:
     return "\n\n".join([*head, *body, *foot]) + "\n"
 
 
-def text(words: str, limit: int = 600) -> str:
+def escape_text(words: str, limit: int = 600) -> str:
     """Escape prose, so that neither Markdown nor a forge acts on it."""
     line = shorten(words, limit)
     pieces, done = [], 0
@@ -95,7 +95,7 @@ def escape_name(words: str, limit: int = 200) -> str:
     """Escape a name, such as a path or an id, in a code span if one can hold it safely."""
     line = shorten(words, limit)
     is_safe = line and not any(char in line for char in "`<>[]|\\")
-    return f"`{line}`" if is_safe else text(words, limit)
+    return f"`{line}`" if is_safe else escape_text(words, limit)
 
 
 def _sections(findings: Findings) -> list[_CommentSection]:
@@ -145,7 +145,7 @@ def _summary(findings: Findings, sections: Sequence[_CommentSection]) -> str:
 
 
 def _footer(findings: Findings) -> list[str]:
-    shown = [text(notice.detail, 200) for notice in findings.notices[:_NOTICES]]
+    shown = [escape_text(notice.detail, 200) for notice in findings.notices[:_NOTICES]]
     if findings.range is not None:
         commits = counted(len(findings.commits), "commit")
         files = counted(len(findings.paths), "changed file")
@@ -180,8 +180,8 @@ def _size(lines: Iterable[str]) -> int:
 
 def _render_gap(line: wire.Gap | wire.Error) -> str:
     if isinstance(line, wire.Error):
-        return _item([f"Error: {text(line.message)}"])
-    return _item([escape_name(line.reason), text(line.detail)])
+        return _item([f"Error: {escape_text(line.message)}"])
+    return _item([escape_name(line.reason), escape_text(line.detail)])
 
 
 def _render_problem(line: wire.Problem) -> str:
@@ -189,7 +189,8 @@ def _render_problem(line: wire.Problem) -> str:
     place = [_commit(line.sha), f"line {line.line}" if line.line else ""]
     fix = " ".join(line.fix.split("\n")) or f"Want {line.want}"
     return _item(
-        [escape_name(line.rule), ", ".join(filter(None, place))], [escape_name(quoted), text(fix)]
+        [escape_name(line.rule), ", ".join(filter(None, place))],
+        [escape_name(quoted), escape_text(fix)],
     )
 
 
@@ -198,10 +199,10 @@ def _render_match(line: wire.Match) -> str:
     place = line.path and escape_name(f"{line.path}:{line.line}" if line.line else line.path)
     retiring = escape_name(f"Supersedes: {line.record_id}")
     return _item(
-        [f"**{label}:** {text(line.alternative)}", place, _commit(line.commit)],
+        [f"**{label}:** {escape_text(line.alternative)}", place, _commit(line.commit)],
         [
-            line.reason and f"Because: {text(line.reason)}",
-            f"Evidence: {text('; '.join(line.signals))} (score {line.score:.2f})",
+            line.reason and f"Because: {escape_text(line.reason)}",
+            f"Evidence: {escape_text('; '.join(line.signals))} (score {line.score:.2f})",
             f"To go ahead on purpose, add {retiring} to the commit's message.",
         ],
     )
@@ -209,7 +210,9 @@ def _render_match(line: wire.Match) -> str:
 
 def _render_approval(line: wire.Approval) -> str:
     triggers = escape_name(", ".join(line.triggered_by))
-    return _item([escape_name(line.record_id), text(line.subject), triggers, _commit(line.sha)])
+    return _item(
+        [escape_name(line.record_id), escape_text(line.subject), triggers, _commit(line.sha)]
+    )
 
 
 def _render_record(line: wire.Record, places: Places, *, whole: bool = False) -> str:
@@ -221,16 +224,16 @@ def _render_record(line: wire.Record, places: Places, *, whole: bool = False) ->
     named = ", ".join(map(escape_name, paths[:_PATHS]))
     if len(paths) > _PATHS:
         named += f" and {len(paths) - _PATHS:,} more"
-    status = text(", ".join(describe_status(line)), 200)
-    return _item([escape_name(line.ref), text(line.subject, 200), status, named], rows)
+    status = escape_text(", ".join(describe_status(line)), 200)
+    return _item([escape_name(line.ref), escape_text(line.subject, 200), status, named], rows)
 
 
 def _statement(trailer: wire.Trailer) -> str:
-    key = f"**{text(trailer.key, 60)}:**"
+    key = f"**{escape_text(trailer.key, 60)}:**"
     alternative, reason = split_ruling(trailer.value)
     if trailer.key == "Ruled-out" and reason:
-        return f"{key} {text(alternative)} — {text(reason)}"
-    return f"{key} {text(trailer.value)}"
+        return f"{key} {escape_text(alternative)} — {escape_text(reason)}"
+    return f"{key} {escape_text(trailer.value)}"
 
 
 def _commit(sha: str | None) -> str:

@@ -8,7 +8,7 @@ from lorepipe.briefing import CORE_KEYS, by_priority, card_of
 from lorepipe.protocol.fold import in_force
 from lorepipe.protocol.values import with_folders
 from lorepipe.report.findings import Findings, Location
-from lorepipe.text import one_line
+from lorepipe.text import escape_controls
 from lorepipe.wire import Record, Trailer
 
 Level = Literal["error", "warning", "notice"]
@@ -109,7 +109,7 @@ def describe_status(record: Record) -> list[str]:
 
 def shorten(words: str, limit: int) -> str:
     """Return `words` as one visible line of at most `limit` characters."""
-    line = one_line(words[: limit + 1]).strip()
+    line = escape_controls(words[: limit + 1]).strip()
     return line if len(line) <= limit and len(words) <= limit else f"{line[: limit - 1]}…"
 
 

@@ -4,14 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from lorepipe.git.commits import Commit, existing_commits, read_commits
+from lorepipe.git.commits import Commit, find_commits, read_commits
 from lorepipe.git.repository import Repository
-from lorepipe.history.ingest import paths_of
-from lorepipe.history.memory import trust_policy
-from lorepipe.history.read import Sources
+from lorepipe.history.memory import read_trust_policy
+from lorepipe.history.read import CommitSet, find_paths
 from lorepipe.protocol.fold import TrustPolicy
 from lorepipe.protocol.parse import may_hold_record
-from lorepipe.protocol.records import Block, Writer, mirrors, substance
+from lorepipe.protocol.records import Block, RecordAuthor, mirrors, substance
 from lorepipe.protocol.values import may_revert, with_folders
 from lorepipe.rewrites import note_copies
 from lorepipe.rewrites.losses import Cause, Loss, find_unnamed_reverts, read_records, says_all_of
@@ -52,8 +51,8 @@ def carry(repo: Repository, moves: Sequence[Move]) -> list[Loss]:
     notes = read_note_parts(repo, shas) if shas else {}
     if not notes and not any(may_hold_record(commit.message) for commit in commits.values()):
         return _find_untied_reverts(repo, moves, commits)
-    paths = paths_of(repo, list(commits.values()))
-    policy = trust_policy(repo)
+    paths = find_paths(repo, list(commits.values()))
+    policy = read_trust_policy(repo)
     outcomes = {move.new: _NewNote(repo, move, commits, notes, paths, policy) for move in moves}
     changes = {sha: change for sha, outcome in outcomes.items() if (change := outcome.change())}
     write_notes(repo, changes)
@@ -124,7 +123,7 @@ class _NewNote:
             p
             for p in carried
             if p.block and note_copies.is_authored(p.block)
-            if all(self._policy.trusts(Writer(name, p.origin)) for name in p.writers)
+            if all(self._policy.trusts(RecordAuthor(name, p.origin)) for name in p.writers)
         )
         return next(directives, carried[0]).writers
 
@@ -227,7 +226,7 @@ class _NewNote:
     def _raises_trust(self, old: Commit) -> bool:
         if self._move.is_claimed or old.author == self._new.author:
             return False
-        return not self._policy.trusts(Writer(old.author, old.sha))
+        return not self._policy.trusts(RecordAuthor(old.author, old.sha))
 
     def _lose(self, block: Block, cause: Cause, old: str, *, unless_held: bool = False) -> None:
         if not (unless_held and self._find_counterpart(block)):
@@ -241,7 +240,7 @@ def _is_twin(one: Block, other: Block) -> bool:
 def _find_undone(repo: Repository, move: Move, commits: Mapping[str, Commit]) -> Collection[str]:
     """Return the commits that the move's old ones leave reverted, inside it or before it."""
     has_revert = any(may_revert(commits[old].message) for old in move.olds)
-    return Sources(repo, move.olds).reverted if has_revert else ()
+    return CommitSet(repo, move.olds).reverted if has_revert else ()
 
 
 def _find_untied_reverts(
@@ -252,6 +251,6 @@ def _find_untied_reverts(
     losses = []
     for move in moves:
         if names := [name for name in _find_undone(repo, move, commits) if name not in move.olds]:
-            targets = (successors.get(sha, sha) for sha in existing_commits(repo, names).values())
+            targets = (successors.get(sha, sha) for sha in find_commits(repo, names).values())
             losses += find_unnamed_reverts(repo, commits[move.new], targets)
     return losses

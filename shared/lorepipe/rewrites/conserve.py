@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lorepipe.git.repository import Repository
-from lorepipe.history.read import Sources
+from lorepipe.history.read import CommitSet
 from lorepipe.protocol.keys import is_ours
 from lorepipe.protocol.records import substance
 from lorepipe.protocol.screen import screen_problem
@@ -23,18 +23,20 @@ class Conserved(NamedTuple):
     records: int
 
 
-def lost(repo: Repository, old_shas: Sequence[str], new_shas: Sequence[str]) -> list[CarriedRecord]:
+def find_lost(
+    repo: Repository, old_shas: Sequence[str], new_shas: Sequence[str]
+) -> list[CarriedRecord]:
     """Return the old commits' records that no new commit declares in its message or note.
 
     A record that keeps its id may change its text. One that was reverted is no loss.
     """
-    pairs = _pair_up(Sources(repo, old_shas), Sources(repo, new_shas))
+    pairs = _pair_up(CommitSet(repo, old_shas), CommitSet(repo, new_shas))
     return [before for before, after in pairs if after is None]
 
 
 def check(repo: Repository, old_shas: Sequence[str], new_shas: Sequence[str]) -> Conserved:
     """Report each record that is gone, or gone from a file that the new commits still change."""
-    old, new = Sources(repo, old_shas), Sources(repo, new_shas)
+    old, new = CommitSet(repo, old_shas), CommitSet(repo, new_shas)
     pairs = list(_pair_up(old, new))
     changed = {path for paths in new.paths.values() for path in paths} if pairs else set()
     # One diff of the whole rewrite may see a rename where its commits, one by one, show none.
@@ -50,7 +52,9 @@ def check(repo: Repository, old_shas: Sequence[str], new_shas: Sequence[str]) ->
     return Conserved(list(map(screen_problem, problems)), old.gaps + new.gaps, len(pairs))
 
 
-def _pair_up(old: Sources, new: Sources) -> Iterator[tuple[CarriedRecord, CarriedRecord | None]]:
+def _pair_up(
+    old: CommitSet, new: CommitSet
+) -> Iterator[tuple[CarriedRecord, CarriedRecord | None]]:
     """Yield each old record with its counterpart among the new ones, or with None."""
     if not old.declarations:
         return
@@ -72,7 +76,7 @@ def _pair_up(old: Sources, new: Sources) -> Iterator[tuple[CarriedRecord, Carrie
         yield before, after
 
 
-def _report_loss(before: CarriedRecord, new: Sources) -> Problem:
+def _report_loss(before: CarriedRecord, new: CommitSet) -> Problem:
     sha = (before.latest.sha or "")[:12]
     target = new.commits[-1].sha[:12] if new.commits else "HEAD"
     got = next((f"{t.key}: {t.value}" for t in before.content if is_ours(t.key)), "")

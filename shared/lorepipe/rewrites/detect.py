@@ -15,7 +15,7 @@ from itertools import pairwise
 from lorepipe.files import State, read_if_present, write_whole
 from lorepipe.git.changes import list_between
 from lorepipe.git.commits import Commit, read_commits, walk
-from lorepipe.git.notes import notes_tips
+from lorepipe.git.note_refs import list_notes_tips
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import (
     ReflogEntry,
@@ -171,7 +171,7 @@ def carry_reset(repo: Repository, squashed: Collection[str] = ()) -> list[Loss]:
 
 def _find_manual_picks(repo: Repository, commits: Sequence[Commit]) -> list[Move]:
     """Find the sources of commits picked by hand during a rebase, when no hook of ours runs."""
-    if not commits or not notes_tips(repo):
+    if not commits or not list_notes_tips(repo):
         return []
     candidates = _list_other_commits(repo, "HEAD")
     moves = []

@@ -9,12 +9,12 @@ from collections.abc import Collection, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lorepipe.git.commits import existing_commits
+from lorepipe.git.commits import find_commits
 from lorepipe.git.repository import Repository
-from lorepipe.history.read import Sources
+from lorepipe.history.read import CommitSet
 from lorepipe.protocol import fold
 from lorepipe.protocol.keys import REFERENCE_KEYS, values
-from lorepipe.protocol.records import Declaration, derived_id
+from lorepipe.protocol.records import Declaration, derive_id
 from lorepipe.protocol.screen import screen_text, shown
 from lorepipe.protocol.secrets import find_secrets, mask
 from lorepipe.protocol.values import format_scope
@@ -76,7 +76,7 @@ class CarriedRecord(Struct):
 class Inheritance(Struct):
     """The records that some commits pass on, and the reverted ones that they may not."""
 
-    sources: Sources
+    sources: CommitSet
     records: list[CarriedRecord] = []
     reverted: list[CarriedRecord] = []
     notices: list[Notice | Gap] = []
@@ -90,7 +90,7 @@ def inherit(
 
     `onto` is the commit that the result will follow, whose renames count too.
     """
-    sources = Sources(repo, shas)
+    sources = CommitSet(repo, shas)
     found = Inheritance(sources)
     records = fold_records(sources, onto)
     for ref in sorted(set(exclude) - {record.ref for record in records}):
@@ -112,7 +112,7 @@ def inherit(
     return found
 
 
-def fold_records(sources: Sources, onto: str | None = None) -> list[CarriedRecord]:
+def fold_records(sources: CommitSet, onto: str | None = None) -> list[CarriedRecord]:
     """Fold the sources' declarations into records: by id in order, then those with none.
 
     Equal words without an id become one record, which covers the paths of each.
@@ -148,16 +148,16 @@ def make_successor(record: CarriedRecord, content: list[Trailer]) -> CarriedReco
     """Return a record that supersedes this one, for a note whose message holds the id."""
     content = [*content, Trailer("Supersedes", record.ref)]
     return CarriedRecord(
-        [replace(record.latest, id=None, ref=derived_id(content))], content, record.scopes
+        [replace(record.latest, id=None, ref=derive_id(content))], content, record.scopes
     )
 
 
-def find_unstated_reverts(sources: Sources, message: str) -> Iterator[Notice]:
+def find_unstated_reverts(sources: CommitSet, message: str) -> Iterator[Notice]:
     """Yield a notice for each revert of an earlier record that `message` omits."""
     names = [name for name in sources.reverted if name not in sources]
     unsaid = [name for name in names if f"everts commit {name[:7]}" not in message]
-    if shas := list(existing_commits(sources.repo, unsaid).values()):
-        for sha in dict.fromkeys(d.sha for d in Sources(sources.repo, shas).declarations):
+    if shas := list(find_commits(sources.repo, unsaid).values()):
+        for sha in dict.fromkeys(d.sha for d in CommitSet(sources.repo, shas).declarations):
             detail = "records that these commits revert will count as current, unless the message"
             yield Notice("revert-lost", f"{detail} has the line: This reverts commit {sha}.")
 
@@ -209,7 +209,7 @@ def _expire(record: CarriedRecord, reverted_at: int) -> None:
 
 
 def _find_declared_elsewhere(
-    sources: Sources, refs: set[str], onto: str | None
+    sources: CommitSet, refs: set[str], onto: str | None
 ) -> list[Declaration]:
     parents = (p for commit in sources.commits for p in commit.parents if p not in sources)
     tips = list(dict.fromkeys([*parents, *([onto] if onto else [])])) if refs else []

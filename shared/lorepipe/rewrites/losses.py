@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from lorepipe.git.commits import Commit, existing_commits, read_commits
+from lorepipe.git.commits import Commit, find_commits, read_commits
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import is_ancestor, list_commits
-from lorepipe.history.ingest import moved_target
+from lorepipe.history.read import find_reverted_copy
 from lorepipe.protocol.parse import may_hold_record, read_message
 from lorepipe.protocol.records import Block, substance
 from lorepipe.protocol.values import reverted_commits
 from lorepipe.rewrites.note_copies import read_note_parts
-from lorepipe.text import counted, decode_document, one_line
+from lorepipe.text import counted, decode_document, escape_controls
 
 Cause = Literal["removed", "dropped", "uncommitted", "differs", "secret", "unreverted"]
 
@@ -82,14 +82,14 @@ def find_left_behind(repo: Repository, shas: Sequence[str], cause: Cause, since:
 
 def check_reworded_revert(repo: Repository, new: str, proposed: bytes) -> list[Loss]:
     """Check a commit made after `revert --no-commit` against git's proposed message."""
-    targets = existing_commits(repo, _reverted_names(proposed)).values()
+    targets = find_commits(repo, _reverted_names(proposed)).values()
     return find_unnamed_reverts(repo, read_commits(repo, [new])[0], targets)
 
 
 def find_unnamed_reverts(repo: Repository, revert: Commit, targets: Iterable[str]) -> list[Loss]:
     """Return the records of `targets` that are in force since `revert` omits them."""
     names = tuple(_reverted_names(revert.message))
-    found = moved_target(repo, revert) if names else None
+    found = find_reverted_copy(repo, revert) if names else None
     missed = [
         sha
         for sha in dict.fromkeys(targets)
@@ -128,10 +128,10 @@ def _name(block: Block) -> str:
     """Name a record. Agents read a hook's output, so it is quoted only if readers would."""
     from lorepipe.protocol.screen import screen_text, shown, spoken
 
-    name = one_line(shown(block.ref))
+    name = escape_controls(shown(block.ref))
     if block.id or screen_text(spoken(block.trailers)) is None:
         return name
-    first = one_line(shown(f"{block.trailers[0].key}: {block.trailers[0].value}"))
+    first = escape_controls(shown(f"{block.trailers[0].key}: {block.trailers[0].value}"))
     return f"{name} ({first[:_EXCERPT]}{'...' if len(first) > _EXCERPT else ''})"
 
 

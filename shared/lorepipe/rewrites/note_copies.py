@@ -11,6 +11,7 @@ from typing import NamedTuple
 from lorepipe.errors import MESSAGE_LIMIT
 from lorepipe.git import notes
 from lorepipe.git.commits import Commit
+from lorepipe.git.note_refs import list_notes_tips
 from lorepipe.git.notes import edit_notes
 from lorepipe.git.repository import GitError, Repository
 from lorepipe.history.read import read_notes
@@ -56,7 +57,7 @@ def read_note_parts(repo: Repository, shas: Collection[str]) -> dict[str, Note]:
     if not texts:
         return {}
     writers: dict[str, dict[str, None]] = {sha: {} for sha in texts}
-    for sha, edit in notes.edits(repo, notes.notes_tips(repo), ()):
+    for sha, edit in notes.list_edits(repo, list_notes_tips(repo), ()):
         if sha in writers:
             writers[sha][edit.author] = None
     return {sha: _split(text or b"", sha, tuple(writers[sha])) for sha, text in texts.items()}

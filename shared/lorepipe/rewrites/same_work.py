@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lorepipe.git.changes import Change, changes, list_between
+from lorepipe.git.changes import TreeChange, list_between, list_changes
 from lorepipe.git.objects import read_blobs
 from lorepipe.git.repository import Git
 from lorepipe.git.worktree import list_stashed, list_uncommitted
@@ -22,7 +22,7 @@ class WorkComparison:
     def __init__(self, git: Git, new: str, olds: Sequence[str]) -> None:
         self._git = git
         self._new = new
-        self._changes = changes(git, [*olds, new])
+        self._changes = list_changes(git, [*olds, new])
         self._made = {change.path: change for change in self._changes.of(new)}
         self._blobs: dict[str, bytes] = {}
 
@@ -63,7 +63,7 @@ class WorkComparison:
         made = (self._made[path] for path in self.paths(old) if path in self._made)
         return any(change.status != "D" and change.path not in differing for change in made)
 
-    def _share(self, change: Change) -> float:
+    def _share(self, change: TreeChange) -> float:
         """Return the fraction of this change's lines that the new commit also makes."""
         made = self._made.get(change.path)
         if made is None:
@@ -73,7 +73,7 @@ class WorkComparison:
         wanted = self._lines(change)
         return len(wanted & self._lines(made)) / len(wanted) if wanted else 0
 
-    def _lines(self, change: Change) -> Lines:
+    def _lines(self, change: TreeChange) -> Lines:
         ids = (change.before, change.after)
         if unread := [blob for blob in ids if blob not in self._blobs]:
             self._blobs |= dict.fromkeys(unread, b"") | read_blobs(self._git, unread)

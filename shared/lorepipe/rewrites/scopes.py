@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Sequence
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import merge_base
 from lorepipe.history import index
-from lorepipe.history.read import Sources
-from lorepipe.history.renames import Event, events_between, find_events
+from lorepipe.history.events import PathEvent, find_events, find_events_between
+from lorepipe.history.read import CommitSet
 from lorepipe.protocol.keys import values
 from lorepipe.protocol.records import Declaration
 from lorepipe.protocol.values import folders_of, parse_scope
@@ -32,11 +32,11 @@ class RenameTrail:
     def between(cls, repo: Repository, old: str, new: str) -> "RenameTrail":
         """Find the renames that lead from one commit's tree to another's."""
         trail = cls(lambda newer, older: False)
-        trail._add(new, events_between(repo, old, new))
+        trail._add(new, find_events_between(repo, old, new))
         return trail
 
     @classmethod
-    def through(cls, sources: Sources, onto: str | None = None) -> "RenameTrail":
+    def through(cls, sources: CommitSet, onto: str | None = None) -> "RenameTrail":
         """Find the renames among the sources, then those that `onto` made since they forked."""
         trail, repo = cls(sources.reaches), sources.repo
         if not sources.declarations or sources.changes is None:
@@ -49,10 +49,10 @@ class RenameTrail:
             inside = [parent for parent in commit.parents if parent in sources]
             # A merge of trunk brings renames that no source made.
             if inside and len(inside) < len(commit.parents):
-                trail._add(commit.sha, events_between(repo, inside[0], commit.sha))
+                trail._add(commit.sha, find_events_between(repo, inside[0], commit.sha))
         fork = onto and merge_base(repo, sources.commits[-1].sha, onto)
         if onto and fork and fork != onto:
-            trail._add(onto, events_between(repo, fork, onto))
+            trail._add(onto, find_events_between(repo, fork, onto))
         return trail
 
     def follow(self, path: str, since: str) -> str:
@@ -89,7 +89,7 @@ class RenameTrail:
         )
         return min(moves, key=lambda move: move[0], default=None)
 
-    def _add(self, sha: str, events: Iterable[Event]) -> None:
+    def _add(self, sha: str, events: Iterable[PathEvent]) -> None:
         self._steps += 1
         for event in events:
             if event.kind == "moved":

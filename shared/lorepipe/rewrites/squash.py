@@ -7,12 +7,11 @@ from msgspec.structs import replace
 
 from lorepipe.errors import MESSAGE_LIMIT
 from lorepipe.git.commits import read_commits
-from lorepipe.git.message_file import insert_trailers, stored_message
+from lorepipe.git.message_file import clean_message, insert_trailers
 from lorepipe.git.notes import edit_notes
 from lorepipe.git.repository import Config, Repository
-from lorepipe.history.ingest import paths_of
-from lorepipe.history.memory import trust_policy
-from lorepipe.history.read import Sources
+from lorepipe.history.memory import read_trust_policy
+from lorepipe.history.read import CommitSet, find_paths
 from lorepipe.protocol import dialects
 from lorepipe.protocol.dialects import intended_key
 from lorepipe.protocol.fold import collide
@@ -23,7 +22,7 @@ from lorepipe.protocol.recovery import NEWLINE
 from lorepipe.protocol.secrets import find_secrets
 from lorepipe.protocol.trailers import (
     MESSAGE_WIDTH,
-    Entry,
+    TrailerLine,
     format_block,
     paragraphs,
     parse_paragraph,
@@ -67,7 +66,7 @@ def preserve(
 
     `force` replaces what the note says under the same ids. All else in it always stays.
     """
-    squash = Sources(repo, [target])
+    squash = CommitSet(repo, [target])
     commit = squash.commits[0]
     others = [sha for sha in shas if sha != commit.sha]
     found = inherit(repo, others, onto=next(iter(commit.parents), None), exclude=exclude)
@@ -102,13 +101,13 @@ def is_unrelated(repo: Repository, shas: Sequence[str], target: str) -> bool:
 
     Git's list of squashed commits outlives a squash that was undone with `git restore`.
     """
-    squash = Sources(repo, [target])
+    squash = CommitSet(repo, [target])
     changed = set(squash.paths.get(target, ()))
     # Nearly always the last commit settles it, and the others need not be read twice.
-    last = paths_of(repo, read_commits(repo, shas[-1:])).get(shas[-1], ())
+    last = find_paths(repo, read_commits(repo, shas[-1:])).get(shas[-1], ())
     if not changed or not changed.isdisjoint(last):
         return False
-    sources = Sources(repo, shas)
+    sources = CommitSet(repo, shas)
     if not sources.declarations:
         return False
     trail = RenameTrail.through(sources, next(iter(squash.commits[0].parents), None))
@@ -214,7 +213,7 @@ def _needs_no_note(repo: Repository, record: CarriedRecord, stated: Declaration)
         return False
     if values(stated.trailers, "Provenance") != ["authored"]:
         return True
-    is_signed = trust_policy(repo).is_signed
+    is_signed = read_trust_policy(repo).is_signed
     return all(
         _is_stated(d)
         and d.author == stated.author
@@ -246,7 +245,7 @@ def _add_to_note(note: bytes, records: Sequence[CarriedRecord], force: bool) -> 
 
 def _stored(text: str, config: Config) -> tuple[str, list[int]]:
     """Return the message as git will store it, and each line's number in the file."""
-    stored = stored_message(text, config)
+    stored = clean_message(text, config)
     return stored.text.encode(errors="replace").decode(), stored.lines
 
 
@@ -316,6 +315,6 @@ def _add_records(text: str, records: Sequence[CarriedRecord], config: Config) ->
     return _edit_lines(text, {}, {lines[found[-1][0][0] - 1]: added})
 
 
-def _would_alter_record(footer: Entry) -> bool:
+def _would_alter_record(footer: TrailerLine) -> bool:
     key = footer.key
     return bool(is_ours(key) or dialects.protocol_key(key) or intended_key(key))

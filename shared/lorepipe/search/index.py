@@ -13,7 +13,7 @@ import msgspec
 
 from lorepipe.cache import Cache, Row, Store, fingerprint
 from lorepipe.english.terms import search_terms, spelling
-from lorepipe.history.graph import Reach, Span
+from lorepipe.history.graph import NumberSpan, Reach
 from lorepipe.history.index import INDEX_CODE, read_declaration
 from lorepipe.history.memory import Memory, View
 from lorepipe.protocol.keys import ENUMS, split_ruling
@@ -57,7 +57,7 @@ class Snapshot(msgspec.Struct, array_like=True):
     basis: str
     """While this stays the same, the index only gains declarations."""
     newest: int
-    spans: list[Span]
+    spans: list[NumberSpan]
 
     @classmethod
     def of(cls, view: View, at: float | None) -> "Snapshot":
@@ -75,7 +75,7 @@ class Snapshot(msgspec.Struct, array_like=True):
     def stamp(self) -> str:
         return msgspec.json.encode(self).decode()
 
-    def commits_since(self, earlier: "Snapshot") -> list[Span]:
+    def commits_since(self, earlier: "Snapshot") -> list[NumberSpan]:
         """List the spans of commits that only one of the two snapshots reaches."""
         return Reach(self.spans).differing(Reach(earlier.spans))
 

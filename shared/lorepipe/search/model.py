@@ -41,7 +41,7 @@ def open_model(
     return Meaning(Encoder(weights, os.path.join(folder or download_folder(), TOKENIZER)))
 
 
-def words_only(error: LorepipeError) -> Gap:
+def make_unusable_gap(error: LorepipeError) -> Gap:
     """Make the gap for a model that was set up but does not load."""
     return Gap("model-unusable", f"ranked by words alone, since {error}")
 

@@ -10,8 +10,8 @@ from lorepipe.capture.policy import (
     Policy,
     PolicyFile,
     Value,
-    file_text,
     first_fault,
+    format_policy,
     why_no_consent,
 )
 from lorepipe.errors import LorepipeError
@@ -89,7 +89,7 @@ def _merge_values(file: PolicyFile | None, name: str, values: dict[str, Value]) 
     if file and file.fault:
         return file
     merged = (file.values if file else {}) | values
-    return PolicyFile(name, file_text(merged), merged)
+    return PolicyFile(name, format_policy(merged), merged)
 
 
 def _plan_file_edit(

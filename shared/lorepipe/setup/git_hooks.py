@@ -44,7 +44,7 @@ def install(repo: Repository, hooks: Iterable[Hook] = HOOKS) -> list[Edit]:
     if place.owner != "others":
         _disable_commitlore(place, files)
     for hook in hooks:
-        script = hook_scripts.script(hook, tool)
+        script = hook_scripts.build_script(hook, tool)
         entry = place.locate_entry(hook.name, files)
         if place.owner != "clone":
             _add_call_if_possible(repo, place, hook, files)
@@ -78,7 +78,7 @@ def uninstall(repo: Repository, hooks: Iterable[Hook] = HOOKS) -> list[Edit]:
     return files.edits
 
 
-def status(repo: Repository, hooks: Iterable[Hook] = HOOKS) -> list[Check]:
+def check_hooks(repo: Repository, hooks: Iterable[Hook] = HOOKS) -> list[Check]:
     """Check from the files alone whether git would run each of our hooks."""
     place = HooksFolder.of(repo)
     checks = [_check_hook(repo, place, hook) for hook in hooks]
@@ -88,12 +88,12 @@ def status(repo: Repository, hooks: Iterable[Hook] = HOOKS) -> list[Check]:
     return checks
 
 
-def missing_for_capture(repo: Repository) -> list[Notice]:
+def warn_if_not_attaching(repo: Repository) -> list[Notice]:
     """Return a warning if git would not run the hook that attaches staged records."""
     attaching = [hook for hook in HOOKS if hook.name == "prepare-commit-msg"]
     return [
         Notice("no-hook", f"the hook that attaches records is out of order; run: {check.fix}")
-        for check in status(repo, attaching)
+        for check in check_hooks(repo, attaching)
         if check.status != "pass"
     ]
 
@@ -122,7 +122,7 @@ def _check_hook(repo: Repository, place: HooksFolder, hook: Hook) -> Check:
     tool = hook_scripts.read_tool_path(content)
     if tool is None or not os.access(tool, os.X_OK):
         return Check(hook.name, "fail", f"it runs {tool or 'a cl-hook'}, which is gone", INSTALL)
-    if content != hook_scripts.script(hook, tool):
+    if content != hook_scripts.build_script(hook, tool):
         return Check(hook.name, "warn", f"{path} was edited, or is another version's", INSTALL)
     detail = f"called from {entry}" if is_called else f"installed at {path}"
     if not is_called and os.access(run_by_git + hook_scripts.CHAINED, os.X_OK):

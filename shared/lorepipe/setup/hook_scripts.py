@@ -207,7 +207,7 @@ run_theirs() (
 )"""
 
 
-def script(hook: Hook, tool: str) -> bytes:
+def build_script(hook: Hook, tool: str) -> bytes:
     """Return a hook's script. It names this machine's `tool`, so it stays in the git directory."""
     keep = "input=$(cat && echo .)\n" if hook.reads_stdin else ""
     feed = 'printf %s "${input%.}" | ' if hook.reads_stdin else ""

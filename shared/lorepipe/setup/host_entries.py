@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from lorepipe.hosts.events import SUBSCRIPTIONS
-from lorepipe.setup.settings_files import Document, SettingsError, Table, get_table
+from lorepipe.setup.settings_files import SettingsError, SettingsFile, Table, get_table
 from lorepipe.shell import Command, parse_script
 
 HOOK, SERVER = "cl-hook", "cl-mcp"
@@ -217,12 +217,12 @@ def remove_commitlore_hooks(settings: Table) -> None:
     _drop_hooks(settings, lambda handler: is_commitlore_hook(handler.command))
 
 
-def find_our_servers(document: Document) -> dict[str, list[str]]:
+def find_our_servers(document: SettingsFile) -> dict[str, list[str]]:
     """Return the command of each MCP server entry that starts ours, by the entry's name."""
     return {name: words for name, words in _list_servers(document).items() if is_our_server(words)}
 
 
-def add_server(document: Document, host: HostFiles) -> None:
+def add_server(document: SettingsFile, host: HostFiles) -> None:
     if not find_our_servers(document):
         servers = document.settings[_name_servers_key(document)] = get_table(
             document.settings, _name_servers_key(document)
@@ -230,11 +230,11 @@ def add_server(document: Document, host: HostFiles) -> None:
         servers[SERVER_NAME] = {"command": SERVER, **dict(host.server_fields)}
 
 
-def remove_server(document: Document) -> None:
+def remove_server(document: SettingsFile) -> None:
     _drop_servers(document, is_our_server)
 
 
-def remove_commitlore_server(document: Document) -> None:
+def remove_commitlore_server(document: SettingsFile) -> None:
     _drop_servers(document, is_commitlore_server)
 
 
@@ -277,14 +277,14 @@ def _filter_objects(entries: object) -> list[dict[str, Any]]:
     return [e for e in entries if isinstance(e, dict)] if isinstance(entries, list) else []
 
 
-def _drop_servers(document: Document, is_unwanted: Callable[[list[str]], bool]) -> None:
+def _drop_servers(document: SettingsFile, is_unwanted: Callable[[list[str]], bool]) -> None:
     for name in [name for name, words in _list_servers(document).items() if is_unwanted(words)]:
         del document.settings[_name_servers_key(document)][name]
         if not document.settings[_name_servers_key(document)]:
             del document.settings[_name_servers_key(document)]
 
 
-def _list_servers(document: Document) -> dict[str, list[str]]:
+def _list_servers(document: SettingsFile) -> dict[str, list[str]]:
     servers = get_table(document.settings, _name_servers_key(document))
     return {name: _read_server_command(entry) for name, entry in servers.items()}
 
@@ -297,5 +297,5 @@ def _read_server_command(entry: object) -> list[str]:
     return [word for word in words if isinstance(word, str)]
 
 
-def _name_servers_key(document: Document) -> str:
+def _name_servers_key(document: SettingsFile) -> str:
     return "mcp_servers" if document.is_toml else "mcpServers"

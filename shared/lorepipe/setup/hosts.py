@@ -35,7 +35,7 @@ from lorepipe.setup.host_entries import (
     find_our_handlers,
     find_our_servers,
 )
-from lorepipe.setup.settings_files import Document, SettingsError, Table, get_table
+from lorepipe.setup.settings_files import SettingsError, SettingsFile, Table, get_table
 from lorepipe.wire import Check, Notice
 
 PLUGIN = "lorepipe"
@@ -110,9 +110,9 @@ def find_wired_hosts(repo: Repository) -> list[WiredHost]:
     return [wired for host in HOSTS.values() if (wired := _inspect_wiring(repo, host))]
 
 
-def read_settings(host: HostFiles, path: str) -> Document:
+def read_settings(host: HostFiles, path: str) -> SettingsFile:
     try:
-        return Document(path, read_if_present(path), allow_comments=host.allows_comments)
+        return SettingsFile(path, read_if_present(path), allow_comments=host.allows_comments)
     except OSError as error:
         raise SettingsError(f"cannot be read ({error.strerror})") from None
 
@@ -265,7 +265,7 @@ def _read_if_valid(host: HostFiles, path: str) -> Table:
 def _rewrite_settings(
     host: HostFiles, name: str, entries: _Entries, content: bytes | None
 ) -> bytes | None:
-    document = Document(name, content, allow_comments=host.allows_comments)
+    document = SettingsFile(name, content, allow_comments=host.allows_comments)
     if entries.hook_program:
         host_entries.add_hooks(document.settings, host, entries.hook_program)
     elif name == host.local_hooks_file:
@@ -282,7 +282,7 @@ def _rewrite_settings(
 
 def _open_settings(repo: Repository, host: HostFiles, name: str) -> SharedFile:
     def without_ours(content: bytes) -> bytes:
-        document = Document(name, content, allow_comments=host.allows_comments)
+        document = SettingsFile(name, content, allow_comments=host.allows_comments)
         if name in host.hook_files:
             host_entries.remove_hooks(document.settings)
         if name == host.server_file:

@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple, NoReturn, Protocol
 
 from lorepipe.errors import LorepipeError
-from lorepipe.text import Encoding, encoding_of
+from lorepipe.text import Encoding, detect_encoding
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"?|(//[^\r\n]*+|/\*(?:[^*]|\*(?!/))*+(?:\*/)?)')
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -33,7 +33,7 @@ class SavedText(NamedTuple):
     @classmethod
     def of(cls, raw: bytes | None) -> "SavedText":
         raw = raw or b""
-        encoding = encoding_of(raw)
+        encoding = detect_encoding(raw)
         try:
             text = raw.removeprefix(encoding.mark).decode(encoding.name, "surrogateescape")
         except UnicodeError:
@@ -50,7 +50,7 @@ class _Text(Protocol):
     def dumps(self) -> str: ...
 
 
-class Document:
+class SettingsFile:
     """A JSON or TOML settings file. Change `settings`, then write `content()`."""
 
     def __init__(self, name: str, raw: bytes | None, *, allow_comments: bool = False) -> None:

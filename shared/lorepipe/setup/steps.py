@@ -11,7 +11,7 @@ from lorepipe.cache import list_caches, remove_caches
 from lorepipe.cli.tool import describe
 from lorepipe.errors import LorepipeError
 from lorepipe.files import State, locked, write_whole
-from lorepipe.git.notes import NOTES_REF, fetch_refspec
+from lorepipe.git.note_refs import NOTES_REF, fetch_refspec
 from lorepipe.git.repository import Repository
 from lorepipe.git.worktree import read_attribute
 from lorepipe.journal.file import FILE_NAME

@@ -12,11 +12,12 @@ from collections.abc import Collection, Iterable, Mapping
 
 from lorepipe.errors import LorepipeError
 from lorepipe.files import State, locked
-from lorepipe.git.changes import changes
-from lorepipe.git.commits import existing_commits
-from lorepipe.git.notes import NOTES_REF, commit_notes, edits, tracking_ref
+from lorepipe.git.changes import list_changes
+from lorepipe.git.commits import find_commits
+from lorepipe.git.note_refs import NOTES_REF, check_notes_fetched, tracking_ref
+from lorepipe.git.notes import commit_notes, list_edits
 from lorepipe.git.objects import read_blobs
-from lorepipe.git.remote import Manner, RejectedError, Remote
+from lorepipe.git.remote import RejectedError, Remote, TransportOptions
 from lorepipe.git.repository import Git, GitError, Repository, set_setting
 from lorepipe.git.revisions import (
     delete_ref,
@@ -27,7 +28,6 @@ from lorepipe.git.revisions import (
     read_ref,
     update_ref,
 )
-from lorepipe.history.index import unfetched_notes
 from lorepipe.protocol.secrets import find_secrets
 from lorepipe.sync.merge import Merge, NoteTexts
 from lorepipe.text import decode_document
@@ -38,7 +38,7 @@ _ATTEMPTS = 40
 _TRIES_WHILE_NOTHING_MOVES = 4
 _LONGEST_WAIT_FOR_LOCK = 60
 _CONTENTION = ("lock", "failed to update ref", "fetch first", "non-fast-forward")
-_UNATTENDED = Manner()
+_UNATTENDED = TransportOptions()
 
 
 class DivergedError(LorepipeError):
@@ -51,7 +51,7 @@ def sync(
     *,
     receiving: Collection[str] = (),
     dry_run: bool = False,
-    manner: Manner = _UNATTENDED,
+    manner: TransportOptions = _UNATTENDED,
 ) -> Sync:
     """Exchange notes with a remote. A failure raises, and loses nothing.
 
@@ -64,12 +64,12 @@ def sync(
         return exchange.run()
 
 
-def sync_remote(repo: Repository) -> str:
+def get_sync_remote(repo: Repository) -> str:
     """Return the one remote that a push sends notes to unasked."""
     return repo.config.get("commitlore.syncremote") or "origin"
 
 
-def tracked_branches(git: Git, remote: str) -> dict[str, str]:
+def list_tracked_branches(git: Git, remote: str) -> dict[str, str]:
     """Map the remote's branches to their tips as last fetched."""
     prefix = f"refs/remotes/{remote}/"
     return {ref.removeprefix(prefix): sha for ref, sha in list_refs(git, prefix).items()}
@@ -77,7 +77,7 @@ def tracked_branches(git: Git, remote: str) -> dict[str, str]:
 
 def reached(git: Git, shas: Collection[str], tips: Iterable[str]) -> set[str]:
     """Return those of `shas` that are in the history of `tips`. One that we lack is not."""
-    held = set(existing_commits(git, list(shas)))
+    held = set(find_commits(git, list(shas)))
     return held - find_unreached(git, held, tips)
 
 
@@ -148,7 +148,7 @@ class _Exchange:
         repo, name = self._repo, self._remote.name
         if theirs:
             update_ref(repo, tracking_ref(name), theirs)
-        elif unfetched_notes(repo):
+        elif check_notes_fetched(repo):
             url = repo.config.get(f"remote.{name}.url") or ""
             set_setting(repo, f"commitlore.notesabsence.r{name.encode().hex()}", url)
         _adopt_excerpt(repo, name, theirs)
@@ -179,7 +179,7 @@ def _write_excerpt(
     Trust rests on who edited a note, so each of its writers gets an edit of it.
     """
     writers: dict[str, dict[str, int]] = {sha: {} for sha, note in notes.items() if note.merged}
-    for sha, edit in edits(git, [ours], [theirs] if theirs else []):
+    for sha, edit in list_edits(git, [ours], [theirs] if theirs else []):
         if sha in writers:
             writers[sha].pop(edit.author, None)  # The latest goes last.
             writers[sha][edit.author] = edit.time
@@ -227,10 +227,10 @@ def _final_newlines(text: bytes | None) -> int:
 def _find_public_tips(git: Git, remote: str, advertised: Mapping[str, str]) -> list[str]:
     """Return the commits here whose whole history is known to be on the remote."""
     refs = {ref: sha for ref, sha in advertised.items() if not ref.startswith("refs/notes/")}
-    held = existing_commits(git, list(refs.values()))
+    held = find_commits(git, list(refs.values()))
     # A branch that has moved on since we fetched it still vouches for what it had then.
     ahead = {ref.removeprefix("refs/heads/") for ref, sha in refs.items() if sha not in held}
-    fetched = [sha for name, sha in tracked_branches(git, remote).items() if name in ahead]
+    fetched = [sha for name, sha in list_tracked_branches(git, remote).items() if name in ahead]
     # A tag's id is no commit's, but rev-list peels it, and skips those that we lack.
     return list({*refs.values(), *fetched})
 
@@ -246,7 +246,7 @@ def _find_new_secret(note: NoteTexts) -> str | None:
 def _is_history_public(git: Git, ours: str, theirs: str | None, tips: Collection[str]) -> bool:
     """Whether every version of every note that a push of `ours` would send may be shown."""
     commits = list_commits(git, [ours], [theirs] if theirs else [])
-    changed = changes(git, commits)
+    changed = list_changes(git, commits)
     written = [each for sha in commits for each in changed.of(sha) if each.after.strip("0")]
     annotated = {each.path.replace("/", "") for each in written}
     if any(name.strip("0123456789abcdef") for name in annotated):

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from lorepipe.git.changes import changes
+from lorepipe.git.changes import list_changes
 from lorepipe.git.commits import read_commits
-from lorepipe.git.notes import NOTES_REF, commit_notes, list_notes
+from lorepipe.git.note_refs import NOTES_REF
+from lorepipe.git.notes import commit_notes, list_notes
 from lorepipe.git.objects import read_blobs
 from lorepipe.git.repository import Git
 from lorepipe.git.revisions import list_commits, merge_base, read_ref, update_ref
@@ -83,7 +84,7 @@ def _redo_line_merges(git: Git, tip: str, since: str | None) -> dict[bytes, byte
     CommitLore merges notes with that strategy, which shuffles the lines of records together.
     """
     merges = list_commits(git, [tip], [since] if since else [], merges=True, oldest_first=True)
-    resolved = changes(git, merges)
+    resolved = list_changes(git, merges)
     redone: dict[bytes, bytes | None] = {}
     for merge in read_commits(git, [sha for sha in merges if resolved.of(sha)]):
         results = {each.path.replace("/", ""): each.after for each in resolved.of(merge.sha)}

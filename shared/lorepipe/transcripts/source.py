@@ -16,7 +16,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lorepipe.errors import MIB, TRANSCRIPT_LIMIT, LorepipeError
-from lorepipe.text import as_utf8, decode, encoding_of, ends_lines_with_cr, with_line_feeds
+from lorepipe.text import as_utf8, decode, detect_encoding, ends_lines_with_cr, with_line_feeds
 from lorepipe.transcripts.turns import TURN_SIZE, Turn, pieces
 from lorepipe.wire import Gap
 
@@ -240,7 +240,7 @@ def parse(raw: bytes) -> Any:
 
 
 def _needs_copy(head: bytes) -> bool:
-    return head.startswith(_GZIP) or encoding_of(head).is_wide or ends_lines_with_cr(head)
+    return head.startswith(_GZIP) or detect_encoding(head).is_wide or ends_lines_with_cr(head)
 
 
 def _copy(chunks: Iterable[bytes], name: str) -> TranscriptFile:

@@ -358,7 +358,7 @@ def test_capturing_leaves_no_file_open(repo, monkeypatch):
     repo.write("store.py", "MAX_UPLOAD = 5\n")
     repo.git("add", "store.py")
     monkeypatch.chdir(repo.path)
-    source = stage.Source.of_text("Uploads must never exceed 5 MB.")
+    source = stage.CaptureSource.of_text("Uploads must never exceed 5 MB.")
     drafts, opened, counts = distil(source.conversation, ""), Repository(), []
     gc.disable()  # Or a collection could hide the leak.
     try:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from lorepipe.cli.completion import places
+from lorepipe.cli.completion import walk_commands
 from lorepipe_tools.completion import programs
 from lorepipe_tools.verbs import VERBS
 from testing.shell import run
@@ -114,7 +114,7 @@ def test_tab_completes(shell, repo, tmp_path):
 
 def test_every_program_and_verb_is_covered():
     project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
-    covered = {place for place, _ in places(programs())}
+    covered = {place for place, _ in walk_commands(programs())}
     assert covered >= {*project["scripts"], *(f"commitlore {verb}" for verb in VERBS)}
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from lorepipe.git.message_file import insert_trailers, stored_message
+from lorepipe.git.message_file import clean_message, insert_trailers
 from lorepipe.git.repository import Config
 
 CUT = "------------------------ >8 ------------------------"
@@ -24,7 +24,7 @@ def test_new_trailers_go_above_comments_and_scissors(mark, settings):
     ending = f"\n{mark} Please enter\n{mark}\n{mark} {CUT}\nLimit: in the diff\n"
     added = insert_trailers(f"Subject\n{ending}", "Warn: a\n", config(**settings))
     assert added == f"Subject\n\nWarn: a\n{ending}"
-    assert stored_message(added, config(**settings)).text.strip() == "Subject\n\nWarn: a"
+    assert clean_message(added, config(**settings)).text.strip() == "Subject\n\nWarn: a"
 
 
 def test_trailers_can_join_the_last_paragraph():
@@ -41,4 +41,4 @@ def test_cleanup_agrees_with_git(repo, mode):
     content = "\n\nSubject  \n# note\n\n\n\nLimit: a\n"
     repo.git("commit", "--allow-empty", f"--cleanup={mode}", "--file=-", stdin=content)
     stored = repo.git("cat-file", "commit", "HEAD").partition("\n\n")[2] + "\n"
-    assert stored_message(content, config(commit_cleanup=mode)).text == stored
+    assert clean_message(content, config(commit_cleanup=mode)).text == stored

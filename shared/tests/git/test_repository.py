@@ -30,7 +30,7 @@ def test_the_listing_equals_a_plain_one_with_or_without_room(repo, monkeypatch, 
         return [[(c.status, c.path, c.sources) for c in changes.of(sha)] for sha in shas]
 
     listed = told(changes.Changes(changes.start_changes(git, shas).output()))
-    assert listed == told(changes.changes(git, shas))
+    assert listed == told(changes.list_changes(git, shas))
     assert listed[-1] == [("AA", "extra.py", [])]
 
 

@@ -3,7 +3,7 @@ import pytest
 from lorepipe.git.patch import FilePatch, Line
 from lorepipe.guard.rulebook import THRESHOLD, Rulebook
 from lorepipe.guard.score_diff import find_hits, join_added_code
-from lorepipe.protocol.records import rulings_in
+from lorepipe.protocol.records import list_rulings
 from lorepipe.wire import Trailer
 
 
@@ -13,7 +13,7 @@ def patch(path, added="", removed="", commit=None):
 
 
 def judge(alternative, *files, floor=THRESHOLD):
-    rulings = rulings_in("r-abc123", [Trailer("Ruled-out", f"{alternative} | it was slow")])
+    rulings = list_rulings("r-abc123", [Trailer("Ruled-out", f"{alternative} | it was slow")])
     return list(find_hits(files, Rulebook(rulings, lambda refs: []), floor))
 
 

@@ -7,7 +7,7 @@ from lorepipe.guard import score_prose
 from lorepipe.guard.rulebook import THRESHOLD, Rulebook
 from lorepipe.guard.shortlist import rank_by_words
 from lorepipe.history.memory import Memory
-from lorepipe.protocol.records import rulings_in
+from lorepipe.protocol.records import list_rulings
 from lorepipe.wire import Trailer
 
 REDIS = "shared Redis cache | one more service to operate"
@@ -15,7 +15,7 @@ REDIS = "shared Redis cache | one more service to operate"
 
 def book_of(*values):
     trailers = [Trailer(key="Ruled-out", value=value) for value in values]
-    rulings = (r for at, one in enumerate(trailers) for r in rulings_in(f"r-rule0{at}", [one]))
+    rulings = (r for at, one in enumerate(trailers) for r in list_rulings(f"r-rule0{at}", [one]))
     return Rulebook(rulings, lambda refs: [])
 
 

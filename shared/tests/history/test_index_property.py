@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from lorepipe.git.repository import Repository
-from lorepipe.history.browse import stale_records
+from lorepipe.history.browse import select_stale
 from lorepipe.history.memory import Memory, View
 
 FOLDERS = ["src", "lib", "src/deep"]
@@ -103,7 +103,7 @@ def test_the_index_equals_a_scan(repo, seed):
         scanned = Memory.open(Repository(str(repo.path)), use_index=False)
         everything = scanned.records()
         assert indexed.records() == everything
-        assert stale_records(indexed.unsettled()) == stale_records(everything)
+        assert select_stale(indexed.unsettled()) == select_stale(everything)
         check_against_git(repo, everything)
         assert indexed.ask(View.count_tiers) == Counter(record.tier for record in everything)
         assert indexed.commit_count == int(repo.git("rev-list", "--count", "HEAD"))

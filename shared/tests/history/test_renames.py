@@ -3,9 +3,9 @@
 import pytest
 
 from lorepipe.briefing import brief
-from lorepipe.git.commits import Listing
+from lorepipe.git.objects import Listing
 from lorepipe.git.repository import Repository
-from lorepipe.history.browse import stale_records
+from lorepipe.history.browse import select_stale
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.values import parse_moment
 
@@ -18,7 +18,7 @@ def orphans(repo, **options):
     """The same on every route."""
     memory = remember(repo, **options)
     flagged = [record for record in memory.records() if "orphaned" in record.flags]
-    assert [r for r in stale_records(memory.unsettled()) if "orphaned" in r.flags] == flagged
+    assert [r for r in select_stale(memory.unsettled()) if "orphaned" in r.flags] == flagged
     for record in memory.records():
         assert memory.by_refs([record.ref]) == [record]
         assert all(record in memory.for_paths([path]) for path in record.paths)

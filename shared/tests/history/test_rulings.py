@@ -6,7 +6,7 @@ from lorepipe.git.repository import Repository
 from lorepipe.guard.rulebook import Rulebook
 from lorepipe.history import rulings
 from lorepipe.history.memory import Memory
-from lorepipe.protocol.records import rulings_in
+from lorepipe.protocol.records import list_rulings
 
 TERMS = ["redi", "kafka", "queue", "cach", "slow", "cost", "absent"]
 
@@ -36,7 +36,7 @@ def checked(repo, at=None):
     memory = Memory.open(Repository(str(repo.path)), at=at)
     fresh = Memory.open(Repository(str(repo.path)), at=at, use_index=False)
     declared = fresh.declarations(fresh.refs())
-    listed = Rulebook([r for d in declared for r in rulings_in(d.ref, d.trailers)], fresh.by_refs)
+    listed = Rulebook([r for d in declared for r in list_rulings(d.ref, d.trailers)], fresh.by_refs)
     book = Rulebook.of_memory(memory)
     assert answers(book) == answers(Rulebook.of_memory(fresh)) == answers(listed)
     return book.count

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from lorepipe.report.findings import Findings
 from lorepipe.report.html import render
-from lorepipe.text import one_line
+from lorepipe.text import escape_controls
 from lorepipe.wire import Error, Gap, Record, Trailer
 
 
@@ -50,7 +50,7 @@ def test_no_text_changes_the_elements(text):
     record = Record(ref=text, sha=text, committed_at=text, subject=text, trailers=said)
     page = Page(Findings(records=[record], gaps=[Gap("shallow", text)], range=text), text)
     assert page.elements == Page(Findings()).elements
-    assert page.content["records"][0]["subject"] == one_line(text)
+    assert page.content["records"][0]["subject"] == escape_controls(text)
 
 
 def test_what_could_not_be_seen_is_said():

@@ -38,7 +38,7 @@ Report = Callable[[Gap | Notice], None]
 _FEW_FILES = 20
 
 
-class Atlas:
+class SymbolLocator:
     """Locates records among today's symbols, caching what it finds.
 
     With a `budget` of seconds, whatever is not cached raises OutOfTimeError once that is spent.
@@ -245,7 +245,7 @@ def attach_symbols(placed: Placed) -> list[Record]:
     return [attach_labels(record, *labels) for (record, _), labels in labelled]
 
 
-def for_target(
+def query_target(
     memory: Memory, path: str, target: Target, report: Report = lambda line: None
 ) -> list[Record]:
     """Return the target's own records and then those of the whole file, each newest first.
@@ -253,16 +253,16 @@ def for_target(
     `path` is the target's, from the root. Gaps and notices go to `report`.
     """
     records: list[Record] = []
-    with Atlas(memory) as atlas:
+    with SymbolLocator(memory) as atlas:
         spellings = memory.spellings(path)
         for today in [new for old in spellings for new in memory.successors(old) or [old]]:
             records += _query_file(atlas, today, target, report)
         for gap in atlas.gaps:
             report(gap)
-    return distinct(records)
+    return drop_repeats(records)
 
 
-def touching(
+def find_refs_at_lines(
     memory: Memory,
     records: Sequence[Record],
     path: str,
@@ -275,7 +275,7 @@ def touching(
     After `budget` seconds it answers with what it has, and a later call goes on from there.
     """
     refs = set()
-    with Atlas(memory, budget=budget) as atlas, suppress(OutOfTimeError):
+    with SymbolLocator(memory, budget=budget) as atlas, suppress(OutOfTimeError):
         current = atlas.current(path)
         if names := find_names_at(current, line_ranges):
             selection = SymbolSelection(
@@ -292,7 +292,7 @@ def touching(
 def find_origins(memory: Memory, path: str, since: str, *, budget: float) -> tuple[set[str], bool]:
     """Find the files that gave this one a symbol after `since`, and whether all was searched."""
     files: set[str] = set()
-    with Atlas(memory, budget=budget) as atlas, suppress(OutOfTimeError):
+    with SymbolLocator(memory, budget=budget) as atlas, suppress(OutOfTimeError):
         for name in dict.fromkeys(symbol.name for symbol in atlas.committed(path)):
             files |= atlas.find_former_files(path, [name], since)
         return files, not atlas.gaps
@@ -304,7 +304,7 @@ def label_moved(
 ) -> tuple[dict[int, Labels], bool]:
     """Label, by position, the records with a symbol in `paths`. Say whether all were located."""
     moved, is_complete = {}, False
-    with Atlas(memory, budget=budget) as atlas, suppress(OutOfTimeError):
+    with SymbolLocator(memory, budget=budget) as atlas, suppress(OutOfTimeError):
         for position, (record, places) in enumerate(atlas.places(records)):
             if any(place.name and place.path in paths and not place.is_gone for place in places):
                 moved[position] = record, places
@@ -312,13 +312,13 @@ def label_moved(
     return dict(zip(moved, _make_labels(list(moved.values())), strict=True)), is_complete
 
 
-def distinct(records: Iterable[Record]) -> list[Record]:
+def drop_repeats(records: Iterable[Record]) -> list[Record]:
     """Drop repeated records, keeping the order."""
     return list({identity(record): record for record in records}.values())
 
 
-def with_arrivals(
-    atlas: Atlas, paths: Sequence[str], own: Sequence[Record], progress: Progress
+def attach_symbols_and_moved(
+    atlas: SymbolLocator, paths: Sequence[str], own: Sequence[Record], progress: Progress
 ) -> list[Record]:
     """Return the `own` records of `paths`, and those of symbols that moved into these files."""
     placed = _locate_with_progress(atlas, own, progress)
@@ -329,11 +329,13 @@ def with_arrivals(
         others = atlas.all_places(atlas.memory.for_paths(sorted(files)), files)
         arrived = [record for record, places in others if any(p.path in paths for p in places)]
         placed += atlas.all_places(arrived)
-    records = distinct(attach_symbols(placed))
+    records = drop_repeats(attach_symbols(placed))
     return sorted(records, key=lambda record: record.committed_at or "", reverse=True)
 
 
-def with_orphans(atlas: Atlas, records: Sequence[Record], progress: Progress) -> list[Record]:
+def flag_orphans(
+    atlas: SymbolLocator, records: Sequence[Record], progress: Progress
+) -> list[Record]:
     """Return the records with their symbols, flagged `orphaned` if all of those are gone."""
     placed = _locate_with_progress(atlas, records, progress)
     labelled = attach_symbols(placed)
@@ -357,7 +359,7 @@ def _list_labels(places: list[SymbolPlace]) -> set[str]:
     return {f"{place.path}#{place.name}" for place in places if place.name}
 
 
-def _query_file(atlas: Atlas, path: str, target: Target, report: Report) -> list[Record]:
+def _query_file(atlas: SymbolLocator, path: str, target: Target, report: Report) -> list[Record]:
     current, committed = atlas.current(path), atlas.committed(path)
     present = {symbol.name for symbol in (*current, *committed)}
     if target.lines:
@@ -406,7 +408,7 @@ def _find_departed(path: str, written: str, placed: Placed, report: Report) -> P
     return found
 
 
-def _add_other_files(atlas: Atlas, placed: Placed) -> list[Record]:
+def _add_other_files(atlas: SymbolLocator, placed: Placed) -> list[Record]:
     """Attach symbols, including those in the records' other files unless there are very many."""
     few = [record for record, _ in placed if 1 < len(record.paths) <= _FEW_FILES]
     everywhere = {id(record): places for record, places in atlas.all_places(few)}
@@ -419,7 +421,7 @@ def _explain_unknown_symbol(path: str, written: str, present: set[str]) -> Notic
     return Notice("unknown-symbol", f"{path} has no symbol {written}{hint}")
 
 
-def _explain_empty_lines(atlas: Atlas, path: str, target: Target) -> Notice:
+def _explain_empty_lines(atlas: SymbolLocator, path: str, target: Target) -> Notice:
     first, last = target.lines or (0, 0)
     text = atlas.read_work_file(path)
     if text is not None and first > (count := len(text.splitlines())):
@@ -428,7 +430,9 @@ def _explain_empty_lines(atlas: Atlas, path: str, target: Target) -> Notice:
     return Notice("no-symbol", f"{path} has no symbol at {lines}")
 
 
-def _locate_with_progress(atlas: Atlas, records: Sequence[Record], progress: Progress) -> Placed:
+def _locate_with_progress(
+    atlas: SymbolLocator, records: Sequence[Record], progress: Progress
+) -> Placed:
     placed = []
     for each in atlas.places(records):
         placed.append(each)
@@ -436,6 +440,6 @@ def _locate_with_progress(atlas: Atlas, records: Sequence[Record], progress: Pro
     return placed
 
 
-def _are_gone(atlas: Atlas, places: Sequence[SymbolPlace]) -> bool:
+def _are_gone(atlas: SymbolLocator, places: Sequence[SymbolPlace]) -> bool:
     fates = {place.is_gone for place in places if place.name}
     return fates == {True} and not any(atlas.holds(p.path) for p in places if not p.name)

@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from lorepipe.git import changes
-from lorepipe.git.changes import Change
+from lorepipe.git.changes import TreeChange
 from lorepipe.git.objects import Blobs
 from lorepipe.git.repository import Repository
 from lorepipe.history.symbols.facts import Facts
@@ -119,11 +119,13 @@ class FileReader:
         self._parsed.appendleft((file.path, Version(grammar, lines, symbols)))
         return symbols
 
-    def _changes(self, old: str, new: str) -> list[Change]:
+    def _changes(self, old: str, new: str) -> list[TreeChange]:
         """List the files that differ between two commits, with their renames."""
 
-        def compare() -> list[Change]:
+        def compare() -> list[TreeChange]:
             self.check_deadline()
-            return [c for c in changes.renames_between(self._repo, old, new) if not c.is_folder]
+            return [
+                c for c in changes.list_renames_between(self._repo, old, new) if not c.is_folder
+            ]
 
-        return self._facts.recall(f"changes {old} {new}", list[Change], compare)
+        return self._facts.recall(f"changes {old} {new}", list[TreeChange], compare)

@@ -7,14 +7,14 @@ from lorepipe.cli.input import read_text
 from lorepipe.errors import DIFF_LIMIT, MESSAGE_LIMIT, LorepipeError
 from lorepipe.files import is_armed
 from lorepipe.git.commits import read_authorship, read_commits
-from lorepipe.git.message_file import Stored, is_cut, stored_message
+from lorepipe.git.message_file import StoredMessage, clean_message, is_cut
 from lorepipe.git.repository import Config, Repository
-from lorepipe.git.revisions import next_parents
+from lorepipe.git.revisions import list_next_parents
 from lorepipe.history import validate
 from lorepipe.hooks.git import squash
 from lorepipe.hooks.git.run import describe_error, tell, warn_on_failure
 from lorepipe.protocol.validate import check_secrets
-from lorepipe.text import one_line
+from lorepipe.text import escape_controls
 from lorepipe.wire import Gap, Line, Problem, Violation
 
 if TYPE_CHECKING:
@@ -55,37 +55,37 @@ def _attach_awaiting(repo: Repository, path: str) -> None:
         attach_awaiting(repo, path)
 
 
-def _review(content: str, repo: Repository | None, config: Config) -> validate.Review:
-    rules = validate.rules_of(repo)
+def _review(content: str, repo: Repository | None, config: Config) -> validate.Validation:
+    rules = validate.read_rules(repo)
     if len(content.encode()) > MESSAGE_LIMIT.size:
-        stored = stored_message(content, config)
+        stored = clean_message(content, config)
         if len(stored.text.encode()) > MESSAGE_LIMIT.size:
             return _review_oversized(stored)
     if repo is None:
-        return validate.review_message_file(content, config, rules, None)
+        return validate.validate_message_file(content, config, rules, None)
     try:
-        return validate.review_message_file(content, config, rules, lambda: _open_memory(repo))
+        return validate.validate_message_file(content, config, rules, lambda: _open_memory(repo))
     except Exception as error:
         # History that cannot be read is no reason to let a secret through.
-        alone = validate.review_message_file(content, config, rules, None)
+        alone = validate.validate_message_file(content, config, rules, None)
         return alone._replace(
             gaps=[Gap("unreadable", f"ids were not checked: {describe_error(error)}")]
         )
 
 
-def _review_oversized(stored: Stored) -> validate.Review:
+def _review_oversized(stored: StoredMessage) -> validate.Validation:
     """Check a message too large for records. A pasted log is a likely place for a secret."""
     secrets = list(check_secrets(stored.text))
     for secret in secrets:
         secret.line = secret.line and stored.lines[secret.line - 1]
     gap = Gap("oversized", f"its records will not be read: the message is over {MESSAGE_LIMIT}")
-    return validate.Review(secrets, [gap], records=0)
+    return validate.Validation(secrets, [gap], records=0)
 
 
 def _open_memory(repo: Repository) -> "Memory":
     from lorepipe.history.memory import Memory
 
-    return Memory.open(repo, tips=next_parents(repo), budget=_INDEX_SECONDS)
+    return Memory.open(repo, tips=list_next_parents(repo), budget=_INDEX_SECONDS)
 
 
 def _is_amended_id(found: Problem, repo: Repository) -> bool:
@@ -118,5 +118,5 @@ def _explain_retry(path: str, has_diff: bool) -> str:
     return (
         "Nothing was committed, and your message is kept. To fix it, run this with your other"
         " options (such as -a or --amend):\n"
-        f"  git commit{verbose} --edit --file {one_line(quote(os.path.abspath(path)))}"
+        f"  git commit{verbose} --edit --file {escape_controls(quote(os.path.abspath(path)))}"
     )

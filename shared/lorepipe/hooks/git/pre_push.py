@@ -6,13 +6,13 @@ from shlex import quote
 from typing import NamedTuple
 
 from lorepipe.errors import LorepipeError
-from lorepipe.git.commits import existing_commits
-from lorepipe.git.notes import NOTES_REF
-from lorepipe.git.remote import Manner, is_dry_run
+from lorepipe.git.commits import find_commits
+from lorepipe.git.note_refs import NOTES_REF
+from lorepipe.git.remote import TransportOptions, is_dry_run
 from lorepipe.git.repository import Repository
 from lorepipe.hooks.git.run import describe_error, tell
-from lorepipe.sync.exchange import sync, sync_remote
-from lorepipe.text import decode, one_line
+from lorepipe.sync.exchange import get_sync_remote, sync
+from lorepipe.text import decode, escape_controls
 
 _SECONDS = 8.0
 
@@ -27,7 +27,7 @@ def run_pre_push(arguments: list[str]) -> bool:
     if not arguments:
         raise LorepipeError("it needs the remote, as in `cl-hook git pre-push origin URL`")
     repo, remote = Repository(), arguments[0]
-    if remote != sync_remote(repo) or repo.config.get(f"remote.{remote}.url") is None:
+    if remote != get_sync_remote(repo) or repo.config.get(f"remote.{remote}.url") is None:
         return True
     updates = _read_updates()
     # If the user pushes the notes too, moving them now would make that push fail.
@@ -36,7 +36,10 @@ def run_pre_push(arguments: list[str]) -> bool:
     receiving = _list_receiving(repo, updates)
     try:
         done = sync(
-            repo, remote, receiving=receiving, manner=Manner(_read_timeout(repo), askpass=False)
+            repo,
+            remote,
+            receiving=receiving,
+            manner=TransportOptions(_read_timeout(repo), askpass=False),
         )
     except KeyboardInterrupt:
         sys.exit(130)  # A stalled remote invites Ctrl-C, which deserves no traceback.
@@ -45,7 +48,7 @@ def run_pre_push(arguments: list[str]) -> bool:
         tell(f"lorepipe: warning: the notes were not synced: {describe_error(error)}; {retry}")
     else:
         for warning in done.warnings:
-            tell(f"lorepipe: warning: {one_line(warning)}")
+            tell(f"lorepipe: warning: {escape_controls(warning)}")
     return True
 
 
@@ -58,7 +61,7 @@ def _read_updates() -> list[_Update]:
 
 def _list_receiving(repo: Repository, updates: list[_Update]) -> list[str]:
     """List the tips that the remote will accept. The hook also sees a doomed "fetch first"."""
-    known = existing_commits(repo, [update.old for update in updates if update.old.strip("0")])
+    known = find_commits(repo, [update.old for update in updates if update.old.strip("0")])
     likely = (each for each in updates if each.old in known or not each.old.strip("0"))
     return [update.new for update in likely if update.new.strip("0")]
 

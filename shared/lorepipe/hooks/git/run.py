@@ -49,9 +49,9 @@ def describe_error(error: Exception) -> str:
     """Describe an error in one line, with secrets masked."""
     from lorepipe.cli.tool import describe
     from lorepipe.protocol.secrets import mask
-    from lorepipe.text import one_line
+    from lorepipe.text import escape_controls
 
-    return one_line(mask(describe(error)))
+    return escape_controls(mask(describe(error)))
 
 
 def tell(text: str) -> None:

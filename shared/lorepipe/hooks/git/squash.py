@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lorepipe.git.repository import Repository
 from lorepipe.hooks.git.run import tell, warn_on_failure
 from lorepipe.rewrites import squash_state
-from lorepipe.text import counted, one_line
+from lorepipe.text import counted, escape_controls
 from lorepipe.wire import Problem
 
 _NOTICES_SHOWN = 10
@@ -47,9 +47,9 @@ def drop_settled(problems: list[Problem], content: str, repo: Repository) -> lis
     """Drop the problems of the squashed records, which their note is about to fix."""
     if not problems or not (commits := squash_state.list_staged(repo)):
         return problems
-    from lorepipe.history.read import Sources
+    from lorepipe.history.read import CommitSet
 
-    refs = {declaration.ref for declaration in Sources(repo, commits).declarations}
+    refs = {declaration.ref for declaration in CommitSet(repo, commits).declarations}
     rows = content.split("\n") if squash_state.HEADING in content else []
     quoted = {number for number, row in enumerate(rows, 1) if row.startswith(_QUOTED)}
     return [
@@ -71,6 +71,6 @@ def _preserve(repo: Repository, commits: Sequence[str], head: str, command: str)
     if count := len(result.written):
         tell(f"lorepipe: kept {counted(count, 'record')} of the squashed commits in a note")
     for notice in result.notices[:_NOTICES_SHOWN]:
-        tell(f"lorepipe: {one_line(notice.detail)}")
+        tell(f"lorepipe: {escape_controls(notice.detail)}")
     if (more := len(result.notices) - _NOTICES_SHOWN) > 0:
         tell(f"lorepipe: and {more} more; to see them all, run: {command}")

@@ -8,7 +8,7 @@ import pytest
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
 from lorepipe.history.symbols.moves import moved_in
-from lorepipe.history.symbols.query import Atlas, for_target, touching
+from lorepipe.history.symbols.query import SymbolLocator, find_refs_at_lines, query_target
 from lorepipe.history.symbols.target import parse_target
 from lorepipe.symbols.outline import outline
 from lorepipe.symbols.splice import Version, splice_outline
@@ -32,7 +32,9 @@ def opened(repo):
 def ask(repo, argument, notices=None):
     target = parse_target(argument)
     with opened(repo) as memory:
-        found = for_target(memory, target.path, target, ([] if notices is None else notices).append)
+        found = query_target(
+            memory, target.path, target, ([] if notices is None else notices).append
+        )
     return {record.ref: record.symbols for record in found}
 
 
@@ -156,9 +158,9 @@ def test_an_unknown_symbol_or_line_says_so(shop):
 def test_touching_keeps_to_its_budget_and_remembers(shop):
     with opened(shop) as memory:
         records = memory.for_paths(["a.py"])
-        assert touching(memory, records, "a.py", [(3, 3)], budget=0) == set()
-        assert touching(memory, records, "a.py", [(3, 3)], budget=60) == {"r-load01"}
-        assert touching(memory, records, "a.py", [(8, 8)], budget=0) == {"r-save01"}
+        assert find_refs_at_lines(memory, records, "a.py", [(3, 3)], budget=0) == set()
+        assert find_refs_at_lines(memory, records, "a.py", [(3, 3)], budget=60) == {"r-load01"}
+        assert find_refs_at_lines(memory, records, "a.py", [(8, 8)], budget=0) == {"r-save01"}
 
 
 def test_a_damaged_cache_changes_no_answer(shop):
@@ -209,7 +211,7 @@ def test_a_broken_version_reads_the_same_whatever_was_parsed_before(repo):
     versions = [LOAD, LOAD.replace("open_load()", "if x"), LOAD.replace("return", "x = =")]
     for number, text in enumerate([*versions, function("load", step=2)]):
         repo.record(f"r-step0{number}", files={"a.py": text + padding})
-    with opened(repo) as memory, Atlas(memory) as atlas:
+    with opened(repo) as memory, SymbolLocator(memory) as atlas:
         reader = atlas._reader
         for sha in repo.git("rev-list", "HEAD").split():
             file = reader.file(sha, "a.py")

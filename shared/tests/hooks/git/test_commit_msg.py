@@ -35,7 +35,9 @@ def editor(tmp_path, script):
 
 
 def point_at(repo, tool):
-    (repo.path / ".git/hooks/commit-msg").write_bytes(hook_scripts.script(HOOKS[0], str(tool)))
+    (repo.path / ".git/hooks/commit-msg").write_bytes(
+        hook_scripts.build_script(HOOKS[0], str(tool))
+    )
 
 
 @pytest.fixture
