@@ -12,6 +12,7 @@ SCHEMA_VERSION = 1
 Source = Literal["commit", "note"]
 Lifecycle = Literal["active", "superseded", "expired"]
 Trust = Literal["directive", "claim", "blocked"]
+Origin = Literal["revert", "dependency", "adr"]
 SyncOutcome = Literal[
     "in-sync", "fetched", "pushed", "merged", "nothing-to-do", "diverged", "failed"
 ]
@@ -53,6 +54,11 @@ class Record(Line, kw_only=True):
     covers. `sha`, `author` and `committed_at` are null for a message that is not yet a commit.
     `symbols`, as `path#name`, are null unless asked for, and `score` is a search's. `tier` says
     whether trunk has the record, and is null where there is no trunk.
+
+    `origin` is set on a record that was mined from history, and `document` is then the path of
+    its decision document, if it has one. `decided_by` is whose decision a backfilled or restored
+    record holds, while `author` wrote it down. `retired_by_claim` marks a record that would be a
+    directive, had a mere claim not superseded it.
     """
 
     id: str | None = None
@@ -72,6 +78,10 @@ class Record(Line, kw_only=True):
     symbols: list[str] | None = None
     score: float | None = None
     tier: Literal["branch", "trunk"] | None = None
+    origin: Origin | None = None
+    document: str | None = None
+    decided_by: str | None = None
+    retired_by_claim: bool = False
 
     def values(self, key: str) -> list[str]:
         """Return the values of the trailers with this key, in order."""
@@ -92,14 +102,39 @@ class Ruling(Line, kw_only=True):
     path: str | None = None
     line: int | None = None
     commit: str | None = None
+    origin: Origin | None = None
 
 
 class Match(Ruling):
-    """The proposal revives a ruled-out alternative. `signals` is the evidence."""
+    """The proposal revives a ruled-out alternative.
+
+    `signals` is the evidence. `origin` is the record's, if that was mined from history.
+    """
 
 
 class Candidate(Ruling):
     """A ruling near the proposal, whatever its score."""
+
+
+class Reason(Line, kw_only=True):
+    """A commit, record or decision document that explains what was asked. The best comes first.
+
+    `text` is the author's own words: the part that bears on the question, or the subject where the
+    commit says no more. `files` counts what the commit changed. `lifecycle` and `trust` are those
+    of the record or document, and anything else is a claim.
+    """
+
+    sha: str | None
+    subject: str
+    author: str | None
+    committed_at: str | None
+    text: str
+    document: str | None = None
+    record_id: str | None = None
+    files: int | None = None
+    lifecycle: Lifecycle = "active"
+    trust: Trust = "claim"
+    score: float = 0
 
 
 class Problem(Line, kw_only=True):
@@ -350,6 +385,7 @@ LINE_TYPES: tuple[type[Line], ...] = (
     Record,
     Match,
     Candidate,
+    Reason,
     Violation,
     Caution,
     Approval,

@@ -69,6 +69,15 @@ def add_memory_flags(parser: argparse.ArgumentParser) -> None:
         help="answer as of this instant, or the end of this day (UTC)",
     )
     parser.add_argument("--no-index", action="store_true", help="read git afresh; store nothing")
+    add_mine_flag(parser)
+
+
+def add_mine_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--mine",
+        action=argparse.BooleanOptionalAction,
+        help="add the records that history implies (default: commitlore.mine)",
+    )
 
 
 def open_memory(
