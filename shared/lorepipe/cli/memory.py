@@ -29,7 +29,7 @@ _FOLLOWING = "Following symbols"
 class ProgressBar:
     """A bar on stderr that appears only on a terminal, and only when work takes a while."""
 
-    def __init__(self, label: str, total: Callable[[], int]) -> None:
+    def __init__(self, label: str, total: Callable[[], int] = lambda: 0) -> None:
         self._label = label
         self._total = total
         self._done = 0
@@ -49,6 +49,13 @@ class ProgressBar:
         if time.monotonic() >= self._due:
             self._bar = self._bar or self._start()
             self._bar.update(self._bar.task_ids[0], completed=self._done)
+
+    def report(self, done: int, total: int) -> None:
+        """Move the bar to `done` of `total`, for work that learns its size as it goes."""
+        self._total = lambda: total
+        self.advance(done - self._done)
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], total=total)
 
     def _start(self) -> "Progress":
         from rich.console import Console
@@ -140,9 +147,9 @@ def query_targets(
             records += query_target(memory, target.path, target, out.write)
     if paths := [target.path for target in targets if target.is_whole]:
         own = records_for_paths(memory, paths, report=out.write)
-        with SymbolLocator(memory) as atlas, ProgressBar(_FOLLOWING, own.__len__) as bar:
-            records += query.attach_symbols_and_moved(atlas, paths, own, bar.advance)
-        out.write_all(atlas.gaps)
+        with SymbolLocator(memory) as locator, ProgressBar(_FOLLOWING, own.__len__) as bar:
+            records += query.attach_symbols_and_moved(locator, paths, own, bar.advance)
+        out.write_all(locator.gaps)
     return drop_repeats(records)
 
 
@@ -152,9 +159,9 @@ def flag_dead_symbols(memory: Memory, out: Output) -> list[Record]:
     from lorepipe.history.symbols.query import SymbolLocator
 
     records = memory.records()
-    with SymbolLocator(memory) as atlas, ProgressBar(_FOLLOWING, records.__len__) as bar:
-        records = query.flag_orphans(atlas, records, bar.advance)
-    out.write_all(atlas.gaps)
+    with SymbolLocator(memory) as locator, ProgressBar(_FOLLOWING, records.__len__) as bar:
+        records = query.flag_orphans(locator, records, bar.advance)
+    out.write_all(locator.gaps)
     return records
 
 

@@ -1,23 +1,51 @@
-"""Showing long text through the pager that git would use."""
+"""Listing records, and showing long text through the pager that git would use.
 
+A tool that writes JSON imports this too, so what only text needs is imported where it is used.
+"""
+
+import argparse
 import os
-import shlex
-import shutil
 import signal
 import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
+from typing import TYPE_CHECKING
 
 from lorepipe.cli.tool import Output
 from lorepipe.git.repository import Repository, read_pager
-from lorepipe.render.text import Brush, paint, plain
+from lorepipe.wire import Record
+
+if TYPE_CHECKING:
+    from lorepipe.render.text import Brush
 
 _DEFAULTS = {"LESS": "FRX", "LV": "-c"}
 _OFF, _ON = ("", "false", "no", "off", "0"), ("true", "yes", "on", "1")
 
 
-def choose_brush() -> Brush:
+def add_listing_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--oneline", action="store_true", help="one line a record")
+    parser.add_argument("--no-pager", action="store_true", help="print straight to the terminal")
+
+
+def write_listing(
+    records: Iterable[Record], repo: Repository, args: argparse.Namespace, out: Output, *, verb: str
+) -> None:
+    """Write records as lines of the stream, or as text that `add_listing_flags` controls."""
+    if not out.as_text:
+        out.write_all(records)
+        return
+    from lorepipe.render.text import render_gist, render_rows
+
+    brush, layout = choose_brush(), render_gist if args.oneline else render_rows
+    texts = ("\n".join(layout(record, brush)) + "\n" for record in records)
+    page(texts, repo, out, verb=None if args.no_pager else verb)
+
+
+def choose_brush() -> "Brush":
     """Return the brush for stdout, which colours text only on a terminal."""
+    from lorepipe.render.text import paint, plain
+
     return paint if os.isatty(1) and not os.environ.get("NO_COLOR") else plain
 
 
@@ -26,6 +54,10 @@ def page(texts: Iterable[str], repo: Repository, out: Output, *, verb: str | Non
 
     `verb` names git's `pager.VERB` setting. None turns the pager off.
     """
+    rest = iter(texts)
+    if (first := next(rest, None)) is None:
+        return  # A pager would open on nothing, and hide the notice that says why.
+    texts = chain([first], rest)
     command = _choose_pager(repo, verb) if verb and os.isatty(1) else None
     if not command:
         for text in texts:
@@ -60,6 +92,9 @@ def _choose_pager(repo: Repository, verb: str) -> str | None:
 
 def _may_run(command: str) -> bool:
     """Whether the pager may be installed. One that is not would swallow the text."""
+    import shlex
+    import shutil
+
     try:
         program, *_ = shlex.split(command)
     except ValueError:

@@ -15,6 +15,13 @@ Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
 Brush = Callable[[str, Style | None], str]
 """`paint` or `plain`."""
 
+ORIGINS: dict[wire.Origin, str] = {
+    "revert": "a revert",
+    "dependency": "a dropped dependency",
+    "adr": "a decision document",
+}
+RETIRED_BY_CLAIM = "a directive, retired by a claim"
+
 _CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _KEY_STYLES: dict[str, Style] = {"Ruled-out": "red", "Warn": "yellow", "Limit": "cyan"}
 _OUTCOME_STYLES: dict[str, Style] = {"confirmed": "green", "failed": "red"}
@@ -51,11 +58,24 @@ def render_oneline(record: wire.Record, brush: Brush) -> Iterator[str]:
     yield " ".join(filter(None, [*names, _render_marks(record, brush), plain(record.subject)]))
 
 
+def render_gist(record: wire.Record, brush: Brush) -> Iterator[str]:
+    """Render a record as one line that says what it decided: its first constraint."""
+    constraints = [trailer for trailer in record.trailers if trailer.key in _KEY_STYLES]
+    gist = plain(record.subject)
+    if constraints:
+        first, *others = constraints
+        more = brush(f" (+{len(others)})", "dim") if others else ""
+        gist = f"{brush(f'{first.key}:', _KEY_STYLES[first.key])} {plain(first.value)}{more}"
+    yield " ".join(filter(None, [brush(record.ref, "yellow"), _render_marks(record, brush), gist]))
+
+
 def render_entry(record: wire.Record, brush: Brush, *, whole: bool = False) -> Iterator[str]:
     """Render a record as `git log` does a commit. `whole` lists every file, and the chain."""
     yield f"{brush(f'record {record.ref}', 'yellow')} {_render_marks(record, brush)}".rstrip()
     yield f"Commit: {plain(record.sha or '')}{' (note)' if record.source == 'note' else ''}"
-    yield f"Author: {plain(record.author or '')}"
+    yield f"Author: {plain(_name_authors(record))}"
+    if record.document:
+        yield f"From:   {plain(record.document)}"
     yield f"Date:   {plain(record.committed_at or '').replace('T', ' ').replace('Z', ' UTC')}"
     if whole:
         yield f"Fate:   {plain(_render_fate(record))}"
@@ -91,13 +111,15 @@ def render_limits(record: wire.Record, brush: Brush) -> Iterator[str]:
 
 def _render_record(record: wire.Record, brush: Brush) -> Iterator[str]:
     yield _render_heading(record.ref, record.sha, record.subject, brush)
-    facts = [*_list_marks(record), record.author, (record.committed_at or "")[:10]]
+    facts = [*_list_marks(record), _name_authors(record), (record.committed_at or "")[:10]]
     yield "  " + brush(", ".join(filter(None, facts)), "dim")
     for trailer in record.trailers:
         is_listed_below = trailer.key == "X-Scope" and trailer.value in record.paths[:_PATHS_SHOWN]
         if trailer.key != "Record-Id" and not is_listed_below:
             key = brush(f"{trailer.key}:", _KEY_STYLES.get(trailer.key, "dim"))
             yield f"  {key} {plain(trailer.value)}"
+    if record.document:
+        yield "  " + brush(f"from {record.document}", "dim")
     for link in record.chain:
         fate = link.lifecycle or "not in this history"
         yield "  " + brush(f"follows {link.ref} ({fate}) {link.subject}".rstrip(), "dim")
@@ -119,8 +141,16 @@ def _render_marks(record: wire.Record, brush: Brush) -> str:
 
 
 def _list_marks(record: wire.Record) -> list[str]:
-    tier = ["branch only"] if record.tier == "branch" else []
-    return [_render_lifecycle(record), record.trust, *record.flags, *tier]
+    marks = [_render_lifecycle(record), record.trust, *record.flags]
+    marks += [f"mined from {ORIGINS[record.origin]}"] if record.origin else []
+    marks += [RETIRED_BY_CLAIM] if record.retired_by_claim else []
+    return marks + (["branch only"] if record.tier == "branch" else [])
+
+
+def _name_authors(record: wire.Record) -> str:
+    if record.decided_by in (None, record.author):
+        return record.author or ""
+    return f"decided by {record.decided_by}, written down by {record.author}"
 
 
 def _render_lifecycle(record: wire.Record) -> str:
@@ -204,8 +234,9 @@ def _render_ruling(ruling: wire.Ruling, brush: Brush) -> Iterator[str]:
     yield f"{brush(label, 'red' if is_match else 'dim')} {brush(ruling.alternative, 'bold')}"
     if ruling.reason:
         yield f"  because   {plain(ruling.reason)}"
-    origin = filter(None, (ruling.record_id, (ruling.sha or "")[:8], ruling.trust))
-    yield f"  record    {plain(', '.join(origin))}"
+    mined = ruling.origin and f"mined from {ORIGINS[ruling.origin]}"
+    facts = filter(None, (ruling.record_id, (ruling.sha or "")[:8], ruling.trust, mined))
+    yield f"  record    {plain(', '.join(facts))}"
     if ruling.path:
         commit = f" in {ruling.commit[:8]}" if ruling.commit else ""
         yield "  at        " + plain(f"{ruling.path}:{ruling.line}{commit}")
