@@ -11,7 +11,7 @@ from argparse import Namespace
 from importlib import import_module, metadata, resources
 
 from lorepipe.cli import completion
-from lorepipe.cli.completion import Usage, Value, read_usage
+from lorepipe.cli.completion import Flag, Usage, Value, read_usage
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.wire import Notice
 from lorepipe_tools.verbs import VERBS, Verb
@@ -42,7 +42,8 @@ def programs() -> dict[str, Usage]:
 
 def _read_front_door() -> Usage:
     verbs = {name: _read_verb(verb) for name, verb in VERBS.items()}
-    verbs["help"] = Usage("explain a verb", operands=[Value("VERB", "choices", tuple(VERBS))])
+    every_verb = Flag(("--all",), "list every verb", ())
+    verbs["help"] = Usage("explain a verb", [every_verb], [Value("VERB", "choices", tuple(VERBS))])
     # The journal's own flags are the common ones and --db: just those that may precede a verb.
     return Usage(flags=verbs["journal"].flags, verbs=verbs)
 

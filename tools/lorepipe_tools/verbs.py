@@ -1,5 +1,6 @@
 """The verbs of `commitlore`, which its help and the shells' completion both list."""
 
+from importlib.util import find_spec
 from typing import NamedTuple
 
 
@@ -19,6 +20,7 @@ GROUPS = {
         "completion": Verb("completion", "print the completion script for bash, zsh or fish"),
     },
     "look decisions up": {
+        "why": Verb("why", "explain a line, a function or a question from history"),
         "context": Verb("context", "show what is in force for files or folders"),
         "limits": Verb("context", "show only the limits", ("--key", "Limit")),
         "ruled-out": Verb(
@@ -32,6 +34,7 @@ GROUPS = {
         "show": Verb("show", "show one record with its chain, evidence and fate"),
         "status": Verb("status", "count what is unrecorded, on this branch, and on trunk"),
         "stale": Verb("stale", "list the records that no longer hold"),
+        "mine": Verb("mine", "list what reverts, manifests and documents imply"),
     },
     "check a change": {
         "guard": Verb("guard", "check whether a change revives something ruled out"),
@@ -40,7 +43,13 @@ GROUPS = {
         "report": Verb("report", "write findings as Markdown, annotations, SARIF or HTML"),
         "ci": Verb("ci", "run the job of a forge's CI"),
     },
-    "record decisions": {
+    "write decisions": {
+        "record": Verb("record", "write down a limit, a warning or what was ruled out"),
+        "amend": Verb("amend", "correct a record"),
+        "retire": Verb("retire", "retire a record, or one line of it"),
+        "allow": Verb("allow", "make an exception to a record for some files"),
+    },
+    "capture them from conversations": {
         "harvest": Verb("harvest", "draft records from a transcript"),
         "harvest-verify": Verb("harvest_verify", "check drafts against their evidence"),
         "capture": Verb("capture", "stage a checked draft for the next commit"),
@@ -50,10 +59,11 @@ GROUPS = {
         "auto": Verb("auto", "show or set whether records are attached unasked"),
         "start": Verb("observe", "start observing agents' conversations", ("start",)),
         "stop": Verb("observe", "stop observing", ("stop",)),
-        "commit": Verb("commit", "distil what was observed into a record for HEAD"),
+        "commit": Verb("commit", "commit with the staged records, or distil for HEAD"),
     },
     "keep and share them": {
         "squash-preserve": Verb("squash_preserve", "carry records through a squash"),
+        "recover": Verb("recover", "restore records that a rewrite left behind"),
         "sync": Verb("sync", "fetch, merge and push the notes"),
     },
     "hand work over": {
@@ -79,3 +89,12 @@ GROUPS = {
     },
 }
 VERBS = {name: verb for group in GROUPS.values() for name, verb in group.items()}
+VERBS = {name: verb for name, verb in VERBS.items() if find_spec(f"lorepipe_tools.{verb.module}")}
+
+DAILY = {
+    "set up": ("init", "doctor"),
+    "ask": ("why", "context", "search"),
+    "write": ("record", "amend", "retire"),
+    "check": ("guard", "allow"),
+}
+"""The verbs that `commitlore help` shows without `--all`."""

@@ -44,8 +44,18 @@ def test_stdin_is_left_alone_and_the_exit_code_is_the_tools(decided):
     assert "r-ruled1" in result.stdout
 
 
-@pytest.mark.parametrize("arguments", [[], ["help"], ["--help"], ["help", "help"]])
-def test_help_lists_every_verb(arguments):
+@pytest.mark.parametrize("arguments", [[], ["help"], ["help", "help"], ["-C", ".", "help"]])
+def test_help_fits_one_screen_and_points_to_the_rest(arguments):
+    result = run("commitlore", *arguments)
+    rows = result.stdout.splitlines()
+    assert result.status == 0
+    assert len(rows) < 24 and max(map(len, rows)) <= 80
+    assert "\n  guard " in result.stdout and "\n  parse " not in result.stdout
+    assert "help --all" in rows[-1]
+
+
+@pytest.mark.parametrize("arguments", [["help", "--all"], ["help", "-a"], ["--help", "--all"]])
+def test_help_lists_every_verb_when_asked(arguments):
     result = run("commitlore", *arguments)
     assert result.status == 0
     assert all(f"\n  {verb} " in result.stdout for verb in VERBS)
