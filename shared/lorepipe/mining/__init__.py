@@ -1,0 +1,1 @@
+"""What a history implies with no record written: reverts, dropped dependencies, documents."""
