@@ -1,4 +1,4 @@
-"""Files on disk: where our state is kept, finding a work tree, atomic writes and locks.
+"""Files and processes: where our state is kept, finding a work tree, atomic writes and locks.
 
 Nothing here runs git, so a hook can decide that it has no work at the cost of a few `stat` calls.
 """
@@ -6,16 +6,22 @@ Nothing here runs git, so a hook can decide that it has no work at the cost of a
 import os
 import sqlite3
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from enum import StrEnum
 from io import BufferedRandom
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from zlib import adler32, crc32
 
 from lorepipe.errors import LorepipeError
 
+if TYPE_CHECKING:
+    from subprocess import Popen
+
 PRIVATE = 0o600
+
+_REPLACE_ATTEMPTS = 20
 
 
 class State(StrEnum):
@@ -35,6 +41,7 @@ class State(StrEnum):
     NOTES_REFSPEC = "lorepipe/notes-refspec"
     OBSERVING = "lorepipe/observing"
     SENT = "lorepipe/sent"
+    SETTLED = "lorepipe-settled"
     SETUP_LOCK = "lorepipe/setup.lock"
     SYNC_LOCK = "lorepipe/sync.lock"
 
@@ -46,9 +53,12 @@ class State(StrEnum):
     PENDING = "lorepipe/pending"
     PICKED = "lorepipe-picked"
     PROPOSED = "lorepipe-proposed"
+    SEEN = "lorepipe/seen"
     SPOOL = "lorepipe/spool"
     SQUASH = "lorepipe/squash"
+    STRANDED = "lorepipe/stranded-v1.json"
     UNDONE = "lorepipe-undone"
+    WATCHED = "lorepipe/watched"
 
     # Under the folder of a rebase in progress, which git deletes when the rebase ends.
     AMENDS = "lorepipe-amends"
@@ -105,6 +115,14 @@ def is_project_file(path: str, root: str) -> bool:
     return target.startswith(inside) and ".git" not in target[len(inside) :].lower().split(os.sep)
 
 
+def relative_to(path: str, start: str) -> str:
+    """Return `path` relative to `start`, or absolute if it is on another drive of Windows."""
+    try:
+        return os.path.relpath(path, start)
+    except ValueError:
+        return os.path.abspath(path)
+
+
 def read_if_present(path: str) -> bytes | None:
     """Return a file's bytes, or None if there is no such file."""
     try:
@@ -151,7 +169,7 @@ def write_whole(
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        os.replace(partial, path)
+        _replace(partial, path)
     except BaseException as error:
         with suppress(OSError):
             os.unlink(partial)
@@ -172,6 +190,30 @@ def locked(path: str, *, timeout: float) -> Iterator[None]:
                 raise
             raise LockBusyError(f"another process holds {path}; try again") from None
         yield
+
+
+def kill_tree(process: "Popen[bytes]") -> None:
+    """Kill a process and wait for it. If it leads a session, all that it started dies too."""
+    import signal
+    import subprocess
+
+    with suppress(OSError):
+        if hasattr(os, "killpg"):
+            os.killpg(process.pid, signal.SIGKILL)
+        else:
+            command = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
+            subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    process.kill()
+    process.wait()
+
+
+def _replace(new: str, old: str) -> None:
+    """Rename a file over another. Windows refuses for as long as a reader has the old one open."""
+    for _ in range(_REPLACE_ATTEMPTS if os.name == "nt" else 0):
+        with suppress(PermissionError):
+            return os.replace(new, old)
+        time.sleep(0.05)
+    return os.replace(new, old)
 
 
 def _connect(path: str, timeout: float) -> sqlite3.Connection:

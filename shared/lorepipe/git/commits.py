@@ -5,15 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from lorepipe.git.objects import Blobs as Blobs
-from lorepipe.git.objects import Listing as Listing
-from lorepipe.git.objects import read_blobs as read_blobs
-from lorepipe.git.repository import Git
-from lorepipe.git.repository import encode_lines as lines
-from lorepipe.git.revisions import Range as Range
-from lorepipe.git.revisions import find_trunk as find_trunk
-from lorepipe.git.revisions import resolve_range as resolve_range
-from lorepipe.git.revisions import resolve_revisions as resolve_revisions
+from lorepipe.git.repository import Git, encode_lines
 from lorepipe.text import decode
 
 # Git ends a message at its first NUL, so no field can hold one.
@@ -51,15 +43,17 @@ def walk(git: Git, tips: Sequence[str], known: Sequence[str] = ()) -> Iterator[C
     """Yield the commits that `tips` reach and `known` do not, parents first."""
     # A known commit may have been pruned since, but a missing tip is an error.
     hidden = ["--ignore-missing", "--not", *known] if known else []
-    order = ("--topo-order", "--reverse")
-    return _parse(git.stream("rev-list", *order, *_FORMAT, *tips, *hidden, "--"))
+    command = ("rev-list", "--topo-order", "--reverse", *_FORMAT, "--stdin", *hidden, "--")
+    return _parse(git.stream(*command, stdin=encode_lines(tips)))
 
 
 def read_commits(git: Git, shas: Sequence[str]) -> list[Commit]:
     """Read these commits, in the order given."""
     if not shas:
         return []
-    listing = git.run("rev-list", "--no-walk=unsorted", *_FORMAT, "--stdin", stdin=lines(shas))
+    listing = git.run(
+        "rev-list", "--no-walk=unsorted", *_FORMAT, "--stdin", stdin=encode_lines(shas)
+    )
     return list(_parse([listing]))
 
 
@@ -69,7 +63,7 @@ def find_commits(git: Git, names: Sequence[str]) -> dict[str, str]:
         return {}
     # Unlike cat-file, this does not die on an id that a partial clone would have to fetch.
     command = ("rev-list", "--no-walk=unsorted", "--ignore-missing", "--missing=allow-any")
-    found = git.run(*command, "--stdin", stdin=lines(names)).decode().split()
+    found = git.run(*command, "--stdin", stdin=encode_lines(names)).decode().split()
     full = {sha[:size]: sha for size in set(map(len, names)) for sha in found}
     return {name: full[name] for name in names if name in full}
 

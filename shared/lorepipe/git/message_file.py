@@ -2,10 +2,11 @@
 
 import os
 import re
+from functools import cache
 from typing import NamedTuple
 
 from lorepipe.errors import Limit
-from lorepipe.git.repository import Config
+from lorepipe.git.repository import Config, Git, read_version
 
 _CUT = " ------------------------ >8 ------------------------"
 _AUTO_MARKS = "#;@!$%^&|:"
@@ -77,8 +78,17 @@ def insert_trailers(content: str, block: str, config: Config, *, joins_last: boo
 def find_comment_mark(content: str, config: Config) -> str:
     """Return what starts a comment line in this message file."""
     names = [key for key in config if key in ("core.commentchar", "core.commentstring")]
+    if "core.commentstring" in names and not _knows_comment_string():
+        names.remove("core.commentstring")
     mark = (config.get(names[-1]) if names else None) or "#"
     return _chosen_mark(content) if mark.lower() == "auto" else mark
+
+
+@cache
+def _knows_comment_string() -> bool:
+    """Whether git heeds `core.commentString`, which came with 2.45."""
+    numbers = re.findall(r"\d+", read_version(Git(os.curdir)))
+    return tuple(map(int, numbers[:2])) >= (2, 45)
 
 
 def _chosen_mark(content: str) -> str:

@@ -8,10 +8,7 @@ from typing import NamedTuple
 
 from lorepipe.git.changes import list_changes
 from lorepipe.git.commits import Commit, walk
-from lorepipe.git.note_refs import NOTES_REF as NOTES_REF
-from lorepipe.git.note_refs import fetch_refspec as fetch_refspec
-from lorepipe.git.note_refs import refspec_stamp as refspec_stamp
-from lorepipe.git.note_refs import tracking_ref as tracking_ref
+from lorepipe.git.note_refs import NOTES_REF
 from lorepipe.git.objects import read_blobs
 from lorepipe.git.repository import Git, GitError
 from lorepipe.git.revisions import merge_base, read_ref

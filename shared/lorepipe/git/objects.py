@@ -10,6 +10,11 @@ from lorepipe.git.repository import Git, GitError, Repository, encode_lines
 from lorepipe.text import decode_path, encode_path
 
 _LS_TREE = ("ls-tree", "-z", "-t", "--name-only", "--full-tree")
+
+_ADDED_NAMES = (
+    *("diff-tree", "--stdin", "--no-commit-id", "-r", "-t", "-z", "--name-only", "--no-renames"),
+    *("--diff-filter=A", "--ignore-submodules=none"),
+)
 _MOST_NAMED = 200  # Git tries each name on each entry, so for more a whole listing is quicker.
 _LONGEST_NAMED = 500
 _MOST_QUESTIONS = 8  # A hook asks fewer. Whoever asks more is better served by a whole listing.
@@ -151,12 +156,21 @@ class Listing:
             is_few = len(fresh) <= _MOST_NAMED and self._questions <= _MOST_QUESTIONS
             by_name = is_few and all(map(_can_be_named, fresh))
             names = [os.fsdecode(path.encode()) for path in fresh] if by_name else []
-            for commit in self._commits:
-                found = self._git.run(*_LS_TREE, *([] if names else ["-r"]), commit, "--", *names)
-                self._held.update(decode_path(found).split("\0"))
+            self._held.update(decode_path(self._list(names)).split("\0"))
             self._asked |= fresh
             self._is_whole = not names
         return self._held.intersection(paths)
+
+    def _list(self, names: Sequence[str]) -> bytes:
+        """List these names, or all, in at most two calls however many commits there are."""
+        if not self._commits:
+            return b""
+        first, *others = self._commits
+        found = self._git.run(*_LS_TREE, *([] if names else ["-r"]), first, "--", *names)
+        if others:
+            pairs = encode_lines(f"{other} {first}" for other in others)
+            found += self._git.run(*_ADDED_NAMES, "--", *names, stdin=pairs)
+        return found
 
 
 def _can_be_named(path: str) -> bool:

@@ -4,14 +4,12 @@ This is the only place where git may use the network.
 """
 
 import os
-import signal
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from lorepipe.errors import LorepipeError
-from lorepipe.files import scratch_file
+from lorepipe.files import kill_tree, scratch_file
 from lorepipe.git.objects import list_missing
 from lorepipe.git.repository import Repository, describe_exit, encode_lines
 from lorepipe.text import decode
@@ -58,11 +56,11 @@ class TransportOptions(NamedTuple):
 
 
 class Remote:
-    """A remote that the repository's config names."""
+    """A remote that the repository's config names, or a URL."""
 
     def __init__(self, repo: Repository, name: str, manner: TransportOptions) -> None:
         known = repo.config.subsections("remote", "url")
-        if name not in known:
+        if name not in known and "://" not in name:
             fix = f"name one of {', '.join(known)}" if known else "add it with git remote add"
             raise LorepipeError(f"there is no remote named {name!r}; {fix}")
         self.name = name
@@ -122,7 +120,7 @@ class Remote:
                 raise TransportError(waited) from None
             finally:
                 if process.poll() is None:
-                    self._kill(process)
+                    kill_tree(process)
             stdout.seek(0)
             stderr.seek(0)
             answer = decode(stdout.read())
@@ -131,13 +129,6 @@ class Remote:
                     answer, decode(stderr.read()) or describe_exit(process.returncode)
                 )
             return answer
-
-    def _kill(self, process: "subprocess.Popen[bytes]") -> None:
-        if hasattr(os, "killpg") and not self._manner.terminal:
-            with suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL)
-        process.kill()
-        process.wait()
 
     def _failure(self, answer: str, complaint: str) -> TransportError:
         said = [row.strip() for row in complaint.splitlines() if row.strip()]

@@ -35,6 +35,8 @@ _WRITERS = ("config", "fast-import", "update-ref")
 
 Answer = TypeVar("Answer")
 
+REFETCH = "(with git before 2.36, clone again instead); run git fetch --refetch --no-filter"
+"""How to end a sentence about what a partial clone lacks."""
 REBASE_FOLDERS = ("rebase-merge", "rebase-apply")
 LIST_CONFIG = ("config", "--list", "--show-scope", "-z")
 TRUNK_REFS = {
@@ -79,6 +81,9 @@ class Running:
         fatal = [line for line in lines if line.startswith("fatal: ")]
         ranked = [*errors, *fatal] if self._verb in _WRITERS else [*fatal, *errors[-1:]]
         cause = ranked[0].partition(": ")[2] if ranked else lines[-1]
+        for line in lines:
+            if "--add safe.directory" in line:
+                cause = f"{cause}; if you trust its owner, run {line.strip()}"
         return GitError(f"git {self._verb} failed: {cause}")
 
 
@@ -109,11 +114,13 @@ class Git:
         }
         return Git(self.directory, self.environment | identity)
 
-    def stream(self, *args: str) -> Generator[bytes, None, None]:
+    def stream(self, *args: str, stdin: bytes = b"") -> Generator[bytes, None, None]:
         """Run a command and yield its output in chunks. Closing the generator stops git."""
-        # A pipe for stderr would fill with warnings while we wait on stdout.
-        with scratch_file() as stderr:
-            running = self.start(args, stderr=stderr.fileno())
+        # Files, since a pipe for stdin or stderr could fill while we wait on stdout.
+        with scratch_file() as question, scratch_file() as stderr:
+            question.write(stdin)
+            question.seek(0)
+            running = self.start(args, stdin=question.fileno(), stderr=stderr.fileno())
             with running.process as process:
                 assert process.stdout is not None
                 try:

@@ -38,15 +38,17 @@ def list_commits(
     first_parent: bool = False,
     merges: bool | None = None,
     ignore_missing: bool = False,
+    everywhere: bool = False,
 ) -> list[str]:
     """List the commits that `tips` reach and `hidden` do not, children before parents.
 
     `limit` keeps the newest. `merges` keeps only merges if true, and leaves them out if false.
+    With `everywhere`, every ref, work tree and reflog entry is a tip too.
     """
     options = ["--reverse"] * oldest_first + ["--first-parent"] * first_parent
     options += [] if limit is None else [f"--max-count={limit}"]
     options += [] if merges is None else ["--merges" if merges else "--no-merges"]
-    options += ["--ignore-missing"] * ignore_missing
+    options += ["--ignore-missing"] * ignore_missing + ["--all", "--reflog"] * everywhere
     # Any order makes git walk the whole history before it prints, and one line needs none.
     options += [] if limit == 1 or first_parent else ["--topo-order"]
     return _rev_list(git, tips, hidden, *options).split()
@@ -82,10 +84,15 @@ def find_by_message(
     return _rev_list(git, [tip], hidden, *options).strip() or None
 
 
-def find_by_time(git: Git, tip: str, moment: float) -> str | None:
-    """Return where the first parents of `tip` stood at a moment, if history goes back so far."""
-    until = f"--min-age={max(int(moment), 0)}"
-    return _rev_list(git, [tip], (), "-1", "--first-parent", until).strip() or None
+def rewind(git: Git, tips: Sequence[str], moment: float) -> list[str]:
+    """Return where each tip stood at a moment, by first parents, if history goes back so far."""
+    since = f"--max-age={max(int(moment), 0) + 1}"
+    rows = map(
+        str.split, _rev_list(git, tips, (), "--first-parent", "--parents", since).split("\n")
+    )
+    later = {row[0]: row[1:2] for row in rows if row}
+    parents = {parent for first in later.values() for parent in first}
+    return [sha for sha in dict.fromkeys([*tips, *sorted(parents)]) if sha not in later]
 
 
 def is_ancestor(git: Git, commit: str, tip: str) -> bool:
@@ -104,9 +111,10 @@ def merge_base(git: Git, one: str, other: str) -> str | None:
     return git.text("merge-base", one, other, ok=(0, 1)) or None
 
 
-def merge_bases(git: Git, one: str, others: Sequence[str]) -> list[str]:
-    """Return every best common ancestor of a commit and a merge of some others."""
-    return git.text("merge-base", "--all", one, *others, ok=(0, 1)).split()
+def list_shared_tips(git: Git, tips: Sequence[str], other: str) -> set[str]:
+    """Return commits that together reach all the history which `tips` share with `other`."""
+    beyond = list_parents(git, tips, [other])
+    return set(tips).union(*beyond.values()) - beyond.keys()
 
 
 def has_unpicked(git: Git, upstream: str, tip: str) -> bool:
@@ -263,7 +271,8 @@ def select(
     if not revisions:
         return
     rest = b""
-    with closing(repo.stream("rev-list", *options, *revisions, "--")) as chunks:
+    listing = repo.stream("rev-list", *options, "--stdin", "--", stdin=encode_lines(revisions))
+    with closing(listing) as chunks:
         for chunk in chunks:
             whole, _, rest = (rest + chunk).rpartition(b"\n")
             yield whole.decode().split()

@@ -120,11 +120,11 @@ class Graph:
 
     def heads(self, numbers: Mapping[str, int]) -> list[str]:
         """Return those of some numbered commits that none of the others descends from."""
-        heads: list[str] = []
-        for sha in sorted(numbers, key=numbers.__getitem__, reverse=True):
-            if not any(self.precedes(numbers[sha], numbers[head]) for head in heads):
-                heads.append(sha)
-        return heads
+        if len(numbers) < 2:
+            return list(numbers)
+        earlier = self.reach(parent for n in numbers.values() for parent in self.parents(n))
+        heads = (sha for sha, number in numbers.items() if number not in earlier)
+        return sorted(heads, key=numbers.__getitem__, reverse=True)
 
     def ancestors(self, number: int) -> Reach:
         """Return a commit's ancestors, and itself."""
@@ -184,10 +184,10 @@ def find_trunk_commits(repo: Repository, graph: Graph, tips: Sequence[str]) -> R
     if not (trunk := _find_trunk_tip(repo)):
         return None
     if not (shared := graph.numbers([trunk])):
-        from lorepipe.git.revisions import merge_bases
+        from lorepipe.git.revisions import list_shared_tips
 
         # A trunk that has gone ahead is not worth indexing: where the tips left it says as much.
-        shared = graph.numbers(merge_bases(repo, trunk, tips))
+        shared = graph.numbers(list_shared_tips(repo, tips, trunk))
     return graph.reach(shared.values())
 
 

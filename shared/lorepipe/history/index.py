@@ -8,12 +8,11 @@ from contextlib import AbstractContextManager, closing, nullcontext, suppress
 
 import msgspec
 
-from lorepipe.cache import FAULTS as FAULTS
 from lorepipe.cache import Cache, Store, fingerprint
 from lorepipe.errors import MESSAGE_LIMIT
 from lorepipe.files import LockBusyError, State, locked
 from lorepipe.git.note_refs import list_notes_tips
-from lorepipe.git.repository import Repository
+from lorepipe.git.repository import REFETCH, Repository
 from lorepipe.history.graph import Graph
 from lorepipe.protocol.records import Declaration
 from lorepipe.wire import Gap, Source
@@ -31,8 +30,8 @@ SHALLOW = Gap(
 )
 PARTIAL = Gap(
     "partial-clone",
-    "this partial clone lacks objects that hold notes or tell a record's paths; run"
-    " git fetch --refetch --no-filter && cl-index --rebuild",
+    "this partial clone lacks objects that hold notes or tell a record's paths"
+    f" {REFETCH} && cl-index --rebuild",
 )
 UNFINISHED = Gap(
     "index-unfinished",

@@ -258,9 +258,9 @@ class View:
         """The view from where the tips stood at our moment, with files under their names then."""
         if self._at is None:
             return None
-        from lorepipe.git.revisions import find_by_time
+        from lorepipe.git.revisions import rewind
 
-        tips = [sha for tip in self._tips if (sha := find_by_time(self._repo, tip, self._at))]
+        tips = rewind(self._repo, self._tips, self._at)
         return None if tips == self._tips else View(self._repo, self.store, tips)
 
     def _tier(self, number: int) -> Literal["branch", "trunk"] | None:

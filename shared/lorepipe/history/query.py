@@ -5,12 +5,11 @@ It starts from a path as a user or an agent gives it, and finds the repository a
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 from msgspec.structs import replace
 
 from lorepipe.errors import LorepipeError
-from lorepipe.files import find_work_tree
+from lorepipe.files import find_work_tree, relative_to
 from lorepipe.git.repository import NoRepositoryError, Repository
 from lorepipe.history.index import PARTIAL, SHALLOW
 from lorepipe.history.memory import Memory
@@ -40,9 +39,6 @@ def records_for_paths(
     if not (others := moved_in(memory, paths, own, budget=budget, report=report)):
         return own
     return sorted(own + others, key=lambda record: record.committed_at or "", reverse=True)
-
-
-with_inherited = records_for_paths
 
 
 def check_paths(memory: Memory, paths: Sequence[str]) -> Iterator[Notice]:
@@ -153,8 +149,9 @@ def _names(repo: Repository, argument: str, base: str) -> list[str]:
         given, root = os.path.join(base, argument), repo.root
         folder, name = os.path.split(given)
         candidates = [os.path.realpath(given), os.path.join(os.path.realpath(folder), name)]
-    relative = (os.path.relpath(path, root).split(os.sep) for path in candidates)
-    names = [_spell(repo, parts) for parts in relative if parts[0] != os.pardir]
+    relative = (relative_to(path, root) for path in candidates)
+    inner = (path.split(os.sep) for path in relative if not os.path.isabs(path))
+    names = [_spell(repo, parts) for parts in inner if parts[0] != os.pardir]
     if not names:
         raise LorepipeError(f"{argument} is outside the repository at {root}")
     return list(dict.fromkeys(names))
@@ -167,12 +164,3 @@ def _spell(repo: Repository, parts: list[str]) -> str:
 
         return normalize("NFC", name)
     return name
-
-
-def __getattr__(name: str) -> Any:
-    """These names have moved to `browse`."""
-    if name not in ("attach_chains", "stale_records", "sure_dangling_references"):
-        raise AttributeError(name)
-    from lorepipe.history import browse
-
-    return getattr(browse, name)

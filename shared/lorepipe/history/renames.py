@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from lorepipe.cache import Store
 from lorepipe.git.objects import Listing
 from lorepipe.git.repository import Repository
-from lorepipe.history.events import find_events as find_events
 from lorepipe.history.graph import Graph, Reach
 from lorepipe.history.index import PARTIAL
 from lorepipe.protocol.values import folders_of, parse_scope, with_folders

@@ -13,7 +13,6 @@ from operator import or_
 
 from lorepipe.cache import Row, Store
 from lorepipe.history.graph import Reach
-from lorepipe.history.index import read_declaration as read_declaration
 from lorepipe.protocol.records import RuledOut
 
 COLUMNS = "id, ref, alternative, reason, terms, reason_terms"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from lorepipe.errors import MESSAGE_LIMIT
 from lorepipe.git.commits import read_commits
 from lorepipe.git.message_file import clean_message
-from lorepipe.git.repository import Config, Repository
+from lorepipe.git.repository import REFETCH, Config, Repository
 from lorepipe.protocol.dialects import is_record_id
 from lorepipe.protocol.keys import REFERENCE_KEYS
 from lorepipe.protocol.screen import screen_problem
@@ -30,9 +30,6 @@ if TYPE_CHECKING:
 
 OpenMemory = Callable[[], "Memory"]
 """Called at most once, and only if a record has an id or names one."""
-
-
-_REFETCH = "run git fetch --refetch --no-filter"
 
 
 class Validation(NamedTuple):
@@ -89,7 +86,7 @@ def validate_commits(
 
     def text_of(raw: bytes | None, name: str) -> str:
         if raw is None:
-            gaps.append(Gap("partial-clone", f"{name} was not checked; {_REFETCH}"))
+            gaps.append(Gap("partial-clone", f"{name} was not checked {REFETCH}"))
         elif len(raw) > MESSAGE_LIMIT.size:
             gaps.append(Gap("oversized", f"{name} was not checked: it is over {MESSAGE_LIMIT}"))
         else:
@@ -97,7 +94,7 @@ def validate_commits(
         return ""
 
     if notes is None:
-        gaps.append(Gap("partial-clone", f"notes were not checked; {_REFETCH}"))
+        gaps.append(Gap("partial-clone", f"notes were not checked {REFETCH}"))
         notes = {}
     for commit in read_commits(repo, shas):
         message = check_shape(text_of(commit.message, f"the message of {commit.sha[:12]}"), rules)

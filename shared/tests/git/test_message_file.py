@@ -1,5 +1,6 @@
 import pytest
 
+from lorepipe.git import message_file
 from lorepipe.git.message_file import clean_message, insert_trailers
 from lorepipe.git.repository import Config
 
@@ -20,7 +21,8 @@ def config(**settings):
         ("//", {"core_commentstring": "//"}),
     ],
 )
-def test_new_trailers_go_above_comments_and_scissors(mark, settings):
+def test_new_trailers_go_above_comments_and_scissors(mark, settings, monkeypatch):
+    monkeypatch.setattr(message_file, "_knows_comment_string", lambda: True)
     ending = f"\n{mark} Please enter\n{mark}\n{mark} {CUT}\nLimit: in the diff\n"
     added = insert_trailers(f"Subject\n{ending}", "Warn: a\n", config(**settings))
     assert added == f"Subject\n\nWarn: a\n{ending}"
@@ -42,3 +44,11 @@ def test_cleanup_agrees_with_git(repo, mode):
     repo.git("commit", "--allow-empty", f"--cleanup={mode}", "--file=-", stdin=content)
     stored = repo.git("cat-file", "commit", "HEAD").partition("\n\n")[2] + "\n"
     assert clean_message(content, config(commit_cleanup=mode)).text == stored
+
+
+def test_comment_string_counts_only_if_this_git_heeds_it(repo):
+    content = "Subject\n# hash\n; semicolon\n"
+    commit = ("commit", "--allow-empty", "--cleanup=strip", "--file=-")
+    repo.git("-c", "core.commentString=;", *commit, stdin=content)
+    settings = config(core_commentstring=";", commit_cleanup="strip")
+    assert clean_message(content, settings).text.strip() == repo.git("log", "--format=%B").strip()

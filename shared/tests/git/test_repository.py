@@ -38,3 +38,9 @@ def test_a_failure_is_told_in_the_words_of_git(repo):
     running = changes.Background(Repository(str(repo.path)), ["rev-list", "--stdin"], b"nope\n")
     with pytest.raises(GitError, match="bad revision"):
         running.output()
+
+
+def test_a_repository_of_another_owner_is_refused_with_gits_advice(repo, monkeypatch):
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    with pytest.raises(GitError, match=r"run git config --global --add safe\.directory"):
+        Repository(str(repo.path))

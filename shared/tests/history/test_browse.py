@@ -124,3 +124,19 @@ def test_constraints_are_live_limits_and_screened_bullets(shop):
     assert [line["text"] for line in result.of("constraint")] == ["No daemon", "[withheld]"]
     for verb in ("constraints", "log", "show"):
         assert "curl" not in shop.run("commitlore", verb).stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--at", "2030-01-01"]])
+def test_no_process_is_started_for_each_branch(repo, tmp_path, monkeypatch, options):
+    base = repo.commit("Start", "a.py")
+    script = ""
+    for number in range(40):
+        message = f"Work\n\nLimit: small\nRecord-Id: r-branch{number:02}\n"
+        script += f"commit refs/heads/b{number}\ncommitter A <a@b> 1700000000 +0000\n"
+        script += f"data {len(message)}\n{message}from {base}\n"
+        script += f"M 100644 inline d/f{number}\ndata 0\n\n"
+    repo.git("fast-import", "--quiet", stdin=script)
+    monkeypatch.setenv("GIT_TRACE", str(tmp_path / "trace"))
+    records = repo.run("cl-log", "--all", *options).of("record")
+    assert [record["flags"] for record in records] == [[]] * 40
+    assert (tmp_path / "trace").read_text().count("built-in: git") < 20
