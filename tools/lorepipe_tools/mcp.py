@@ -9,6 +9,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
+from lorepipe.cli.memory import add_mine_flag
 from lorepipe.cli.tool import Output, Tool
 from lorepipe.wire import Notice
 
@@ -30,13 +31,13 @@ def run(args: Namespace, out: Output) -> None:
     if os.isatty(0):
         out.write(Notice("terminal", "waiting for an MCP client on stdin; Ctrl-D ends it"))
     project = None if any(args.chdir) else os.environ.get("CLAUDE_PROJECT_DIR")
-    serve(os.path.abspath(project or os.curdir))
+    serve(os.path.abspath(project or os.curdir), mine=args.mine)
 
 
 tool = ProtocolTool(
     name="cl-mcp",
     about=__doc__,
     example="cl-mcp -C ~/src/shop",
-    add_arguments=lambda parser: None,
+    add_arguments=add_mine_flag,
     run=run,
 )

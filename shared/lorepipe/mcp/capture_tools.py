@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated
 
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import Meta
 
 from lorepipe.capture import pending
 from lorepipe.capture import stage as transaction
@@ -17,6 +17,7 @@ from lorepipe.capture.drafts import read_drafts
 from lorepipe.capture.pending import Pending, find, open_store
 from lorepipe.errors import LorepipeError
 from lorepipe.files import State
+from lorepipe.git.changes import list_staged
 from lorepipe.git.repository import Repository
 from lorepipe.git.worktree import find_hooks_folder, list_work_trees
 from lorepipe.guard.check import Guard
@@ -31,7 +32,7 @@ from lorepipe.mcp.replies import (
     format_rejected,
     take_page,
 )
-from lorepipe.mcp.request import Arguments, Json, Operation, Request
+from lorepipe.mcp.request import InWorkTree, Json, Operation, Request
 from lorepipe.wire import Notice
 
 _DISCLOSURE = (
@@ -49,21 +50,6 @@ Transcript = Annotated[
         " User: or Assistant:. The turns that hold the decision are enough."
     ),
 ]
-WorkTree = Annotated[
-    str,
-    Meta(
-        max_length=4096,
-        description="The linked worktree or submodule that you commit in, if you are in one.",
-    ),
-]
-
-
-class InWorkTree(Arguments, kw_only=True):
-    work_tree: WorkTree | UnsetType = UNSET
-
-    @property
-    def named_tree(self) -> str | None:
-        return None if self.work_tree is UNSET else self.work_tree
 
 
 class PrepareArguments(InWorkTree, kw_only=True):
@@ -202,7 +188,7 @@ def _open_other_trees(repo: Repository) -> Iterator[Repository]:
 
 
 def _has_staged(repo: Repository) -> bool:
-    return bool(repo.root and pending.staged_binding(repo).files)
+    return bool(repo.root and list_staged(repo))
 
 
 def _holds(repo: Repository, nonce: str) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import Meta
 
 from lorepipe.briefing import CHARACTERS_PER_TOKEN, DEFAULT_BUDGET
 from lorepipe.journal import write
@@ -10,7 +10,7 @@ from lorepipe.journal.entries import entries
 from lorepipe.journal.file import Journal, Row
 from lorepipe.journal.handoff import DEFAULT_LIMIT, handoff
 from lorepipe.mcp.replies import PAGE_BYTES, clip
-from lorepipe.mcp.request import INDEXING_SECONDS, Arguments, Json, Operation, Request
+from lorepipe.mcp.request import INDEXING_SECONDS, InWorkTree, Json, Operation, Request
 
 _RECEIPT = ("ts", "kind", "uid", "trace_id", "outcome", "commit", "task")
 
@@ -18,29 +18,7 @@ Text = Annotated[str, Meta(max_length=10_000)]
 Texts = Annotated[tuple[Text, ...], Meta(max_length=200)]
 
 
-class InJournal(Arguments, kw_only=True):
-    work_tree: (
-        Annotated[
-            str,
-            Meta(
-                min_length=1,
-                max_length=4096,
-                description="Where you work, if that is a linked worktree or a submodule.",
-            ),
-        ]
-        | UnsetType
-    ) = UNSET
-
-    def locate(self, request: Request) -> tuple[Journal, str]:
-        """Return the journal, and the folder whose code it is about, in a repository or not."""
-        named = self.work_tree
-        directory = (
-            request.directory if named is UNSET else request.open_repository(named).directory
-        )
-        return Journal.find(directory), directory
-
-
-class EntryArguments(InJournal, kw_only=True):
+class EntryArguments(InWorkTree, kw_only=True):
     note: Text = ""
     tags: Texts = ()
 
@@ -67,7 +45,7 @@ class ResolveArguments(EntryArguments, kw_only=True):
     task: Annotated[Text, Meta(description="An open task, as commitlore_handoff lists it.")]
 
 
-class HandoffArguments(InJournal, kw_only=True):
+class HandoffArguments(InWorkTree, kw_only=True):
     budget: Annotated[int, Meta(ge=1, description="The most tokens to return.")] = DEFAULT_BUDGET
     limit: Annotated[int, Meta(ge=0, description="The most recent entries.")] = DEFAULT_LIMIT
     verified: Annotated[bool, Meta(description="List claims without evidence too.")] = False
@@ -75,7 +53,7 @@ class HandoffArguments(InJournal, kw_only=True):
 
 def checkpoint(request: Request, given: CheckpointArguments) -> Json:
     row = write.checkpoint(
-        given.locate(request)[0],
+        _locate_journal(request, given)[0],
         goal=given.goal,
         decision=given.decision,
         next_actions=given.next,
@@ -88,7 +66,7 @@ def checkpoint(request: Request, given: CheckpointArguments) -> Json:
 
 
 def trace(request: Request, given: TraceArguments) -> Json:
-    journal, directory = given.locate(request)
+    journal, directory = _locate_journal(request, given)
     row = write.trace(
         journal,
         claim=given.claim,
@@ -106,7 +84,7 @@ def trace(request: Request, given: TraceArguments) -> Json:
 
 def resolve(request: Request, given: ResolveArguments) -> Json:
     row = write.resolve(
-        given.locate(request)[0],
+        _locate_journal(request, given)[0],
         given.task,
         tags=given.tags,
         note=given.note,
@@ -116,7 +94,7 @@ def resolve(request: Request, given: ResolveArguments) -> Json:
 
 
 def hand_over(request: Request, given: HandoffArguments) -> Json:
-    journal, directory = given.locate(request)
+    journal, directory = _locate_journal(request, given)
     made = handoff(
         journal,
         limit=given.limit,
@@ -133,6 +111,13 @@ def hand_over(request: Request, given: HandoffArguments) -> Json:
         "coverage": "complete",  # Unless the service finds gaps.
         "gaps": [],
     }
+
+
+def _locate_journal(request: Request, given: InWorkTree) -> tuple[Journal, str]:
+    """Return the journal, and the folder whose code it is about, in a repository or not."""
+    named = given.named_tree
+    directory = request.directory if named is None else request.open_repository(named).directory
+    return Journal.find(directory), directory
 
 
 def _acknowledge(row: Row) -> Json:

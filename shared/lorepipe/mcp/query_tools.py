@@ -9,7 +9,7 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import replace
 
-from lorepipe.briefing import by_priority, card_of, symbols_own
+from lorepipe.briefing import CHARACTERS_PER_TOKEN, brief, by_priority, card_of, symbols_own
 from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
 from lorepipe.git.note_refs import list_notes_tips
 from lorepipe.git.repository import Repository
@@ -48,16 +48,25 @@ _JUDGE_SECONDS = 30
 _PROPOSAL_LIMIT = MESSAGE_LIMIT._replace(kind="a proposal over MCP")
 _COMMITLORE_GAP_NAMES = {SHALLOW.reason: "shallow-history"}
 
-Words = Annotated[
-    str, Meta(description="What you mean to do, in a sentence or two that name the approach.")
-]
+Words = Annotated[str, Meta(description="Your plan, in a sentence or two.")]
 
 
-class QueryArguments(Paged, kw_only=True):
+class Budgeted(Paged, kw_only=True):
+    budget: (
+        Annotated[int, Meta(ge=1, description="Answer with compact text of at most these tokens.")]
+        | UnsetType
+    ) = UNSET
+
+    def __post_init__(self) -> None:
+        if self.offset and self.budget is not UNSET:
+            raise ValueError("an answer within a budget has no pages; raise it, or leave it out")
+
+
+class QueryArguments(Budgeted, kw_only=True):
     kind: Annotated[
         Literal["context", "limits", "ruled-out", "warnings"],
         Meta(
-            description="context gives whole records; each of the others gives one key.",
+            description="context gives whole records, the others one key.",
             extra_json_schema={"type": "string"},
         ),
     ]
@@ -69,7 +78,7 @@ class GuardArguments(Paged, kw_only=True):
     path: Path | UnsetType = UNSET
 
 
-class ChangeArguments(Paged, kw_only=True):
+class ChangeArguments(Budgeted, kw_only=True):
     path: Part
     proposal: Words | UnsetType = UNSET
 
@@ -87,7 +96,7 @@ class SearchArguments(Paged, kw_only=True):
         | UnsetType
     ) = UNSET
     all: Annotated[bool, Meta(description="Find retired records too.")] = False
-    limit: Annotated[int, Meta(ge=1, description="The most records to return.")] = 10
+    limit: Annotated[int, Meta(ge=1)] = 10
 
 
 def query(request: Request, given: QueryArguments) -> Json:
@@ -98,6 +107,8 @@ def query(request: Request, given: QueryArguments) -> Json:
         narrowed = (replace(r, trailers=[t for t in r.trailers if t.key == key]) for r in records)
         # What a withheld record says is unknown, so it may have any key.
         records = [record for record in narrowed if record.trailers or record.trust == "blocked"]
+    if given.budget is not UNSET:
+        return _brief(request, records, scopes, given.budget)
     page = _page_records(records, scopes, given, QUERY.name, PAGE_BYTES)
     return {"records": page.entries, "counts": _count_keys(records), "page": page.summary}
 
@@ -123,12 +134,10 @@ def list_stale(request: Request, given: Paged) -> Json:
 
 
 def guard(request: Request, given: GuardArguments) -> Json:
-    scopes = request.open_scopes(
-        None if given.path is UNSET else request.parse_target(given.path).path
-    )
-    page = take_page(
-        _find_revivals(request, scopes, given.proposal), format_match, given, GUARD.name, PAGE_BYTES
-    )
+    path = None if given.path is UNSET else request.parse_target(given.path).path
+    scopes = request.open_scopes(path)
+    revivals = _find_revivals(request, scopes, given.proposal)
+    page = take_page(revivals, format_match, given, GUARD.name, PAGE_BYTES)
     repo = scopes[0].memory.repo
     notes = "present" if list_notes_tips(repo) else "absent"
     return {
@@ -150,12 +159,16 @@ def check_before_change(request: Request, given: ChangeArguments) -> Json:
     if more := matches.summary.get("more"):
         request.report(Notice("matches-omitted", more))
     records = _list_active(request, scopes, target)
+    checked = {
+        "possible_revival_matches": matches.entries,
+        "guard_confidence": "not-run" if given.proposal is UNSET else "experimental",
+    }
+    if given.budget is not UNSET:
+        return checked | _brief(request, records, scopes, given.budget)
     room = PAGE_BYTES - measure(matches.entries)
     page = _page_records(records, scopes, given, BEFORE_CHANGE.name, room)
     reasons = (_COMMITLORE_GAP_NAMES.get(gap.reason, gap.reason) for gap in request.gaps)
-    answer = {
-        "possible_revival_matches": matches.entries,
-        "guard_confidence": "not-run" if given.proposal is UNSET else "experimental",
+    answer = checked | {
         "active_decisions": page.entries,
         "verification_gaps": list(dict.fromkeys(reasons)),
         "counts": _count_keys(records),
@@ -217,6 +230,16 @@ def _list_active(request: Request, scopes: Sequence[Scope], target: Target | Non
     return [card.record for card in by_priority(cards, asked, symbols_own(found, asked))]
 
 
+def _brief(
+    request: Request, records: Sequence[Record], scopes: Sequence[Scope], budget: int
+) -> Json:
+    """Render the records as a hook would, in at most `budget` tokens."""
+    asked, budget = _list_paths(scopes), min(budget, PAGE_BYTES // CHARACTERS_PER_TOKEN)
+    first = symbols_own(records, asked)
+    context = brief(records, asked, budget=budget, first=first, partial=bool(request.gaps)).context
+    return {"text": context.text, "omitted": context.omitted, "withheld": context.withheld}
+
+
 def _page_records(
     records: Sequence[Record], scopes: Sequence[Scope], wanted: Paged, tool: str, room: int
 ) -> Page:
@@ -254,48 +277,42 @@ def _find_revivals(request: Request, scopes: Sequence[Scope], words: str) -> lis
 QUERY = Operation(
     "commitlore_query",
     "Decisions in force",
-    "The active decision records for a file or folder, under every name it has had, or without a"
-    " path for the whole repository: constraints (Limit), alternatives that were dropped and why"
-    " (Ruled-out) and cautions (Warn). The most relevant come first; page.next is the offset of"
-    " the rest. If coverage is partial, records may be missing, and gaps says why.",
+    "The decisions in force for a path, under every name it has had, or without one for the whole"
+    " repository: constraints (Limit), dropped alternatives and why (Ruled-out) and cautions"
+    " (Warn). The most relevant come first.",
     QueryArguments,
     query,
 )
 STALE = Operation(
     "commitlore_stale",
     "Decisions that no longer hold",
-    "The records that are superseded, expired or flagged for review, references to records that"
-    " do not exist (danglingRefs), and ids with conflicting texts (idCollisions). For tidying the"
-    " records, or learning why a decision that you remember is no longer returned.",
+    "The records that are superseded, expired or flagged, references to missing records"
+    " (danglingRefs), and ids with conflicting texts (idCollisions).",
     Paged,
     list_stale,
 )
 GUARD = Operation(
     "commitlore_guard",
     "Check a proposal",
-    "Whether a proposal revives an alternative that this repository ruled out. Use it before you"
-    " add a dependency or settle on a design. Each match gives the alternative and why it was"
-    " dropped. A path narrows the check to that path's records. Matching goes by words and can"
-    " miss a paraphrase, so an empty list is no approval.",
+    "Whether a proposal revives an alternative that was ruled out, and why it was. Use it before"
+    " you add a dependency or settle on a design. A path narrows the check. Matching goes by"
+    " words, so an empty list is no approval.",
     GuardArguments,
     guard,
 )
 BEFORE_CHANGE = Operation(
     "commitlore_before_change",
     "Before changing a file",
-    "Call this before you edit a file or folder. active_decisions holds the records in force"
-    " there, the most relevant first. Given a proposal, possible_revival_matches holds the"
-    " alternatives ruled out there that it may revive; without one, guard_confidence is not-run"
-    " and nothing was checked. verification_gaps names whatever could not be seen.",
+    "Call this before you edit a file or folder. It gives the decisions in force there, the most"
+    " relevant first, and given a proposal, the ruled-out alternatives that it may revive.",
     ChangeArguments,
     check_before_change,
 )
 SEARCH = Operation(
     "commitlore_search",
     "Search decisions",
-    "The decision records that best match a question or some words, such as \"why don't we use a"
-    ' queue?", best first. For when you know the subject but no path. Records that hold the query'
-    " word for word score over 0.5; a low score may be only one word in common.",
+    "The decision records that best match some words, best first. One that holds the query word"
+    " for word scores over 0.5; a low score may be one word in common.",
     SearchArguments,
     search,
 )

@@ -15,7 +15,7 @@ from lorepipe.mcp.request import Arguments, Json
 from lorepipe.protocol.secrets import mask
 from lorepipe.protocol.values import overlapping
 from lorepipe.text import escape_controls
-from lorepipe.wire import Draft, Gap, Match, Notice, Record, Rejection, Trailer
+from lorepipe.wire import Draft, Gap, Match, Notice, Reason, Record, Rejection, Trailer
 
 Item = TypeVar("Item")
 
@@ -31,8 +31,8 @@ _TRAILERS_BYTES = 12_000
 
 
 class Paged(Arguments, kw_only=True):
-    limit: Annotated[int, Meta(ge=1, description="The most entries to return.")] = 100
-    offset: Annotated[int, Meta(ge=0, description="Entries to skip: the last page.next.")] = 0
+    limit: Annotated[int, Meta(ge=1)] = 100
+    offset: Annotated[int, Meta(ge=0, description="The last page.next.")] = 0
 
 
 class Page(NamedTuple):
@@ -89,7 +89,11 @@ def format_status(record: Record) -> Json:
         "flags": record.flags,
         "trust": record.trust,
         "tier": record.tier,
-    }
+    } | _keep_set(
+        origin=record.origin,
+        document=record.document and clip(record.document),
+        retiredByClaim=record.retired_by_claim,
+    )
 
 
 def format_record(record: Record, asked: Sequence[str]) -> Json:
@@ -121,7 +125,22 @@ def format_match(match: Match) -> Json:
         "reason": clip(match.reason, _VALUE_BYTES),
         "score": match.score,
         "signals": [clip(mask(signal)) for signal in match.signals[:_MOST_SIGNALS]],
-    }
+    } | _keep_set(origin=match.origin)
+
+
+def format_reason(reason: Reason) -> Json:
+    return {
+        "sha": reason.sha,
+        "subject": clip(reason.subject),
+        "author": reason.author and clip(reason.author),
+        "committedAt": reason.committed_at,
+        "text": clip(" ".join(reason.text.split()), _VALUE_BYTES),
+        "lifecycle": reason.lifecycle,
+        "trust": reason.trust,
+    } | _keep_set(
+        document=reason.document and clip(reason.document),
+        recordId=reason.record_id and clip(reason.record_id),
+    )
 
 
 def format_accepted(draft: Draft) -> Json:
@@ -144,6 +163,11 @@ def format_diagnostics(lines: Sequence[Gap | Notice]) -> list[Json]:
         more = f"{len(lines) - len(first)} more like these; commitlore context lists them"
         lines = [*reversed(first.values()), Notice("omitted", more)]
     return [{"reason": line.reason, "detail": clip_message(line.detail)} for line in lines]
+
+
+def _keep_set(**fields: object) -> Json:
+    """Keep the fields that have a value. Most entries have none, and nulls cost tokens."""
+    return {name: value for name, value in fields.items() if value}
 
 
 def _abridge(trailers: Sequence[Trailer]) -> list[Json]:

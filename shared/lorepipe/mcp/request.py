@@ -9,9 +9,10 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from lorepipe.errors import LorepipeError
+from lorepipe.files import relative_to
 from lorepipe.git.repository import NoRepositoryError, Repository
 from lorepipe.history.memory import Memory
 from lorepipe.history.query import check_paths, locate
@@ -25,27 +26,29 @@ INDEXING_SECONDS = 20  # With a judge's time, still inside the minute that hosts
 Json = dict[str, Any]
 
 Path = Annotated[
-    str,
-    Meta(
-        max_length=4096,
-        description="A file or folder, from the repository's root or absolute; . is everything.",
-    ),
+    str, Meta(max_length=4096, description="A file or folder, from the root or absolute.")
 ]
 Part = Annotated[
     str,
-    Meta(
-        max_length=4096,
-        description="A file or folder, from the repository's root or absolute; . is everything."
-        " FILE#name, FILE:LINE or FILE:FIRST-LAST narrows it to a function or class.",
-    ),
+    Meta(max_length=4096, description="A file, a folder, FILE#name, FILE:LINE or FILE:FIRST-LAST."),
 ]
+WorkTree = Annotated[
+    str,
+    Meta(min_length=1, max_length=4096, description="Your linked worktree or submodule, if any."),
+]
+
+_HOST_ARGUMENTS = frozenset({"wait_for_previous"})
+"""What a host adds to every tool for its own bookkeeping: Gemini CLI's flag for ordering calls."""
+_UNLISTED = ("title", "minLength", "maxLength", "maxItems")
+"""Keywords that would cost tokens in every conversation. The bounds are enforced all the same."""
 
 
 class Project:
     """The folder where the server was started. It may become a repository later."""
 
-    def __init__(self, directory: str) -> None:
+    def __init__(self, directory: str, mine: bool | None = None) -> None:
         self.directory = directory
+        self.mine = mine
         self._home: tuple[str, str] | None = None
 
     def open(self) -> Repository:
@@ -130,7 +133,7 @@ class Request:
 
         def is_known(name: str) -> bool:
             location = os.path.join(memory.repo.directory, name)
-            relative = os.path.relpath(location, memory.repo.directory)
+            relative = relative_to(location, memory.repo.directory)
             return os.path.lexists(location) or memory.ever_held(relative)
 
         return parse_target(path, is_known)
@@ -164,6 +167,16 @@ class Arguments(Struct, forbid_unknown_fields=True, kw_only=True):
     """A tool's arguments. Unknown ones are refused: a misspelt `path` would mean everything."""
 
 
+class InWorkTree(Arguments, kw_only=True):
+    """The arguments of a tool that acts on one work tree."""
+
+    work_tree: WorkTree | UnsetType = UNSET
+
+    @property
+    def named_tree(self) -> str | None:
+        return None if self.work_tree is UNSET else self.work_tree
+
+
 Given = TypeVar("Given", bound=Arguments)
 
 
@@ -181,19 +194,13 @@ class Operation(NamedTuple, Generic[Given]):
     def schema(self) -> Json:
         """The JSON Schema of the arguments. It is flat, since some hosts cannot follow a `$ref`."""
         _, components = msgspec.json.schema_components([self.arguments])
-        schema: Json = components[self.arguments.__name__]
-        required, fields = schema["required"], schema["properties"]
-        return {
-            "type": "object",
-            "properties": {name: fields[name] for name in (*required, *fields)},
-            "required": required,
-            "additionalProperties": False,
-        }
+        return _flatten(components[self.arguments.__name__], components)
 
     def read(self, given: Mapping[str, Any]) -> Given:
         """Check a call's arguments. The error lists those that the tool takes."""
+        ours = {name: value for name, value in given.items() if name not in _HOST_ARGUMENTS}
         try:
-            return msgspec.convert(given, self.arguments)
+            return msgspec.convert(ours, self.arguments)
         except msgspec.ValidationError as error:
             raise LorepipeError(f"{self.name} takes {self._signature()}: {error}") from None
 
@@ -204,3 +211,21 @@ class Operation(NamedTuple, Generic[Given]):
             kind = " | ".join(field.get("enum") or [field["type"]])
             words.append(f"{name} ({kind}{'' if name in schema['required'] else ', optional'})")
         return ", ".join(words) or "no arguments"
+
+
+def _flatten(schema: Json, components: Mapping[str, Json]) -> Json:
+    """Inline a schema's references, and leave out what a model has no use for."""
+    if reference := schema.get("$ref"):
+        schema = components[reference.rpartition("/")[2]]
+    flat = {key: value for key, value in schema.items() if key not in _UNLISTED}
+    if flat.get("default") in ("", (), []):
+        del flat["default"]
+    if "items" in flat:
+        flat["items"] = _flatten(flat["items"], components)
+    if "properties" in flat:
+        fields = flat["properties"]
+        flat.pop("description", None)  # A Struct's docstring is for us.
+        flat["properties"] = {
+            name: _flatten(fields[name], components) for name in (*flat["required"], *fields)
+        }
+    return flat

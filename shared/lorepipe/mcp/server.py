@@ -49,8 +49,8 @@ INSTRUCTIONS = """\
 This repository keeps its decisions in git: constraints (Limit), alternatives that were dropped \
 and why (Ruled-out), and cautions (Warn). The code does not show them.
 
-1. Before you edit a file, call commitlore_before_change with its path, and with your plan as \
-the proposal.
+1. Before you edit a file, call commitlore_before_change with its path, your plan as the \
+proposal, and budget 800, which keeps the answer short. Give commitlore_query a budget too.
 2. Before you add a dependency or settle on a design, call commitlore_guard, which checks the \
 whole repository.
 3. On a match, read its reason. Take another way, or tell the user why the reason no longer holds.
@@ -74,8 +74,8 @@ could not be seen. If page.next is a number, pass it as offset to get the rest."
 class Service:
     """The server's tools and resources, apart from the SDK."""
 
-    def __init__(self, directory: str) -> None:
-        self._project = Project(directory)
+    def __init__(self, directory: str, *, mine: bool | None = None) -> None:
+        self._project = Project(directory, mine)
         self.installation = load_installation()
 
     def call(self, name: str, arguments: Mapping[str, Any]) -> str:
@@ -97,8 +97,7 @@ class Service:
         return self.call(query_tools.QUERY.name, {"kind": "context", "path": path or "."})
 
     def _answer(self, name: str, arguments: Mapping[str, Any]) -> str:
-        if not (operation := OPERATIONS.get(name)):
-            raise LorepipeError(f"the tools are {', '.join(OPERATIONS)}; there is no {name}")
+        operation = OPERATIONS[name]
         given = operation.read(arguments)
         with closing(Request(self._project)) as request:
             answer = operation.answer(request, given)
@@ -111,13 +110,13 @@ class Service:
         return msgspec.json.encode(answer).decode()
 
 
-def serve(directory: str) -> None:
+def serve(directory: str, *, mine: bool | None = None) -> None:
     """Answer on stdin and stdout until stdin ends."""
     if sys.stdin is None:
         raise LorepipeError("stdin is closed, and an MCP client must write its requests there")
     # Python would wait for the thread that reads stdin. Nothing here needs cleaning up.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    service = Service(directory)
+    service = Service(directory, mine=mine)
 
     async def run() -> None:
         await serve_stdio(_Handlers(service).server())
@@ -171,6 +170,9 @@ class _Handlers:
     async def _call_tool(
         self, context: object, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        if params.name not in OPERATIONS:
+            problem = f"the tools are {', '.join(OPERATIONS)}; there is no {params.name}"
+            raise MCPError(types.INVALID_PARAMS, clip_message(problem))
         is_error = False
         try:
             text = await self._work(lambda: self._service.call(params.name, params.arguments or {}))

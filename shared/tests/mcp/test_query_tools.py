@@ -123,7 +123,9 @@ def test_a_linked_worktree_and_a_submodule_answer_for_their_own_paths(server, re
         ("guard", {"proposal": "word " * 300_000}, "1 MiB"),
         ("stale", {"path": "a.py"}, "unknown field `path`"),
         ("runtime_identity", {"x" * 100_000: 1}, "no arguments"),
-        ("forget", {}, "commitlore_query"),
+        ("query", {"kind": "context", "budget": 0}, "$.budget"),
+        ("query", {"kind": "context", "budget": 9, "offset": 1}, "no pages"),
+        ("stale", {"wait_for_previous": True, "wait": True}, "unknown field `wait`"),
     ],
 )
 def test_a_wrong_argument_is_an_error(server, repo, tool, arguments, named):
@@ -131,6 +133,31 @@ def test_a_wrong_argument_is_an_error(server, repo, tool, arguments, named):
     assert named in message
     assert len(message) < 1000
     assert server.refs() == []
+
+
+def test_an_unknown_tool_is_an_error_of_the_protocol(server):
+    with pytest.raises(MCPError, match="commitlore_query") as raised:
+        server.ask("call_tool", "commitlore_forget", {})
+    assert raised.value.code == -32602
+
+
+def test_a_hosts_bookkeeping_argument_is_ignored(server, repo):
+    repo.record("r-first1", "a.py")
+    assert server.context(wait_for_previous=True) == server.context()
+
+
+@pytest.mark.parametrize("budget", [60, 800])
+def test_a_budget_gives_the_text_that_a_hook_would(server, repo, budget):
+    blocks = (f"Limit: {'stays small ' * 9}{n}\nRecord-Id: r-{n:06}\n" for n in range(40))
+    repo.commit("Decide\n\n" + "\n".join(blocks), "a.py")
+    repo.record("r-redis1", "a.py", says=REDIS)
+    [injected] = repo.run("cl-inject", "a.py", f"--budget={budget}").of("context")
+    raw = server.text("before_change", path="a.py", proposal=PLAN, budget=budget)
+    answer = json.loads(raw)
+    assert answer["text"] == server.context("a.py", budget=budget)["text"] == injected["text"] != ""
+    assert answer["omitted"] == injected["omitted"] > 0
+    assert ids(answer["possible_revival_matches"]) == ["r-redis1"]
+    assert len(raw) < 4 * budget + 600
 
 
 def test_pages_are_bounded_and_reach_every_record(server, repo):

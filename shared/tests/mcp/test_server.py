@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -15,6 +17,7 @@ from testing.repo import Repo
 from testing.shell import run
 
 HOST_TEXT_LIMIT = 2048
+TOOL_LIST_LIMIT = 13_500  # Characters, which every conversation pays for.
 REQUIRED = {
     "commitlore_query": ["kind"],
     "commitlore_search": ["query"],
@@ -44,6 +47,9 @@ def test_clients_of_both_eras_are_served_from_a_folder_that_shadows_modules(repo
         assert len(server.client.instructions.encode()) < HOST_TEXT_LIMIT
         tools = server.ask("list_tools").tools
         assert {tool.name: tool.input_schema["required"] for tool in tools} == REQUIRED
+        listed = [tool.model_dump(by_alias=True, exclude_unset=True) for tool in tools]
+        assert len(json.dumps(listed)) <= TOOL_LIST_LIMIT
+        assert "$ref" not in json.dumps(listed)
         for tool in tools:
             jsonschema.Draft202012Validator.check_schema(tool.input_schema)
             assert all("type" in field for field in tool.input_schema["properties"].values())
@@ -78,6 +84,36 @@ def test_queued_requests_are_all_answered_and_stdout_is_only_protocol(repo):
     answers = {line["id"]: line for line in result.lines}
     assert all("r-first1" in answers[n]["result"]["content"][0]["text"] for n in range(1, 21))
     assert "error" in answers["unknown"]
+    assert answers[None]["error"]["code"] == -32700
+
+
+def test_each_bad_line_is_answered_and_an_oversized_one_is_never_held():
+    params = b'"params": {"id": 9, "text": "' + b"x" * (100 << 20) + b'"}'
+    ping = b'{"jsonrpc": "2.0", "id": 4, "method": "ping", "params": {"text": "%s"}}'
+    lines = [
+        b'{"jsonrpc": "2.0", "id": 1, "method": "tools/call", %s}' % params,
+        b'{"method": "tools/call", %s, "jsonrpc": "2.0", "id": "two"}' % params,
+        b'{"jsonrpc": "2.0", "id": 3}',
+        b"[]",
+        b"",
+        b'{"id": 5, "method":',
+        ping % (b"x" * ((16 << 20) - len(ping % b""))),
+    ]
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    with subprocess.Popen(["cl-mcp"], **pipes) as server:
+        server.stdin.write(b"\n".join(lines[:-1]) + b"\n")
+        server.stdin.flush()
+        answers = [json.loads(server.stdout.readline()) for _ in range(5)]
+        status = Path(f"/proc/{server.pid}/status")
+        if status.exists():
+            assert int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) < 170_000
+        last = json.loads(server.communicate(lines[-1] + b"\n")[0])
+    assert [(answer["id"], answer["error"]["code"]) for answer in answers] == [
+        *((request_id, -32600) for request_id in (1, "two", 3, None)),
+        (None, -32700),
+    ]
+    assert "16 MiB" in answers[0]["error"]["message"]
+    assert (last["id"], last["result"]) == (4, {})
 
 
 def test_outside_a_repository_it_lives_until_there_is_one(repo, tmp_path):
