@@ -16,7 +16,11 @@ ZERO = "0" * 40
 
 
 class StandIn(ThreadingHTTPServer):
-    """The few routes of GitHub and GitLab that a job uses. `answers` overrides them by pattern."""
+    """The few routes of GitHub and GitLab that a job uses.
+
+    `answers` overrides them by pattern, with a status, a body and perhaps headers. A list of such
+    answers is used up, one for each request.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -41,8 +45,8 @@ class StandIn(ThreadingHTTPServer):
 
     def answer(self, method, path, query, body):
         for pattern, answer in self.answers.items():
-            if re.search(pattern, f"{method} {path}"):
-                return answer
+            if answer and re.search(pattern, f"{method} {path}"):
+                return answer.pop(0) if isinstance(answer, list) else answer
         *_, kind, last = path.split("/")
         if path == "/user" and self.login == BOT:
             return 403, {"message": "Resource not accessible by integration"}
@@ -68,10 +72,10 @@ class _Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         sent = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
         self.server.requests.append((self.command, url.path, self.headers))
-        status, body, *place = self.server.answer(self.command, url.path, parse_qs(url.query), sent)
+        status, body, *extra = self.server.answer(self.command, url.path, parse_qs(url.query), sent)
         self.send_response(status)
-        if place:
-            self.send_header("Location", place[0])
+        for name, value in dict(*extra).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
 

@@ -29,6 +29,8 @@ inputs:
 runs:
   using: composite
   steps:
+    # The job's environment is left alone, so each step tells Python where its shared library is.
+    # On a self-hosted runner, that is not where it was built.
     - id: python
       uses: actions/setup-python@v6
       with:
@@ -41,6 +43,7 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -I -m venv "$RUNNER_TEMP/lorepipe"
         "$RUNNER_TEMP/lorepipe/bin/python" -I -m pip install --quiet \
           --disable-pip-version-check "$GITHUB_ACTION_PATH/../.."
@@ -48,6 +51,7 @@ runs:
     - name: Run lorepipe
       shell: bash
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
         GITHUB_TOKEN: ${{ inputs.token }}
         CHECKOUT: ${{ inputs.path }}
         FAIL_ON: ${{ inputs.fail-on }}
@@ -56,6 +60,7 @@ runs:
         TRUNK: ${{ inputs.trunk }}
         RESTORE: ${{ inputs.restore }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$RUNNER_TEMP/lorepipe/bin/commitlore" -C "$CHECKOUT" ci github \
           --fail-on="$FAIL_ON" --comment-author="$COMMENT_AUTHOR" \
           --trunk="$TRUNK" --restore="$RESTORE" ${NO_COMMENT:+--no-comment}

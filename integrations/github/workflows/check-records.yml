@@ -10,9 +10,10 @@ permissions:
   contents: read
   pull-requests: write
 
-# One run at a time, so that the comment is about the latest push.
+# One run at a time for each pull request, so that its comment is about the latest push.
+# Under `pull_request_target`, `github.ref` is the same for all of them.
 concurrency:
-  group: check-records-${{ github.ref }}
+  group: check-records-${{ github.event.pull_request.number || github.ref }}
   cancel-in-progress: true
 
 jobs:

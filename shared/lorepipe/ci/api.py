@@ -8,7 +8,9 @@ import os
 import time
 import urllib.request
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from email.message import Message
+from email.utils import parsedate_to_datetime
 from typing import IO, Annotated, NamedTuple, Protocol, TypeVar
 from urllib.error import HTTPError
 
@@ -17,7 +19,7 @@ from msgspec import Meta, Struct
 
 from lorepipe import __version__
 from lorepipe.errors import LorepipeError
-from lorepipe.text import escape_controls
+from lorepipe.text import counted, escape_controls
 
 Answer = TypeVar("Answer")
 
@@ -29,6 +31,7 @@ _PAGE_SIZE = 100
 _MOST_PAGES = 100
 _TIMEOUT = 20
 _PAUSES = (0.5, 2.0)
+_LONGEST_WAIT = 90
 
 
 class Review(Struct, kw_only=True):
@@ -38,6 +41,10 @@ class Review(Struct, kw_only=True):
     target: str
     base: Sha | None = None
     """Where the forge last saw `target`."""
+    starts_at_base: bool = False
+    """Whether the commits are those since `base`, wherever the remote's `target` is now."""
+    upstream: str | None = None
+    """The URL of the repository that has `target`, when the job runs in a fork of it."""
     number: int | None = None
     """The pull request's number, if there is one."""
     may_comment: bool = False
@@ -67,6 +74,15 @@ class Merged(NamedTuple):
     head: str
     result: str | None
     """The last commit that merging it made, if the forge says."""
+    title: str = ""
+    body: str = ""
+
+
+class Project(NamedTuple):
+    """Where to ask about a repository: the root of a forge's API, and its name or id there."""
+
+    api_url: str
+    name: str
 
 
 class Comment(NamedTuple):
@@ -118,6 +134,25 @@ class ApiError(LorepipeError):
         super().__init__(message)
         self.status = status
 
+    @property
+    def is_refusal(self) -> bool:
+        """Whether the token may lack a permission. Forges hide what is private behind 404."""
+        return self.status in (401, 403, 404)
+
+    @property
+    def is_outage(self) -> bool:
+        """Whether other requests would fail too, for now."""
+        return self.status is None or self.status >= 500
+
+
+class RateLimitError(ApiError):
+    """The forge takes no more requests for `wait` seconds, or for a time that it did not give."""
+
+    def __init__(self, message: str, wait: float | None) -> None:
+        when = "later" if wait is None else f"in {counted(int(wait // 60) + 1, 'minute')}"
+        super().__init__(f"{message}; that is the forge's rate limit, so try again {when}")
+        self.wait = wait
+
 
 class Api:
     """A client for one forge's REST API."""
@@ -157,32 +192,40 @@ class Api:
 
     def send(self, method: str, path: str, body: object = None) -> tuple[bytes, str]:
         """Make a request, with retries, and return the answer's content and Link header."""
-        # A POST whose answer was lost may still have made its comment.
-        for pause in () if method == "POST" else _PAUSES:
+        for pause in _PAUSES:
             try:
                 return self._send_once(method, path, body)
-            except ApiError as error:
-                if error.status and error.status < 500:
+            except RateLimitError as error:
+                if error.wait is None or error.wait > _LONGEST_WAIT:
                     raise
-            time.sleep(pause)
+                time.sleep(error.wait)
+            except ApiError as error:
+                # A POST whose answer was lost may still have made its comment.
+                if method == "POST" or not error.is_outage:
+                    raise
+                time.sleep(pause)
         return self._send_once(method, path, body)
 
     def _send_once(self, method: str, path: str, body: object) -> tuple[bytes, str]:
         data = None if body is None else msgspec.json.encode(body)
-        status = None
         try:
             request = urllib.request.Request(self._root + path, data, self._headers, method=method)
             with self._opener.open(request, timeout=_TIMEOUT) as response:
                 return response.read(), response.headers.get("Link", "")
         except HTTPError as error:
-            status, cause = error.code, f"{error.code} {_explain(error)}"
+            message = self._describe(method, path, f"{error.code} {_explain(error)}")
+            wait = _read_wait(error.headers)
+            is_limited = wait is not None or "rate limit" in message.lower()
+            if error.code == 429 or (error.code == 403 and is_limited):
+                raise RateLimitError(message, wait) from None
+            raise ApiError(message, error.code) from None
         except (OSError, ValueError, http.client.HTTPException) as error:
             cause = f"no answer ({getattr(error, 'reason', error)})"
-        if self._token:
-            cause = cause.replace(self._token, "***")
-        raise ApiError(
-            f"{method} {path.partition('?')[0]} got {escape_controls(cause[:200])}", status
-        )
+            raise ApiError(self._describe(method, path, cause)) from None
+
+    def _describe(self, method: str, path: str, cause: str) -> str:
+        cause = cause.replace(self._token, "***") if self._token else cause
+        return f"{method} {path.partition('?')[0]} got {escape_controls(cause[:200])}"
 
 
 def require_variable(name: str, runner: str) -> str:
@@ -242,3 +285,16 @@ def _explain(error: HTTPError) -> str:
         return msgspec.json.decode(error.read(), type=_Explanation).message
     except (msgspec.DecodeError, UnicodeError, RecursionError, OSError, http.client.HTTPException):
         return str(error.reason)
+
+
+def _read_wait(headers: Message) -> float | None:
+    """Return how many seconds the forge asks us to wait, if it does."""
+    after, reset = headers.get("Retry-After", "").strip(), headers.get("X-RateLimit-Reset", "")
+    with suppress(ValueError):
+        if after.isdecimal():
+            return int(after)
+        if after:
+            return max(parsedate_to_datetime(after).timestamp() - time.time(), 0)
+        if headers.get("X-RateLimit-Remaining") == "0":
+            return max(int(reset) - time.time(), 0)
+    return None

@@ -17,6 +17,7 @@ from lorepipe.ci.api import (
     Idle,
     Job,
     Merged,
+    Project,
     Review,
     Sha,
     choose_push_job,
@@ -54,6 +55,8 @@ class Pull(Struct):
     head: _Branch
     base: _Branch | None = None
     state: str = "open"
+    title: str = ""
+    body: str | None = None
     merged: bool = False
     merged_at: str | None = None
     merge_commit_sha: str | None = None
@@ -96,8 +99,9 @@ class GitHub:
     comment_advice = "give the job GITHUB_TOKEN and the permission `pull-requests: write`"
     push_advice = "the job needs the permission `contents: write`, and its checkout's credentials"
 
-    def __init__(self, login: str | None = None) -> None:
-        self._login = login
+    def __init__(self, login: str | None = None, project: Project | None = None) -> None:
+        """Without a `project`, the job's environment names it."""
+        self._login, self._project = login, project
 
     def read_job(self, trunk: str | None) -> Job:
         name, path = (
@@ -127,7 +131,7 @@ class GitHub:
         try:
             return self._login or self._api.get("/user", _User).login
         except ApiError as error:
-            if error.status not in (401, 403, 404):
+            if not error.is_refusal:
                 raise
             return "github-actions[bot]"  # A workflow's own token may not ask who it is.
 
@@ -149,15 +153,21 @@ class GitHub:
 
     @cached_property
     def _home(self) -> str:
-        return f"/repos/{quote(require_variable('GITHUB_REPOSITORY', _RUNNER))}"
+        name = (
+            self._project.name if self._project else require_variable("GITHUB_REPOSITORY", _RUNNER)
+        )
+        return f"/repos/{quote(name)}"
 
     @cached_property
     def _api(self) -> Api:
-        token = os.environ.get("GITHUB_TOKEN", "").strip()
+        token = (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN", "")).strip()
         headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": _API_VERSION}
         if token:
             headers["Authorization"] = f"Bearer {token}"
-        return Api(require_variable("GITHUB_API_URL", _RUNNER), token, headers)
+        root = (
+            self._project.api_url if self._project else require_variable("GITHUB_API_URL", _RUNNER)
+        )
+        return Api(root, token, headers)
 
 
 def _read_job(name: str, path: str, trunk: str | None) -> Job:
@@ -168,7 +178,8 @@ def _read_job(name: str, path: str, trunk: str | None) -> Job:
     if name == "merge_group":
         group = _read_event(path, _QueueEvent).merge_group
         target = group.base_ref.removeprefix(_BRANCHES)
-        return Review(head=group.head_sha, base=group.base_sha, target=target)
+        # The base holds the entries that are ahead in the queue, which trunk does not have yet.
+        return Review(head=group.head_sha, base=group.base_sha, starts_at_base=True, target=target)
     if name != "push":
         return Idle("the event is not a pull request, a merge group or a push")
     push = _read_event(path, _Push)
@@ -204,5 +215,6 @@ def _read_event(path: str, shape: type[_Event]) -> _Event:
 
 def _as_merged(pull: Pull) -> Merged | None:
     # Until the merge, `merge_commit_sha` names a trial.
-    is_merged = pull.merged or pull.merged_at
-    return Merged(pull.number, pull.head.sha, pull.merge_commit_sha) if is_merged else None
+    if not (pull.merged or pull.merged_at):
+        return None
+    return Merged(pull.number, pull.head.sha, pull.merge_commit_sha, pull.title, pull.body or "")

@@ -1,20 +1,24 @@
-"""GitLab, as a job of GitLab CI sees it."""
+"""GitLab, as a job of GitLab CI sees it: its pipelines and its API."""
 
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lorepipe.ci.api import (
     Api,
+    ApiError,
     Comment,
     Idle,
     Job,
     Merged,
+    Project,
     Review,
     Sha,
     choose_push_job,
@@ -38,6 +42,9 @@ class _Note(Struct):
 class _Request(Struct):
     iid: int
     state: str
+    title: str = ""
+    description: str | None = None
+    target_branch: str = ""
     sha: Sha | None = None
     squash_commit_sha: str | None = None
     merge_commit_sha: str | None = None
@@ -48,27 +55,22 @@ class GitLab:
     comment_advice = "set GITLAB_TOKEN to a token with the scope `api`"
     push_advice = "the project must allow job tokens to push to its repository"
 
-    def __init__(self, login: str | None = None) -> None:
+    def __init__(self, login: str | None = None, project: Project | None = None) -> None:
+        """Without a `project`, the job's environment names it."""
         self._login = login
         self._token = os.environ.get("GITLAB_TOKEN", "").strip()
+        self._api_url = project.api_url if project else None
+        self._name = project.name if project else None
 
     def read_job(self, trunk: str | None) -> Job:
         head = _read_sha("CI_COMMIT_SHA") or require_variable("CI_COMMIT_SHA", _RUNNER)
         if number := os.environ.get("CI_MERGE_REQUEST_IID"):
-            if not number.isdecimal():
-                raise LorepipeError("CI_MERGE_REQUEST_IID is not a number")
-            return Review(
-                # A merged-results pipeline runs on a trial merge, which is not the author's work.
-                head=_read_sha("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA") or head,
-                base=_read_sha("CI_MERGE_REQUEST_DIFF_BASE_SHA"),
-                target=require_variable("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", _RUNNER),
-                number=int(number),
-                may_comment=bool(self._token),
-            )
-        if branch := os.environ.get("CI_COMMIT_BRANCH"):
-            trunk = trunk or require_variable("CI_DEFAULT_BRANCH", _RUNNER)
-            return choose_push_job(branch, _read_sha("CI_COMMIT_BEFORE_SHA"), head, trunk)
-        return Idle("the pipeline is not for a merge request or a branch")
+            return self._read_request_job(number, head)
+        if not (branch := os.environ.get("CI_COMMIT_BRANCH")):
+            return Idle("the pipeline is not for a merge request or a branch")
+        trunk = trunk or require_variable("CI_DEFAULT_BRANCH", _RUNNER)
+        job = choose_push_job(branch, _read_sha("CI_COMMIT_BEFORE_SHA"), head, trunk)
+        return self._add_open_request(job) if isinstance(job, Review) else job
 
     def format_name(self, number: int) -> str:
         return f"merge request !{number}"
@@ -103,19 +105,57 @@ class GitLab:
     def summarize(self, markdown: str) -> bool:
         return False
 
+    def _read_request_job(self, number: str, head: str) -> Review:
+        """Return the job of a merge request pipeline. A fork's runs in the fork."""
+        if not number.isdecimal():
+            raise LorepipeError("CI_MERGE_REQUEST_IID is not a number")
+        self._name = os.environ.get("CI_MERGE_REQUEST_PROJECT_ID") or None
+        in_fork = self._name not in (None, os.environ.get("CI_PROJECT_ID"))
+        url = os.environ.get("CI_MERGE_REQUEST_PROJECT_URL")
+        base = _read_sha("CI_MERGE_REQUEST_DIFF_BASE_SHA")
+        return Review(
+            # A merged-results pipeline runs on a trial merge, which is not the author's work.
+            head=_read_sha("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA") or head,
+            base=base,
+            starts_at_base=in_fork and base is not None,
+            upstream=f"{url}.git" if in_fork and url else None,
+            target=require_variable("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", _RUNNER),
+            number=int(number),
+            may_comment=bool(self._token),
+        )
+
+    def _add_open_request(self, job: Review) -> Review:
+        """Point a branch pipeline's job at the branch's merge request, if it has one."""
+        first = os.environ.get("CI_OPEN_MERGE_REQUESTS", "").partition(",")[0]
+        path, _, number = first.strip().rpartition("!")
+        if not number.isdecimal():
+            return job
+        job = replace(job, number=int(number), may_comment=bool(self._token))
+        if path != os.environ.get("CI_PROJECT_PATH", path):
+            self._name = path
+            job.upstream = f"{require_variable('CI_SERVER_URL', _RUNNER)}/{path}.git"
+        # Not every GitLab lets a job token ask. The report names the range that was checked.
+        with suppress(ApiError):
+            request = self._api.get(f"{self._home}/merge_requests/{number}", _Request)
+            job.target = request.target_branch or job.target
+        return job
+
     def _locate_notes(self, number: int) -> str:
         return f"{self._home}/merge_requests/{number}/notes"
 
-    @cached_property
+    @property
     def _home(self) -> str:
-        return f"/projects/{quote(require_variable('CI_PROJECT_ID', _RUNNER), safe='')}"
+        name = self._name or require_variable("CI_PROJECT_ID", _RUNNER)
+        return f"/projects/{quote(name, safe='')}"
 
     @cached_property
     def _api(self) -> Api:
         token = self._token or os.environ.get("CI_JOB_TOKEN", "").strip()
         header = "PRIVATE-TOKEN" if self._token else "JOB-TOKEN"
         return Api(
-            require_variable("CI_API_V4_URL", _RUNNER), token, {header: token} if token else {}
+            self._api_url or require_variable("CI_API_V4_URL", _RUNNER),
+            token,
+            {header: token} if token else {},
         )
 
 
@@ -131,4 +171,5 @@ def _as_merged(request: _Request) -> Merged | None:
     if request.state != "merged" or not request.sha:
         return None
     # GitLab may put a merge commit on top of the squash commit.
-    return Merged(request.iid, request.sha, request.squash_commit_sha or request.merge_commit_sha)
+    result = request.squash_commit_sha or request.merge_commit_sha
+    return Merged(request.iid, request.sha, result, request.title, request.description or "")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from lorepipe.ci.api import ApiError, Forge, Landing, Merged
-from lorepipe.ci.review import DEEPEN, MANNER, Checkout
+from lorepipe.ci.api import ApiError, Forge, Landing, Merged, RateLimitError
+from lorepipe.ci.review import DEEPEN, TRANSPORT, Checkout
 from lorepipe.errors import LorepipeError
 from lorepipe.git.commits import Commit, read_commits, walk
 from lorepipe.git.note_refs import NOTES_REF
@@ -91,9 +91,10 @@ def _select_possible_squashes(pushed: Sequence[Commit], forge: Forge) -> list[Co
     return [c for c in plain if c.sha in likely or forge.find_number(decode(c.message))]
 
 
-def _find_pull(commit: Commit, forge: Forge, checkout: Checkout) -> Merged | None:
-    """Return the pull request whose merge made this commit."""
-    number = forge.find_number(decode(commit.message))
+def _find_pull(
+    commit: Commit, number: int | None, forge: Forge, checkout: Checkout
+) -> Merged | None:
+    """Return the pull request whose merge made this commit. A message may have named `number`."""
     try:
         pulls = forge.find_merged(commit.sha)
         # Just after a merge, the forge may not yet have linked the commit to its pull request.
@@ -101,7 +102,9 @@ def _find_pull(commit: Commit, forge: Forge, checkout: Checkout) -> Merged | Non
     except ApiError as error:
         if found := number and _prove_with_git(number, commit, forge, checkout):
             return found
-        advice = forge.read_advice if error.status in (401, 403, 404) else "run the job again"
+        if isinstance(error, RateLimitError):
+            raise
+        advice = forge.read_advice if error.is_refusal else "run the job again"
         raise ApiError(f"{error}; {advice}", error.status) from None
     # A commit is also listed under the pull requests that only contain it.
     made_it = (pull for pull in pulls if pull.result == commit.sha)
@@ -146,6 +149,8 @@ def _prove_with_git(number: int, commit: Commit, forge: Forge, checkout: Checkou
     """Accept the pull request that a message names, without the API, if it made this change."""
     git, parent = checkout.repo, commit.parents[0]
     head = checkout.fetch_tip(forge.get_head_ref(number))
+    if head == commit.sha:
+        return Merged(number, head, commit.sha)
     fork = head and merge_base(git, parent, head)
     if not head or not fork:
         return None
@@ -167,13 +172,17 @@ def _find_merged_pulls(
     found: dict[int, tuple[Merged, Commit]] = {}
     errors = []
     candidates = _select_possible_squashes(commits, forge)
+    # GitLab names the merge request in the merge commit that it puts on top of the squash.
+    merges = {sha: merge for merge in commits for sha in merge.parents[1:]}
     for position, commit in enumerate(candidates, 1):
+        number = forge.find_number(decode(commit.message))
+        number = number or forge.find_number(decode(merges.get(commit.sha, commit).message))
         try:
-            if pull := _find_pull(commit, forge, checkout):
+            if pull := _find_pull(commit, number, forge, checkout):
                 found[pull.number] = pull, commit
         except LorepipeError as error:
             # An API that is down would keep each of the others waiting too.
-            is_down = isinstance(error, ApiError) and not 400 <= (error.status or 0) < 500
+            is_down = isinstance(error, ApiError) and error.is_outage
             rest = len(candidates) - position if is_down else 0
             which = commit.sha[:12] + (
                 f" or the {counted(rest, 'commit')} after it" if rest else ""
@@ -211,7 +220,7 @@ def _restore_one(pull: Merged, commit: Commit, forge: Forge, checkout: Checkout)
 
 def _publish(forge: Forge, checkout: Checkout) -> Iterator[Line]:
     try:
-        done = sync(checkout.repo, checkout.remote_name, manner=MANNER)
+        done = sync(checkout.repo, checkout.remote_name, manner=TRANSPORT)
     except LorepipeError as error:
         advice = f"; {forge.push_advice}" if isinstance(error, TransportError) else ""
         yield _make_error(f"the restored records were not pushed: {error}{advice}")

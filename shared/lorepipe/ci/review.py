@@ -17,10 +17,11 @@ from lorepipe.wire import Gap, Notice
 MARKER = "<!-- lorepipe:report -->"
 
 
-MANNER = TransportOptions(timeout=300)
+TRANSPORT = TransportOptions(timeout=300)
 DEEPEN = "check out the whole history (`fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab)"
 
 
+_UPSTREAM = "lorepipe-upstream"
 _SHALLOW = Gap(
     "shallow-clone", f"the checkout is shallow, so older records were not read; {DEEPEN}"
 )
@@ -32,9 +33,11 @@ class Checkout:
     It fetches with its own credentials, and moves no branch and no file.
     """
 
-    def __init__(self, repo: Repository) -> None:
+    def __init__(self, repo: Repository, upstream: str | None = None) -> None:
+        """Given the URL of an `upstream`, fetch from there in place of the clone's own remote."""
         self.repo = repo
-        self.remote_name = get_sync_remote(repo)
+        self.remote_name = _UPSTREAM if upstream else get_sync_remote(repo)
+        self._address = upstream or self.remote_name
 
     def fetch_notes(self) -> None:
         if tip := self._advertised.get(NOTES_REF):
@@ -78,7 +81,7 @@ class Checkout:
 
     @cached_property
     def _remote(self) -> Remote:
-        return Remote(self.repo, self.remote_name, MANNER)
+        return Remote(self.repo, self._address, TRANSPORT)
 
     @cached_property
     def _advertised(self) -> dict[str, str]:
@@ -88,12 +91,16 @@ class Checkout:
 def inspect(job: Review, forge: Forge, checkout: Checkout) -> Findings:
     """Fetch what the job needs, and return the findings for its commits."""
     unseen = [_SHALLOW] if checkout.repo.is_shallow else []
-    try:
-        checkout.fetch_notes()
-    except LorepipeError as error:
-        unseen.append(Gap("notes-unfetched", f"records in notes were not read: {error}"))
+    upstream = Checkout(checkout.repo, job.upstream) if job.upstream else None
+    for source in filter(None, (checkout, upstream)):
+        try:
+            source.fetch_notes()
+        except LorepipeError as error:
+            unseen.append(Gap("notes-unfetched", f"records in notes were not read: {error}"))
+    if upstream:
+        checkout.reopen()
     head = checkout.need(job.head, forge.get_head_ref(job.number) if job.number else None)
-    base = _find_base(job, head, checkout)
+    base = _find_base(job, head, upstream or checkout)
     if base is None or checkout.is_cut_off(base, head):
         # Anything more might blame the author for commits that are the target's.
         base = checkout.repo.find_commit(f"{head}^") or head
@@ -121,7 +128,7 @@ def publish(job: Review, forge: Forge, markdown: str, *, is_news: bool) -> Itera
     try:
         done = keep_comment(forge, job.number, markdown, is_news=is_news)
     except LorepipeError as error:
-        is_refused = isinstance(error, ApiError) and error.status in (401, 403, 404)
+        is_refused = isinstance(error, ApiError) and error.is_refusal
         advice = f", or {forge.comment_advice}" if is_refused else ""
         yield Notice(
             "comment-failed", f"could not comment on {name}: {error}; see {instead}{advice}"
@@ -158,6 +165,8 @@ def _find_ours(forge: Forge, number: int) -> Comment | None:
 
 def _find_base(job: Review, head: str, checkout: Checkout) -> str | None:
     """Return the target's tip, since an event's base may be older than what the branch merged."""
+    if job.starts_at_base and job.base:
+        return checkout.find(job.base)
     with suppress(LorepipeError):
         tip = checkout.fetch_tip(f"refs/heads/{job.target}")
         # A job that is run again after the merge finds its commits in the target.

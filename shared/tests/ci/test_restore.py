@@ -106,6 +106,16 @@ def test_the_squash_is_found_with_less_help_from_the_api(site, fault):
     assert site.on_push(site.before).status == 0 and squash in site.noted
 
 
+def test_a_rate_limit_is_named_and_ends_the_asking(site):
+    site.squash(message="A title without a number\n")
+    site.repo.commit("Direct", "d.py")
+    site.push()
+    site.api.answers["GET"] = 403, {"message": "Slow down"}, {"Retry-After": "1800"}
+    result = site.on_push(site.before)
+    assert (result.status, len(site.api.requests)) == (2, 1)
+    assert "rate limit" in result.stderr and "permission" not in result.stderr
+
+
 def test_a_number_in_a_subject_is_not_enough(site):
     site.repo.git("switch", "main")
     site.repo.commit("Prepare for (#7)", "d.py")
@@ -172,7 +182,8 @@ def test_what_is_too_far_back_is_a_gap_that_restore_mends(site):
     assert squash in site.noted
 
 
-def test_gitlabs_squash_under_a_merge_commit(site):
+@pytest.mark.parametrize("may_ask", [True, False])
+def test_gitlabs_squash_under_a_merge_commit(site, may_ask):
     site.propose(place="merge-requests")
     site.branch("squashed")
     site.repo.git("merge", "--squash", "topic")
@@ -185,6 +196,8 @@ def test_gitlabs_squash_under_a_merge_commit(site):
     results = {"squash_commit_sha": squash, "merge_commit_sha": site.repo.head}
     site.api.pulls[7] = {"iid": 7, "state": "merged", "sha": site.heads[7], **results}
     site.api.linked[squash] = [7]
+    if not may_ask:
+        site.api.answers["GET"] = 401, {"message": "401 Unauthorized"}
     result = site.gitlab(CI_COMMIT_BRANCH="main", CI_COMMIT_BEFORE_SHA=site.before)
     assert result.status == 0 and site.noted == {squash, site.heads[7]}
     assert served(site) == PATHS and site.api.requests[0][2]["JOB-TOKEN"] == TOKEN

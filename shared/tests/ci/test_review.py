@@ -1,6 +1,7 @@
 import pytest
 
 from testing.forge import BOT, TOKEN, ZERO, Site, StandIn
+from testing.repo import Repo
 
 MARKER = "<!-- lorepipe:report -->"
 WRONG = "Change\n\nBlast: enormous\n"
@@ -76,11 +77,15 @@ def test_a_refused_comment_is_a_warning(site):
 
 def test_a_redirect_is_followed_only_inside_the_api(site):
     propose(site)
-    site.api.answers["acme/shop"] = 307, {}, f"{site.api.url}/1/comments?per_page=100&page=1"
+    site.api.answers["acme/shop"] = (
+        307,
+        {},
+        {"Location": f"{site.api.url}/1/comments?per_page=100&page=1"},
+    )
     site.on_pull()
     assert len(site.api.comments) == 1
     with StandIn() as elsewhere:
-        site.api.answers["acme/shop"] = 307, {}, f"{elsewhere.url}/1/comments"
+        site.api.answers["acme/shop"] = 307, {}, {"Location": f"{elsewhere.url}/1/comments"}
         assert "redirect" in site.on_pull().stderr
         assert not elsewhere.requests
 
@@ -172,6 +177,15 @@ def test_a_merge_group_is_checked(site):
     assert site.github("merge_group", {"merge_group": group}).status == 1
 
 
+def test_a_merge_group_is_not_blamed_for_the_entries_ahead_of_it(site):
+    ahead = site.repo.commit(WRONG, "a.py")
+    site.repo.commit("Fine", "b.py")
+    site.push("HEAD:refs/heads/gh-readonly-queue/main/pr-8")
+    group = {"head_sha": site.repo.head, "base_sha": ahead, "base_ref": "refs/heads/main"}
+    result = site.github("merge_group", {"merge_group": group}, "--json")
+    assert (result.status, result.lines[-1]["commits"]) == (0, 1)
+
+
 def test_other_events_do_nothing_and_bad_ones_are_named(site):
     for result in (
         site.github("schedule", {}),
@@ -197,3 +211,51 @@ def test_gitlab_checks_a_merge_request_and_comments_given_a_token(site):
     site.api.comments[0]["body"] = f"{MARKER}\nold"
     site.gitlab(**request, GITLAB_TOKEN=TOKEN)
     assert site.api.writes == ["POST", "PUT"] and "enormous" in site.api.comments[0]["body"]
+
+
+def test_a_gitlab_branch_pipeline_reports_to_the_branchs_merge_request(site):
+    site.repo.commit(WRONG, "release.py")
+    site.push("HEAD:refs/heads/release")
+    site.repo.commit("Change", "db.py")
+    site.push("topic")
+    site.api.pulls[7] = {"iid": 7, "state": "opened", "target_branch": "release"}
+    branch = {"CI_COMMIT_BRANCH": "topic", "CI_PROJECT_PATH": "acme/shop", "GITLAB_TOKEN": TOKEN}
+    assert site.gitlab(**branch, CI_OPEN_MERGE_REQUESTS="acme/shop!7,acme/shop!9").status == 0
+    assert site.api.requests[-1][:2] == ("POST", "/projects/42/merge_requests/7/notes")
+    assert "forty connections" in site.api.comments[0]["body"]
+
+
+@pytest.mark.parametrize("pipeline", ["merge request", "branch"])
+def test_a_gitlab_fork_is_judged_against_upstream_and_comments_there(site, pipeline):
+    # The site's remote is the fork. Its trunk is behind upstream's, which has a wrong record.
+    upstream = Repo.init(site.folder / "acme/shop.git", "--bare")
+    base = site.repo.commit(WRONG, "trunk.py")
+    site.repo.note("Warn: the pool leaks on fork\n", "main")
+    site.repo.git("push", str(upstream.path), "HEAD:main", "refs/notes/commitlore")
+    site.repo.commit("Change", "db.py")
+    site.push("topic")
+    variables, project = {
+        "merge request": (
+            {
+                "CI_MERGE_REQUEST_IID": "7",
+                "CI_MERGE_REQUEST_PROJECT_ID": "1",
+                "CI_MERGE_REQUEST_PROJECT_URL": (site.folder / "acme/shop").as_uri(),
+                "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main",
+                "CI_MERGE_REQUEST_DIFF_BASE_SHA": base,
+            },
+            "1",
+        ),
+        "branch": (
+            {
+                "CI_COMMIT_BRANCH": "topic",
+                "CI_OPEN_MERGE_REQUESTS": "acme/shop!7",
+                "CI_PROJECT_PATH": "eve/shop",
+                "CI_SERVER_URL": site.folder.as_uri(),
+            },
+            "acme%2Fshop",
+        ),
+    }[pipeline]
+    result = site.gitlab("--json", **variables, GITLAB_TOKEN=TOKEN)
+    assert (result.status, result.lines[-1]["commits"]) == (0, 1)
+    assert site.api.requests[-1][:2] == ("POST", f"/projects/{project}/merge_requests/7/notes")
+    assert "pool leaks" in site.api.comments[0]["body"]
