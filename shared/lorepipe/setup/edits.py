@@ -16,7 +16,14 @@ import msgspec
 from msgspec import Struct, field
 
 from lorepipe.errors import LorepipeError
-from lorepipe.files import PRIVATE, State, is_project_file, read_if_present, write_whole
+from lorepipe.files import (
+    PRIVATE,
+    State,
+    is_project_file,
+    read_if_present,
+    relative_to,
+    write_whole,
+)
 from lorepipe.git.objects import read_file
 from lorepipe.git.repository import Repository, read_local_setting, remove_setting, set_setting
 from lorepipe.protocol.secrets import mask
@@ -159,7 +166,7 @@ class SharedFile(NamedTuple):
 
     def is_committed(self) -> bool:
         """Whether the file in HEAD has entries of ours, which then belong to the project."""
-        name = os.path.relpath(self.path, self.repo.directory).replace(os.sep, "/")
+        name = relative_to(self.path, self.repo.directory).replace(os.sep, "/")
         committed = read_file(self.repo, "HEAD", name)
         with suppress(SettingsError):
             return self.without_ours(committed) != committed

@@ -2,24 +2,34 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import count
 from shlex import quote
 from typing import Literal
 
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
-from lorepipe.setup import hook_scripts
+from lorepipe.setup import hook_scripts, lefthook
 from lorepipe.setup.edits import Edit, find_tool
-from lorepipe.setup.hook_files import EXECUTABLE, HooksFolder, MarkedSections, PlannedFiles
+from lorepipe.setup.hook_files import (
+    EXECUTABLE,
+    HooksFolder,
+    MarkedSections,
+    PlannedFiles,
+    turns_hooks_off,
+)
 from lorepipe.setup.hook_scripts import CHAINED, HOOKS, Hook
 from lorepipe.wire import Check, Notice
 
 INSTALL = "commitlore hooks install"
 
 
+_OUTDATED = "was edited, or is another release's"
+_OFF_IN_SHELL = (
+    "this shell turns git's hooks off through core.hooksPath in its environment, as Gemini CLI's"
+    " does; only a wired host's hook checks the commits made here"
+)
 _SHELL = rb"#![^\n]*[/ ](?:ba|da|k|z|a)?sh\b"
-_LEFTHOOK_LOCAL = "lefthook-local"
 
 
 _COMMITLORE_HOOKS = ("commit-msg", "prepare-commit-msg", "post-commit", "pre-push")
@@ -37,22 +47,22 @@ class UnreachableError(LorepipeError):
         self.command = command
 
 
-def install(repo: Repository, hooks: Iterable[Hook] = HOOKS) -> list[Edit]:
+def install(repo: Repository, hooks: Sequence[Hook] = HOOKS) -> list[Edit]:
     """Plan the edits that install our hooks. Raises, with a fix, if git would not run them."""
     place, files = HooksFolder.of(repo), PlannedFiles()
     tool = find_tool("cl-hook")
     if place.owner != "others":
         _disable_commitlore(place, files)
+    via_lefthook = [hook for hook in hooks if _is_run_by_lefthook(place, hook, files)]
+    if via_lefthook:
+        lefthook.add_jobs(repo, place, via_lefthook, files)
     for hook in hooks:
         script = hook_scripts.build_script(hook, tool)
         entry = place.locate_entry(hook.name, files)
         if place.owner != "clone":
             _add_call_if_possible(repo, place, hook, files)
-        elif _is_lefthooks(files.read(entry)):
-            _add_lefthook_job(repo, place, hook, files)
         private = os.path.join(place.private, hook.name)
-        via_lefthook = hook_scripts.is_called_by(files.read(_find_lefthook_settings(repo)), hook)
-        if place.owner != "clone" or via_lefthook:
+        if place.owner != "clone" or hook in via_lefthook:
             files.write_script(private, script, hook.purpose)
         if place.owner == "clone":
             _make_room(entry, os.path.join(place.folder, hook.name), files)
@@ -85,17 +95,21 @@ def check_hooks(repo: Repository, hooks: Iterable[Hook] = HOOKS) -> list[Check]:
     if place.owner != "others" and (left := _list_commitlore_hooks(place, PlannedFiles())):
         detail = f"still installed: {', '.join(left)}"
         checks.append(Check("CommitLore's hooks", "warn", detail, INSTALL))
+    if hidden := lefthook.find_hidden_settings(repo.directory, place):
+        detail = f"a file of ours keeps lefthook from reading your {hidden}"
+        checks.append(Check("lefthook", "fail", detail, INSTALL))
+    if turns_hooks_off(repo.config) and place.folder != os.devnull:
+        checks.append(Check("shell", "warn", _OFF_IN_SHELL, "commit from another shell"))
     return checks
 
 
 def warn_if_not_attaching(repo: Repository) -> list[Notice]:
     """Return a warning if git would not run the hook that attaches staged records."""
-    attaching = [hook for hook in HOOKS if hook.name == "prepare-commit-msg"]
-    return [
-        Notice("no-hook", f"the hook that attaches records is out of order; run: {check.fix}")
-        for check in check_hooks(repo, attaching)
-        if check.status != "pass"
-    ]
+    [attaching] = [hook for hook in HOOKS if hook.name == "prepare-commit-msg"]
+    check = _check_hook(repo, HooksFolder.of(repo), attaching)
+    if check.status == "pass" or check.detail.endswith(_OUTDATED):
+        return []
+    return [Notice("no-hook", f"the hook that attaches records is out of order; run: {check.fix}")]
 
 
 def _check_hook(repo: Repository, place: HooksFolder, hook: Hook) -> Check:
@@ -107,8 +121,8 @@ def _check_hook(repo: Repository, place: HooksFolder, hook: Hook) -> Check:
         return Check(hook.name, obstructed, str(error), f"{error.command} && {INSTALL}")
     files = PlannedFiles()
     run_by_git, entry = os.path.join(place.folder, hook.name), place.locate_entry(hook.name, files)
-    if _is_lefthooks(files.read(entry)):
-        entry = _find_lefthook_settings(repo)
+    if lefthook.is_lefthooks(files.read(entry)) and place.owner == "clone":
+        entry = next(iter(lefthook.list_local_settings(repo.directory, files)), entry)
     is_called = hook_scripts.is_called_by(files.read(entry), hook)
     path = os.path.join(place.private, hook.name) if is_called else entry
     content = files.read(path)
@@ -123,11 +137,19 @@ def _check_hook(repo: Repository, place: HooksFolder, hook: Hook) -> Check:
     if tool is None or not os.access(tool, os.X_OK):
         return Check(hook.name, "fail", f"it runs {tool or 'a cl-hook'}, which is gone", INSTALL)
     if content != hook_scripts.build_script(hook, tool):
-        return Check(hook.name, "warn", f"{path} was edited, or is another version's", INSTALL)
+        return Check(hook.name, "warn", f"{path} {_OUTDATED}", INSTALL)
     detail = f"called from {entry}" if is_called else f"installed at {path}"
     if not is_called and os.access(run_by_git + hook_scripts.CHAINED, os.X_OK):
         detail += f", and runs {hook.name}{hook_scripts.CHAINED} first"
     return Check(hook.name, "pass", detail)
+
+
+def _is_run_by_lefthook(place: HooksFolder, hook: Hook, files: PlannedFiles) -> bool:
+    scripts = (
+        place.locate_entry(hook.name, files),
+        os.path.join(place.folder, hook.name + CHAINED),
+    )
+    return place.owner == "clone" and any(map(lefthook.is_lefthooks, map(files.read, scripts)))
 
 
 def _make_room(entry: str, path: str, files: PlannedFiles) -> None:
@@ -188,8 +210,11 @@ def _add_call(repo: Repository, place: HooksFolder, hook: Hook, files: PlannedFi
     if hook_scripts.is_called_by(content, hook):
         return
     by_hand = f"add the line `{hook_scripts.format_call(hook)}` to a shell script at {path}"
+    own = os.path.join(repo.common_dir, "hooks")
+    if place.folder == os.devnull:
+        turn_on = f"git config core.hooksPath {quote(own)}"
+        raise UnreachableError(f"core.hooksPath turns git's hooks off; run `{turn_on}`", turn_on)
     if place.owner == "others":
-        own = os.path.join(repo.common_dir, "hooks")
         leave = (
             f"rm {quote(own)}" if os.path.islink(own) else f"git config core.hooksPath {quote(own)}"
         )
@@ -232,41 +257,6 @@ def _skip_preamble(content: bytes) -> int:
     preamble = re.search(rb"(?m)^\. [^\n]*husky\.sh\"?\r?\n", content)
     preamble = preamble or re.match(rb"#![^\n]*\n", content)
     return preamble.end() if preamble else 0
-
-
-def _is_lefthooks(content: bytes) -> bool:
-    return b"call_lefthook" in content
-
-
-def _find_lefthook_settings(repo: Repository) -> str:
-    """Return the local settings file that lefthook merges over the project's."""
-    names = os.listdir(repo.directory)
-    dot = "." if any(name.startswith(".lefthook.") for name in names) else ""
-    present = sorted(name for name in names if name.lstrip(".").startswith(f"{_LEFTHOOK_LOCAL}."))
-    return os.path.join(repo.directory, present[0] if present else f"{dot}{_LEFTHOOK_LOCAL}.yml")
-
-
-def _add_lefthook_job(
-    repo: Repository, place: HooksFolder, hook: Hook, files: PlannedFiles
-) -> None:
-    """Add our hook to lefthook's local settings, since `lefthook install` replaces our script."""
-    path = _find_lefthook_settings(repo)
-    content = files.read(path)
-    # Without parsing YAML, only a new key at the top of a plain mapping is safe to add.
-    is_plain = not re.search(rb"(?m)^(?:---|[{%\xef\xfe\xff])", content)
-    is_named = re.search(rb"(?<![\w-])" + re.escape(hook.name.encode()), content)
-    if not path.endswith((".yml", ".yaml")) or not is_plain or is_named:
-        return
-    sections = MarkedSections(files, place.private)
-    if not files.exists(path):
-        exclude = os.path.join(repo.common_dir, "info", "exclude")
-        sections.add(exclude, f"/{os.path.basename(path)}", "keep lefthook's local file untracked")
-    job = [
-        f"run: '{hook_scripts.format_call(hook, '{0}')}'",
-        *(["use_stdin: true"] * hook.reads_stdin),
-    ]
-    lines = [f"{hook.name}:", "  commands:", "    lorepipe:", *(f"      {line}" for line in job)]
-    sections.add(path, "\n".join(lines), "have lefthook call our hook")
 
 
 def _list_commitlore_hooks(place: HooksFolder, files: PlannedFiles) -> list[str]:

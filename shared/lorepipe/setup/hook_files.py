@@ -2,14 +2,17 @@
 
 import errno
 import os
+import re
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from lorepipe.files import State, read_if_present, write_whole
-from lorepipe.git.repository import Repository
+from lorepipe.files import State, read_if_present, relative_to, write_whole
+from lorepipe.git.repository import LIST_CONFIG, Config, Git, Repository
 from lorepipe.git.worktree import find_hooks_folder
 from lorepipe.setup.edits import Edit, FileEdit
+from lorepipe.setup.hook_scripts import EDITED_LIST
 from lorepipe.wire import Change
 
 EXECUTABLE = 0o755
@@ -17,7 +20,6 @@ EXECUTABLE = 0o755
 
 _CREATED = b"# This file was created by lorepipe.\n"
 _BEGIN, _END = b"# lorepipe begin", b"# lorepipe end"
-_LIST = "edited-v1"
 
 
 Owner = Literal["clone", "project", "husky", "others"]
@@ -137,9 +139,16 @@ class HooksFolder(NamedTuple):
 
     @classmethod
     def of(cls, repo: Repository) -> "HooksFolder":
-        folder = os.path.realpath(find_hooks_folder(repo))
+        """Find the folder that the config files name, whatever this shell puts in its place."""
+        git = Git(repo.directory, _drop_hooks_override(repo.environment))
+        config = (
+            repo.config if git.environment == repo.environment else Config(git.run(*LIST_CONFIG))
+        )
         private = State.HOOKS.under(os.path.realpath(repo.common_dir))
-        return cls(folder, _find_owner(repo, folder), private)
+        if turns_hooks_off(config):
+            return cls(os.devnull, "others", private)
+        folder = os.path.realpath(find_hooks_folder(git))
+        return cls(folder, _find_owner(repo, config, folder), private)
 
     def locate_entry(self, name: str, files: PlannedFiles) -> str:
         """Return the file that must be our script, or must call it, for git to run it."""
@@ -158,41 +167,67 @@ class MarkedSections:
     """
 
     def __init__(self, files: PlannedFiles, private: str) -> None:
-        self._draft = files
+        self._files = files
         self._private = private
-        self._list = os.path.join(private, _LIST)
+        self._list = os.path.join(private, EDITED_LIST)
 
     def add(
         self, path: str, text: str, detail: str, *, at: int = 0, mode: int | None = None
     ) -> None:
         """Insert a section at an offset. `mode` is for a new file, and makes it a shell script."""
-        if self._draft.exists(path):
-            content, mode = self._draft.read(path), None
+        if self._files.exists(path):
+            content, mode = self._files.read(path), None
         else:
             content = (b"#!/bin/sh\n" if mode else b"") + _CREATED
             at = len(content)
-        names = dict.fromkeys(
-            [*self._list_files(), os.fsencode(os.path.relpath(path, self._private))]
-        )
-        self._draft.write(self._list, b"\n".join([*names, b""]), "note what uninstalling must undo")
+        names = dict.fromkeys([*self._list_files(), os.fsencode(relative_to(path, self._private))])
+        self._files.write(self._list, b"\n".join([*names, b""]), "note what uninstalling must undo")
         section = b"\n".join([_BEGIN, text.encode(), _END, b""])
-        self._draft.write(path, content[:at] + section + content[at:], detail, mode)
+        self._files.write(path, content[:at] + section + content[at:], detail, mode)
+
+    def replace(self, path: str, text: str, detail: str) -> None:
+        """Make `text` the file's only section of ours, at its top."""
+        rest = _strip_sections(self._files.read(path))
+        if self._files.exists(path):
+            self._files.write(path, rest, detail)
+        self.add(path, text, detail, at=len(_CREATED) * rest.startswith(_CREATED))
+
+    def read_rest(self, path: str) -> bytes | None:
+        """Return a file without our sections, or None if we created it and it has no more."""
+        rest = _strip_sections(self._files.read(path))
+        is_ours = rest.replace(b"\r\n", b"\n").removeprefix(b"#!/bin/sh\n") == _CREATED
+        return None if is_ours else rest
+
+    def remove(self, path: str) -> None:
+        if (rest := self.read_rest(path)) is None:
+            self._files.delete(path, "it held only our lines")
+        elif rest != self._files.read(path):
+            self._files.write(path, rest, "take our lines out")
 
     def remove_all(self) -> None:
         for name in self._list_files():
-            path = os.path.normpath(os.path.join(self._private, os.fsdecode(name)))
-            content = self._draft.read(path)
-            rest = _strip_sections(content)
-            if rest.replace(b"\r\n", b"\n").removeprefix(b"#!/bin/sh\n") == _CREATED:
-                self._draft.delete(path, "it held only our lines")
-            elif rest != content:
-                self._draft.write(path, rest, "take our lines out")
+            self.remove(os.path.normpath(os.path.join(self._private, os.fsdecode(name))))
 
     def _list_files(self) -> list[bytes]:
-        return self._draft.read(self._list).splitlines()
+        return self._files.read(self._list).splitlines()
 
 
-def _find_owner(repo: Repository, folder: str) -> Owner:
+def turns_hooks_off(config: Config) -> bool:
+    """Whether `core.hooksPath` names no folder, which is how a caller turns git's hooks off."""
+    return config.get("core.hookspath") in ("", "/dev/null", os.devnull)
+
+
+def _drop_hooks_override(environment: Mapping[str, str]) -> dict[str, str]:
+    """Rename `core.hooksPath` in the settings that `git -c` or an agent's shell passes down."""
+    return {
+        name: re.sub(r"(?i)core\.hookspath", "lorepipe.unused", value)
+        if name.startswith(("GIT_CONFIG_KEY_", "GIT_CONFIG_PARAMETERS"))
+        else value
+        for name, value in environment.items()
+    }
+
+
+def _find_owner(repo: Repository, config: Config, folder: str) -> Owner:
     common = os.path.realpath(repo.common_dir)
     if _is_within(folder, common):
         return "clone"
@@ -200,8 +235,8 @@ def _find_owner(repo: Repository, folder: str) -> Owner:
     if not any(_is_within(folder, tree) for tree in (repo.root, main_tree) if tree):
         return "others"
     # A home directory can be a work tree, and hold the hooks of all its owner's repositories.
-    setting = repo.config.get("core.hookspath") or ""
-    if not repo.config.local("core.hookspath") and os.path.isabs(os.path.expanduser(setting)):
+    setting = config.get("core.hookspath") or ""
+    if not config.local("core.hookspath") and os.path.isabs(os.path.expanduser(setting)):
         return "others"
     return "husky" if os.path.basename(folder) == "_" else "project"
 

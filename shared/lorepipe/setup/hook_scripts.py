@@ -17,6 +17,8 @@ from lorepipe.text import decode
 CHAINED = ".lorepipe-chained"
 """Ends the name of a user's hook that ours runs first, and of the folder that it runs in."""
 
+EDITED_LIST = "edited-v1"
+"""Lies beside our private scripts, and lists other people's files that have lines of ours."""
 _MARK = "# lorepipe:git-hook:v1"
 _REFUSED = 77  # Not 1, with which Python also reports a broken installation.
 
@@ -132,6 +134,19 @@ _PLAIN_MESSAGE = f"""[ ! -e "${{1%/*}}/{State.ARMED}" ] && {{
   [ $? = 1 ]
 }}"""
 
+# The guard reads the staged change, whatever the message says. It is silent in a rebase.
+_GUARD_IS_IDLE = """{
+  [ -d "${1%/*}/rebase-merge" ] || [ -d "${1%/*}/rebase-apply" ] ||
+    case $(git config commitlore.guard) in '' | off) ;; *) false ;; esac
+}"""
+
+# A new work tree lacks lefthook's untracked settings, and with them the jobs that call our hooks.
+_SET_UP_WORK_TREE = f"""case $1 in *[!0]*) ;; *)
+  ! grep -qs lefthook-local "$(git rev-parse --git-common-dir)/{State.HOOKS}/{EDITED_LIST}" ||
+    "${{tool%/*}}/commitlore" hooks install >/dev/null
+esac
+"""
+
 # A rebase writes SQUASH_MSG too, but never under this heading.
 _IS_SQUASHING = f"""[ -e "$git_dir/{State.SQUASH}" ] || {{
     [ -f "$git_dir/SQUASH_MSG" ] && read -r heading <"$git_dir/SQUASH_MSG" &&
@@ -155,7 +170,12 @@ _AFTER_COMMIT = f"{_NOTHING_RECOMMITTED} && {{\n{_NOTHING_TO_CAPTURE}\n}}"
 _NO_NOTES = "! git show-ref --verify --quiet refs/notes/commitlore"
 
 HOOKS = (
-    Hook("commit-msg", "refuse wrong records and secrets", may_veto=True, idle_when=_PLAIN_MESSAGE),
+    Hook(
+        "commit-msg",
+        "refuse wrong records and secrets, and run the guard",
+        may_veto=True,
+        idle_when=f"{_PLAIN_MESSAGE} && {_GUARD_IS_IDLE}",
+    ),
     Hook("prepare-commit-msg", "attach captures", is_optional=True, idle_when=_BEFORE_COMMIT),
     Hook("post-commit", "settle captures", is_optional=True, idle_when=_AFTER_COMMIT),
     Hook(
@@ -169,7 +189,7 @@ HOOKS = (
         "post-checkout",
         "report records that a rebase drops",
         is_optional=True,
-        idle_when=_STILL_TO_REPLAY,
+        idle_when=_SET_UP_WORK_TREE + _STILL_TO_REPLAY,
     ),
     Hook("post-merge", "note what a squash holds", is_optional=True, idle_when='[ "$1" != 1 ]'),
     Hook("pre-push", "share notes", reads_stdin=True, is_optional=True, idle_when=_NO_NOTES),
@@ -210,6 +230,9 @@ run_theirs() (
 def build_script(hook: Hook, tool: str) -> bytes:
     """Return a hook's script. It names this machine's `tool`, so it stays in the git directory."""
     keep = "input=$(cat && echo .)\n" if hook.reads_stdin else ""
+    # After the fact, a failure of the user's hook stops nothing, so it must not stop ours.
+    on_failure = "their_status=$?" if hook.name.startswith("post-") else "exit"
+    done = 'exit "${their_status-0}"' if hook.name.startswith("post-") else "exit 0"
     feed = 'printf %s "${input%.}" | ' if hook.reads_stdin else ""
     return os.fsencode(f"""\
 #!/bin/sh
@@ -223,20 +246,20 @@ tool={quote(tool.replace(os.sep, "/"))}
 {keep}case $0 in */*) hooks=${{0%/*}} ;; *) hooks=$(dirname -- "$0") ;; esac
 if [ -x "$hooks/$name{CHAINED}" ]; then
   hooks=$(CDPATH='' cd -- "$hooks" && pwd -P)
-  {feed}run_theirs "$@" || exit
+  {feed}run_theirs "$@" || {on_failure}
 fi
 
 # A hook manager that we are running may call us too. Once is enough.
-[ "${{LOREPIPE_CHAINING-}}" = "$name $PWD" ] && exit 0
-{hook.idle_when} && exit 0
+[ "${{LOREPIPE_CHAINING-}}" = "$name $PWD" ] && {done}
+{hook.idle_when} && {done}
 for tool in "$tool" "$(command -v cl-hook || command -v cl-hook.cmd)"; do
   [ -x "$tool" ] || continue
   {feed}{REFUSAL_VARIABLE}={_REFUSED} "$tool" git "$name" "$@"
-  case $? in 0) exit 0 ;; {_REFUSED}) exit {int(hook.may_veto)} ;; 130) exit 130 ;; esac
+  case $? in 0) {done} ;; {_REFUSED}) exit {int(hook.may_veto)} ;; 130) exit 130 ;; esac
 done
 echo "lorepipe: warning: cl-hook cannot run, so the $name hook was skipped;" \\
   "install lorepipe again, then run: commitlore hooks install" >&2
-exit 0
+{done}
 """)
 
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from lorepipe.files import read_if_present
+from lorepipe.files import read_if_present, relative_to
 from lorepipe.git.repository import Repository
 from lorepipe.git.worktree import find_ignore_pattern, list_tracked, list_work_trees
 from lorepipe.setup import host_entries
@@ -193,7 +193,7 @@ def _mark_exclusion(name: str) -> Section:
 
 
 def _open_exclusions(repo: Repository, name: str) -> SharedFile:
-    path = os.path.relpath(os.path.join(repo.common_dir, "info", "exclude"), repo.directory)
+    path = relative_to(os.path.join(repo.common_dir, "info", "exclude"), repo.directory)
     return SharedFile(repo, path, _mark_exclusion(name).cut)
 
 

@@ -236,3 +236,69 @@ def test_a_lost_execute_bit_is_reported_and_mended(repo):
     assert check["status"] == "fail"
     repo.sh(check["fix"])
     assert refuses(repo)
+
+
+@pytest.mark.parametrize("name", ["post-commit", "post-rewrite"])
+def test_a_failing_hook_of_the_users_does_not_skip_ours_after_the_fact(repo, name):
+    script(repo, f".git/hooks/{name}", "#!/bin/sh\nexit 1\n")
+    hooks(repo, "install")
+    repo.commit("Start", "start.py")
+    repo.commit("Change", "a.py")
+    repo.note("Limit: stays small\nRecord-Id: r-small1\n")
+    again = "git commit --amend" if name == "post-rewrite" else "git reset --soft HEAD^; git commit"
+    repo.sh(f"{again} -m Again")
+    assert repo.run("cl-context", "a.py").refs == ["r-small1"]
+
+
+def test_the_status_of_the_users_post_checkout_hook_still_reaches_git(repo):
+    repo.commit("Start")
+    script(repo, ".git/hooks/post-checkout", "#!/bin/sh\nexit 1\n")
+    hooks(repo, "install")
+    assert repo.run("git", "switch", "--create", "topic").status == 1
+
+
+@pytest.mark.parametrize(
+    ("setting", "is_rebasing", "starts"),
+    [(None, False, False), ("off", False, False), ("warn", False, True), ("block", True, False)],
+)
+def test_a_plain_message_starts_python_only_for_the_guard(repo, setting, is_rebasing, starts):
+    script(repo, "tool", "#!/bin/sh\ntouch started\n")
+    content = hook_scripts.build_script(hook_scripts.HOOKS[0], str(repo.path / "tool"))
+    script(repo, ".git/hooks/commit-msg", content)
+    repo.write(".git/COMMIT_EDITMSG", "Plain\n")
+    if setting:
+        repo.git("config", "commitlore.guard", setting)
+    if is_rebasing:
+        (repo.path / ".git/rebase-merge").mkdir()
+    assert repo.sh(".git/hooks/commit-msg .git/COMMIT_EDITMSG").status == 0
+    assert (repo.path / "started").exists() == starts
+
+
+@pytest.mark.parametrize("value", ["", "/dev/null"])
+def test_in_a_shell_with_hooks_off_they_go_where_other_shells_find_them(repo, value):
+    off = {
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": "core.hooksPath",
+        "GIT_CONFIG_VALUE_0": value,
+    }
+    result = repo.run("commitlore", "--json", "hooks", "install", env=os.environ | off)
+    assert [(check["name"], check["status"]) for check in result.of("check")] == [("shell", "warn")]
+    assert os.listdir(repo.path) == [".git"]
+    assert refuses(repo)
+
+
+def test_hooks_that_the_config_turns_off_are_not_written_to_the_work_tree(repo):
+    repo.git("config", "core.hooksPath", "")
+    result = hooks(repo, "install")
+    assert (result.status, os.listdir(repo.path)) == (2, [".git"])
+    repo.sh(re.findall("`(.*?)`", result.stderr)[0])
+    assert hooks(repo, "install").status == 0 and refuses(repo)
+
+
+def test_another_releases_script_is_no_obstacle_to_capture(repo):
+    hooks(repo, "install")
+    hook = repo.path / ".git/hooks/prepare-commit-msg"
+    hook.write_text(hook.read_text() + "# Older.\n")
+    assert git_hooks.warn_if_not_attaching(Repository(str(repo.path))) == []
+    hook.unlink()
+    assert git_hooks.warn_if_not_attaching(Repository(str(repo.path)))
