@@ -6,7 +6,9 @@ are judged as they were last fetched.
 
 import os
 import re
+import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from shlex import quote
 from typing import NamedTuple
 
@@ -33,7 +35,7 @@ from lorepipe.git.revisions import list_by_date
 from lorepipe.git.worktree import find_ignore_pattern
 from lorepipe.history.index import Index
 from lorepipe.history.memory import Memory, View
-from lorepipe.history.read import find_paths, note_texts
+from lorepipe.history.read import find_paths, read_notes
 from lorepipe.protocol.fold import TrustPolicy
 from lorepipe.protocol.parse import may_hold_record, read_message, read_note
 from lorepipe.protocol.records import Block, Declaration, RecordAuthor, declare, list_rulings
@@ -55,7 +57,8 @@ SAMPLE = 1000
 """How many commits are compared: half are the latest, and half are spread over the rest."""
 _PATHS_TRIED = 20
 
-_OLDEST_GIT = (2, 30)  # For `git config --fixed-value`.
+OLDEST_GIT = (2, 34)
+"""The oldest git that the tests run with, in the nox session `oldest_git`."""
 
 
 _RECENT_COMMITS = 20
@@ -94,11 +97,23 @@ def run_checks(repo: Repository, *, fix: bool) -> Iterator[Check | Change | Noti
 
 def check_git(repo: Repository) -> Iterator[Finding]:
     version = read_version(repo)
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) >= _OLDEST_GIT:
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) >= OLDEST_GIT:
         yield passed("git", f"version {version}")
     else:
-        wanted = ".".join(map(str, _OLDEST_GIT))
+        wanted = ".".join(map(str, OLDEST_GIT))
         yield failed("git", f"version {version} is too old", f"install git {wanted} or later")
+
+
+def check_sqlite(repo: Repository) -> Iterator[Finding]:
+    """Check that Python's SQLite has the full-text extension, which some builds leave out."""
+    try:
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.execute("CREATE VIRTUAL TABLE trial USING fts5(text)")
+    except sqlite3.OperationalError:
+        detail = f"version {sqlite3.sqlite_version} has no FTS5, so search and why cannot run"
+        yield failed("sqlite", detail, "install lorepipe with a Python whose SQLite has FTS5")
+    else:
+        yield passed("sqlite", f"version {sqlite3.sqlite_version}, with FTS5")
 
 
 def check_index(repo: Repository) -> Iterator[Finding]:
@@ -305,10 +320,9 @@ def _scan(repo: Repository, shas: Sequence[str]) -> list[Declaration]:
         if len(commit.message) <= MESSAGE_LIMIT.size and may_hold_record(commit.message):
             message = decode_document(commit.message)
             blocks += [(commit.sha, False, block) for block in read_message(message)]
-    for sha, texts in (note_texts(repo, shas) or {}).items():
-        for text in texts:
-            if text and len(text) <= MESSAGE_LIMIT.size:
-                blocks += [(sha, True, block) for block in read_note(decode_document(text))]
+    for sha, text in (read_notes(repo, shas) or {}).items():
+        if text and len(text) <= MESSAGE_LIMIT.size:
+            blocks += [(sha, True, block) for block in read_note(decode_document(text))]
     declaring = {sha for sha, _, _ in blocks}
     paths = find_paths(repo, [commit for commit in commits if commit.sha in declaring])
     return [
@@ -353,6 +367,7 @@ def _apply_remedies(repo: Repository, findings: Iterable[Finding]) -> Iterator[C
 
 EXAMINATIONS: dict[str, Examination] = {
     "git": check_git,
+    "sqlite": check_sqlite,
     "index": check_index,  # Early: on a cold index, the hooks would run out of time.
     "history": check_history,
     "notes": check_notes,

@@ -24,6 +24,7 @@ from lorepipe.doctor.probe import (
     Exit,
     Finding,
     ProbeError,
+    Remedy,
     call_tool,
     failed,
     passed,
@@ -32,6 +33,7 @@ from lorepipe.doctor.probe import (
     skipped,
     warned,
 )
+from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import list_by_date
 from lorepipe.history.memory import Memory
@@ -136,7 +138,10 @@ def check_hosts(repo: Repository) -> Iterator[Finding]:
 
 def check_git_hooks(repo: Repository) -> Iterator[Finding]:
     """Check that git would run each of our hooks, and run those that have a trial."""
-    install = partial(git_hooks.install, repo)
+    if repo.root is None:
+        yield skipped("git-hooks", "there is no work tree here, so no commit is made")
+        return
+    install = _choose_remedy(repo)
     for check in git_hooks.check_hooks(repo):
         name = f"git-hook:{check.name}"
         if check.status != "fail" and check.name in TRIALS:
@@ -320,6 +325,17 @@ def _try_commit_msg(fire: Fire) -> str:
     if _WRONG_VALUE not in wrong.stderr:
         raise ProbeError(f"fails without naming the fault{quote_last_line(wrong.stderr)}")
     return "refuses a wrong record and passes an ordinary message"
+
+
+def _choose_remedy(repo: Repository) -> Remedy | None:
+    """Return installing the hooks, unless that would write outside the git directory."""
+    inside = os.path.join(os.path.realpath(repo.common_dir), "")
+    try:
+        changes = [change for edit in git_hooks.install(repo) if (change := edit.describe())]
+    except LorepipeError:
+        return None
+    stays_inside = all(os.path.realpath(change.path).startswith(inside) for change in changes)
+    return partial(git_hooks.install, repo) if stays_inside else None
 
 
 def _try_git_hook(repo: Repository, name: str) -> str:

@@ -1,7 +1,6 @@
 """Running a hook or an MCP server as its caller would, and the findings that the doctor reports."""
 
 import os
-import signal
 import subprocess
 import tempfile
 import threading
@@ -13,6 +12,7 @@ import msgspec
 
 from lorepipe import __version__
 from lorepipe.errors import LINE_LIMIT, LorepipeError
+from lorepipe.files import kill_tree
 from lorepipe.setup.edits import Edit, Proposal
 from lorepipe.text import decode
 from lorepipe.wire import Check, Notice
@@ -82,11 +82,7 @@ class Probe:
         self.stop()
 
     def stop(self) -> None:
-        with suppress(OSError):
-            if hasattr(os, "killpg"):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            else:
-                self._process.kill()
+        kill_tree(self._process)
 
 
 class _TextPart(msgspec.Struct):

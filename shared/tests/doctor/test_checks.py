@@ -1,6 +1,7 @@
 """The doctor, with git, the index and trust. `test_hook_checks.py` has the hosts."""
 
 import sqlite3
+from functools import partial
 
 import pytest
 
@@ -153,3 +154,35 @@ def test_signature_mode_is_tried_on_a_real_signature(repo, tmp_path):
     assert check.status == "fail"
     repo.sh(check.fix.replace("FINGERPRINT", repo.git("log", "-1", "--format=%GF")))
     assert examine(repo, "signatures")[0].status == "pass"
+
+
+def test_a_bare_repository_fails_no_check(repo, tmp_path):
+    repo.record("r-origin", "a.py")
+    result, checks = doctor(repo.clone(tmp_path / "bare", "--bare"), "--fix")
+    assert (result.status, checks["git-hooks"]["status"]) == (0, "skip")
+    assert not (tmp_path / "bare/hooks/commit-msg").exists()
+
+
+def test_sqlite_without_full_text_search_fails(repo, monkeypatch):
+    class WithoutFts(sqlite3.Connection):
+        def execute(self, sql, *values):
+            return super().execute(sql.replace("fts5", "absent"), *values)
+
+    assert examine(repo, "sqlite")[0].status == "pass"
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=WithoutFts))
+    assert examine(repo, "sqlite")[0].status == "fail"
+
+
+@pytest.mark.parametrize(("version", "status"), [("2.33.8", "fail"), ("2.34.1.windows.1", "pass")])
+def test_a_git_older_than_any_that_is_tested_fails(repo, monkeypatch, version, status):
+    monkeypatch.setattr("lorepipe.doctor.checks.read_version", lambda git: version)
+    assert examine(repo, "git")[0].status == status
+
+
+@pytest.mark.parametrize("place", [".githooks", ".husky/_", ""])
+def test_fix_writes_no_hook_into_the_work_tree(repo, place):
+    repo.write(".husky/_/h", "")
+    repo.git("config", "core.hooksPath", place)
+    findings = list(EXAMINATIONS["git-hooks"](Repository(str(repo.path))))
+    assert findings[0].check.status == "fail" and findings[0].check.fix
+    assert not any(finding.remedy for finding in findings)
