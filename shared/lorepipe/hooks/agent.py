@@ -71,7 +71,7 @@ def report_failure(error: Exception, words: Sequence[str]) -> None:
     problem = _complain(describe(error))
     # Hosts hide the stderr of a hook that exits 0.
     if host := next((word for word in words if word in HOSTS), None):
-        _send(encode_reply(host, "", Reply(problem=problem)))
+        _send(encode_reply(HOSTS[host], "", Reply(problem=problem)))
 
 
 def serve(host: str, budgets: Budgets) -> None:
@@ -88,7 +88,7 @@ def serve(host: str, budgets: Budgets) -> None:
         observe(HOSTS[host], event, reply)
     if reply.problem:
         reply.problem = _complain(reply.problem)
-    _send(encode_reply(host, event.name, reply))
+    _send(encode_reply(HOSTS[host], event.name, reply))
 
 
 def _complain(sentence: str) -> str:

@@ -31,7 +31,7 @@ def compact(host: Host, event: Event, budgets: Budgets) -> Reply:
     _forget(event)
     if _find_journal(event) and (repo := _open_home(event)):
         with open_handovers(repo, event) as handovers:
-            may_be_idle = host.feigns_compaction and event.cause == "auto"
+            may_be_idle = bool(host.compaction_mark) and event.cause == "auto"
             is_too_soon = may_be_idle and _is_within(
                 _SECONDS_BETWEEN_REPEATS, handovers.repeated_at
             )

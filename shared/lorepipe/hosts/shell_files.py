@@ -18,9 +18,14 @@ _MOST_MATCHES = 32
 
 def files_of_script(script: str, folder: str) -> list[Touch]:
     """Return what a script does to files, with the text that it writes where it shows that."""
+    return files_of_commands(commands_run_by(script, folder))
+
+
+def files_of_commands(commands: Iterable[Command]) -> list[Touch]:
+    """Do the same for a script that is already parsed."""
     touches: list[Touch] = []
     piped = None
-    for command in commands_run_by(script, folder):
+    for command in commands:
         program, words, cwd = command.program, command.arguments, command.folder
         stdin = piped if command.stdin is None else command.stdin
         printed = _output_of(program, words, stdin)
