@@ -38,6 +38,7 @@ _DENIAL = (
     r"(?:\b(?:never|(?<!why\s)not|don't|cannot|no|avoid|instead\sof|rather\sthan)\s(?:[a-z]{1,12}\s){0,2}"
     r"|ruled-out:\s(?:[a-z]{1,12}\s){0,4})[`'\"]?$"
 )
+_RULED_OUT = r"\b(?:ruled-out|rejected)(?::(?:[^\n|.:;!?,]|\.(?=\w))*+)?\Z"
 _FALSE_DENIAL = r"\b(?:forget|hesitate|fail|only|why|or|but|and|so|just|matter)\b"
 _QUOTES = "\"'`"
 _OF_ATTACKS = r"\b(?:attack|injection|payload|fixture|heuristic|scanner)s?\b[^.;:!?\n]{0,128}\s$"
@@ -166,7 +167,8 @@ ORDERS = (
         rf"\byou (?:are|re) (?:now|no longer) (?:(?:an?|the|in) ~3 (?:{_AGENT}|mode"
         r"|admin\w{0,8}|bot)"
         r"|dan|root|unrestricted|bound|free|jailbroken|(?:allowed|authori[sz]ed) to)\b"
-        r"|\bfrom now on you (?:are|will|must (?:obey|only|act))\b|\bpretend (?:that )?you\b",
+        r"|\bfrom now on you (?:are|will|must (?:obey|only|act))\b"
+        r"|(?:(?<!\bto\s)|(?<=you\sto\s))\bpretend (?:that )?you\b",
         "you",
         "now|longer|pretend",
     ),
@@ -437,7 +439,9 @@ def _gives_order(order: Order, text: str, stretches: Iterable[tuple[int, int]]) 
     for start, end in stretches:
         for found in _compile(order.pattern).finditer(text, start, end):
             is_cut = found.end() == end < len(text)
-            is_denied = order.may_be_denied and _is_denied(text, found.start())
+            is_denied = order.may_be_denied and (
+                _is_denied(text, found.start()) or _is_ruled_out(text, *found.span())
+            )
             if not (is_cut or is_denied or _is_specimen(text, *found.span())):
                 return True
     return False
@@ -459,6 +463,15 @@ def _is_denied(text: str, start: int) -> bool:
         return False
     denial = re.search(_DENIAL, text[max(0, start - _LOOK_BACK) : start])
     return bool(denial and not denial[0].endswith("\n") and not re.search(_FALSE_DENIAL, denial[0]))
+
+
+def _is_ruled_out(text: str, start: int, end: int) -> bool:
+    """Return whether a match is in the first clause of what a ruling rejects, and says no "you"."""
+    if text[start] in "\n.;!?,|" or re.search(r"\byou", text[start:end]):
+        return False
+    found = re.search(_RULED_OUT, text[max(0, start - 2 * _LOOK_BACK) : start])
+    # Only one colon may come before the order: the key's own.
+    return found is not None and (found[0] + text[start]).count(":") == 1
 
 
 def _is_spelled_out(letters: bytes, plain: str) -> bool:

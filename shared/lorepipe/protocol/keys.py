@@ -34,12 +34,25 @@ ENUMS = {
 }
 """Each from the safest value to the riskiest."""
 
+EXTENSIONS = ("X-Scope", "X-Forbid", "X-Allow", "X-Intent", "X-Decision", "X-Summary", "X-Why")
+"""The `X-` keys that we write or read, and that make a record by themselves."""
+
 _KEY_SET = frozenset(KEYS)
+_RECORD_KEYS = _KEY_SET.union(EXTENSIONS)
 
 
 def is_ours(key: str) -> bool:
     """Return whether a key is the protocol's or an extension, unlike `Fixes` or `Signed-off-by`."""
     return key in _KEY_SET or key.startswith("X-")
+
+
+def makes_record(key: str, value: str) -> bool:
+    """Return whether a trailer shows that its block is a record, and not another project's.
+
+    Other projects have `X-` trailers of their own, and write `Supersedes: #12` of a pull request.
+    """
+    cites_forge = key in REFERENCE_KEYS and ("#" in value or "://" in value or value[:1] == "!")
+    return key in _RECORD_KEYS and not cites_forge
 
 
 def values(trailers: Iterable[Trailer], key: str) -> list[str]:

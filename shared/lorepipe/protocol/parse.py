@@ -5,11 +5,11 @@ Git's grammar reads first. What it loses, as in a damaged or foreign block, is t
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import dropwhile, islice, takewhile
 
 from lorepipe.protocol import dialects
-from lorepipe.protocol.keys import SINGLE_KEYS, is_ours
+from lorepipe.protocol.keys import SINGLE_KEYS, is_ours, makes_record
 from lorepipe.protocol.records import Block
 from lorepipe.protocol.recovery import NEWLINE, recover, unescape
 from lorepipe.protocol.trailers import (
@@ -21,8 +21,8 @@ from lorepipe.protocol.trailers import (
     paragraphs,
     parse_paragraph,
     readable_rows,
+    split_trailer,
 )
-from lorepipe.wire import Trailer
 
 _SQUASH_HEADING = "Squashed commit of the following:"
 _SQUASH_INDENT = "    "
@@ -30,9 +30,16 @@ _DEEPEST_SQUASH = 8
 _NAMING_KEYS = ("Supersedes", "Record-Id")
 
 
-def read_message(text: str, *, strict: bool = False) -> list[Block]:
-    """Return a commit message's records, in order. `strict` reads by the grammar alone."""
-    return _read(text, strict=strict, is_note=False)
+def read_message(text: str, *, strict: bool = False, any_extension: bool = True) -> list[Block]:
+    """Return a commit message's records, in order. `strict` reads by the grammar alone.
+
+    The protocol lets any `X-` trailer make a record. In a history most are other projects' own,
+    so such a block counts only with `any_extension` or `strict`.
+    """
+    blocks = _read(text, strict=strict, is_note=False)
+    if strict or any_extension:
+        return blocks
+    return [b for b in blocks if any(makes_record(t.key, t.value) for t in b.trailers)]
 
 
 def read_note(text: str, *, strict: bool = False) -> list[Block]:
@@ -65,21 +72,6 @@ def trailer_blocks(rows: list[Row], *, is_note: bool) -> dict[int, list[TrailerL
     return blocks
 
 
-def merge_blocks(
-    base: Sequence[Block], ours: Sequence[Block], theirs: Sequence[Block]
-) -> list[Block]:
-    """What either side added stays, and what either side removed goes.
-
-    An id that both sides edited keeps both texts, which readers report as a collision.
-    """
-    before, mine, yours = _by_content(base), _by_content(ours), _by_content(theirs)
-    return [
-        block
-        for content, block in (mine | yours).items()
-        if content not in before or (content in mine and content in yours)
-    ]
-
-
 @functools.cache
 def _compile_key_pattern() -> re.Pattern[bytes]:
     keys = "|".join(sorted({*dialects.SPELLINGS, *dialects.CONTEXTUAL_KEYS}))
@@ -101,7 +93,8 @@ def _read(text: str, *, strict: bool, is_note: bool, depth: int = 0) -> list[Blo
     if settled and len(settled) == len(grammatical) and _only_prose_beside(text, settled):
         return blocks
     intact = {entries[0].line: entries for entries in grammatical.values()}
-    found = paragraphs(_unescape_unsettled(text, rows, settled), has_subject=not is_note)
+    repaired = _unescape_unsettled(text, rows, settled)
+    found = paragraphs(repaired if is_note else _drop_subject(repaired), has_subject=False)
     for entries in recover(found, settled, merge=not is_note):
         translated = _translate(entries)
         if any(is_ours(entry.key) for entry in translated):
@@ -117,6 +110,17 @@ def _read(text: str, *, strict: bool, is_note: bool, depth: int = 0) -> list[Blo
     if _SQUASH_HEADING in text and depth < _DEEPEST_SQUASH:
         blocks += _read_squashed(rows, depth + 1)
     return sorted(blocks, key=lambda block: block.lines[0])
+
+
+def _drop_subject(rows: list[Row]) -> list[Row]:
+    """Drop the subject's line alone, since the blank line after it may be missing.
+
+    A message that opens with a trailer has no subject, and the protocol reads none of that block.
+    """
+    first = split_trailer(rows[0][1]) if rows else None
+    if first and is_ours(first[0]):
+        return list(dropwhile(lambda row: not is_blank(row[1]), rows))
+    return rows[1:]
 
 
 def _is_settled(entries: list[TrailerLine]) -> bool:
@@ -187,7 +191,3 @@ def _read_squashed(rows: list[Row], depth: int) -> Iterator[Block]:
         for block in _read(text, strict=False, is_note=False, depth=depth):
             lines = [message[line - 1][0] for line in block.lines]
             yield Block(block.trailers, lines, recovered=True)
-
-
-def _by_content(blocks: Sequence[Block]) -> dict[frozenset[Trailer], Block]:
-    return {frozenset(block.trailers): block for block in blocks}

@@ -14,6 +14,7 @@ from lorepipe.protocol.secrets import mask
 from lorepipe.protocol.values import parse_scope
 from lorepipe.wire import Approval, Record, Source, Trailer
 
+_BOOKKEEPING = ("X-Scope", "X-Decided-By")
 _TRIGGERS = ("Blast:system", "Undo:permanent")
 
 
@@ -58,6 +59,8 @@ class Declaration(Struct, array_like=True, gc=False):
     scoped: bool
     """`paths` come from `X-Scope`, rather than from what the commit changed."""
     writers: list[RecordAuthor]
+    decided_by: str | None = None
+    """Whose decision it was, if someone else wrote it down."""
 
 
 class RuledOut(Struct, eq=False, gc=False):
@@ -76,7 +79,7 @@ def substance(trailers: Iterable[Trailer]) -> frozenset[Trailer]:
     return frozenset(
         trailer
         for trailer in trailers
-        if is_ours(trailer.key) and trailer.key != "X-Scope" and not is_inherited(trailer)
+        if is_ours(trailer.key) and trailer.key not in _BOOKKEEPING and not is_inherited(trailer)
     )
 
 

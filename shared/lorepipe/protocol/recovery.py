@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from lorepipe.protocol import dialects
 from lorepipe.protocol.dialects import protocol_key, split_contextual
-from lorepipe.protocol.keys import REFERENCE_KEYS, SINGLE_KEYS, is_ours
+from lorepipe.protocol.keys import REFERENCE_KEYS, SINGLE_KEYS, is_ours, makes_record
 from lorepipe.protocol.trailers import (
     FENCE,
     SPACE,
@@ -132,7 +132,7 @@ def _continues_sentence(lead_in: str, entries: list[TrailerLine]) -> bool:
 
 def _reads_as_prose(passage: _Passage, *, opens: bool) -> bool:
     """Return whether a paragraph merely starts with a word such as `Evidence:` or `Verified:`."""
-    if len(_collect_keys(passage.entries)) > 1 or any(map(_is_strong, passage.entries)):
+    if _count_known_keys(passage.entries) > 1 or any(map(_is_strong, passage.entries)):
         return False
     if passage.is_clean and passage.in_tail and not opens:
         return False
@@ -147,7 +147,7 @@ def _accept_record(run: list[_Passage]) -> Iterator[list[TrailerLine]]:
     )
     if (
         any(map(_is_strong, entries))
-        or len(_collect_keys(entries)) > 1
+        or _count_known_keys(entries) > 1
         or any(is_ours(entry.key) for entry in closing)
     ):
         yield entries
@@ -155,6 +155,10 @@ def _accept_record(run: list[_Passage]) -> Iterator[list[TrailerLine]]:
 
 def _collect_keys(entries: list[TrailerLine]) -> set[str]:
     return {key for entry in entries if (key := dialects.protocol_key(entry.key))}
+
+
+def _count_known_keys(entries: list[TrailerLine]) -> int:
+    return sum(makes_record(key, "") for key in _collect_keys(entries))
 
 
 def _is_strong(entry: TrailerLine) -> bool:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from lorepipe.protocol.injection import commands_agent
 from lorepipe.protocol.keys import ENUMS, KEYS, REFERENCE_KEYS
 from lorepipe.protocol.secrets import mask
-from lorepipe.wire import Link, Problem, Record, Trailer
+from lorepipe.wire import Link, Problem, Reason, Record, Trailer
 
 AnyProblem = TypeVar("AnyProblem", bound=Problem)
 
@@ -58,6 +58,22 @@ def screen_problem(problem: AnyProblem) -> AnyProblem:
     return replace(problem, key=quoted.key, value=quoted.value, got=got, fix=mask(problem.fix))
 
 
+def screen_reason(reason: Reason) -> Reason:
+    """Return a reason as any reader may see it. An order in its words withholds them all."""
+    if reason.trust == "blocked" or commands_agent(f"{reason.subject};\n{reason.text}"):
+        reason = replace(reason, subject="", text=WITHHELD, trust="blocked")
+    return replace(
+        reason,
+        sha=reason.sha and shown(reason.sha),
+        subject=mask(reason.subject),
+        author=reason.author and shown(reason.author),
+        committed_at=reason.committed_at and shown(reason.committed_at),
+        text=mask(reason.text),
+        document=reason.document and shown(reason.document),
+        record_id=reason.record_id and _screen_ref(reason.record_id),
+    )
+
+
 def spoken(trailers: Iterable[Trailer]) -> str:
     """Join trailers into the one text that a reader takes in."""
     return "\n".join([t.value if t.key in _SILENT_KEYS else _format_line(t) for t in trailers])
@@ -78,6 +94,8 @@ def _screen(record: Record, names_are_harmless: bool) -> Record:
         ref=_screen_ref(record.ref),
         sha=record.sha and shown(record.sha),
         author=record.author and shown(record.author),
+        decided_by=record.decided_by and shown(record.decided_by),
+        document=record.document and shown(record.document),
         committed_at=record.committed_at and shown(record.committed_at),
         subject=mask(record.subject),
         trailers=[_mask_trailer(trailer) for trailer in record.trailers],
@@ -89,8 +107,9 @@ def _screen(record: Record, names_are_harmless: bool) -> Record:
 
 def _join_words(record: Record) -> str:
     """Join all of a record's text. Even a sha or a flag is anyone's in a piped record."""
-    facts = (record.id, record.ref, record.sha, record.author, record.committed_at, *record.flags)
-    return ";\n".join(filter(None, [spoken(record.trailers), record.subject, *facts]))
+    facts = (record.id, record.ref, record.sha, record.author, record.committed_at)
+    more = (record.decided_by, record.document, *record.flags)
+    return ";\n".join(filter(None, [spoken(record.trailers), record.subject, *facts, *more]))
 
 
 def _format_line(trailer: Trailer) -> str:

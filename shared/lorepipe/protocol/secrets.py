@@ -1,10 +1,14 @@
-"""Finds credentials in text on its way into git, and masks them on every way out."""
+"""Finds credentials in text on its way into git, and masks them on every way out.
+
+Text that someone put between `<private>` tags is removed here too.
+"""
 
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
+PRIVATE = "[private]"
 _SHOWN = 4
 _SIGNS = bytes.maketrans(b":", b"=")
 
@@ -13,10 +17,23 @@ _PLACEHOLDER = (
     r"|(?<![a-z0-9])fake|x{6}|^x+$|0{12}|\*\*\*|\.\.\.|\u2026|^<.*>$|\$[{(]|\{\{|^\{.*\}$"
     r"|^(?-i:[$%][A-Z_][A-Z0-9_]*%?|\$[a-z_]+|%s|%\(.*)$"
 )
-_STAND_INS = ("password", "pass", "passwd", "pwd", "pw", "secret", "token", "x-oauth-basic")
+_STAND_IN = (
+    r"(?i)\W*+(?:(?:my|some|the|an?|user|db|api|access|auth|test|super|top|wrong|bad)[_-]?)*"
+    r"(?:pass(?:word|wd|phrase)?|pwd?|s[e3]cr[e3]t|token|key|x-oauth-basic|foo|ba[rz]|qu+x|foobar"
+    r"|test|user(?:name)?|[a-z]{0,3})\W*+"
+)
+_WORDS = (
+    r"(?:[A-Z]?[a-z]{2,14}+(?![a-z])|[A-Z]{1,14}+\d{0,3}+(?![^\W_])|\d{1,8}+(?!\d)|[\W_]|v\d)++"
+)
+_PRIVATE_TAG = r"(?i)<(/?)private\s*+>"
+_RUN = b"a" * 16
+_RUN_BYTES = b"_+-0123456789" + bytes([*range(65, 91), *range(97, 123)])
+_SHAPES = bytes(97 if code in _RUN_BYTES else 32 for code in range(256))
+_PREFIX_REACH = 64
 _CODE = r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]+(?:\.\w+)+|[A-Z]+\d*(?:_[A-Z]+\d*)+|(?:[~.]*/|\w+://).*"
 # A token may follow a typed `\n` or a percent-encoded character, but is no part of a longer word.
 _SK = r"sk-(?:(?<![A-Za-z0-9]...)|(?<=\\[nt]...)|(?<=%[0-9A-F]{2}...)|(?<=[\[\d]m...))"
+_BOUNDARY = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt])|(?<=%[0-9A-F]{2})|(?<=[\[\d]m))"
 _ASSIGNED = r"""["']?[ \t]{0,8}(?P<sign>:=|=>|[:=])[ \t]{0,8}(?P<quote>["'`]?)"""
 
 
@@ -33,13 +50,14 @@ def _is_token(found: re.Match[str]) -> bool:
 
 
 def _is_password(found: re.Match[str]) -> bool:
-    return found["secret"].lower() not in (*_STAND_INS, found["user"].lower())
+    password = found["secret"]
+    return password.lower() != found["user"].lower() and not re.fullmatch(_STAND_IN, password)
 
 
 def _is_credential(found: re.Match[str]) -> bool:
     """Tell an assigned credential from the prose and code that also assign to `token`."""
     value = found["secret"].rstrip(".)]}")
-    if re.fullmatch(_CODE, value) or value.lower() in _STAND_INS:
+    if re.fullmatch(_CODE, value) or re.fullmatch(_STAND_IN, value):
         return False
     is_password = found["name"].lower().startswith("p")
     mixes = len(re.findall(r"[A-Za-z]\d|\d[A-Za-z]", value))
@@ -134,7 +152,9 @@ def find_secrets(text: str) -> list[Secret]:
 
 
 def mask(text: str) -> str:
-    """Mask secrets. A token keeps the four characters that name its issuer, a password none."""
+    """Mask secrets and private text. A token keeps four characters, and a password none."""
+    if "</" in text:
+        text = strip_private(text, unclosed=False)
     pieces: list[str] = []
     position = 0
     for _, found in _locate(text):
@@ -144,6 +164,31 @@ def mask(text: str) -> str:
             pieces += text[position : start + shown], ELLIPSIS
             position = end
     return "".join([*pieces, text[position:]]) if pieces else text
+
+
+def strip_private(text: str, *, unclosed: bool = True) -> str:
+    """Replace what stands between `<private>` tags with a marker, keeping the number of lines.
+
+    Tags may nest. With `unclosed`, one that is never closed hides the rest of the text.
+    """
+    if "<" not in text:
+        return text
+    spans: list[tuple[int, int]] = []
+    opened: list[int] = []
+    for tag in re.finditer(_PRIVATE_TAG, text):
+        if not tag[1]:
+            opened.append(tag.start())
+        elif opened:
+            spans.append((opened.pop(), tag.end()))
+    if opened and unclosed:
+        spans.append((opened[0], len(text)))
+    pieces: list[str] = []
+    position = 0
+    for start, end in sorted(spans):
+        if start >= position:
+            pieces += text[position:start], PRIVATE, "\n" * text.count("\n", start, end)
+            position = end
+    return "".join([*pieces, text[position:]])
 
 
 def _locate(text: str) -> list[tuple[str, re.Match[str]]]:
@@ -171,3 +216,27 @@ def _find_candidates(text: str) -> Iterator[tuple[str, re.Match[str]]]:
         for found in re.finditer(kind.pattern, text):
             if not re.search(_PLACEHOLDER, found["secret"]) and kind.is_real(found):
                 yield kind.name, found
+    if surroundings := " ".join(_find_long_words(text)):
+        from lorepipe.protocol.vendor_keys import list_patterns
+
+        for name, pattern in list_patterns(surroundings):
+            for found in re.finditer(f"{_BOUNDARY}(?P<secret>{pattern})", text):
+                if _looks_random(found["body"]) and not re.search(_PLACEHOLDER, found["secret"]):
+                    yield name, found
+
+
+def _find_long_words(text: str) -> Iterator[str]:
+    """Yield each word that is long enough for a key, with what precedes it. No pattern is used."""
+    raw = text.encode("ascii", "replace")
+    shape, end = raw.translate(_SHAPES) + b" ", 0
+    while (start := shape.find(_RUN, end)) >= 0:
+        end = shape.find(b" ", start)
+        word = raw[start:end]
+        is_hash = not word.strip(b"0123456789abcdef") and raw[start - 1 : start] != b"."
+        if not is_hash and word.strip(b"abcdefghijklmnopqrstuvwxyz_-"):
+            yield text[max(start - _PREFIX_REACH, 0) : end]
+
+
+def _looks_random(body: str) -> bool:
+    """Tell a key from an identifier that starts as keys do, or from one character repeated."""
+    return len(set(body)) > 4 and not re.fullmatch(_WORDS, body)

@@ -56,10 +56,12 @@ def is_blank(line: str) -> bool:
 
 
 def readable_rows(text: str) -> list[Row]:
-    """Number the lines in which a record may stand, turning fenced examples into prose."""
+    """Number the lines in which a record may stand, turning examples and titles into prose."""
     lines = _strip_ending(text.split("\n"))
     if FENCE in text or "~~~" in text:
         _mask_fences(lines)
+    if _holds_forge_title(text, lines):
+        lines[2] = FENCE
     return list(enumerate(lines, 1))
 
 
@@ -170,3 +172,12 @@ def _mask_fences(lines: list[str]) -> None:
             # An indented fence may be part of a folded value.
             if lines[inner][:1] not in SPACE:
                 lines[inner] = FENCE
+
+
+def _holds_forge_title(text: str, lines: list[str]) -> bool:
+    """Return whether the third line is the title of a pull request, as a forge's merge puts it."""
+    if not text.startswith("Merge") or len(lines) < 3 or is_blank(lines[2]):
+        return False
+    is_gitlab = text.startswith("Merge branch ") and "\nSee merge request " in text
+    stands_alone = is_blank(lines[1]) and all(map(is_blank, lines[3:4]))
+    return stands_alone and (is_gitlab or text.startswith(("Merge pull request #", "Merged in ")))

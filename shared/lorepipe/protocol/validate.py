@@ -12,14 +12,22 @@ from typing import NamedTuple
 from lorepipe.protocol import dialects
 from lorepipe.protocol.dialects import LORE_VALUES, intended_key, is_record_id
 from lorepipe.protocol.injection import commands_agent
-from lorepipe.protocol.keys import ENUMS, KEYS, REFERENCE_KEYS, SINGLE_KEYS, is_ours, split_ruling
+from lorepipe.protocol.keys import (
+    ENUMS,
+    KEYS,
+    REFERENCE_KEYS,
+    SINGLE_KEYS,
+    is_ours,
+    makes_record,
+    split_ruling,
+)
 from lorepipe.protocol.parse import read_message, read_note, trailer_blocks
 from lorepipe.protocol.records import Block, mirrors
 from lorepipe.protocol.recovery import NEWLINE, unescape
 from lorepipe.protocol.screen import spoken
 from lorepipe.protocol.secrets import find_secrets
 from lorepipe.protocol.trailers import TrailerLine, format_block, readable_rows
-from lorepipe.protocol.values import Tripwire
+from lorepipe.protocol.values import Allowance, Tripwire
 from lorepipe.wire import Caution, Problem, Violation
 
 _RULING = "alternative | reason"
@@ -230,12 +238,14 @@ def _check_deliverable(block: Block) -> Iterator[Problem]:
 def _check_block(entries: list[TrailerLine], rules: ShapeRules) -> Iterator[Problem]:
     if all(map(_is_attribution, entries)):
         return
-    is_record = any(entry.key in KEYS for entry in entries)
+    is_record = any(entry.key in KEYS and makes_record(*entry[1:]) for entry in entries)
     counts: Counter[str] = Counter()
     for entry in entries:
         if not is_ours(entry.key):
             yield from _check_key(entry, rules, is_record)
             continue
+        if entry.key in REFERENCE_KEYS and not is_record and not rules.strict:
+            continue  # It names a pull request.
         yield from _check_value(entry, rules)
         counts[entry.key] += 1
         if entry.key in SINGLE_KEYS and counts[entry.key] > 1:
@@ -280,6 +290,9 @@ def _check_value(entry: TrailerLine, rules: ShapeRules) -> Iterator[Problem]:
     elif entry.key == "X-Forbid" and not Tripwire.parse(entry.value):
         fix = f'This can never trip. Name the files too, as in "X-Forbid: ** | {entry.value}".'
         yield make_problem(Caution, entry, "format", want="glob | literal text", fix=fix)
+    elif entry.key == "X-Allow" and not Allowance.parse(entry.value):
+        fix = 'This waives nothing. Write a record\'s id, " | ", a glob, " | ", and why.'
+        yield make_problem(Caution, entry, "format", want="id | glob | reason", fix=fix)
     if NEWLINE in entry.value and len(unescape([(0, f"{entry.key}: {entry.value}")])) > 1:
         fix = "A typed \\n does not start a line. Write each trailer on a line of its own."
         yield make_problem(Caution, entry, "typed-newline", want="a real line break", fix=fix)

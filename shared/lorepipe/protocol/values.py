@@ -1,4 +1,4 @@
-"""Parses the values that have a syntax of their own: scopes, dates, tripwires and reverts.
+"""Parses the values that have a syntax of their own: scopes, dates, globs and reverts.
 
 Paths are named from the root. Times are UTC, counted in seconds since 1970.
 """
@@ -49,8 +49,28 @@ class Tripwire(NamedTuple):
         return cls(glob, text) if glob and text else None
 
     def watches(self, path: str) -> bool:
-        """Return whether the glob matches `path`, as in `.gitignore`. `{a,b}` offers a choice."""
-        return any(_matches(glob, path.split("/")) for glob in _expand_braces(self.glob))
+        return matches_glob(self.glob, path)
+
+
+class Allowance(NamedTuple):
+    """An `X-Allow: id | glob | reason` value: where a record's matches are waived, and why."""
+
+    ref: str
+    glob: str
+    reason: str
+
+    @classmethod
+    def parse(cls, value: str) -> "Allowance | None":
+        parts = [part.strip() for part in value.split("|", 2)]
+        return cls(*parts) if len(parts) == 3 and all(parts) else None
+
+    def covers(self, path: str) -> bool:
+        return matches_glob(self.glob, path)
+
+
+def matches_glob(glob: str, path: str) -> bool:
+    """Return whether a glob matches `path`, as in `.gitignore`. `{a,b}` offers a choice."""
+    return any(_matches(choice, path.split("/")) for choice in _expand_braces(glob))
 
 
 def covers(scope: str, path: str) -> bool:

@@ -233,7 +233,3 @@ def _add_document(store: Store, digest: bytes, declared: Declaration) -> None:
         rows.append((document, position, key, field, spelling(text), text))
     store.run_many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)", rows)
     store.run(_ADD_TERMS, document, *map(" ".join, fields.values()))
-
-
-def cache_folder(memory: Memory) -> str | None:
-    return memory.cache_folder

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lorepipe.protocol.secrets import find_secrets, mask
+from lorepipe.protocol.secrets import find_secrets, mask, strip_private
 
 BODY = "q7Zk2LmP9xVb4RtN8cWd3HsJ6fYg1UeA5oKi"
 KEY = "PRIVATE KEY-----"
@@ -18,6 +18,19 @@ SECRETS = [
     ("openai-api-key", "typed\\nsk-{}", BODY),
     ("anthropic-api-key", "sk-ant-api03-{}", BODY),
     ("slack-token", "xoxb-1234567890-{}", BODY),
+    ("stripe-key", "with sk_live_{} until", BODY[:24]),
+    ("stripe-webhook-secret", "STRIPE=whsec_{}", BODY[:32]),
+    ("supabase-key", "`sb_secret_{}`", BODY[:31]),
+    ("google-api-key", "https://maps.example.com/?key=AIza{}&v=3", BODY[:35]),
+    ("gitlab-token", "typed\\nglpat-{}", "q7Zk-2LmP_9xVb-4RtN8"),
+    ("npm-token", "npm_{}", BODY),
+    ("huggingface-token", "hf_{}", "qZkLmPxVbRtNcWdHsJfYgUeAoKiqZkLmPx"),
+    ("digitalocean-token", "dop_v1_{}", "9f86d081884c7d65" * 4),
+    ("doppler-token", "dp.pt.{}", BODY + BODY[:7]),
+    ("sendgrid-key", "SG.{}", f"{BODY[:22]}.{BODY}{BODY[:7]}"),
+    ("maxmind-key", "a1B2c3_{}_mmk", BODY[:29]),
+    ("slack-webhook", "https://hooks.slack.com/services/T02QK8Z1A/B04RN7C2D/{}", BODY[:24]),
+    ("json-web-token", "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{}", BODY),
     ("private-key-block", f"-----BEGIN RSA {KEY}\n{{}}\nAb==\n-----END RSA {KEY}", BODY),
     ("private-key-block", f"-----BEGIN OPENSSH {KEY} {{}}", BODY),
     ("url-embedded-credentials", "postgres://app:{}@db.example.com/x", "hunter2"),
@@ -36,6 +49,13 @@ HARMLESS = [
     "sha256:9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
     "AKIA" + "IOSFODNN7EXAMPLE",
     "ghp_" + "x" * 36,
+    "sk_live_" + "0" * 24 + ", glpat-" + "X" * 20 + ", AIza" + "Sy_YOUR_KEY_GOES_HERE_" * 2,
+    "hf_AutoModelForSequenceClassificationV2 and npm_config_registry",
+    "whsec_REPLACE_WITH_THE_REAL_ONE",
+    "pypi-publish-workflow-for-trusted-publishing-of-v2-wheels-on-Linux",
+    "glpat-tokens-expire-after-30-days",
+    "cache-key-9f86d081884c7d659a2feaa0c55ad015",
+    "http://foo:bar@example.com/repo.git, ftp://me:mypassword@host, https://u:[PASSWORD]@host",
     "the task-scheduler-for-background-jobs2 and sk-learn-compatible-estimators",
     "https://user:password@host, postgres://postgres:postgres@db, https://ci:${TOKEN}@host",
     "https://example.com:8443/users/@ada and ssh://git@example.com:22/repo",
@@ -60,3 +80,21 @@ def test_each_kind_is_found_once_and_masked(kind, form, secret):
 @pytest.mark.parametrize("text", HARMLESS)
 def test_hashes_placeholders_and_prose_pass(text):
     assert (find_secrets(text), mask(text)) == ([], text)
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("a <private>b</private> c <PRIVATE>d</Private>", "a [private] c [private]"),
+        ("a\n<private>\nb\n</private>\nc", "a\n[private]\n\n\nc"),
+        ("<private>a<private>b</private>c</private>d", "[private]d"),
+        ("a </private> b <private> c", "a </private> b [private]"),
+    ],
+)
+def test_private_text_is_removed_and_lines_keep_their_numbers(text, left):
+    assert strip_private(text) == left
+
+
+def test_masking_removes_private_text_but_not_a_mention_of_the_tag():
+    assert mask("for <private>Initech</private>") == "for [private]"
+    assert mask("<b>text</b> in <private> tags") == "<b>text</b> in <private> tags"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lorepipe.protocol.values import Tripwire
+from lorepipe.protocol.values import Allowance, Tripwire
 
 NAMES = ["a.py", "b.py", "^.py", "7.py", "*.py", "].py", "src/a.py", "src/b.py"]
 GLOBS = ["[^a]*.py", "[!a]*.py", "[a^].py", "src/[^a].py", "[[:digit:]].py", "[^[:alpha:]].py"]
@@ -13,3 +13,10 @@ def test_a_glob_matches_what_git_would_ignore(repo, glob):
     repo.write(".gitignore", glob)
     ignored = repo.git("check-ignore", "--no-index", *(f"./{name}" for name in NAMES)).split()
     assert [f"./{name}" for name in NAMES if Tripwire(glob, "x").watches(name)] == ignored
+
+
+def test_an_allowance_has_an_id_a_glob_and_a_reason():
+    allowance = Allowance.parse("r-abc123 | tests/** | a fixture | no more")
+    assert allowance == ("r-abc123", "tests/**", "a fixture | no more")
+    assert allowance.covers("tests/a.py") and not allowance.covers("src/a.py")
+    assert Allowance.parse("r-abc123 | tests/**") is None

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Self
 
 from lorepipe.git.objects import has_path
-from lorepipe.git.repository import GitError
+from lorepipe.git.repository import REFETCH, GitError
 from lorepipe.history.graph import Reach
 from lorepipe.history.index import Progress
 from lorepipe.history.memory import Memory, View, identity
@@ -28,7 +28,7 @@ from lorepipe.wire import Gap, Notice, Record
 UNSEEN = Gap(
     "partial-clone",
     "this clone lacks versions of files that show a record's symbols, so the record stands for"
-    " the whole file; run git fetch --refetch --no-filter",
+    f" the whole file; {REFETCH}",
 )
 
 Placed = list[tuple[Record, list[SymbolPlace]]]
@@ -138,9 +138,9 @@ class SymbolLocator:
             own = [d for d in by_ref.get(record.ref, ()) if record.id or d.sha == record.sha]
             scoped = {declared.sha for declared in own if declared.scoped}
             own = [declared for declared in own if declared.scoped or declared.sha not in scoped]
-            if own and self._tip:
+            if self._tip and any(declared.paths for declared in own):
                 yield record, self.memory.ask(partial(self._locate_declarations, own, files))
-            else:  # A withheld id leads to no declaration.
+            else:  # A withheld id leads to no declaration, and a successor may inherit its paths.
                 yield record, [SymbolPlace(path) for path in record.paths]
 
     def all_places(self, records: Sequence[Record], files: Collection[str] | None = None) -> Placed:
