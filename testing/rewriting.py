@@ -46,7 +46,8 @@ class Hooked(Repo):
         result = self.sh(script, env=os.environ | {"GIT_SEQUENCE_EDITOR": editor})
         assert result.status == status, result.stderr
         assert "was skipped" not in result.stderr, result.stderr
-        assert "may not have followed" not in result.stderr, result.stderr
+        assert "did not follow" not in result.stderr, result.stderr
+        assert "not looked for" not in result.stderr, result.stderr
         lines = result.stderr.replace("\r", "\n").replace("\x1b[K", "").split("\n")
         return "\n".join(line for line in lines if "lorepipe:" in line or line.startswith("  to "))
 

@@ -17,6 +17,7 @@ from lorepipe.protocol.screen import screen_all
 from lorepipe.render.text import plain
 from lorepipe.rewrites.inherit import CarriedRecord, inherit, select_for_writing
 from lorepipe.rewrites.squash import Preserved, format_paragraphs, preserve, preserve_in_message
+from lorepipe.rewrites.stranded import write_verdicts
 from lorepipe.text import counted
 from lorepipe.wire import Change, Notice, Record
 
@@ -51,6 +52,8 @@ def run(args: argparse.Namespace, out: Output) -> None:
     if target:
         result = preserve(repo, commits, target, exclude=args.exclude, force=args.force)
         changes += _change(result, NOTES_REF, f"the note on {target[:12]}")
+    if target or args.message_file is not None:
+        write_verdicts(repo, "dismissed", args.exclude)
     if is_preview := target is None and args.message_file is None:
         found = inherit(repo, commits, onto=repo.head, exclude=args.exclude)
         records, notices = select_for_writing(found, ())

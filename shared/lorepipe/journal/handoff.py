@@ -24,7 +24,7 @@ from lorepipe.history.query import records_for_paths
 from lorepipe.journal.entries import entries, list_open_tasks, screen_row
 from lorepipe.journal.file import FILE_NAME, Journal, Row, sort_by_time
 from lorepipe.journal.layout import HandoffOutline, HandoffPart, lay_out, screen_among
-from lorepipe.journal.tree_hash import State, read_work_state
+from lorepipe.journal.tree_hash import TreeState, read_work_state
 from lorepipe.journal.verify import (
     WARNINGS,
     ClaimFinding,
@@ -86,10 +86,6 @@ class Handoff(Struct):
     verified: bool
 
     @property
-    def standing(self) -> Progress:
-        return self.progress
-
-    @property
     def text(self) -> str:
         return self.context.text
 
@@ -145,7 +141,7 @@ def _read_progress(
     has_unread_rows = bool(gaps)
     rows = sort_by_time(written)
     branch = _read_branch(directory, journal.path, index_seconds)
-    state: State | None = None
+    state: TreeState | None = None
     if branch.name and any(row.state for row in rows):
         try:
             state = read_work_state(directory, journal.path)

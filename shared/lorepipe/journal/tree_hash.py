@@ -20,7 +20,7 @@ _PATHS_AT_ONCE = 100
 _FILE, _EXECUTABLE, _LINK, _SUBMODULE = b"100644", b"100755", b"120000", b"160000"
 
 
-class State(NamedTuple):
+class TreeState(NamedTuple):
     """The work tree at one moment."""
 
     commit: str
@@ -28,7 +28,7 @@ class State(NamedTuple):
     digest: str
 
 
-def read_work_state(directory: str, journal_path: str) -> State | None:
+def read_work_state(directory: str, journal_path: str) -> TreeState | None:
     """Digest the work tree, or return None outside one.
 
     Untracked files count; ignored files and journals do not.
@@ -36,7 +36,7 @@ def read_work_state(directory: str, journal_path: str) -> State | None:
     repo = Repository.find(directory)
     if repo is None or repo.root is None:
         return None
-    return State(repo.head or "", SCHEME + _WorkTree(repo, journal_path).digest())
+    return TreeState(repo.head or "", SCHEME + _WorkTree(repo, journal_path).digest())
 
 
 class _File(NamedTuple):

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from lorepipe.journal.file import Row, sort_by_time
-from lorepipe.journal.tree_hash import SCHEME, State
+from lorepipe.journal.tree_hash import SCHEME, TreeState
 from lorepipe.protocol.screen import screen_text, shown
 from lorepipe.text import counted, escape_controls
 from lorepipe.wire import Check
@@ -62,7 +62,7 @@ class Verification(Struct, frozen=True):
         return "PASS" if self.passed else "FAIL"
 
 
-def verify(rows: Iterable[Row], state: State | None) -> Verification:
+def verify(rows: Iterable[Row], state: TreeState | None) -> Verification:
     """Check every claim. `state` is the present work tree; without it, no claim is stale."""
     traces = _Traces(rows)
     latest = [trace for trace in traces.live if traces.latest[trace] == trace]

@@ -13,7 +13,14 @@ from lorepipe.protocol.parse import may_hold_record
 from lorepipe.protocol.records import Block, RecordAuthor, mirrors, substance
 from lorepipe.protocol.values import may_revert, with_folders
 from lorepipe.rewrites import note_copies
-from lorepipe.rewrites.losses import Cause, Loss, find_unnamed_reverts, read_records, says_all_of
+from lorepipe.rewrites.losses import (
+    Cause,
+    Loss,
+    find_unnamed_reverts,
+    read_records,
+    says_all_of,
+    share_a_sentence,
+)
 from lorepipe.rewrites.note_copies import (
     Note,
     NotePart,
@@ -22,9 +29,7 @@ from lorepipe.rewrites.note_copies import (
     rename_scopes,
     write_notes,
 )
-from lorepipe.rewrites.scopes import RenameTrail
-
-_SENTENCES = ("Limit", "Ruled-out", "Warn")
+from lorepipe.rewrites.scopes import RenameTrail, fit_scopes
 
 
 class Move(NamedTuple):
@@ -87,13 +92,16 @@ class _NewNote:
         widens &= not any(self._old_records[sha] or sha in notes for sha in move.olds[1:])
         is_same = widens or not move.is_regrouping
         is_same |= all(paths.get(sha) == paths.get(move.new) for sha in move.olds)
-        for sha in move.olds:
-            note, own = notes.get(sha, []), paths.get(sha, [])
+        scopes = [[] if is_same else [(p, None) for p in paths.get(sha, ())] for sha in move.olds]
+        # Each of a commit's records lists its paths again.
+        counts = [len(self._old_records[sha]) + len(notes.get(sha, ())) for sha in move.olds]
+        for sha, scope in zip(move.olds, fit_scopes(scopes, counts), strict=True):
+            note = notes.get(sha, [])
             if sha in undone:
                 for block in (*self._old_records[sha], *(p.block for p in note if p.block)):
                     self._lose(block, "dropped", sha, unless_held=True)
             else:
-                self._take(commits[sha], note, [] if is_same else own)
+                self._take(commits[sha], note, [path for path, _ in scope])
         added = (p for sha in move.between for p in notes.get(sha, ()))
         self._carried += (p for p in added if p.text not in self._copied)
         self._carried = [
@@ -183,12 +191,11 @@ class _NewNote:
         if block.id:
             namesakes = [held for held in self._new_records if held.id == block.id]
             return max(namesakes, key=lambda held: says_all_of(held, block), default=None)
-        sentences = {trailer for trailer in block.trailers if trailer.key in _SENTENCES}
         earlier = [old for blocks in self._old_records.values() for old in blocks]
         edited = (
             held
             for held in self._new_records
-            if sentences & substance(held.trailers) and not any(_is_twin(held, b) for b in earlier)
+            if share_a_sentence(held, block) and not any(_is_twin(held, b) for b in earlier)
         )
         return next(
             (held for held in self._new_records if says_all_of(held, block)), next(edited, None)

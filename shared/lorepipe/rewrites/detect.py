@@ -7,7 +7,6 @@ rebase, and `UNDONE` the last commit since a reset, then the commits whose chang
 """
 
 import os
-import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -15,12 +14,10 @@ from itertools import pairwise
 from lorepipe.files import State, read_if_present, write_whole
 from lorepipe.git.changes import list_between
 from lorepipe.git.commits import Commit, read_commits, walk
-from lorepipe.git.note_refs import list_notes_tips
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import (
     ReflogEntry,
     find_in_reflog,
-    has_unpicked,
     list_commits,
     list_refs,
     read_reflog,
@@ -31,13 +28,10 @@ from lorepipe.rewrites.same_work import WorkComparison, find_unfinished_paths
 from lorepipe.text import decode
 
 REBASE_STEPS = ("pick", "reword", "edit", "fixup", "squash", "continue")
-"""In the reflog, with no rebase under way and no `finish` after it, one of these marks a quit."""
 _SEARCHED = 2000
-_REFLOG_READ = 1000
 _RESETS_READ = 20
 Pairs = Sequence[tuple[str, str]]
 _FOLDS, _SQUASHES, _STOPS = ("f", "fixup", "s", "squash"), ("s", "squash"), ("e", "edit")
-_START = r"(?:rebase|pull)[^:]*+: checkout "
 
 
 def read_pairs(text: str) -> Pairs:
@@ -65,10 +59,6 @@ def carry_rebase(repo: Repository, pairs: Pairs) -> list[Loss]:
     onto = repo.read_rebase_state("onto").strip() or find_in_reflog(repo, ": checkout ")
     made = {c.sha: c for c in walk(repo, [repo.head], [before, *filter(None, [onto])])}
     moves = _correct_pairs(repo, pairs, replaced, made)
-    successors = {move.new for move in moves}
-    moves += _find_manual_picks(
-        repo, [commit for sha, commit in made.items() if sha not in successors]
-    )
     losses = carry(repo, moves)
     moved = {sha for move in moves for sha in move.olds}
     dropped = [sha for sha in replaced if sha not in moved]
@@ -76,42 +66,6 @@ def carry_rebase(repo: Repository, pairs: Pairs) -> list[Loss]:
         # Opened again, to see the notes that were just carried.
         losses += find_left_behind(Repository(repo.directory), dropped, "dropped", before)
     return losses
-
-
-def check_empty_rebase(repo: Repository) -> list[Loss]:
-    """Report what `rebase --apply` drops when upstream has every patch.
-
-    Such a rebase ends once it has checked out its base, and runs no post-rewrite hook.
-    """
-    entries = read_reflog(repo, limit=1)
-    before = repo.find_commit("ORIG_HEAD")
-    if not (entries and before and re.match(_START, entries[0].action)):
-        return []
-    if has_unpicked(repo, "HEAD", before):
-        return []
-    dropped = list_commits(repo, [before], [entries[0].sha], oldest_first=True)
-    return find_left_behind(repo, dropped, "dropped", before)
-
-
-def carry_quit_rebase(repo: Repository) -> list[Loss]:
-    """Carry records at the first commit or checkout after `rebase --quit`.
-
-    That deletes git's list of pairs, so commits are paired by author and message.
-    """
-    entries = read_reflog(repo, limit=_REFLOG_READ)[1:]
-    if not entries or not any(f" ({step}): " in entries[0].action for step in REBASE_STEPS):
-        return []
-    onto = next((sha for sha, action in entries if re.match(_START, action)), None)
-    before = repo.find_commit("ORIG_HEAD")
-    if onto is None or before is None:
-        return []
-    stop = entries[0].sha
-    olds: dict[tuple[str, bytes], list[str]] = {}
-    for commit in walk(repo, [before], [stop]):
-        olds.setdefault(commit.likeness, []).append(commit.sha)
-    made = walk(repo, [stop], [onto, before])
-    twins = ((commit.sha, olds.get(commit.likeness, [])) for commit in made)
-    return carry(repo, [Move(new, namesakes) for new, namesakes in twins if len(namesakes) == 1])
 
 
 def carry_picked(repo: Repository) -> list[Loss]:
@@ -167,23 +121,6 @@ def carry_reset(repo: Repository, squashed: Collection[str] = ()) -> list[Loss]:
     repo = Repository(repo.directory)  # Opened again, to see the notes that were just carried.
     losses += find_left_behind(repo, [sha for sha in pending if sha in undone], "uncommitted", base)
     return losses + find_left_behind(repo, gone, "dropped", base)
-
-
-def _find_manual_picks(repo: Repository, commits: Sequence[Commit]) -> list[Move]:
-    """Find the sources of commits picked by hand during a rebase, when no hook of ours runs."""
-    if not commits or not list_notes_tips(repo):
-        return []
-    candidates = _list_other_commits(repo, "HEAD")
-    moves = []
-    for commit in commits:
-        namesakes = [
-            c.sha
-            for c in candidates
-            if c.author == commit.author and _is_proposed(c, commit.message)
-        ]
-        work = WorkComparison(repo, commit.sha, namesakes)
-        moves += [Move(commit.sha, [sha]) for sha in namesakes if work.holds_some_of(sha)][:1]
-    return moves
 
 
 def _take_trace(repo: Repository, trace: State) -> bytes | None:

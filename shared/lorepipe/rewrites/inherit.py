@@ -18,7 +18,8 @@ from lorepipe.protocol.records import Declaration, derive_id
 from lorepipe.protocol.screen import screen_text, shown
 from lorepipe.protocol.secrets import find_secrets, mask
 from lorepipe.protocol.values import format_scope
-from lorepipe.rewrites.scopes import RenameTrail, Scope
+from lorepipe.rewrites.scopes import RenameTrail, Scope, fit_scopes
+from lorepipe.text import counted
 from lorepipe.wire import Gap, Notice, Record, Trailer
 
 _DAY = 24 * 60 * 60
@@ -84,15 +85,20 @@ class Inheritance(Struct):
 
 
 def inherit(
-    repo: Repository, shas: Sequence[str], *, onto: str | None = None, exclude: Collection[str] = ()
+    repo: Repository,
+    shas: Sequence[str],
+    *,
+    onto: str | None = None,
+    exclude: Collection[str] = (),
+    only: Collection[str] | None = None,
 ) -> Inheritance:
-    """Collect the records that these commits pass on, less those named in `exclude`.
+    """Collect the records that these commits pass on, or `only` some, less those in `exclude`.
 
     `onto` is the commit that the result will follow, whose renames count too.
     """
     sources = CommitSet(repo, shas)
     found = Inheritance(sources)
-    records = fold_records(sources, onto)
+    records = [r for r in fold_records(sources, onto) if only is None or r.ref in only]
     for ref in sorted(set(exclude) - {record.ref for record in records}):
         detail = f"no record of these commits is named {shown(ref)}, so it excludes nothing"
         found.notices.append(Notice("unknown-record", detail))
@@ -107,6 +113,7 @@ def inherit(
         else:
             found.records.append(record)
     _limit_powers(found, onto)
+    found.notices += _widen([*found.records, *found.reverted])
     found.notices += _screen([*found.records, *found.reverted])
     found.notices += {gap.detail: gap for gap in sources.gaps}.values()
     return found
@@ -123,9 +130,9 @@ def fold_records(sources: CommitSet, onto: str | None = None) -> list[CarriedRec
         groups.setdefault(declaration.ref, []).append(declaration)
     records = []
     for group in groups.values():
-        counted = _select_counted(group, sources.reverted)
-        content = [t for t in fold.resolve(counted) if is_carried(t)]
-        records.append(CarriedRecord(counted, content, trail.follow_scopes(counted)))
+        kept = _select_counted(group, sources.reverted)
+        content = [t for t in fold.resolve(kept) if is_carried(t)]
+        records.append(CarriedRecord(kept, content, trail.follow_scopes(kept)))
     return sorted(records, key=lambda record: record.latest.id is None)
 
 
@@ -226,6 +233,17 @@ def _select_counted(group: list[Declaration], reverted: Collection[str]) -> list
     unreverted = [d for d in group if d.sha not in reverted] or group
     strict = {None if d.id else d.sha for d in unreverted if not d.recovered}
     return [d for d in unreverted if not d.recovered or (None if d.id else d.sha) not in strict]
+
+
+def _widen(records: Sequence[CarriedRecord]) -> Iterator[Notice]:
+    """Give folders in place of files to the records whose paths would not fit in a note."""
+    for record, scopes in zip(records, fit_scopes([each.scopes for each in records]), strict=True):
+        if scopes != record.scopes:
+            files = counted(len(record.scopes), "file")
+            record.scopes = list(scopes)
+            yield Notice(
+                "widened", f"{record.name} covers {files}, so its copy covers their folders"
+            )
 
 
 def _screen(records: Sequence[CarriedRecord]) -> Iterator[Notice]:

@@ -11,14 +11,11 @@ from lorepipe.protocol.parse import may_hold_record, read_message
 from lorepipe.protocol.records import Block, substance
 from lorepipe.protocol.values import reverted_commits
 from lorepipe.rewrites.note_copies import read_note_parts
+from lorepipe.rewrites.stranded import write_verdicts
 from lorepipe.text import counted, decode_document, escape_controls
 
 Cause = Literal["removed", "dropped", "uncommitted", "differs", "secret", "unreverted"]
-
-
 _RESTORE = "to restore it: cl-squash-preserve '{old}^!' --target {new}"
-
-
 _WORDING: dict[Cause, tuple[str, str]] = {
     "removed": ("is no longer in the message of {new}", _RESTORE),
     "dropped": ("was left behind with commit {old}", _RESTORE),
@@ -30,12 +27,9 @@ _WORDING: dict[Cause, tuple[str, str]] = {
         "to fix it, reword the revert to say: This reverts commit {new}.",
     ),
 }
-
-
 _COMMITS_SHOWN = 20
-
-
 _EXCERPT = 60
+_SENTENCES = ("Limit", "Ruled-out", "Warn")
 
 
 class Loss(NamedTuple):
@@ -107,24 +101,21 @@ def says_all_of(one: Block, other: Block) -> bool:
     return all(trailer.key == "Provenance" for trailer in missing)
 
 
-def describe(losses: Iterable[Loss]) -> Iterator[str]:
-    """Yield a warning for each record, and one command for each commit."""
-    groups: dict[tuple[Cause, str, str], dict[str, Block]] = {}
-    for block, cause, old, new in losses:
-        groups.setdefault((cause, old[:12], new[:12]), {})[block.ref] = block
-    listed = list(groups.items())
-    for (cause, old, new), blocks in listed[:_COMMITS_SHOWN]:
-        fate, advice = (text.format(old=old, new=new) for text in _WORDING[cause])
-        yield from (f"lorepipe: warning: record {_name(b)} {fate}" for b in blocks.values())
-        yield f"  {advice}"
-    if more := sum(len(blocks) for _, blocks in listed[_COMMITS_SHOWN:]):
-        yield (
-            f"lorepipe: warning: and {counted(more, 'more record')};"
-            " to list them: cl-validate --conserve ORIG_HEAD HEAD"
-        )
+def share_a_sentence(one: Block, other: Block) -> bool:
+    """Whether two records have a line of decision in common, as an edit of one would."""
+    return any(
+        each.key in _SENTENCES for each in substance(one.trailers) & substance(other.trailers)
+    )
 
 
-def _name(block: Block) -> str:
+def report(repo: Repository, losses: Sequence[Loss]) -> list[str]:
+    """Return the warnings for these losses, and remember that the user has had them."""
+    final = (loss for loss in losses if loss.cause not in ("uncommitted", "unreverted"))
+    write_verdicts(repo, "reported", (loss.block.ref for loss in final))
+    return list(_describe(losses))
+
+
+def name_record(block: Block) -> str:
     """Name a record. Agents read a hook's output, so it is quoted only if readers would."""
     from lorepipe.protocol.screen import screen_text, shown, spoken
 
@@ -133,6 +124,23 @@ def _name(block: Block) -> str:
         return name
     first = escape_controls(shown(f"{block.trailers[0].key}: {block.trailers[0].value}"))
     return f"{name} ({first[:_EXCERPT]}{'...' if len(first) > _EXCERPT else ''})"
+
+
+def _describe(losses: Iterable[Loss]) -> Iterator[str]:
+    """Yield a warning for each record, and one command for each commit."""
+    groups: dict[tuple[Cause, str, str], dict[str, Block]] = {}
+    for block, cause, old, new in losses:
+        groups.setdefault((cause, old[:12], new[:12]), {})[block.ref] = block
+    listed = list(groups.items())
+    for (cause, old, new), blocks in listed[:_COMMITS_SHOWN]:
+        fate, advice = (text.format(old=old, new=new) for text in _WORDING[cause])
+        yield from (f"lorepipe: warning: record {name_record(b)} {fate}" for b in blocks.values())
+        yield f"  {advice}"
+    if more := sum(len(blocks) for _, blocks in listed[_COMMITS_SHOWN:]):
+        yield (
+            f"lorepipe: warning: and {counted(more, 'more record')};"
+            " to list them: cl-validate --conserve ORIG_HEAD HEAD"
+        )
 
 
 def _reverted_names(message: bytes) -> list[str]:

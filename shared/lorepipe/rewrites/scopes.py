@@ -6,6 +6,7 @@ or on their new base, come before it, so a copy must name its files as the new c
 
 from collections.abc import Callable, Iterable, Sequence
 
+from lorepipe.errors import MESSAGE_LIMIT
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import merge_base
 from lorepipe.history import index
@@ -13,10 +14,13 @@ from lorepipe.history.events import PathEvent, find_events, find_events_between
 from lorepipe.history.read import CommitSet
 from lorepipe.protocol.keys import values
 from lorepipe.protocol.records import Declaration
-from lorepipe.protocol.values import folders_of, parse_scope
+from lorepipe.protocol.values import folders_of, format_scope, parse_scope
 
 Scope = tuple[str, str | None]
 """A path, and the symbol that it is narrowed to."""
+
+_ROOM = MESSAGE_LIMIT.size // 2
+"""What the scopes of one note or message may take up, in bytes."""
 
 
 class RenameTrail:
@@ -94,3 +98,27 @@ class RenameTrail:
         for event in events:
             if event.kind == "moved":
                 self._moves.setdefault(event.path, []).append((self._steps, sha, event.target))
+
+
+def fit_scopes(
+    records: Sequence[Sequence[Scope]], copies: Sequence[int] = ()
+) -> list[Sequence[Scope]]:
+    """Widen the longest lists of scopes to folders, until all of them fit in one note.
+
+    `copies` says how often each list will be written, if not once. A list that is widened to the
+    top level is empty, and covers what the new commit changes.
+    """
+    fitted, copies = list(records), copies or [1] * len(records)
+    sizes = [_measure(scopes) * count for scopes, count in zip(fitted, copies, strict=True)]
+    while sum(sizes) > _ROOM:
+        longest = sizes.index(max(sizes))
+        paths = {path for path, _ in fitted[longest]}
+        depth = max(path.count("/") for path in paths)
+        wider = {"/".join(path.split("/")[:depth]) for path in paths} if depth else ()
+        fitted[longest] = [(path, None) for path in sorted(wider)]
+        sizes[longest] = _measure(fitted[longest]) * copies[longest]
+    return fitted
+
+
+def _measure(scopes: Iterable[Scope]) -> int:
+    return sum(len(f"X-Scope: {format_scope(*scope)}\n".encode()) for scope in scopes)

@@ -50,6 +50,8 @@ class Preserved(Struct):
     written: list[CarriedRecord] = []
     """The records that it lacked, or held without their own paths and origin."""
     notices: list[Notice | Gap] = []
+    left_out: set[str] = set()
+    """The refs of the records that it should not hold, each of which has a notice."""
     removed: bool = False
     """A message lost its quotation of a record."""
 
@@ -60,7 +62,9 @@ def preserve(
     target: str,
     *,
     exclude: Collection[str] = (),
+    only: Collection[str] | None = None,
     force: bool = False,
+    dry_run: bool = False,
 ) -> Preserved:
     """Add the records of `shas` to the note of commit `target`. A repeat changes nothing.
 
@@ -69,7 +73,7 @@ def preserve(
     squash = CommitSet(repo, [target])
     commit = squash.commits[0]
     others = [sha for sha in shas if sha != commit.sha]
-    found = inherit(repo, others, onto=next(iter(commit.parents), None), exclude=exclude)
+    found = inherit(repo, others, onto=next(iter(commit.parents), None), exclude=exclude, only=only)
     held: dict[str, list[Declaration]] = {}
     for declaration in squash.declarations:
         held.setdefault(declaration.ref, []).append(declaration)
@@ -87,13 +91,21 @@ def preserve(
             result.notices.append(Notice("renamed", f"{named}, so {record.ref} takes its place"))
         if copy := _choose_copy(repo, record, held.get(record.ref, []), result.notices, force):
             result.written.append(copy)
+    result.left_out = {d.ref for d in found.sources.declarations} - {r.ref for r in records}
+    if result.written and not dry_run:
+        add_to_note(repo, commit.sha, result.written, force=force)
+    return result
+
+
+def add_to_note(
+    repo: Repository, sha: str, records: Sequence[CarriedRecord], *, force: bool = False
+) -> None:
+    """Append copies of records to a commit's note. `force` drops those with the same refs."""
 
     def edit(sha: str, note: bytes | None) -> bytes | None:
-        return _add_to_note(note or b"", result.written, force)
+        return _extend_note(note or b"", records, force)
 
-    if result.written:
-        edit_notes(repo, [commit.sha], edit, "Preserve the records of a squash")
-    return result
+    edit_notes(repo, [sha], edit, "Preserve the records of a squash")
 
 
 def is_unrelated(repo: Repository, shas: Sequence[str], target: str) -> bool:
@@ -227,7 +239,7 @@ def _content(trailers: Sequence[Trailer]) -> frozenset[Trailer]:
     return substance(trailers) | {t for t in trailers if t.key in ("X-Scope", "Provenance")}
 
 
-def _add_to_note(note: bytes, records: Sequence[CarriedRecord], force: bool) -> bytes:
+def _extend_note(note: bytes, records: Sequence[CarriedRecord], force: bool) -> bytes:
     blocks = read_note(decode_document(note)) if note else []
     if force:
         refs = {record.ref for record in records}

@@ -48,16 +48,6 @@ def remember(repo: Repository) -> None:
         _save(repo, SquashState(_VERSION, repo.head, squash.commits, is_shelved=True))
 
 
-def is_overdue(repo: Repository) -> bool:
-    """Whether HEAD concluded a squash, and a kill or a full disk stopped its post-commit."""
-    squash = _load(repo)
-    if squash is None or repo.head == squash.head:
-        return False
-    moves = read_reflog(repo, limit=2)
-    before = moves[1].sha if len(moves) > 1 else None
-    return bool(moves) and moves[0].action.startswith("commit") and before == squash.head
-
-
 def find_concluded(repo: Repository) -> tuple[list[str], list[str]]:
     """Return the commits that the new HEAD squashes, and those whose changes still wait."""
     squash = _load(repo)

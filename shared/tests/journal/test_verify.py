@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lorepipe.journal.file import Row
-from lorepipe.journal.tree_hash import SCHEME, State
+from lorepipe.journal.tree_hash import SCHEME, TreeState
 from lorepipe.journal.verify import find_cycles, format_json, format_lines, format_text, verify
 
-NOW = State("", SCHEME + "now")
+NOW = TreeState("", SCHEME + "now")
 
 
 def trace(name, claim, outcome, state="", *cited, ts="2026-01-01T00:00:00+00:00", **fields):

@@ -309,13 +309,15 @@ def test_a_fixup_onto_a_commit_that_the_rebase_kept(work):
     assert work.served() == directives("a", "b")
 
 
-def test_a_pick_made_while_a_rebase_is_stopped_brings_its_note(work):
+def test_the_note_of_a_pick_made_while_a_rebase_is_stopped_is_named_at_its_end(work):
     work.git("switch", "--quiet", "--create", "side")
     work.in_note("b")
     work.git("switch", "--quiet", "topic")
     work.in_note("a")
-    work.do("git rebase -i main && git cherry-pick side && git rebase --continue", "s/^pick/edit/")
-    assert work.served() == directives("a", "b")
+    script = "git rebase -i main && git cherry-pick side && git rebase --continue"
+    assert "r-bbbbbb was left behind" in work.do(script, "s/^pick/edit/")
+    work.do("commitlore recover")
+    assert work.served() == {**directives("a"), "b": ("b", "claim")}
 
 
 def test_records_without_ids_are_served_once_after_a_squash(work):

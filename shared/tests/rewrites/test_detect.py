@@ -24,7 +24,7 @@ HOTFIX = "echo x >fix && git add fix && git commit -m Fix"
     "detour",
     ["git stash && git stash pop", f"git stash && {HOTFIX} && git stash pop", "git reset"],
 )
-def test_a_squash_that_was_put_aside_keeps_its_records(work, detour):
+def test_a_squash_that_was_stashed_or_unstaged_keeps_its_records(work, detour):
     work.do(f"git merge --squash topic && {detour} && git add . && git commit -m Squashed")
     assert work.served() == INHERITED
 
@@ -49,15 +49,17 @@ def test_undone_work_that_waits_in_a_stash_is_reported_and_follows(work):
     assert work.served()["b"] == ("b", "directive")
 
 
-@pytest.mark.parametrize("then", ["git switch -C topic", HOTFIX])
-def test_notes_follow_a_rebase_that_was_quit(work, then):
-    work.do(f"git switch topic && git rebase -i main && git rebase --quit && {then}", "$a break")
-    assert work.served()["b"] == ("b", "directive")
+def test_the_notes_of_a_rebase_that_was_quit_are_named_and_recovered(work):
+    quit = "git switch topic && git rebase -i main && git rebase --quit && git switch -C topic"
+    assert "r-bbbbbb was left behind" in work.do(f"{quit} && {HOTFIX}", "$a break")
+    work.do("commitlore recover")
+    assert work.served()["b"] == ("b", "claim")
 
 
-def test_an_apply_rebase_with_nothing_to_replay_reports_what_it_drops(work):
-    work.do("git cherry-pick topic~ && git checkout topic -- b && git commit -m 'The same'")
-    report = work.do("git switch topic && git rebase --apply main")
+def test_what_an_apply_rebase_with_nothing_to_replay_drops_is_named_at_the_next_commit(work):
+    work.do("git cherry-pick topic~ && git checkout topic -- b")
+    work.quietly("The same")
+    report = work.do(f"git switch topic && git rebase --apply main && {HOTFIX}")
     assert "r-bbbbbb was left behind" in report
     assert "r-aaaaaa" not in report
 

@@ -8,8 +8,9 @@ from lorepipe.capture.spool import Spool
 from lorepipe.errors import LorepipeError
 from lorepipe.files import is_armed
 from lorepipe.git.repository import Repository
+from lorepipe.git.revisions import read_reflog
 from lorepipe.hooks.git import squash
-from lorepipe.hooks.git.run import tell, warn_on_failure
+from lorepipe.hooks.git.run import name_stranded, tell, warn_on_failure
 
 _MOMENT = 2  # Seconds. Git fixed the author date before it ran the hooks.
 
@@ -74,14 +75,15 @@ def _keeps_heads_date(repo: Repository) -> bool:
 
 
 def _carry_records(repo: Repository, squashed: Collection[str]) -> None:
-    """Carry records after a cherry-pick, a reset or `rebase --quit`."""
+    """Carry records after a cherry-pick or a reset, then name any that are stranded."""
     if repo.is_rebasing:
         return
-    with warn_on_failure(
-        "records may not have followed their commits; check with cl-validate --conserve"
-    ):
+    with warn_on_failure("records did not follow their commits; run commitlore recover"):
         from lorepipe.rewrites import detect, losses
 
-        lost = detect.carry_quit_rebase(repo) + detect.carry_picked(repo)
-        for line in losses.describe(lost + detect.carry_reset(repo, squashed)):
+        lost = detect.carry_picked(repo) + detect.carry_reset(repo, squashed)
+        for line in losses.report(repo, lost):
             tell(line)
+    # After an amend, post-rewrite has yet to carry the records.
+    if not any(move.action.startswith("commit (amend)") for move in read_reflog(repo, limit=1)):
+        name_stranded(Repository())  # Opened again, to see the notes that were just carried.

@@ -5,6 +5,10 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lorepipe.git.repository import Repository
 
 REFUSAL_VARIABLE = "LOREPIPE_REFUSAL_STATUS"
 """Our hook scripts name the exit code for a refusal, to tell it from Python failing to start."""
@@ -32,6 +36,15 @@ def run(event: str, arguments: list[str]) -> int:
             named = os.environ.get(REFUSAL_VARIABLE, "")
             return int(named) if named.isdecimal() else 1
     return 0
+
+
+def name_stranded(repo: "Repository") -> None:
+    """Warn once of each record that a rewrite left behind without a hook's seeing it."""
+    with warn_on_failure("lost records were not looked for; run commitlore recover --dry-run"):
+        from lorepipe.rewrites.stranded import announce
+
+        for line in announce(repo):
+            tell(line)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lorepipe.git.repository import Repository
-from lorepipe.hooks.git.run import tell, warn_on_failure
+from lorepipe.hooks.git.run import name_stranded, tell, warn_on_failure
 from lorepipe.rewrites import squash_state
 from lorepipe.text import counted, escape_controls
 from lorepipe.wire import Problem
@@ -13,16 +13,18 @@ _QUOTED = "    "
 
 
 def run_post_merge(arguments: list[str]) -> bool:
-    """Copy the list of what a squash staged, before a stash can erase it."""
-    before_commit(Repository())
+    """Copy the list of what a squash staged, or after a pull name the records that it strands."""
+    repo = Repository()
+    if arguments[:1] == ["1"]:
+        before_commit(repo)  # A stash would erase git's own list.
+    else:
+        name_stranded(repo)
     return True
 
 
 def before_commit(repo: Repository) -> None:
-    """Finish a squash whose hook was killed, and copy the list of any that is staged."""
+    """Copy the list of the commits of any squash that is staged."""
     with warn_on_failure("this squash will lose its records; cl-squash-preserve restores them"):
-        if squash_state.is_overdue(repo):
-            after_commit(repo)
         squash_state.remember(repo)
 
 
@@ -62,12 +64,14 @@ def drop_settled(problems: list[Problem], content: str, repo: Repository) -> lis
 
 def _preserve(repo: Repository, commits: Sequence[str], head: str, command: str) -> None:
     from lorepipe.rewrites.squash import is_unrelated, preserve
+    from lorepipe.rewrites.stranded import write_verdicts
 
     if is_unrelated(repo, commits, head):
         detail = "this commit changes none of the squashed files, so it gets none of their records"
         tell(f"lorepipe: {detail}; if it should, run: {command}")
         return
     result = preserve(repo, commits, head)
+    write_verdicts(repo, "reported", result.left_out)
     if count := len(result.written):
         tell(f"lorepipe: kept {counted(count, 'record')} of the squashed commits in a note")
     for notice in result.notices[:_NOTICES_SHOWN]:
