@@ -15,6 +15,7 @@ from lorepipe.cli.tool import FAILED, Output, Parser, Tool
 from lorepipe.errors import LorepipeError
 from lorepipe.files import write_whole
 from lorepipe.git.repository import Repository
+from lorepipe.history.memory import Memory
 from lorepipe.history.query import regrade
 from lorepipe.report.findings import (
     Findings,
@@ -23,7 +24,7 @@ from lorepipe.report.findings import (
     gather_range,
     notice_unreported,
 )
-from lorepipe.wire import Error, Line, Notice, Record
+from lorepipe.wire import Error, Notice, Record
 
 _MODULES = {"markdown": "markdown", "github": "annotations", "sarif": "sarif", "html": "html"}
 _STDOUT_NAMES = (None, "-", "/dev/stdout")
@@ -79,10 +80,14 @@ def _gather(args: Namespace, out: Output) -> Findings:
         return gather_memory(open_memory(Repository(), args, out))
     lines = list(stream or ())
     out.write_all(notice_unreported(lines))
-    records = _regrade_piped(lines, args, out)
+    records = [line for line in lines if isinstance(line, Record)]
+    memory = _open_for_piped(records, args, out)
+    records = regrade(records, memory)
     piped = gather_lines(line for line in lines if not isinstance(line, Record))
     if args.range is None:
         piped.add(records)
+        if memory:
+            piped.add_history(memory)
         if not lines and not out.diagnostics and not args.stdin:
             out.tell(Notice("no-lines", "stdin held no findings; --no-stdin reads the repository"))
         return piped
@@ -97,10 +102,11 @@ def _gather(args: Namespace, out: Output) -> Findings:
     return findings
 
 
-def _regrade_piped(lines: list[Line], args: Namespace, out: Output) -> list[Record]:
-    records = [line for line in lines if isinstance(line, Record)]
-    repo = Repository.find() if any(record.trust == "directive" for record in records) else None
-    return regrade(records, open_memory(repo, args, out, report_gaps=False) if repo else None)
+def _open_for_piped(records: list[Record], args: Namespace, out: Output) -> Memory | None:
+    """Open the repository if it has to vouch for a directive, or name a page's authors."""
+    needs = (r.trust == "directive" or (r.id and args.format == "html") for r in records)
+    repo = Repository.find() if any(needs) else None
+    return open_memory(repo, args, out, report_gaps=False) if repo else None
 
 
 def _save(path: str, content: bytes) -> None:

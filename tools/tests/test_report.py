@@ -101,11 +101,11 @@ def test_an_annotation_follows_its_line_to_the_tip(branch):
     assert place() == "::warning file=src/login.py,"
 
 
-def test_sarif_pins_a_violation_to_a_file_of_its_commit_but_to_no_line(branch):
+def test_sarif_pins_a_violation_to_a_file_of_its_commit_and_not_to_the_line_of_its_message(branch):
     [analysis] = json.loads(report(branch, "--format", "sarif").stdout)["runs"]
     [result] = [result for result in analysis["results"] if result["level"] == "error"]
     place = result["locations"][0]["physicalLocation"]
-    assert (place["artifactLocation"]["uri"], place.get("region")) == ("deploy.sh", None)
+    assert (place["artifactLocation"]["uri"], place["region"]) == ("deploy.sh", {"startLine": 1})
 
 
 def test_a_shallow_clone_says_what_went_unchecked(branch, tmp_path):

@@ -17,7 +17,7 @@ from lorepipe.git.objects import has_path, read_file
 from lorepipe.git.patch import Hunk, hunks_between
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import read_shallow_edge, resolve_range
-from lorepipe.guard.check import Guard
+from lorepipe.guard.check import Guard, JudgeOptions
 from lorepipe.guard.proposal import Proposal
 from lorepipe.history import validate
 from lorepipe.history.browse import attach_chains
@@ -32,6 +32,7 @@ from lorepipe.wire import Match
 OpenMemory = Callable[[Sequence[str]], Memory]
 """Opens the memory of some tips."""
 
+_WAIVED = "waived"
 _REPORTED = (wire.Record, wire.Match, wire.Approval, wire.Problem)
 
 
@@ -45,6 +46,14 @@ class Location(NamedTuple):
     @classmethod
     def of(cls, match: Match) -> "Location":
         return cls(match.commit, match.path, match.line)
+
+
+class Declarer(NamedTuple):
+    """Who declared a record, when, and on which commit."""
+
+    author: str
+    time: int
+    sha: str
 
 
 class Findings(Struct, kw_only=True):
@@ -68,11 +77,22 @@ class Findings(Struct, kw_only=True):
     """The refs of the records that the range itself declares."""
     at_tip: dict[Location, Location] = {}
     """Where the line of a match has moved by the end of the range, if it has."""
+    earlier: dict[str, list[Declarer]] = {}
+    """By id, the other commits that declare a record, oldest first. It names only the last."""
+
+    @property
+    def waivers(self) -> list[wire.Notice]:
+        """The notices of guard matches that a comment or an exception waived."""
+        return [notice for notice in self.notices if notice.reason == _WAIVED]
+
+    @property
+    def other_notices(self) -> list[wire.Notice]:
+        return [notice for notice in self.notices if notice.reason != _WAIVED]
 
     @property
     def is_empty(self) -> bool:
         """Whether there is nothing worth a comment."""
-        return all(isinstance(line, wire.Notice) for line in self.lines())
+        return not self.waivers and all(isinstance(line, wire.Notice) for line in self.lines())
 
     def lines(self) -> Iterator[wire.Line]:
         for found in self._lists().values():
@@ -86,6 +106,17 @@ class Findings(Struct, kw_only=True):
             if type(line) in lists and (identity := _identify(line)) not in seen:
                 seen.add(identity)
                 lists[type(line)].append(line)
+
+    def add_history(self, memory: Memory) -> None:
+        """Look up who else declared each record, if the repository holds it."""
+        latest = {record.id: record.sha for record in self.records if record.id}
+        declarers: dict[str, dict[str, Declarer]] = {}
+        for found in memory.declarations(latest):
+            declarer = Declarer(shown(found.author or ""), found.time or 0, found.sha or "")
+            declarers.setdefault(found.ref, {}).setdefault(declarer.sha, declarer)
+        for ref, by_commit in declarers.items():
+            if by_commit.pop(latest[ref] or "", None) and by_commit:
+                self.earlier[ref] = sorted(by_commit.values(), key=lambda each: each.time)
 
     def _lists(self) -> dict[type[wire.Line], list[Any]]:
         return {
@@ -106,10 +137,12 @@ def gather_range(
     *,
     piped: Sequence[wire.Record] | None = None,
     open_memory: OpenMemory | None = None,
+    judge: JudgeOptions | None = None,
 ) -> Findings:
     """Check `A..B` with validation, the guard and the gate, and add the records on its files.
 
-    `piped` records stand in for the repository's, as they do for the guard.
+    `piped` records stand in for the repository's, as they do for the guard. No judge is asked
+    unless `judge` is given.
     """
     inspection = _Inspection(repo, text, piped, open_memory)
     commits = {sha: [shown(path) for path in paths] for sha, paths in inspection.changed.items()}
@@ -119,7 +152,8 @@ def gather_range(
         paths=sorted({path for paths in commits.values() for path in paths}),
         declared={record.ref for record in inspection.declared},
     )
-    findings.add(inspection.lines())
+    findings.add(inspection.lines(judge))
+    findings.add_history(inspection.memory)
     findings.at_tip = inspection.follow(findings.matches)
     return findings
 
@@ -128,7 +162,9 @@ def gather_memory(memory: Memory) -> Findings:
     """Gather every record, retired ones too."""
     records = memory.records()
     attach_chains(memory, records)
-    return Findings(records=records, gaps=list(memory.gaps))
+    findings = Findings(records=records, gaps=list(memory.gaps))
+    findings.add_history(memory)
+    return findings
 
 
 def gather_lines(lines: Iterable[wire.Line]) -> Findings:
@@ -161,7 +197,7 @@ class _Inspection:
         self._piped = None if piped is None else list(piped)
         self._span = resolve_range(repo, text)
         self._open = open_memory or (lambda tips: Memory.open(repo, tips=tips))
-        self._memory = self._open([self._span.tip])
+        self.memory = self._open([self._span.tip])
 
     @cached_property
     def changed(self) -> dict[str, list[str]]:
@@ -174,26 +210,22 @@ class _Inspection:
 
     @cached_property
     def declared(self) -> list[wire.Record]:
-        return self._memory.of_commits(self._span.commits)
+        return self.memory.of_commits(self._span.commits)
 
-    def lines(self) -> Iterator[wire.Line]:
-        commits, memory = self._span.commits, self._memory
+    def lines(self, judge: JudgeOptions | None) -> Iterator[wire.Line]:
+        commits, memory = self._span.commits, self.memory
         yield from self._span.gaps
         checked = validate.validate_commits(
             self._repo, commits, validate.read_rules(self._repo), lambda: memory
         )
         yield from (*checked.problems, *checked.gaps)
         yield from list_approvals(self.declared, memory.declared_by(commits))
-        yield from self._guard()
+        guard = Guard(self._open_with(self._repo.head), piped=self._piped)
+        yield from guard.check(Proposal.from_range(self._repo, self._text), judge=judge).lines()
         yield from self._records()
 
     def follow(self, matches: Sequence[wire.Match]) -> dict[Location, Location]:
-        return _follow_to_tip(self._memory, self._span.tip, map(Location.of, matches))
-
-    def _guard(self) -> Iterator[wire.Line]:
-        guard = Guard(self._open_with(self._repo.head), piped=self._piped)
-        result = guard.check(Proposal.from_range(self._repo, self._text))
-        yield from (*result.gaps, *result.matches)
+        return _follow_to_tip(self.memory, self._span.tip, map(Location.of, matches))
 
     def _records(self) -> Iterator[wire.Line]:
         # What the start has decided since the branch left it will bind the merged change too.
@@ -222,8 +254,8 @@ class _Inspection:
     def _open_with(self, other: str | None) -> Memory:
         """Return the memory of the range's tip and `other` together."""
         tip = self._span.tip
-        if other is None or self._memory.held([other]):
-            return self._memory
+        if other is None or self.memory.held([other]):
+            return self.memory
         return self._open([other, tip])
 
 
@@ -234,7 +266,6 @@ def _follow_to_tip(
 
     A line that was rewritten keeps only its file, and one in a deleted file nothing.
     """
-
     repo = memory.repo
 
     @cache

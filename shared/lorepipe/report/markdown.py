@@ -12,11 +12,15 @@ from typing import NamedTuple, TypeVar
 
 from lorepipe import wire
 from lorepipe.protocol.keys import split_ruling
+from lorepipe.render.text import ORIGINS
 from lorepipe.report.findings import Findings
 from lorepipe.report.remarks import (
+    ALL_CLEAR,
     Places,
+    count_findings,
     describe_status,
     group_records,
+    list_overridden,
     select_statements,
     shorten,
 )
@@ -100,6 +104,8 @@ def escape_name(words: str, limit: int = 200) -> str:
 
 def _sections(findings: Findings) -> list[_CommentSection]:
     current, declared, retired = group_records(findings)
+    overridden = list_overridden(findings)
+    retired = [each for each in retired if not (overridden and each.retired_by_claim)]
     record = partial(_render_record, places=Places(findings.paths))
     is_range = findings.range is not None
     in_force = "In force on the changed files" if is_range else "In force"
@@ -109,6 +115,8 @@ def _sections(findings: Findings) -> list[_CommentSection]:
         _section("Violations", findings.violations, _render_problem),
         _section("Guard matches", findings.matches, _render_match),
         _section("Approvals needed", findings.approvals, _render_approval, _UNFOLDED),
+        _section("Directives retired by a claim", overridden, record),
+        _section("Waived matches", findings.waivers, _render_waiver, _UNFOLDED),
         _section("Warnings", findings.warnings, _render_problem, _UNFOLDED),
         _section("Retired by this change", retired if is_range else [], record, _UNFOLDED),
         _section(in_force, current, record, _UNFOLDED),
@@ -124,28 +132,20 @@ def _section(
 
 
 def _summary(findings: Findings, sections: Sequence[_CommentSection]) -> str:
-    matches = len(findings.matches)
-    tallies = [
-        counted(len(findings.violations), "violation"),
-        f"{matches:,} guard {'match' if matches == 1 else 'matches'}",
-        f"{counted(len(findings.approvals), 'approval')} needed",
-    ]
-    sentences = []
-    if found := [tally for tally in tallies if not tally.startswith("0")]:
-        sentences.append(f"**{', '.join(found)}.**")
+    sentences = [f"**{counts}**"] if (counts := count_findings(findings)) else []
     if findings.errors or findings.gaps:
         sentences.append("**This report is incomplete.**")
     if sentences or not sections:
         return " ".join(sentences) or "Nothing to report."
     # Only a range is checked here. A stream may hold records and nothing else.
     if findings.range is not None:
-        return "No violations, guard matches or approvals needed."
+        return ALL_CLEAR
     records, warnings = len(findings.records), len(findings.warnings)
     return f"{counted(records, 'record') if records else counted(warnings, 'warning')}."
 
 
 def _footer(findings: Findings) -> list[str]:
-    shown = [escape_text(notice.detail, 200) for notice in findings.notices[:_NOTICES]]
+    shown = [escape_text(notice.detail, 200) for notice in findings.other_notices[:_NOTICES]]
     if findings.range is not None:
         commits = counted(len(findings.commits), "commit")
         files = counted(len(findings.paths), "changed file")
@@ -198,14 +198,19 @@ def _render_match(line: wire.Match) -> str:
     label = "Forbidden" if line.basis == "tripwire" else "Ruled out"
     place = line.path and escape_name(f"{line.path}:{line.line}" if line.line else line.path)
     retiring = escape_name(f"Supersedes: {line.record_id}")
+    mined = line.origin and f"mined from {ORIGINS[line.origin]}"
     return _item(
-        [f"**{label}:** {escape_text(line.alternative)}", place, _commit(line.commit)],
+        [f"**{label}:** {escape_text(line.alternative)}", place, _commit(line.commit), mined],
         [
             line.reason and f"Because: {escape_text(line.reason)}",
             f"Evidence: {escape_text('; '.join(line.signals))} (score {line.score:.2f})",
             f"To go ahead on purpose, add {retiring} to the commit's message.",
         ],
     )
+
+
+def _render_waiver(line: wire.Notice) -> str:
+    return _item([escape_text(line.detail)])
 
 
 def _render_approval(line: wire.Approval) -> str:
@@ -225,7 +230,9 @@ def _render_record(line: wire.Record, places: Places, *, whole: bool = False) ->
     if len(paths) > _PATHS:
         named += f" and {len(paths) - _PATHS:,} more"
     status = escape_text(", ".join(describe_status(line)), 200)
-    return _item([escape_name(line.ref), escape_text(line.subject, 200), status, named], rows)
+    document = line.document and f"from {escape_name(line.document)}"
+    head = [escape_name(line.ref), escape_text(line.subject, 200), status, document, named]
+    return _item(head, rows)
 
 
 def _statement(trailer: wire.Trailer) -> str:

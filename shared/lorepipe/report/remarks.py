@@ -7,11 +7,14 @@ from lorepipe import wire
 from lorepipe.briefing import CORE_KEYS, by_priority, card_of
 from lorepipe.protocol.fold import in_force
 from lorepipe.protocol.values import with_folders
+from lorepipe.render.text import ORIGINS, RETIRED_BY_CLAIM
 from lorepipe.report.findings import Findings, Location
-from lorepipe.text import escape_controls
+from lorepipe.text import counted, escape_controls
 from lorepipe.wire import Record, Trailer
 
 Level = Literal["error", "warning", "notice"]
+
+ALL_CLEAR = "No violations, guard matches or approvals needed."
 
 _ROWS, _ROW_LENGTH = 14, 1000
 _BOOKKEEPING = ("Record-Id", "Provenance", "CommitLore-Version", "X-Scope")
@@ -29,6 +32,11 @@ class Remark(NamedTuple):
     path: str | None = None
     line: int | None = None
     commit: str | None = None
+
+    @property
+    def is_record(self) -> bool:
+        """Whether it only restates a record, and reports no finding."""
+        return (self.level, self.rule) == ("notice", "record")
 
     @property
     def message(self) -> str:
@@ -73,13 +81,33 @@ def make_remarks(findings: Findings) -> Iterator[Remark]:
     for match in findings.matches:
         location = Location.of(match)
         yield _remark_on_match(match, findings.at_tip.get(location, location))
-    yield from (
-        _remark_on_approval(line, anchors.get(line.record_id)) for line in findings.approvals
-    )
+    for approval in findings.approvals:
+        yield _remark_on_approval(approval, anchors.get(approval.record_id))
+    yield from (_remark_on_override(line, anchors[line.ref]) for line in list_overridden(findings))
     yield from map(_remark_on_problem, findings.warnings)
+    yield from map(_remark_on_waiver, findings.waivers)
     current, declared, retired = group_records(findings)
     for record in (*retired, *current, *declared):
         yield _remark_on_record(record, anchors[record.ref])
+
+
+def list_overridden(findings: Findings) -> list[Record]:
+    """List the directives that a range retires with a mere claim. Any report marks them."""
+    is_range = findings.range is not None
+    return [record for record in findings.records if is_range and record.retired_by_claim]
+
+
+def count_findings(findings: Findings) -> str:
+    """Return a sentence that counts what a reviewer must look at, or nothing if there is none."""
+    tallies = [
+        counted(len(findings.violations), "violation"),
+        _count_matches(len(findings.matches), "guard"),
+        f"{counted(len(findings.approvals), 'approval')} needed",
+        f"{counted(len(list_overridden(findings)), 'directive')} retired by a claim",
+        _count_matches(len(findings.waivers), "waived"),
+    ]
+    found = [tally for tally in tallies if not tally.startswith("0")]
+    return f"{', '.join(found)}." if found else ""
 
 
 def group_records(findings: Findings) -> RecordGroups:
@@ -101,16 +129,22 @@ def select_statements(record: Record, *, whole: bool = False) -> list[Trailer]:
 
 
 def describe_status(record: Record) -> list[str]:
-    """Return a few words on how far to rely on the record: its lifecycle, trust and flags."""
+    """Return a few words on how far to rely on the record: lifecycle, trust, flags, origin."""
     fate = f"superseded by {record.superseded_by}" if record.superseded_by else record.lifecycle
     trust = "content withheld" if record.trust == "blocked" else record.trust
-    return [*([] if fate == "active" else [fate]), trust, *record.flags]
+    mined = f"mined from {ORIGINS[record.origin]}" if record.origin else ""
+    trust = RETIRED_BY_CLAIM if record.retired_by_claim else trust
+    return [word for word in (fate, trust, *record.flags, mined) if word not in ("", "active")]
 
 
 def shorten(words: str, limit: int) -> str:
     """Return `words` as one visible line of at most `limit` characters."""
     line = escape_controls(words[: limit + 1]).strip()
     return line if len(line) <= limit and len(words) <= limit else f"{line[: limit - 1]}…"
+
+
+def _count_matches(number: int, kind: str) -> str:
+    return f"{number:,} {kind} {'match' if number == 1 else 'matches'}"
 
 
 def _remark_on_problem(line: wire.Problem) -> Remark:
@@ -133,6 +167,7 @@ def _remark_on_match(line: wire.Match, location: Location) -> Remark:
         f"{title}: {line.alternative}",
         line.reason and f"Because: {line.reason}",
         f"Evidence: {'; '.join(line.signals)} (score {line.score:.2f})",
+        f"The record was mined from {ORIGINS[line.origin]}." if line.origin else "",
         f"To go ahead on purpose, add to the commit's message: Supersedes: {line.record_id}",
     ]
     return Remark(
@@ -151,6 +186,17 @@ def _remark_on_approval(line: wire.Approval, path: str | None) -> Remark:
     need = f"{line.record_id} needs a person's approval: {', '.join(line.triggered_by)}"
     rows, about = [need, line.subject], (line.record_id,)
     return Remark("warning", "approval", "Approval needed", rows, about, path, commit=line.sha)
+
+
+def _remark_on_override(line: Record, path: str | None) -> Remark:
+    fact = f"{line.ref} was a directive, and its successor {line.superseded_by} is only a claim"
+    rows = [fact, *(f"{t.key}: {t.value}" for t in select_statements(line))]
+    title = "Directive retired by a claim"
+    return Remark("warning", "retired-by-claim", title, rows, (line.ref,), path, commit=line.sha)
+
+
+def _remark_on_waiver(line: wire.Notice) -> Remark:
+    return Remark("notice", "waived", "Waived match", [line.detail], (line.detail,))
 
 
 def _remark_on_record(line: wire.Record, path: str | None) -> Remark:

@@ -1,5 +1,7 @@
 """Findings as SARIF 2.1.0, for code scanning and for editors."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
 from msgspec import json
@@ -18,11 +20,34 @@ _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
 _RULES = {
-    "ruled-out": "A change revives an alternative that a record ruled out",
-    "forbidden": "A change adds what a record forbids",
-    "approval": "A record needs a person's approval",
-    "record": "A recorded decision covers this file",
+    "ruled-out": (
+        "A change revives an alternative that a record ruled out",
+        "Read the record's reason. Take another way, retire the ruling with commitlore retire, or"
+        " waive a false alarm with commitlore allow.",
+    ),
+    "forbidden": (
+        "A change adds what a record forbids",
+        "Remove the text, or retire the record's X-Forbid line with commitlore retire.",
+    ),
+    "approval": (
+        "A record needs a person's approval",
+        "The record says that its change is wide or hard to undo. Review it before you merge.",
+    ),
+    "retired-by-claim": (
+        "A directive is retired by a record that is only a claim",
+        "Ask a trusted author whether the directive should end, before you merge.",
+    ),
+    "waived": (
+        "A guard match was waived by a comment or an exception",
+        "Check that the reason for the waiver holds.",
+    ),
+    "record": (
+        "A recorded decision covers this file",
+        "Check the change against the decision. commitlore show prints the whole record.",
+    ),
 }
+"""Each rule's description, and what to do about a result."""
+_VALIDATION_HELP = "Correct the commit's message as the result says. cl-validate checks it."
 # Brackets would make a link of a message's text, and braces a placeholder.
 _ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 _NOTIFICATION_LENGTH, _RULE_LENGTH = 1000, 100
@@ -37,7 +62,7 @@ def render(findings: Findings) -> str:
     run = {
         "tool": {"driver": driver},
         "invocations": [_invocation(findings, left_out=len(found) - len(kept))],
-        "results": [_result(remark, findings) for remark in kept],
+        "results": list(_list_results(kept, findings)),
     }
     log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
     return f"{json.format(json.encode(log)).decode()}\n"
@@ -49,14 +74,19 @@ def _rule_id(remark: Remark) -> str:
 
 
 def _rule(name: str) -> Object:
-    about = _RULES.get(name, f"A record fails the check {name}")
-    return {"id": name, "shortDescription": {"text": about}}
+    about, advice = _RULES.get(name, (f"A record fails the check {name}", _VALIDATION_HELP))
+    return {
+        "id": name,
+        "shortDescription": {"text": about},
+        "fullDescription": {"text": f"{about}. Records are decisions kept in git's history."},
+        "help": {"text": advice},
+    }
 
 
 def _invocation(findings: Findings, left_out: int) -> Object:
     found = [("error", error.message) for error in findings.errors]
     found += [("warning", f"Not checked ({gap.reason}): {gap.detail}") for gap in findings.gaps]
-    found += [("note", notice.detail) for notice in findings.notices]
+    found += [("note", notice.detail) for notice in findings.other_notices]
     if left_out:
         found.append(("warning", f"{left_out:,} more results were left out"))
     return {
@@ -68,6 +98,18 @@ def _invocation(findings: Findings, left_out: int) -> Object:
     }
 
 
+def _list_results(remarks: Iterable[Remark], findings: Findings) -> Iterator[Object]:
+    """Yield the results with their fingerprints, which hold no commit and so survive a rebase."""
+    seen: Counter[tuple[str, str]] = Counter()
+    for remark in remarks:
+        name = digest("\0".join([remark.rule, *remark.about]))
+        seen[key := (_choose_file(remark, findings), name)] += 1
+        # Code scanning reads this one alone, and merges the results of a file that share it.
+        line_hash = f"{name}:{seen[key]}"
+        fingerprints = {"lorepipe/v1": name, "primaryLocationLineHash": line_hash}
+        yield _result(remark, findings) | {"partialFingerprints": fingerprints}
+
+
 def _result(remark: Remark, findings: Findings) -> Object:
     is_fault = remark.level != "notice"
     return {
@@ -76,16 +118,21 @@ def _result(remark: Remark, findings: Findings) -> Object:
         "level": remark.level if is_fault else "none",
         "message": _message(remark.message),
         "locations": [_location(remark, findings)],
-        "partialFingerprints": {"lorepipe/v1": digest("\0".join([remark.rule, *remark.about]))},
     }
 
 
+def _choose_file(remark: Remark, findings: Findings) -> str:
+    """Return the remark's file. Code scanning needs one, so use its commit's, or the root."""
+    return remark.path or next(iter(findings.commits.get(remark.commit or "", ())), ".")
+
+
 def _location(remark: Remark, findings: Findings) -> Object:
-    """Locate a remark. Code scanning needs a file, so use one of the commit's, or the root."""
-    path = remark.path or next(iter(findings.commits.get(remark.commit or "", ())), ".")
-    place: Object = {"artifactLocation": {"uri": quote(path.lstrip("/")), "uriBaseId": "%SRCROOT%"}}
-    if remark.path and remark.line:
-        place["region"] = {"startLine": remark.line}
+    """Locate a remark. Code scanning needs a line too, so the first serves for a whole file."""
+    uri = quote(_choose_file(remark, findings).lstrip("/"))
+    place = {
+        "artifactLocation": {"uri": uri, "uriBaseId": "%SRCROOT%"},
+        "region": {"startLine": (remark.path and remark.line) or 1},
+    }
     location: Object = {"physicalLocation": place}
     if remark.commit:
         location["logicalLocations"] = [{"name": quote(remark.commit), "kind": "commit"}]

@@ -170,3 +170,29 @@ def test_sarif_meets_its_schema_and_holds_no_link(words):
 @pytest.mark.parametrize("findings", [Findings(), Findings(matches=[match("x", line=0)])])
 def test_sarif_is_valid_with_nothing_to_say_or_no_such_line(findings):
     SARIF.validate(json.loads(sarif.render(findings)))
+
+
+def test_sarif_has_what_code_scanning_reads():
+    twice = [match("x", line=1), match("x", line=2)]
+    [run] = json.loads(sarif.render(everywhere("words")))["runs"]
+    assert all(r["help"]["text"] and r["fullDescription"] for r in run["tool"]["driver"]["rules"])
+    places = [result["locations"][0]["physicalLocation"] for result in run["results"]]
+    assert all(place["region"]["startLine"] >= 1 for place in places)
+
+    def hashes(matches):
+        [run] = json.loads(sarif.render(Findings(matches=matches)))["runs"]
+        return [each["partialFingerprints"]["primaryLocationLineHash"] for each in run["results"]]
+
+    assert len(set(hashes(twice))) == 2
+    assert hashes([match("x", line=7)]) == hashes(twice)[:1]
+
+
+@pytest.mark.parametrize("form", [markdown, annotations, sarif])
+def test_waivers_and_directives_retired_by_a_claim_are_shown(form):
+    fate = {"lifecycle": "superseded", "superseded_by": "r-claim1", "retired_by_claim": True}
+    record = wire.Record(ref="r-order1", sha=None, trailers=[], **fate)
+    waivers = [wire.Notice("waived", f"number{n} is waived") for n in range(8)]
+    assert not Findings(notices=waivers).is_empty
+    document = form.render(Findings(range="a..b", records=[record], notices=waivers))
+    assert "retired by a claim" in document
+    assert all(document.count(notice.detail) == 1 for notice in waivers)

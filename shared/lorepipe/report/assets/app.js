@@ -1,55 +1,31 @@
 // Draws the page from its address, and turns input into a new address.
 
 const PAGE_SIZE = 40;
-
-function drawSummary() {
-  const { first, last } = calendar;
-  const authors = tally(records, FACETS.author).size;
-  const extent = [data.extent, first && periodText({ from: first, to: last }), authors && counted(authors, "author")];
-  fill(byId("extent"), extent.filter(Boolean).join(" · "));
-  const lines = tally(records, (record) => record.lines.map(([key]) => key));
-  const totals = [
-    ["decisions", records.length, ""],
-    ["limits", lines.get("Limit"), "limit"],
-    ["ruled out", lines.get("Ruled-out"), "ruled"],
-    ["warnings", lines.get("Warn"), "warn"],
-    ["retired", records.filter((record) => record.lifecycle !== "active").length, ""],
-  ];
-  const total = ([name, count, className]) => {
-    const label = h("dt", {}, count === 1 ? name.replace(/s$/, "") : name);
-    return count && h("div", {}, label, h("dd", { className }, figure(count)));
-  };
-  fill(byId("totals"), totals.map(total));
-  byId("gaps").append(...paged(data.gaps, 20, (gap) => h("p", {}, gap)));
-  fill(byId("notices"), paged(data.notices, 5, (notice) => h("p", {}, notice)));
-  byId("findings").append(...paged(data.findings, 20, drawFinding));
-  byId("gaps").hidden = !data.gaps.length;
-  byId("findings").hidden = !data.findings.length;
-  byId("empty").hidden = records.length > 0;
-  byId("browser").hidden = !records.length;
-  byId("flag").hidden = !records.some((record) => record.flags.length);
-}
+const THEME = "lorepipe-theme";
+const narrow = matchMedia("(max-width: 52rem)");
 
 function drawFilters(selection, state) {
   if (byId("q").value !== state.q) byId("q").value = state.q;
   for (const [name, namesOf] of Object.entries(FACETS)) {
     const counts = tally(selection.without(name), namesOf);
-    if (state[name] && !counts.has(state[name])) counts.set(state[name], 0);
+    const chosen = name === "lifecycle" ? lifecycleOf(state) : state[name];
+    if (chosen && !counts.has(chosen)) counts.set(chosen, 0);
     const options = [...counts].map(([value, count]) => new Option(`${value} (${figure(count)})`, value));
-    fill(byId(name), new Option(`Any ${name}`, ""), options);
-    byId(name).value = state[name];
+    fill(byId(name), name !== "lifecycle" && new Option(`Any ${name}`, ""), options);
+    byId(name).value = chosen;
     byId(name).classList.toggle("set", state[name] !== "");
   }
   const chip = (text, changes) => button("chip", () => go(changes), text, " ✕");
   fill(
     byId("chips"),
-    state.path && chip(state.path, { path: "" }),
+    // A phone folds the menus away, so what they chose is repeated here.
+    ["path", ...Object.keys(FACETS)].map((name) => state[name] && chip(state[name], { [name]: "" })),
     (state.from || state.to) && chip(periodText(state), { from: "", to: "" }),
-    Object.keys(NO_FILTERS).some((name) => state[name]) && button("", () => go(NO_FILTERS), "Clear filters"),
+    FILTERS.some((name) => state[name]) && button("", () => go(NO_FILTERS), "Clear filters"),
   );
 }
 
-function drawResults(found, state) {
+function drawResults({ found, without }, state, listed) {
   const chains = CHAIN_VIEWS.get(state.view);
   const pattern = highlighter(state.q);
   const items = chains ? chainsWith(found, chains) : found;
@@ -57,12 +33,27 @@ function drawResults(found, state) {
     ? (chain) => h("article", { className: "panel" }, drawChain(chain))
     : (record) => drawCard(record, state, pattern);
   const nothing = chains ? `No ${state.view} among these decisions.` : "No decision matches.";
-  fill(byId("list"), items.length ? paged(items, PAGE_SIZE, draw) : h("p", { className: "panel empty quiet" }, nothing));
-  const share = found.length < records.length ? `${figure(found.length)} of ` : "";
-  fill(byId("count"), chains ? counted(items.length, "chain") : share + counted(records.length, "decision"));
+  const drawn = paged(items, PAGE_SIZE, draw, 0, listed || PAGE_SIZE);
+  fill(byId("list"), items.length ? drawn : h("p", { className: "panel empty quiet" }, nothing));
+  fill(byId("count"), counted(items.length, chains ? "chain" : "decision"));
+  const retired = state.lifecycle ? 0 : without("lifecycle").length - found.length;
+  fill(byId("retired"), retired && link("", { lifecycle: "all" }, `show ${figure(retired)} retired too`));
   for (const tab of byId("tabs").children) tab.ariaPressed = tab.value === (chains ? state.view : "");
-  // Someone far down the old list should land at the top of the new one.
-  if (byId("list").getBoundingClientRect().top < 0) scrollTo(0, byId("browser").offsetTop);
+}
+
+function drawCharts(selection, state) {
+  const undated = selection.without("period");
+  drawDates(undated, state);
+  drawTimeline(undated, state);
+  drawFolders(selection.found, state);
+}
+
+/** A phone starts with the menus and charts folded away, so that the results are in sight. */
+function showControls(isShown) {
+  byId("controls").hidden = !isShown;
+  byId("fold").ariaExpanded = isShown;
+  // The map is laid out for its size, and has none while it is hidden.
+  if (isShown && drawnFor) drawCharts(select(readAddress()), readAddress());
 }
 
 let drawnFor = null;
@@ -73,14 +64,18 @@ function draw() {
   if (!state.record) dialog.close();
   // Opening a record leaves the list as it is, so the reader keeps their place.
   const filters = addressOf({ ...state, record: "" });
+  const place = history.state;
   if (filters !== drawnFor && records.length) {
     const selection = select(state);
+    drawTotals(selection.found);
     drawFilters(selection, state);
-    drawTimeline(selection.without("period"), state);
-    drawFolders(selection.found, state);
-    drawResults(selection.found, state);
+    drawCharts(selection, state);
+    drawResults(selection, state, place?.listed);
     drawnFor = filters;
+    // Someone far down the old list should land at the top of the new one.
+    if (byId("list").getBoundingClientRect().top < 0) scrollTo(0, byId("browser").offsetTop);
   }
+  if (place) scrollTo(0, place.scroll);
   if (!state.record) return;
   fill(dialog, h("div", {}, drawDetail(state.record)));
   if (!dialog.open) dialog.showModal();
@@ -109,15 +104,33 @@ function switchTheme() {
   const { dataset } = document.documentElement;
   const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   dataset.theme = isDark ? "light" : "dark";
+  withStorage((storage) => storage.setItem(THEME, dataset.theme));
 }
 
-for (const name of Object.keys(FACETS)) byId(name).onchange = ({ target }) => go({ [name]: target.value });
-byId("q").oninput = ({ target }) => go({ q: target.value }, { replace: true });
+/** A sandboxed frame or a strict browser refuses storage. The theme then lasts until a reload. */
+function withStorage(use) {
+  try {
+    use(localStorage);
+  } catch (error) {
+    if (!(error instanceof DOMException)) throw error;
+  }
+}
+
+for (const [name, namesOf] of Object.entries(FACETS)) {
+  byId(name).onchange = ({ target }) => go({ [name]: target.value });
+  byId(name).hidden = !records.some((record) => namesOf(record).some((value) => value !== "written"));
+}
+byId("q").oninput = ({ target }) => go({ q: target.value }, "q");
+byId("q").onchange = () => (typingIn = null);
+byId("fold").onclick = () => showControls(byId("controls").hidden);
+narrow.onchange = () => showControls(!narrow.matches);
 for (const tab of byId("tabs").children) tab.onclick = () => go({ view: tab.value });
 byId("theme").onclick = switchTheme;
 byId("detail").onclick = ({ target }) => target === byId("detail") && target.close();
 byId("detail").onclose = ({ target }) => !target.open && readAddress().record && go({ record: "" });
 addEventListener("keydown", onKey);
 addEventListener("hashchange", draw);
+withStorage((storage) => (document.documentElement.dataset.theme = storage.getItem(THEME) ?? ""));
+showControls(!narrow.matches);
 drawSummary();
 draw();

@@ -3,12 +3,12 @@
 const STEPS_SHOWN = 12;
 const absentSubjects = new Map(data.absent);
 
-/** Each ref's chain through these keys. A record that is only named stands in it too. */
+/** Each ref's chain through these keys. A record that is only named is in it too. */
 function findChains(keys) {
   const steps = new Map();
   const stepOf = (ref, rankIfAbsent) => {
     if (!steps.has(ref)) {
-      const record = byRef.get(ref);
+      const record = findRecord(ref);
       steps.set(ref, { ref, record, rank: record?.rank ?? rankIfAbsent, after: new Map(), near: [] });
     }
     return steps.get(ref);
@@ -52,7 +52,7 @@ function drawStep({ ref, record, after }, current) {
   const title = record
     ? recordLink(ref, "title", titleOf(record))
     : span("quiet", absentSubjects.get(ref), " (not in this report)");
-  const className = `step ${record?.lifecycle ?? "absent"}`;
+  const className = `step ${record ? classOf(record) : "absent"}`;
   const facts = [span("ref", ref), record?.day && span("", record.day), record && badges(record), relations];
   return h("div", { className, ariaCurrent: ref === current }, title, h("div", { className: "facts" }, facts));
 }

@@ -28,13 +28,13 @@ function marked(text, pattern) {
   return text.split(pattern).map((part, index) => (index % 2 ? h("mark", {}, part) : part));
 }
 
-/** The first `size` items, and a button for the next: the page stays small whatever the history. */
-function paged(items, size, draw, start = 0) {
-  const shown = items.slice(start, start + size).map(draw);
-  const left = items.length - start - size;
+/** The `first` items, and a button for `size` more: the page stays small whatever the history. */
+function paged(items, size, draw, start = 0, first = size) {
+  const shown = items.slice(start, start + first).map(draw);
+  const left = items.length - start - first;
   if (left <= 0) return shown;
   const next = () => {
-    const added = paged(items, size, draw, start + size);
+    const added = paged(items, size, draw, start + first);
     more.replaceWith(...added);
     added[0].querySelector("a")?.focus({ preventScroll: true });
   };

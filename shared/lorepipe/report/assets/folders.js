@@ -2,6 +2,7 @@
 
 const TILE_AREA = 7000; // Square pixels for each tile, on average.
 const SMALLEST_SHARE = 0.02;
+const [LETTER_WIDTH, ROW_HEIGHT, TILE_PADDING] = [8, 18, 10]; // Pixels.
 const MAX_PLACES = 1000;
 
 /** What is directly in `folder`, with the number of records on each. Folders end in a slash. */
@@ -45,6 +46,13 @@ function boxesFor(weights, box) {
   ];
 }
 
+/** An estimate, which lets a long name wrap once. */
+function labelFits([name, count], { width, height }) {
+  const rowsFor = (text) => Math.ceil((text.length * LETTER_WIDTH) / Math.max(width - TILE_PADDING, 1));
+  const rows = rowsFor(`${name}  ${count}`) === 1 ? 1 : rowsFor(name) + 1;
+  return rows <= 3 && rows * ROW_HEIGHT <= height - TILE_PADDING / 2;
+}
+
 function drawFolders(shown, { path }) {
   const map = byId("map");
   const hadFocus = map.contains(document.activeElement) || byId("crumbs").contains(document.activeElement);
@@ -52,7 +60,10 @@ function drawFolders(shown, { path }) {
   const pathOf = (name) => (path ? `${path}/` : "") + name.replace(/\/$/, "");
   const frame = { left: 0, top: 0, width: map.clientWidth || 1, height: map.clientHeight || 1 };
   const tiles = worthTiles(places, Math.ceil((frame.width * frame.height) / TILE_AREA));
-  const boxes = boxesFor(tiles.map(([, count]) => count), frame);
+  const layOut = () => boxesFor(tiles.map(([, count]) => count), frame);
+  // The smallest go to the menu until every label fits.
+  while (tiles.length > 1 && !layOut().every((box, index) => labelFits(tiles[index], box))) tiles.pop();
+  const boxes = layOut();
   const drawn = tiles.map(([name, count], index) => {
     const kind = name.endsWith("/") ? "tile folder" : "tile";
     const tile = button(kind, () => go({ path: pathOf(name) }), span("name", name), span("", figure(count)));

@@ -6,20 +6,36 @@ const records = data.records.map((record, rank) => ({
   rank,
   paths: record.paths.map((index) => data.paths[index]),
   keys: [...new Set(record.lines.map(([key]) => key))],
+  people: [...new Set([record.decided_by, ...record.earlier.map(([author]) => author), record.author])].filter(Boolean),
 }));
-const byRef = new Map(records.toReversed().map((record) => [record.ref, record]));
+
+// Records without an id share a ref if they say the same. Their commits tell them apart.
+const namesakes = Map.groupBy(records, (record) => record.ref);
+for (const record of records) {
+  record.address = namesakes.get(record.ref).length > 1 ? `${record.ref}@${record.sha.slice(0, 12)}` : record.ref;
+}
+const byAddress = new Map(records.map((record) => [record.address, record]));
+const findRecord = (address) => byAddress.get(address) ?? namesakes.get(address)?.[0];
 
 const valuesOf = (record, key) => record.lines.filter(([k]) => k === key).map((line) => line[1]);
 const nameOf = (author) => author.replace(/ <[^<]*$/, "") || author;
 const isWithin = (path, folder) => folder === "" || path === folder || path.startsWith(`${folder}/`);
 
+const isInForce = (record) => record.status === "in force";
+/** What `cl-context` lists, and so what the page starts with. */
+const isActive = (record) => isInForce(record) || record.status === "reverted";
+const KEYS = [...new Set(records.flatMap((record) => record.keys))];
+
 /** The drop-down filters, and a record's values for each. */
 const FACETS = {
-  key: (record) => record.keys,
-  lifecycle: (record) => [record.lifecycle],
+  // What a withheld record says is unknown, so it may have any key.
+  key: (record) => (record.trust === "blocked" ? KEYS : record.keys),
+  lifecycle: (record) => ["all", ...(isActive(record) ? ["active"] : []), record.status],
+  origin: (record) => [record.origin || "written"],
+  change: (record) => (record.change ? [record.change] : []),
   trust: (record) => [record.trust],
   flag: (record) => record.flags,
-  author: (record) => (record.author ? [record.author] : []),
+  author: (record) => record.people,
 };
 
 /** Words, or phrases in double quotes. A record must hold them all. */
@@ -34,14 +50,18 @@ function highlighter(query) {
 }
 
 function searchable(record) {
-  const { ref, sha, subject, author, lines, paths } = record;
-  return (record.text ??= [ref, sha, subject, author]
+  const { ref, sha, subject, people, lines, paths } = record;
+  return (record.text ??= [ref, sha, subject, record.document, ...people]
     .concat(lines.map(([key, value, reason]) => `${key}: ${value}${reason ? ` | ${reason}` : ""}`))
     .concat(paths)
     .join("\n")
     .toLowerCase()
     .normalize());
 }
+
+/** Chains and a range's own changes are histories, so they start with retired records too. */
+const defaultLifecycle = ({ view, change }) => (view || change ? "all" : "active");
+const lifecycleOf = (state) => state.lifecycle || defaultLifecycle(state);
 
 function testsOf({ q, path, from, to, ...chosen }) {
   const tests = [];
@@ -50,8 +70,12 @@ function testsOf({ q, path, from, to, ...chosen }) {
   // A record on a folder is in force for all that is in it.
   if (path) tests.push(["path", (r) => r.paths.some((p) => isWithin(p, path) || isWithin(path, p))]);
   if (from || to) tests.push(["period", (r) => r.day && r.day >= from && (!to || r.day <= to)]);
+  chosen.lifecycle = lifecycleOf(chosen);
   for (const [name, namesOf] of Object.entries(FACETS)) {
-    if (chosen[name]) tests.push([name, (r) => namesOf(r).includes(chosen[name])]);
+    const wanted = chosen[name].toLowerCase();
+    const isWanted = (value) => value.toLowerCase() === wanted;
+    const isUnknown = (r) => name === "key" && r.trust === "blocked";
+    if (wanted) tests.push([name, (r) => isUnknown(r) || namesOf(r).some(isWanted)]);
   }
   return tests;
 }

@@ -43,14 +43,33 @@ function calendarOf(dated) {
   return { unit: unit.name, first, last, periods };
 }
 
+function daysOfMonth(month) {
+  const { startOf, indexOf } = monthly("month", 1, 7);
+  return { from: `${month}-01`, to: dayOf(startOf(indexOf(month) + 1) - DAY) };
+}
+
 const calendar = calendarOf(records.filter((record) => record.day));
 const periodText = ({ from, to }) => (from === to ? from : `${from || "…"} to ${to || "…"}`);
+
+/** The date fields and the menu of months, which work at any width and for any unit of the bars. */
+function drawDates(shown, { from, to }) {
+  const counts = tally(shown, (record) => (record.day ? [record.day.slice(0, 7)] : []));
+  const month = from.slice(0, 7);
+  const isMonth = /^\d{4}-\d\d-01$/.test(from) && to === daysOfMonth(month).to;
+  if (isMonth && !counts.has(month)) counts.set(month, 0);
+  const months = [...counts.keys()].sort().reverse();
+  fill(byId("month"), new Option("Any month", ""), months.map((m) => new Option(`${m} (${figure(counts.get(m))})`, m)));
+  byId("month").value = isMonth ? month : "";
+  byId("month").classList.toggle("set", isMonth);
+  // Setting a field that is being typed in would drop the digits so far.
+  for (const [name, day] of Object.entries({ from, to })) if (byId(name).value !== day) byId(name).value = day;
+}
 
 function drawTimeline(shown, state) {
   const { periods, unit } = calendar;
   if (!periods.length) return fill(byId("timeline"), span("quiet nothing", "No dates to show."));
   const all = tally(shown, (record) => (record.day ? [record.period] : []));
-  const active = tally(shown, (record) => (record.lifecycle === "active" ? [record.period] : []));
+  const active = tally(shown, (record) => (isInForce(record) ? [record.period] : []));
   const peak = Math.max(0, ...all.values());
   const bars = periods.map((period, i) => bar(period, all.get(i) ?? 0, active.get(i) ?? 0, peak, state));
   // One tab stop for the chart; the arrow keys move within it.
@@ -82,6 +101,8 @@ function bar({ from, to }, total, active, peak, state) {
   return Object.assign(element, { title, ariaLabel: title, ariaPressed: isChosen, tabIndex: -1 });
 }
 
+byId("month").onchange = ({ target }) => go(target.value ? daysOfMonth(target.value) : { from: "", to: "" });
+for (const name of ["from", "to"]) byId(name).onchange = ({ target }) => go({ [name]: target.value }, name);
 byId("timeline").onkeydown = ({ key, target }) => {
   ({ ArrowLeft: target.previousSibling, ArrowRight: target.nextSibling })[key]?.focus();
 };
