@@ -42,7 +42,7 @@ def programs() -> dict[str, Usage]:
 
 def _read_front_door() -> Usage:
     verbs = {name: _read_verb(verb) for name, verb in VERBS.items()}
-    every_verb = Flag(("--all",), "list every verb", ())
+    every_verb = Flag(("--all",), "list every verb")
     verbs["help"] = Usage("explain a verb", [every_verb], [Value("VERB", "choices", tuple(VERBS))])
     # The journal's own flags are the common ones and --db: just those that may precede a verb.
     return Usage(flags=verbs["journal"].flags, verbs=verbs)

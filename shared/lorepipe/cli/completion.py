@@ -1,7 +1,7 @@
-"""Completion scripts for bash, zsh and fish, written from argparse's parsers.
+"""Each command's usage as its argparse parser has it, and completion scripts written from that.
 
-Everything is in the script, so that Tab starts no Python. Each script follows its shell's
-fixed prelude in `preludes/`.
+Everything is in the script, so that Tab starts no Python. The scripts for bash, zsh and fish each
+follow that shell's fixed prelude in `preludes/`.
 """
 
 import argparse
@@ -19,7 +19,7 @@ Kind = Literal["choices", "files", "folders", "revisions", "remotes", "commands"
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("FILE", "PATH"), "files"),
     **dict.fromkeys(("REV", "REVISION", "RANGE", "A..B", "BASE..HEAD"), "revisions"),
-    **dict.fromkeys(("BRANCH", "OLD", "ID|COMMIT"), "revisions"),
+    **dict.fromkeys(("BRANCH", "OLD", "NEW", "ID|COMMIT"), "revisions"),
     **dict.fromkeys(("CMD", "COMMAND"), "commands"),
     "DIR": "folders",
     "REMOTE": "remotes",
@@ -50,12 +50,18 @@ class Value(Struct, frozen=True):
     name: str
     kind: Kind
     choices: tuple[str, ...] = ()
+    help: str = ""
 
 
 class Flag(Struct, frozen=True):
     names: tuple[str, ...]
-    about: str
-    values: tuple[Value, ...]
+    help: str
+    values: tuple[Value, ...] = ()
+
+    @property
+    def about(self) -> str:
+        """Its help without the default, for a shell's narrow menu."""
+        return self.help.partition(" (default")[0]
 
 
 class Usage(Struct):
@@ -81,8 +87,8 @@ def read_usage(parser: argparse.ArgumentParser, about: str = "") -> Usage:
                 command.verbs[verb.dest] = read_usage(action.choices[verb.dest], verb.help or "")
         elif action.option_strings:
             count = action.nargs if isinstance(action.nargs, int) else 1
-            names = tuple(action.option_strings)
-            command.flags.append(Flag(names, _read_help(action), (_read_value(action),) * count))
+            values = tuple(_read_value(action, index) for index in range(count))
+            command.flags.append(Flag(tuple(action.option_strings), _read_help(action), values))
         elif action.nargs in ("*", "+"):
             command.rest = _read_value(action)
         else:
@@ -97,16 +103,16 @@ def walk_commands(commands: dict[str, Usage], before: str = "") -> Iterator[tupl
         yield from walk_commands(command.verbs, f"{before}{name} ")
 
 
-def _read_value(action: argparse.Action) -> Value:
+def _read_value(action: argparse.Action, index: int = 0) -> Value:
     metavar = action.metavar or action.dest.upper()
-    name = metavar if isinstance(metavar, str) else metavar[0]
+    name = metavar if isinstance(metavar, str) else metavar[index]
     if choices := action.choices or (KEYS if name == "KEY" else ()):
-        return Value(name, "choices", tuple(choices))
-    return Value(name, _KINDS.get(name, "nothing"))
+        return Value(name, "choices", tuple(choices), _read_help(action))
+    return Value(name, _KINDS.get(name, "nothing"), help=_read_help(action))
 
 
 def _read_help(action: argparse.Action) -> str:
-    return (action.help or "").partition(" (default")[0].replace("%%", "%")
+    return (action.help or "") % vars(action)
 
 
 def write_bash(programs: dict[str, Usage]) -> Iterator[str]:
