@@ -36,6 +36,7 @@ class State(StrEnum):
 
     # Shared by all work trees of a clone, under the common directory.
     BACKFILL = "lorepipe/backfill-v1"
+    FIRED = "lorepipe/fired"
     HOOKS = "lorepipe-hooks"
     MINED = "lorepipe/mined"
     NOTES_REFSPEC = "lorepipe/notes-refspec"
@@ -44,6 +45,7 @@ class State(StrEnum):
     SETTLED = "lorepipe-settled"
     SETUP_LOCK = "lorepipe/setup.lock"
     SYNC_LOCK = "lorepipe/sync.lock"
+    TRANSCRIPTS = "lorepipe/transcripts"
 
     # Under each work tree's own git directory.
     ARMED = "lorepipe/pending/armed"
@@ -194,17 +196,22 @@ def locked(path: str, *, timeout: float) -> Iterator[None]:
 
 def kill_tree(process: "Popen[bytes]") -> None:
     """Kill a process and wait for it. If it leads a session, all that it started dies too."""
+    kill_group(process.pid)
+    process.kill()
+    process.wait()
+
+
+def kill_group(leader: int) -> None:
+    """Kill a process that leads a session, and all that it started."""
     import signal
     import subprocess
 
     with suppress(OSError):
         if hasattr(os, "killpg"):
-            os.killpg(process.pid, signal.SIGKILL)
+            os.killpg(leader, signal.SIGKILL)
         else:
-            command = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
+            command = ["taskkill", "/F", "/T", "/PID", str(leader)]
             subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    process.kill()
-    process.wait()
 
 
 def _replace(new: str, old: str) -> None:

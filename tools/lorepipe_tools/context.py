@@ -6,9 +6,11 @@ from msgspec.structs import replace
 
 from lorepipe.cli.input import parse_text
 from lorepipe.cli.memory import add_memory_flags, locate_targets, open_memory, query_targets
+from lorepipe.cli.pager import add_listing_flags, write_listing
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.git.repository import Repository
 from lorepipe.history.browse import attach_chains
+from lorepipe.history.memory import sort_newest_first
 from lorepipe.protocol.keys import KEYS
 from lorepipe.protocol.values import ROOT
 from lorepipe.wire import Notice, Record
@@ -21,6 +23,7 @@ def add_arguments(parser: Parser) -> None:
     add("--all", action="store_true", help="show superseded and expired records too")
     add("--key", action="append", type=parse_text, help="only records with this key; repeatable")
     add("--symbols", action="store_true", help="name the functions that each record is about")
+    add_listing_flags(parser)
     add_memory_flags(parser)
 
 
@@ -30,17 +33,20 @@ def run(args: Namespace, out: Output) -> None:
         memory = open_memory(repo, args, out)
         found = query_targets(memory, paths, out, with_symbols=args.symbols)
         records = [record for record in found if args.all or record.lifecycle == "active"]
+        if args.all and (retirements := memory.retirements(paths)):
+            records = sort_newest_first(records + retirements)
         if keys:
             # What a withheld record says is unknown, so it may have any key.
-            records = [r for r in records if r.trust == "blocked" or only(keys, r).trailers]
+            records = [r for r in records if r.trust == "blocked" or keep_keys(keys, r).trailers]
         attach_chains(memory, records)
-        out.write_all(only(keys, r) if keys and out.as_text else r for r in records)
+        listed = (keep_keys(keys, r) if keys and out.as_text else r for r in records)
+        write_listing(listed, repo, args, out, verb="context")
         out.count(commits=memory.commit_count, records=len(records))
         if not records:
             explain_silence(args, out, keys)
 
 
-def only(keys: set[str], record: Record) -> Record:
+def keep_keys(keys: set[str], record: Record) -> Record:
     return replace(record, trailers=[t for t in record.trailers if t.key.lower() in keys])
 
 

@@ -20,6 +20,7 @@ def add_arguments(parser: Parser) -> None:
     add("file", nargs="?", default="-", metavar="FILE", help="a log or message (default: stdin)")
     add("--strict", action="store_true", help="read by the grammar alone, recovering nothing")
     add("--no-repo", action="store_true", help="use the text only, even inside its repository")
+    parser.set_defaults(mine=False)
 
 
 def run(args: argparse.Namespace, out: Output) -> None:

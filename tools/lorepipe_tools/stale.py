@@ -6,6 +6,7 @@ from lorepipe.cli.memory import add_memory_flags, flag_dead_symbols, open_memory
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.git.repository import Repository
 from lorepipe.history.browse import check_references, select_stale
+from lorepipe.rewrites.stranded import report_stranded
 
 
 def add_arguments(parser: Parser) -> None:
@@ -19,6 +20,8 @@ def run(args: Namespace, out: Output) -> None:
     records = flag_dead_symbols(memory, out) if args.symbols else memory.unsettled()
     out.write_all(select_stale(records))
     out.write_all(check_references(records, memory))
+    if args.at is None:
+        out.write_all(report_stranded(memory.repo, memory))
     out.count(commits=memory.commit_count, records=memory.count_records())
 
 

@@ -11,11 +11,13 @@ from lorepipe.files import State
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import current_branch, find_trunk
 from lorepipe.history.memory import View
+from lorepipe.rewrites.stranded import report_stranded
 from lorepipe.wire import Gap, Notice, Tiers
 
 
 def add_arguments(parser: Parser) -> None:
     parser.add_argument("--no-index", action="store_true", help="read git afresh; store nothing")
+    parser.set_defaults(mine=False)
 
 
 def run(args: Namespace, out: Output) -> None:
@@ -40,6 +42,7 @@ def run(args: Namespace, out: Output) -> None:
             "there is no trunk to compare with; name it with git config commitlore.trunk BRANCH"
         )
         out.write(Notice("no-trunk", detail))
+    out.write_all(report_stranded(repo, memory))
     out.count(commits=memory.commit_count, records=tiers.records)
 
 

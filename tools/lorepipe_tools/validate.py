@@ -27,6 +27,7 @@ def add_arguments(parser: Parser) -> None:
     add("--range", metavar="A..B", help="check each commit of a range, and its note")
     add("--conserve", nargs=2, metavar=("OLD", "NEW"), help="report the records a rewrite lost")
     parser.add_argument("--strict", action="store_true", help="refuse dialects and foreign keys")
+    parser.set_defaults(mine=False)
 
 
 def run(args: argparse.Namespace, out: Output) -> None:

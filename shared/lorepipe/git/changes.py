@@ -14,6 +14,9 @@ from lorepipe.git.objects import head_or_empty_tree
 from lorepipe.git.repository import Git, Repository, encode_lines
 from lorepipe.text import decode_path
 
+RENAME_LIMIT = 5000
+"""Git looks for edited renames only if deleted times added files is at most this, squared."""
+
 _LETTERS = bytes.maketrans(b"abfnrtv", b"\a\b\f\n\r\t\v")
 
 
@@ -127,7 +130,7 @@ def list_with_renames(git: Git, commits: Sequence[Commit], *, exact: bool = Fals
 
     `exact` finds only unchanged files, and so needs no file's content.
     """
-    detect = ("-M100%" if exact else "-M", "-l5000")
+    detect = ("-M100%" if exact else "-M", f"-l{RENAME_LIMIT}")
     merges = [commit.sha for commit in commits if len(commit.parents) > 1]
     others = [commit.sha for commit in commits if len(commit.parents) <= 1]
     return Changes(
@@ -137,7 +140,7 @@ def list_with_renames(git: Git, commits: Sequence[Commit], *, exact: bool = Fals
 
 def list_renames_between(git: Git, old: str, new: str, *, exact: bool = False) -> list[TreeChange]:
     """List the changes from one commit to another, with renames and folders."""
-    detect = ("-M100%" if exact else "-M", "-l5000")
+    detect = ("-M100%" if exact else "-M", f"-l{RENAME_LIMIT}")
     return Changes(_diff_tree(git, [f"{new} {old}"], "-t", *detect)).of(new)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import IO
 
+from lorepipe.errors import MIB
 from lorepipe.git.repository import Git, GitError, Repository, encode_lines
 from lorepipe.text import decode_path, encode_path
 
@@ -63,6 +64,17 @@ def list_missing(git: Git, tips: Sequence[str]) -> set[str]:
     return {row[1:] for row in listing.split("\n") if row.startswith("?")}
 
 
+def list_newest_loose(repo: Repository, limit: int) -> list[str]:
+    """List the small objects that git wrote last, newest first, whether or not a ref has them."""
+    found = []
+    for folder in os.listdir(objects := os.path.join(repo.common_dir, "objects")):
+        with suppress(OSError):  # A gc may be packing them.
+            for file in list(os.scandir(os.path.join(objects, folder))) if len(folder) == 2 else ():
+                if file.name.isalnum() and file.stat().st_size < MIB:
+                    found.append((file.stat().st_mtime_ns, folder + file.name))
+    return [name for _, name in sorted(found, reverse=True)[:limit]]
+
+
 def read_tree_id(git: Git, commit: str) -> str:
     """Return the id of a commit's tree."""
     return git.text("rev-parse", f"{commit}^{{tree}}")
@@ -103,11 +115,17 @@ class Blobs:
         columns = entry.partition(b"\t")[0].split()
         return columns[2].decode() if columns and columns[1] == b"blob" else None
 
-    def read(self, blob: str) -> bytes:
+    def read(self, blob: str, most: int | None = None) -> bytes:
+        """Return a file's content, or only its first `most` bytes."""
         header, answer = self._ask("--batch", blob.encode())
         if len(header) != 3:
             raise GitError(f"this clone lacks the object {blob}")
-        return answer.read(int(header[2]) + 1)[:-1]
+        size = int(header[2])
+        content = answer.read(size if most is None else min(size, most))
+        left = size - len(content) + len(b"\n")
+        while left and (skipped := answer.read(min(left, MIB))):
+            left -= len(skipped)
+        return content
 
     def close(self) -> None:
         for mode in list(self._processes):

@@ -1,4 +1,4 @@
-"""Talking to a remote, and telling whether the `git push` that runs us is a dry run.
+"""Talking to a remote, and reading the command line of the git that runs our hook.
 
 This is the only place where git may use the network.
 """
@@ -144,22 +144,28 @@ class Remote:
 
 
 def is_dry_run() -> bool:
-    """Whether a `git push --dry-run` is among our parent processes. Git tells no hook."""
-    for command in _ancestors():
-        if (arguments := find_push_arguments(command)) is not None:
-            return asks_for_dry_run(arguments)
-    return False
+    """Whether the `git push` that runs us is a dry run."""
+    return asks_for_dry_run(read_git_arguments("push") or ())
 
 
-def find_push_arguments(command: Sequence[str]) -> list[str] | None:
-    """Return the arguments of a `git push` command line, or None for any other command."""
+def read_git_arguments(verb: str) -> list[str] | None:
+    """Return the arguments of the nearest `git VERB` among our parent processes, if any shows.
+
+    Git tells a hook nothing of its flags, and wrappers or hook managers may stand between.
+    """
+    found = (find_arguments(command, verb) for command in _ancestors())
+    return next((arguments for arguments in found if arguments is not None), None)
+
+
+def find_arguments(command: Sequence[str], verb: str) -> list[str] | None:
+    """Return the arguments of a `git VERB` command line, or None for any other command."""
     words = iter(command)
     program = os.path.basename(next(words, "")).removesuffix(".exe")
-    if program == "git-push":
+    if program == f"git-{verb}":
         return list(words)
     if program == "git":
         for word in words:
-            if word == "push":
+            if word == verb:
                 return list(words)
             if word in _GLOBAL_WITH_VALUE:
                 next(words, None)

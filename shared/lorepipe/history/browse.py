@@ -5,7 +5,7 @@ from functools import partial
 
 from lorepipe.history.memory import Identity, Memory, View, identity
 from lorepipe.history.query import records_for_paths
-from lorepipe.protocol.fold import referred_to
+from lorepipe.protocol.fold import only_retires, referred_to
 from lorepipe.protocol.keys import ENUMS, REFERENCE_KEYS
 from lorepipe.protocol.screen import screen_all, shown
 from lorepipe.protocol.values import parse_scope
@@ -89,14 +89,15 @@ def build_link(ref: str, record: Record | None) -> Link:
 def select_stale(records: Sequence[Record]) -> list[Record]:
     """Return the retired and flagged records, least certain first."""
     stale = (r for r in records if r.lifecycle != "active" or r.flags not in ([], ["recovered"]))
-    return sorted(stale, key=_certainty)
+    return sorted((r for r in stale if not only_retires(r.trailers)), key=_certainty)
 
 
 def check_references(records: Sequence[Record], memory: Memory) -> Iterator[Violation]:
     """Yield the references that lead nowhere, unless a gap may hide a target."""
     if not any(gap.reason in _HIDING_GAPS for gap in memory.gaps):
-        wanted = (ref for record in records for ref in referred_to(record))
-        yield from find_dangling_references(records, memory.refs_among(wanted))
+        wanted = {ref for record in records for ref in referred_to(record)}
+        found = memory.refs_among(wanted)
+        yield from find_dangling_references(records, found | memory.find_mined_refs(wanted - found))
 
 
 def find_dangling_references(records: Sequence[Record], refs: set[str]) -> Iterator[Violation]:
@@ -118,9 +119,11 @@ def find_dangling_references(records: Sequence[Record], refs: set[str]) -> Itera
 def _declared(shas: list[str], wanted: set[Identity] | None, view: View) -> dict[Identity, Record]:
     place = {sha: position for position, sha in enumerate(shas)}
     declarations = sorted(view.declared_by(shas), key=lambda declared: place[declared.sha or ""])
-    keys = [(d.ref, None if d.id else d.sha) for d in declarations]
-    keys = [key for key in keys if wanted is None or key in wanted]
-    records = {identity(record): record for record in view.by_refs({ref for ref, _ in keys})}
+    if wanted is not None:
+        declarations = [d for d in declarations if identity(d) in wanted or (d.ref, None) in wanted]
+    records = {identity(record): record for record in view.by_refs({d.ref for d in declarations})}
+    # A record that had no id may have been given its ref as one since.
+    keys = (key for d in declarations for key in (identity(d), (d.ref, None)))
     return {key: records[key] for key in keys if key in records}
 
 

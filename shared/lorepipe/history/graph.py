@@ -6,7 +6,7 @@ stores its ancestors' spans. Abandoned commits leave holes that make such lists 
 occasional run stores them, and the others are reached through their parents.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
@@ -131,6 +131,17 @@ class Graph:
         if number not in self._ancestors:
             self._ancestors[number] = self.reach([number])
         return self._ancestors[number]
+
+    def trace(self, numbers: Iterable[int]) -> dict[int, tuple[int, int]]:
+        """Give each commit a bit, and the bits of those of the others that precede it."""
+        ordered = sorted(numbers)
+        traced = {}
+        for place, number in enumerate(ordered):
+            spans = self.ancestors(number).spans
+            edges = ((bisect_left(ordered, low), bisect_left(ordered, high)) for low, high in spans)
+            reached = sum((1 << high) - (1 << low) for low, high in edges)
+            traced[number] = 1 << place, reached - (1 << place)
+        return traced
 
     def reach(self, tips: Iterable[int]) -> Reach:
         """Return every commit that any of `tips` reaches."""

@@ -52,7 +52,8 @@ CREATE TABLE declarations (
 CREATE INDEX declarations_by_commit ON declarations (sha);
 CREATE INDEX declarations_by_number ON declarations (number);
 CREATE INDEX declarations_by_ref ON declarations (ref);
--- Ways to find a declaration: by a path that it covers, or by the value of one of a few keys.
+-- Ways to find a declaration: by a path that it covers, by the value of one of a few keys, by a
+-- record whose paths it `inherits`, or as one that only `retires` others.
 CREATE TABLE handles (
     kind TEXT, name TEXT, declaration INTEGER, PRIMARY KEY (kind, name, declaration)
 ) WITHOUT ROWID;
@@ -70,12 +71,12 @@ CREATE TABLE terms (
     field INTEGER, term TEXT, page INTEGER, bits BLOB, PRIMARY KEY (field, term, page)
 ) WITHOUT ROWID;
 
--- A path was gained, lost or moved to `target`. A folder's path ends with a slash.
+-- What happened to a path. See events.py.
 CREATE TABLE events (
     path TEXT, number INTEGER, kind TEXT, target TEXT, PRIMARY KEY (path, number, kind, target)
 ) WITHOUT ROWID;
 CREATE INDEX moves_by_target ON events (target) WHERE kind = 'moved';
-CREATE INDEX losses_by_commit ON events (number) WHERE kind = 'lost';
+CREATE INDEX unpaired_paths ON events (path) WHERE kind = 'unpaired';
 
 CREATE TABLE reverts (
     target INTEGER, number INTEGER, time INTEGER, PRIMARY KEY (target, number)
@@ -109,6 +110,7 @@ class Index(Cache):
         self.repo = repo
         self.folder = State.FOLDER.under(repo.common_dir)
         self.shape = _describe_history(repo)
+        self.is_hurried = budget is not None
         self._progress = progress
         self._deadline = None if budget is None else time.monotonic() + budget
         folder, patience = self.folder if shared else None, min(self._time_left(), 10)

@@ -37,6 +37,8 @@ from lorepipe.history.read import (
 from lorepipe.history.read import find_paths as paths_of
 from lorepipe.history.read import find_reverted_copy as moved_target
 from lorepipe.history.rulings import COLUMNS, toggle
+from lorepipe.protocol.fold import only_retires
+from lorepipe.protocol.keys import values
 from lorepipe.protocol.records import Block, Declaration, RecordAuthor, list_rulings
 from lorepipe.protocol.values import may_revert, reverted_commits
 from lorepipe.text import decode_document
@@ -307,3 +309,8 @@ def _add_rulings(store: Store, rows: list[Row]) -> None:
 def _handles(declaration: Declaration) -> Iterator[tuple[str, str]]:
     yield from (("path", path) for path in declaration.paths)
     yield from ((t.key, t.value) for t in declaration.trailers if t.key in _HANDLE_KEYS)
+    if superseded := values(declaration.trailers, "Supersedes"):
+        if not declaration.paths:
+            yield from (("inherits", ref) for ref in superseded)
+        if only_retires(declaration.trailers):
+            yield "retires", ""

@@ -5,21 +5,37 @@ it, and screens what comes out.
 """
 
 import functools
+import os
+import re
 import time
+import zlib
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, TypeVar
 
+import msgspec
+
 from lorepipe.cache import FAULTS, Row, Store
-from lorepipe.errors import LorepipeError
+from lorepipe.errors import LINE_LIMIT, LorepipeError
+from lorepipe.files import State
 from lorepipe.git.note_refs import check_notes_fetched
 from lorepipe.git.repository import Repository
 from lorepipe.history import index
 from lorepipe.history.graph import Graph, NumberSpan, Reach, find_trunk_commits
 from lorepipe.history.index import PARTIAL, Index, Progress, read_declaration
 from lorepipe.history.renames import Orphans, Renames, inside
-from lorepipe.protocol.fold import Ancestry, Fold, TrustPolicy, referred_to, undone
+from lorepipe.protocol.fold import (
+    Ancestry,
+    Fold,
+    Lineage,
+    TrustPolicy,
+    inherit_paths,
+    only_retires,
+    referred_to,
+    undone,
+)
 from lorepipe.protocol.records import Declaration, RuledOut
 from lorepipe.protocol.screen import screen_all
 from lorepipe.protocol.values import ROOT, overlapping, with_folders
@@ -27,6 +43,8 @@ from lorepipe.wire import Gap, Record
 
 if TYPE_CHECKING:
     from lorepipe.history.rulings import Concordance
+    from lorepipe.mining.catalog import Catalog
+    from lorepipe.mining.records import Mined
 
 Answer = TypeVar("Answer")
 
@@ -34,6 +52,9 @@ Identity = tuple[str, str | None]
 
 
 _ATTEMPTS = 6
+
+_MANY_PATHS, _SOME_PATHS = 1000, 256
+_MINED_REF = r"r-[0-9a-f]{12}"
 
 _BODIES = "SELECT id, number, time, body FROM declarations"
 _REFS = "SELECT number, time, ref FROM declarations"
@@ -52,6 +73,9 @@ _UNSETTLED = f"""{_REFS} WHERE id IN (
 _NAMED = _BY_HANDLE.format("name IN ({})")
 _NAMED_BETWEEN = _BY_HANDLE.format("name >= ? AND name < ?")
 
+_DECISIONS = """SELECT number, ref, named FROM declarations
+    WHERE id NOT IN (SELECT declaration FROM handles WHERE kind = 'retires')"""
+
 
 class View:
     """The index as some tips see it at some moment.
@@ -60,7 +84,12 @@ class View:
     """
 
     def __init__(
-        self, repo: Repository, store: Store, tips: Sequence[str], at: float | None = None
+        self,
+        repo: Repository,
+        store: Store,
+        tips: Sequence[str],
+        at: float | None = None,
+        mined: Sequence["Mined"] = (),
     ) -> None:
         self._repo = repo
         self.store = store
@@ -73,21 +102,28 @@ class View:
         self.orphans = Orphans(repo, self._tips, store, self.reach, self.renames)
         self._policy = read_trust_policy(repo)
         self._at = at
+        self._numbers |= self.graph.numbers({record.sha for record in mined})
+        self._mined = {m.ref: m for m in mined if self.sees(self._numbers.get(m.sha, 0), m.time)}
 
     @property
     def notes(self) -> str:
-        """The tips of the notes refs that were read. It differs whenever a note may."""
-        return self.store.get("notes") or ""
+        """Differs whenever the declarations of a commit may: by the notes, or by what was mined."""
+        mined = zlib.crc32(msgspec.msgpack.encode(self._declare_mined(self._mined)))
+        return f"{self.store.get('notes') or ''} {mined:x}"
 
     def records(self) -> list[Record]:
-        declarations = self._decode(self.store.run(_BODIES))
+        declarations = self._decode(self.store.run(_BODIES)) + self._declare_mined(self._mined)
         return self._fold(declarations, declarations)
 
     def refs(self) -> set[str]:
-        return self._refs(self.store.run(_REFS))
+        return self._refs(self.store.run(_REFS)) | self._mined.keys()
 
-    def refs_among(self, refs: Iterable[str]) -> set[str]:
-        return self._refs(self.store.among(f"{_REFS} WHERE ref IN ({{}})", refs))
+    def refs_among(self, refs: Collection[str]) -> set[str]:
+        written = self._refs(self.store.among(f"{_REFS} WHERE ref IN ({{}})", refs))
+        return written | (self._mined.keys() & refs)
+
+    def mined(self) -> list[Record]:
+        return self.by_refs(self._mined)
 
     def refs_with(self, key: str) -> set[str]:
         return self._refs(self.store.run(f"{_REFS} {_BY_HANDLE.format('TRUE')}", key))
@@ -103,7 +139,7 @@ class View:
 
     def unsettled(self) -> list[Record]:
         """Return the records that are retired or flagged, or have a dangling reference."""
-        refs = self._refs(self.store.run(_UNSETTLED))
+        refs = self._refs(self.store.run(_UNSETTLED)) | self._mined.keys()
         records = self.by_refs(refs | (self._earlier or self).orphans.candidates())
         wanted = {ref for record in records for ref in referred_to(record)}
         missing = wanted - self.refs_among(wanted - refs) - refs
@@ -116,29 +152,25 @@ class View:
         ]
 
     def count_records(self) -> int:
-        rows = self.store.run("SELECT number, ref, named FROM declarations")
-        return len({(ref, None if named else n) for n, ref, named in rows if n in self.reach})
+        return len(self._group_decisions()) + len(self._mined)
 
     def count_tiers(self) -> Counter[str | None]:
-        """Count records by tier. Only an id declared on both sides of trunk needs folding."""
-        tiers: dict[tuple[str, int | None], set[str | None]] = {}
-        for n, ref, named in self.store.run("SELECT number, ref, named FROM declarations"):
-            if n in self.reach:
-                tiers.setdefault((ref, None if named else n), set()).add(self._tier(n))
+        """Count written records by tier. Only an id on both sides of trunk needs folding."""
+        tiers = {key: set(map(self._tier, ns)) for key, ns in self._group_decisions().items()}
         mixed = self.by_refs({ref for (ref, _), found in tiers.items() if len(found) > 1})
-        plain = Counter(tier for found in tiers.values() if len(found) == 1 for tier in found)
-        return plain + Counter(record.tier for record in mixed if record.id)
+        plain = [tier for found in tiers.values() if len(found) == 1 for tier in found]
+        return Counter([*plain, *(record.tier for record in mixed)])
 
-    def by_refs(self, refs: Collection[str], asked: Collection[str] = ()) -> list[Record]:
-        """Fold the records with these refs. `asked` are the paths that led to them, if any."""
-        superseding = self._decode(self.store.among(f"{_BODIES} {_NAMED}", refs, "Supersedes"))
-        return self._fold(self.declarations(refs), superseding, asked)
+    def by_refs(self, refs: Collection[str]) -> list[Record]:
+        return self._fold(self.declarations(refs), self._find_superseding(refs))
 
     def declarations(self, refs: Collection[str]) -> list[Declaration]:
-        return self._decode(self.store.among(f"{_BODIES} WHERE ref IN ({{}})", refs))
+        written = self._decode(self.store.among(f"{_BODIES} WHERE ref IN ({{}})", refs))
+        return written + self._declare_mined(ref for ref in self._mined if ref in refs)
 
-    def declared_by(self, shas: Iterable[str]) -> list[Declaration]:
-        return self._decode(self.store.among(f"{_BODIES} {_OF_COMMITS}", map(bytes.fromhex, shas)))
+    def declared_by(self, shas: Collection[str]) -> list[Declaration]:
+        rows = self.store.among(f"{_BODIES} {_OF_COMMITS}", map(bytes.fromhex, shas))
+        return self._decode(rows) + self._declare_mined(self._find_mined(shas))
 
     def first_declared(self) -> int | None:
         """Return the number of the earliest commit that declares anything."""
@@ -159,25 +191,32 @@ class View:
         query = "SELECT number, time, body FROM declarations"
         if spans is None and after_id is None:
             yield from self.store.run(query)
+            for mined in self._mined.values():
+                yield self._numbers[mined.sha], mined.time, msgspec.msgpack.encode(mined.declare())
         for span in spans or ():
             yield from self.store.run(f"{query} WHERE number >= ? AND number < ?", *span)
         if after_id is not None:
             yield from self.store.run(f"{query} WHERE id > ?", after_id)
 
     def of_commits(self, shas: Collection[str]) -> list[Record]:
-        refs = self._refs(self.store.among(f"{_REFS} {_OF_COMMITS}", map(bytes.fromhex, shas)))
-        return [record for record in self.by_refs(refs) if record.id or record.sha in shas]
+        rows = self.store.among(f"{_REFS} {_OF_COMMITS}", map(bytes.fromhex, shas))
+        records = self.by_refs(self._refs(rows).union(self._find_mined(shas)))
+        return [record for record in records if record.id or record.sha in shas]
 
-    def for_paths(self, paths: Collection[str]) -> list[Record]:
+    def for_paths(self, paths: Collection[str], *, is_hurried: bool = False) -> list[Record]:
+        """Fold the records of some paths. If hurried, one of very many paths lists only some."""
         if ROOT in paths:
             return self.records()
         wanted = {name for path in paths for name in (path, *self.renames.successors(path))}
         names = self.renames.former_names(wanted)
-        rows = self.store.among(f"{_REFS} {_NAMED}", with_folders(names), "path")
-        for name in names:
-            rows += self.store.run(f"{_REFS} {_NAMED_BETWEEN}", "path", *inside(name))
+        refs = self._find_covering(names)
+        declarations = self.declarations(refs)
+        for declared in declarations:
+            if is_hurried and len(declared.paths) > _MANY_PATHS:
+                declared.paths = _sample_paths(declared.paths, names)
+        records = self._fold(declarations, self._find_superseding(refs), wanted)
         concerns = overlapping(wanted)
-        return [r for r in self.by_refs(self._refs(rows), wanted) if any(map(concerns, r.paths))]
+        return [record for record in records if any(map(concerns, record.paths))]
 
     def held(self, shas: Iterable[str]) -> set[str]:
         return {sha for sha, number in self.graph.numbers(shas).items() if number in self.reach}
@@ -204,6 +243,37 @@ class View:
         """Whether this view includes a commit with this number and time."""
         return number in self.reach and (self._at is None or committed <= self._at)
 
+    def _find_covering(self, names: set[str]) -> set[str]:
+        """Return the refs declared at, around or inside some names, and those that inherit."""
+        rows = self.store.among(f"{_REFS} {_NAMED}", with_folders(names), "path")
+        for name in names:
+            rows += self.store.run(f"{_REFS} {_NAMED_BETWEEN}", "path", *inside(name))
+        concerns = overlapping(names)
+        refs = self._refs(rows)
+        refs.update(ref for ref, mined in self._mined.items() if any(map(concerns, mined.paths)))
+        found = refs
+        while found := self.refs_naming("inherits", found) - refs:
+            refs |= found
+        return refs
+
+    def _find_superseding(self, refs: Collection[str]) -> list[Declaration]:
+        return self._decode(self.store.among(f"{_BODIES} {_NAMED}", refs, "Supersedes"))
+
+    def _find_mined(self, shas: Collection[str]) -> set[str]:
+        return {ref for ref, mined in self._mined.items() if mined.sha in shas}
+
+    def _declare_mined(self, refs: Iterable[str]) -> list[Declaration]:
+        return [self._mined[ref].declare() for ref in sorted(refs)]
+
+    def _group_decisions(self) -> dict[tuple[str, int | None], list[int]]:
+        """Group the numbers of declaring commits by record, without reading any declaration."""
+        rows = [row for row in self.store.run(_DECISIONS) if row[0] in self.reach]
+        ids = {ref for _, ref, named in rows if named}
+        groups: dict[tuple[str, int | None], list[int]] = {}
+        for number, ref, _ in rows:
+            groups.setdefault((ref, None if ref in ids else number), []).append(number)
+        return groups
+
     def _refs(self, rows: Iterable[Row]) -> set[str]:
         return {ref for number, committed, ref in rows if self.sees(number, committed)}
 
@@ -222,27 +292,48 @@ class View:
         superseding: list[Declaration],
         asked: Collection[str] = (),
     ) -> list[Record]:
-        follow = self.renames.follow
-        moved = self.renames.moved({path for declared in declarations for path in declared.paths})
-        former: dict[str, set[str]] = {}
-        for declared in declarations:
-            if left := moved.intersection(declared.paths):
-                former.setdefault(declared.ref, set()).update(left)
-                number = self._numbers[declared.sha or ""]
-                declared.paths = sorted({new for p in declared.paths for new in follow(p, number)})
+        """Fold declarations, newest first. `asked` are the paths that led to them, if any did."""
+        former = self._follow_renames(declarations)
         fold = Fold(
             now=time.time() if self._at is None else self._at,
-            ancestry=Ancestry(self.precedes, self._related),
+            ancestry=Ancestry(self.precedes, self._related, self._trace),
             reverted=self._reverted({d.sha or "" for d in (*declarations, *superseding)}),
             policy=self._policy,
         )
         records = fold.records(declarations, superseding)
+        inherit_paths(records, self._look_up_renamed)
         for record in self._orphaned(records, former, asked):
             record.flags.append("orphaned")
         for record in records:
             record.tier = self._tier(self._numbers[record.sha or ""])
-        # Stable, so one commit's records stay in the order in which it states them.
-        return sorted(records, key=_recency, reverse=True)
+            if len(record.paths) > _MANY_PATHS:
+                record.paths = _fit_in_a_line(record.paths)
+            if mined := self._mined.get(record.ref):
+                _label_mined(record, mined)
+        return sort_newest_first(records)
+
+    def _follow_renames(self, declarations: list[Declaration]) -> dict[str, set[str]]:
+        """Give paths today's names. Returns, by ref, the declared names that were moved."""
+        follow = self.renames.follow
+        moved = self.renames.moved({path for declared in declarations for path in declared.paths})
+        former: dict[str, set[str]] = {}
+        for declared in declarations if moved else ():
+            # A decision document is read at the tip, so its paths have today's names already.
+            mined = None if declared.id else self._mined.get(declared.ref)
+            if (left := moved.intersection(declared.paths)) and not (mined and mined.document):
+                former.setdefault(declared.ref, set()).update(left)
+                number = self._numbers[declared.sha or ""]
+                declared.paths = sorted({new for p in declared.paths for new in follow(p, number)})
+        return former
+
+    def _look_up_renamed(self, refs: set[str]) -> list[Declaration]:
+        declarations = self.declarations(refs)
+        self._follow_renames(declarations)
+        return declarations
+
+    def _trace(self, shas: Collection[str]) -> Lineage:
+        traced = self.graph.trace(self._numbers[sha] for sha in shas)
+        return {sha: traced[self._numbers[sha]] for sha in shas}
 
     def _orphaned(
         self, records: list[Record], former: dict[str, set[str]], asked: Collection[str]
@@ -295,11 +386,19 @@ class Memory:
     Records come out screened. Declarations and rulings do not, and are never for showing.
     """
 
-    def __init__(self, index: Index, tips: Sequence[str], at: float | None = None) -> None:
+    def __init__(
+        self,
+        index: Index,
+        tips: Sequence[str],
+        at: float | None = None,
+        catalog: "Catalog | None" = None,
+    ) -> None:
         self.index = index
         self.repo = index.repo
         self.tips = list(tips)
         self.at = at
+        self.catalog = catalog
+        """What was mined from history, or None where mining is off."""
         self._view: View | None = None
         self._is_whole = True
 
@@ -313,11 +412,19 @@ class Memory:
         use_index: bool = True,
         progress: Progress | None = None,
         budget: float | None = None,
+        mine: bool | None = None,
+        mining_progress: Callable[[int, int], None] | None = None,
     ) -> "Memory":
-        """Bring the index up to `tips` (default: HEAD), within `budget` seconds if one is given."""
+        """Bring the index up to `tips` (default: HEAD), within `budget` seconds if one is given.
+
+        `mine` adds the records that history implies, and defaults to `commitlore.mine`. With a
+        budget, only those that were mined before are used.
+        """
         if tips is None:
             tips = [repo.head] if repo.head else []
         memory = cls(Index(repo, shared=use_index, progress=progress, budget=budget), tips, at)
+        if repo.config.flag("commitlore.mine") if mine is None else mine:
+            memory.catalog = memory._read_catalog(mining_progress)
         memory.ask(lambda view: None)
         return memory
 
@@ -327,7 +434,7 @@ class Memory:
 
     def seen_from(self, tips: Sequence[str]) -> "Memory":
         """Return the memory of other tips, on the same index."""
-        return Memory(self.index, tips, self.at)
+        return Memory(self.index, tips, self.at, self.catalog)
 
     @cached_property
     def gaps(self) -> list[Gap]:
@@ -339,7 +446,12 @@ class Memory:
             found.append(index.SHALLOW)
         if (gap := check_notes_fetched(self.repo)) and self.ask(View.uses_protocol):
             found.append(gap)
-        return found
+        reasons = {gap.reason for gap in found}
+        return (
+            found + [g for g in self.catalog.gaps if g.reason not in reasons]
+            if self.catalog
+            else found
+        )
 
     @property
     def cache_folder(self) -> str | None:
@@ -351,15 +463,25 @@ class Memory:
         return self.ask(lambda view: len(view.reach))
 
     def records(self) -> list[Record]:
-        return self._screened(View.records)
+        """Return every record, except those that only retire others."""
+        return self.for_paths([ROOT])
+
+    def mined(self) -> list[Record]:
+        """Return the records that were mined from history."""
+        return self._screened(View.mined)
 
     def for_paths(self, paths: Sequence[str]) -> list[Record]:
         """Return the records declared for files or folders, under any name they have had.
 
         Routes call `query.records_for_paths`, which adds the records of code that moved in.
         """
-        names = [name for path in paths for name in self.spellings(path)]
-        return self._screened(lambda view: view.for_paths(names))
+        return screen_all([r for r in self._fold_paths(paths) if not only_retires(r.trailers)])
+
+    def retirements(self, paths: Sequence[str] = (ROOT,)) -> list[Record]:
+        """Return the records that only retire others, and so are not listed as decisions."""
+        if not self.refs_with("retires"):
+            return []
+        return screen_all([r for r in self._fold_paths(paths) if only_retires(r.trailers)])
 
     def unsettled(self) -> list[Record]:
         """Return the records that are retired or flagged, or have a dangling reference."""
@@ -375,6 +497,17 @@ class Memory:
         """Return those of `refs` that name a record."""
         wanted = set(refs)
         return self.ask(lambda view: view.refs_among(wanted))
+
+    def find_mined_refs(self, refs: Iterable[str]) -> set[str]:
+        """Return those of `refs` that were ever mined, even if mining is off for this run."""
+        if not (wanted := {ref for ref in refs if re.fullmatch(_MINED_REF, ref)}):
+            return set()
+        # A hook starts no mining in a clone that never asked for any.
+        is_unused = not os.path.isdir(State.MINED.under(self.repo.common_dir))
+        if self.catalog is None and self.index.is_hurried and is_unused:
+            return set()
+        catalog = self.catalog or self._read_catalog()
+        return wanted.intersection([*catalog.former, *(mined.ref for mined in catalog.records)])
 
     def refs_with(self, key: str) -> set[str]:
         """Return the refs of the records with a key, which must be one that the index looks up."""
@@ -439,6 +572,24 @@ class Memory:
             self._view = None
         raise LorepipeError("the index keeps changing or failing; try --no-index")
 
+    def _read_catalog(self, progress: Callable[[int, int], None] | None = None) -> "Catalog":
+        from lorepipe.git.revisions import rewind
+        from lorepipe.mining.catalog import Catalog, mine, peek
+
+        if self.index.is_hurried:
+            return peek(self.repo)
+        tips = ([tip for tip in self.tips if tip == self.repo.head] or self.tips)[:1]
+        if self.at is not None:
+            tips = rewind(self.repo, tips, self.at)
+        use_cache = bool(self.index.path)
+        return (
+            mine(self.repo, tips[0], use_cache=use_cache, progress=progress) if tips else Catalog()
+        )
+
+    def _fold_paths(self, paths: Sequence[str]) -> list[Record]:
+        names = [name for path in paths for name in self.spellings(path)]
+        return self.ask(lambda view: view.for_paths(names, is_hurried=self.index.is_hurried))
+
     def _screened(self, question: Callable[[View], list[Record]]) -> list[Record]:
         return screen_all(self.ask(question))
 
@@ -446,9 +597,20 @@ class Memory:
         reached = self.index.refresh(self.tips)
         self._is_whole = reached == self.tips
         with self.index.store.transaction():
-            view = View(self.repo, self.index.store, reached, self.at)
+            view = View(
+                self.repo,
+                self.index.store,
+                reached,
+                self.at,
+                self.catalog.records if self.catalog else (),
+            )
             # A rebuild from another branch may have landed since the refresh.
             return view if view.held(reached) == set(reached) else None
+
+
+def sort_newest_first(records: Iterable[Record]) -> list[Record]:
+    """Sort records by their commits' dates. One commit's stay in the order that it gives them."""
+    return sorted(records, key=_recency, reverse=True)
 
 
 def identity(of: Record | Declaration) -> Identity:
@@ -471,6 +633,33 @@ def read_trust_policy(repo: Repository) -> TrustPolicy:
         return bool(signers) and not signers.isdisjoint(list_signers(repo, sha))
 
     return TrustPolicy(authors, is_signed)
+
+
+def _label_mined(record: Record, mined: "Mined") -> None:
+    """Mining has judged whether the record holds, and a reverted change's files are often gone."""
+    record.origin, record.document = mined.origin, mined.document
+    record.flags = [flag for flag in record.flags if flag not in ("reverted", "orphaned")]
+    if mined.is_retired and record.id is None:
+        record.lifecycle = "superseded"
+
+
+def _sample_paths(paths: list[str], names: set[str]) -> list[str]:
+    """Cut a long, sorted list of paths to its first few and those that concern `names`."""
+    kept = set(paths[:_SOME_PATHS])
+    for name in with_folders(names):
+        kept.update(paths[bisect_left(paths, name) : bisect_right(paths, name)])
+    for name in names:
+        start, stop = (bisect_left(paths, bound) for bound in inside(name))
+        kept.update(paths[start : min(stop, start + _SOME_PATHS)])
+    return sorted(kept)
+
+
+def _fit_in_a_line(paths: list[str]) -> list[str]:
+    """Replace the deepest paths with their folders until the next tool can read the record."""
+    while len(msgspec.json.encode(paths)) > LINE_LIMIT.size * 3 // 4:
+        depth = max(path.count("/") for path in paths)
+        paths = sorted({"/".join(path.split("/")[:depth]) for path in paths})
+    return paths
 
 
 def _recency(record: Record) -> tuple[str, str, bool]:

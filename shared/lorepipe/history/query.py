@@ -12,8 +12,9 @@ from lorepipe.errors import LorepipeError
 from lorepipe.files import find_work_tree, relative_to
 from lorepipe.git.repository import NoRepositoryError, Repository
 from lorepipe.history.index import PARTIAL, SHALLOW
-from lorepipe.history.memory import Memory
+from lorepipe.history.memory import Memory, View, sort_newest_first
 from lorepipe.history.symbols.moves import moved_in
+from lorepipe.protocol.screen import shown
 from lorepipe.protocol.values import overlapping
 from lorepipe.text import decode_path
 from lorepipe.wire import Gap, Notice, Record
@@ -36,13 +37,19 @@ def records_for_paths(
     that was not enough.
     """
     own = memory.for_paths(paths)
+    if unpaired := memory.ask(lambda view: _find_unpaired(view, paths)):
+        detail = (
+            f"{unpaired} arrived in a commit with too many changes to find its renames, so records"
+            " under an old name may be missing; ask for that name too"
+        )
+        report(Gap("rename-limit", detail))
     if not (others := moved_in(memory, paths, own, budget=budget, report=report)):
         return own
-    return sorted(own + others, key=lambda record: record.committed_at or "", reverse=True)
+    return sort_newest_first(own + others)
 
 
 def check_paths(memory: Memory, paths: Sequence[str]) -> Iterator[Notice]:
-    """Yield a notice for each path that history never held, or that was renamed."""
+    """Yield a notice for each path that history never held or has renamed, and for no records."""
     for path in paths:
         if not memory.ever_held(path):
             detail = f"this history never held {path}"
@@ -51,6 +58,18 @@ def check_paths(memory: Memory, paths: Sequence[str]) -> Iterator[Notice]:
             yield Notice("unknown-path", detail)
         elif names := memory.successors(path):
             yield Notice("renamed-path", f"{path} was renamed to {', '.join(names)}")
+    yield from suggest_mining(memory)
+
+
+def suggest_mining(memory: Memory) -> list[Notice]:
+    """Return a pointer to `--mine` if history has no records at all and mining is off."""
+    if memory.catalog or not memory.tips or memory.ask(View.first_declared) or memory.gaps:
+        return []
+    detail = (
+        "this history has no records; --mine finds its reverted changes, dropped dependencies and"
+        " decision documents"
+    )
+    return [Notice("try-mine", detail)]
 
 
 def narrow(piped: list[Record], paths: Sequence[str], memory: Memory | None) -> list[Record]:
@@ -114,6 +133,13 @@ def relative_paths(repo: Repository | None, arguments: Sequence[str]) -> list[st
         return [relative_path(repo, argument) for argument in arguments]
     names = [os.path.normpath(argument) for argument in arguments]
     return [] if os.curdir in names else names
+
+
+def _find_unpaired(view: View, paths: Sequence[str]) -> str | None:
+    """Return a file that may have been renamed unseen, after a record could have named it."""
+    arrivals = view.renames.find_unpaired(path for path in paths if path)
+    first = view.first_declared() if arrivals else None
+    return min((shown(path) for path, number in arrivals if first and first < number), default=None)
 
 
 def _owners(path: str, here: str | None) -> list[str | None]:

@@ -18,6 +18,7 @@ from lorepipe.git.repository import Git, GitError, Repository
 from lorepipe.git.revisions import is_ancestor, read_shallow_edge
 from lorepipe.history import index
 from lorepipe.protocol.fold import undone
+from lorepipe.protocol.keys import values
 from lorepipe.protocol.notes import merge_fetched
 from lorepipe.protocol.parse import may_hold_record, read_message, read_note, subject_of
 from lorepipe.protocol.records import Block, Declaration, RecordAuthor, declare, extend_nameless
@@ -124,12 +125,6 @@ def read_notes(repo: Repository, shas: Iterable[str]) -> dict[str, bytes | None]
     return merge_versions(repo, {sha: versions[sha] for sha in shas if sha in versions})
 
 
-def note_texts(repo: Repository, shas: Iterable[str]) -> dict[str, list[bytes | None]] | None:
-    """Use `read_notes`."""
-    notes = read_notes(repo, shas)
-    return None if notes is None else {sha: [text] for sha, text in notes.items()}
-
-
 def merge_versions(repo: Repository, versions: Mapping[str, Versions]) -> dict[str, bytes | None]:
     """Merge each note's versions into its current text. None where a partial clone lacks one."""
     wanted = {blob for note in versions.values() for blob in _blobs_of(note)}
@@ -186,6 +181,8 @@ def declare_note(
     declarations = _declare(commit, blocks, paths, "note", author, writers)
     for declaration in declarations:
         extend_nameless(declaration, in_message)
+        if not declaration.decided_by and _is_secondhand(declaration):
+            declaration.decided_by = commit.author
     return declarations
 
 
@@ -228,7 +225,7 @@ def _declare(
     writers: Sequence[RecordAuthor],
 ) -> list[Declaration]:
     subject = subject_of(decode_document(commit.message))
-    return [
+    declarations = [
         declare(
             block,
             sha=commit.sha,
@@ -241,6 +238,15 @@ def _declare(
         )
         for block in blocks
     ]
+    for declaration in declarations:
+        declaration.decided_by = next(iter(values(declaration.trailers, "X-Decided-By")), None)
+    return declarations
+
+
+def _is_secondhand(declaration: Declaration) -> bool:
+    """Whether a record was written down later, by someone who may not have decided it."""
+    provenances = values(declaration.trailers, "Provenance")
+    return any(value.startswith(("reconstructed", "inherited")) for value in provenances)
 
 
 def _blobs_of(note: Versions) -> list[str]:

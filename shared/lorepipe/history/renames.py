@@ -14,6 +14,8 @@ from lorepipe.wire import Record
 _MAX_DEPTH = 128
 _MOVES = "SELECT path, number, target FROM events WHERE kind = 'moved' AND path IN ({})"
 
+_UNPAIRED = "SELECT path, number FROM events WHERE kind = 'unpaired'"
+
 _COVERED = "SELECT DISTINCT name FROM handles WHERE kind = 'path'"
 _OF_NAMES = """FROM handles JOIN declarations ON id = declaration
     WHERE kind = 'path' AND name IN ({})"""
@@ -91,6 +93,15 @@ class Renames:
     def ever_held(self, path: str) -> bool:
         """Whether any commit put a file at `path` or inside it."""
         return any(self._arrivals(path))
+
+    def find_unpaired(self, paths: Iterable[str]) -> list[tuple[str, int]]:
+        """Return each arrival at or inside `paths`, by any name, that may be an unseen rename."""
+        if not self._store.one(_UNPAIRED):
+            return []
+        query = f"{_UNPAIRED} AND target = 'gained' AND (path = ? OR path >= ? AND path < ?)"
+        names = self.former_names(paths)
+        rows = (row for name in names for row in self._store.run(query, name, *inside(name)))
+        return [(path, number) for path, number in rows if number in self._reach]
 
     def spelled_as(self, path: str) -> set[str]:
         """Return the names in history that differ from `path` only in letter case."""
@@ -234,10 +245,10 @@ class Orphans:
         if (held := self._repo.if_held(lambda: self._listing.holding(paths))) is None:
             return set()
         absent = paths - held
+        rows = self._store.among(f"{_UNPAIRED} AND target = 'lost' AND path IN ({{}})", absent)
         if absent and self._repo.is_partial:
-            rows = self._store.among(_PERHAPS_RENAMED, absent, PARTIAL.reason)
-            absent -= {path for path, number in rows if number in self._reach}
-        return absent
+            rows += self._store.among(_PERHAPS_RENAMED, absent, PARTIAL.reason)
+        return absent - {path for path, number in rows if number in self._reach}
 
     def _looks_ahead(self, record: Record) -> bool:
         """Whether a scope names a file that git never had: ignored, or yet to come."""

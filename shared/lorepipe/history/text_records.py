@@ -32,7 +32,7 @@ _SHORTEST_ID = 4
 def read_message_records(message: str, *, strict: bool, now: float) -> list[Record]:
     """Return the records of a message that is not yet a commit."""
     subject = subject_of(message)
-    blocks = read_message(message, strict=strict)
+    blocks = read_message(message, strict=strict, any_extension=True)
     return fold_text([declare(block, subject=subject) for block in blocks], now=now)
 
 

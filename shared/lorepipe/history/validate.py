@@ -146,6 +146,8 @@ class _References:
     ) -> Iterator[Problem]:
         if self._find(entry.value, before=subject.sha):
             return
+        if self._memory and self._memory.find_mined_refs([entry.value]):
+            return
         if blind_spots := self._blind_spots():
             unchecked = f"{entry.key}: {entry.value} was not checked"
             self.gaps += (Gap(gap.reason, f"{unchecked}: {gap.detail}") for gap in blind_spots)
@@ -171,7 +173,9 @@ class _References:
             return [Gap("no-repository", "there is no history here; run this in the repository")]
         # A partial clone holds every message. Of what declares ids, it can lack only notes.
         has_notes = any("commitlore" in ref for ref in self._memory.repo.refs)
-        return [gap for gap in self._memory.gaps if gap.reason != "partial-clone" or has_notes]
+        mining = self._memory.catalog.gaps if self._memory.catalog else []
+        gaps = (gap for gap in self._memory.gaps if gap not in mining)
+        return [gap for gap in gaps if gap.reason != "partial-clone" or has_notes]
 
 
 def _review(

@@ -3,14 +3,16 @@
 An id that was declared more than once becomes one record. Screening may block it afterwards.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import cmp_to_key
-from itertools import combinations, pairwise
+from functools import cmp_to_key, reduce
+from itertools import accumulate, combinations, pairwise, product
+from operator import or_
 from typing import TypeVar
 
 from msgspec import Struct, field
 
-from lorepipe.protocol.keys import REFERENCE_KEYS, SINGLE_KEYS, values
+from lorepipe.protocol.keys import REFERENCE_KEYS, SINGLE_KEYS, is_ours, values
 from lorepipe.protocol.records import Declaration, RecordAuthor, extend_nameless, mirrors, substance
 from lorepipe.protocol.screen import screen_all
 from lorepipe.protocol.values import end_of_day, format_instant
@@ -18,7 +20,15 @@ from lorepipe.wire import Record, Trailer, Trust
 
 Relation = Callable[[str, str], bool]
 
+Lineage = dict[str | None, tuple[int, int]]
+"""For each of some commits, a bit of its own, and the bits of those of them that precede it."""
+
 _CAPS_AT_CLAIM = frozenset({"recovered", "reverted"})
+
+_NO_DECISION = frozenset(
+    {"Supersedes", "Record-Id", "Provenance", "CommitLore-Version"}
+    | {"X-Scope", "X-Because", "X-Decided-By"}
+)
 
 CommitName = TypeVar("CommitName")
 
@@ -34,15 +44,34 @@ class Ancestry(Struct):
     """The first is a proper ancestor of the second."""
     related: Relation = _never
     """They share an ancestor."""
+    trace: Callable[[Collection[str]], Lineage] | None = None
+    """Gives a lineage at once, where asking `precedes` about every pair can be spared."""
 
-    def before(self, one: Declaration, other: Declaration) -> bool:
-        return bool(one.sha and other.sha and self.precedes(one.sha, other.sha))
+    def find_lineage(self, declarations: Iterable[Declaration]) -> Lineage:
+        """Work out which of the declarations' commits precede which."""
+        shas = list(dict.fromkeys(d.sha for d in declarations if d.sha))
+        lineage = self.trace(shas) if self.trace and len(shas) > 1 else self._compare(shas)
+        return lineage | {None: (0, 0)}
 
     def concurrent(self, one: Declaration, other: Declaration) -> bool:
         """Return whether either could be the later one, given that neither precedes the other."""
         if not one.sha or not other.sha or one.sha == other.sha:
             return False
         return one.time == other.time or self.related(one.sha, other.sha)
+
+    def _compare(self, shas: list[str]) -> Lineage:
+        def order(one: str, other: str) -> int:
+            return -self.precedes(one, other)
+
+        shas.sort(key=cmp_to_key(order))
+        bits = {sha: 1 << place for place, sha in enumerate(shas)}
+        # Most often they lie on one line of history, which spares asking about every pair.
+        if all(self.precedes(*pair) for pair in pairwise(shas)):
+            return {sha: (bit, bit - 1) for sha, bit in bits.items()}
+        return {
+            sha: (bit, sum(bits[other] for other in shas if self.precedes(other, sha)))
+            for sha, bit in bits.items()
+        }
 
 
 class TrustPolicy(Struct):
@@ -52,6 +81,10 @@ class TrustPolicy(Struct):
     """Names, addresses or `Name <address>`, each matched whole."""
     is_signed: Callable[[str], bool] | None = None
     """Whether a trusted key signed this commit. None where signatures are not required."""
+
+    def vouches_for(self, declaration: Declaration) -> bool:
+        """Whether everyone who wrote a declaration into git is trusted."""
+        return bool(declaration.writers) and all(map(self.trusts, declaration.writers))
 
     def trusts(self, writer: RecordAuthor) -> bool:
         name, _, address = writer.author.rpartition(" <")
@@ -63,80 +96,6 @@ class TrustPolicy(Struct):
         return self.is_signed is None or self.is_signed(writer.sha)
 
 
-def in_order(declarations: Sequence[Declaration], ancestry: Ancestry) -> list[Declaration]:
-    """Sort oldest first: by ancestry, and by committer time where ancestry has no answer."""
-
-    commits: dict[str | None, list[Declaration]] = {}
-    for declaration in declarations:
-        commits.setdefault(declaration.sha, []).append(declaration)
-    past = _measure_pasts(list(commits.values()), ancestry)
-
-    def position(declaration: Declaration) -> tuple[int, int, str, bool]:
-        time, count = past[declaration.sha]
-        time = max(time, declaration.time or 0)
-        return time, count, declaration.sha or "", declaration.source == "commit"
-
-    return sorted(declarations, key=position)
-
-
-def resolve(declarations: Sequence[Declaration]) -> list[Trailer]:
-    """Merge trailers: single keys take the later value, and repeated keys accumulate."""
-    slots: dict[str | Trailer, Trailer] = {}
-    for declaration in declarations:
-        for trailer in declaration.trailers:
-            slots[trailer.key if trailer.key in SINGLE_KEYS else trailer] = trailer
-    return list(slots.values())
-
-
-def covered_paths(declarations: Sequence[Declaration]) -> list[str]:
-    """Merge paths. They accumulate, but an `X-Scope` replaces what its own commit changed."""
-    scoped = {d.sha for d in declarations if d.scoped}
-    counted = (d for d in declarations if d.scoped or d.sha not in scoped)
-    return sorted({path for d in counted for path in d.paths})
-
-
-def collide(declarations: Sequence[Declaration]) -> bool:
-    """Return whether one commit, with its note, says two different things under the id."""
-    first: dict[str | None, Declaration] = {}
-    return any(
-        d.id and not mirrors(first.setdefault(d.sha, d).trailers, d.trailers) for d in declarations
-    )
-
-
-def contested_keys(declarations: Sequence[Declaration], ancestry: Ancestry) -> set[str]:
-    """Find the keys on which concurrent declarations disagree and no descendant has decided."""
-    stated: dict[str, dict[str | None, tuple[Declaration, set[frozenset[str]]]]] = {}
-    for declaration in declarations:
-        for key, said in _group_values(declaration).items():
-            open_ = stated.setdefault(key, {})
-            for sha in [sha for sha, (d, _) in open_.items() if ancestry.before(d, declaration)]:
-                del open_[sha]
-            open_.setdefault(declaration.sha, (declaration, set()))[1].add(frozenset(said))
-    return {
-        key
-        for key, by_commit in stated.items()
-        if any(
-            _disagree(ours, theirs) and ancestry.concurrent(one, other)
-            for (one, ours), (other, theirs) in combinations(by_commit.values(), 2)
-        )
-    }
-
-
-def grade(record: Record, declarations: Sequence[Declaration], policy: TrustPolicy) -> Trust:
-    """Decide how far a reader may rely on a record."""
-    if "collision" in record.flags:
-        return "blocked"
-    if not policy.authors or record.lifecycle != "active":
-        return "claim"
-    # A note and a message on one commit mirror each other, and the lower trust wins.
-    latest = (t for d in declarations if d.sha == record.sha for t in d.trailers)
-    provenances = {*record.values("Provenance"), *values(latest, "Provenance")}
-    if provenances != {"authored"} or not _CAPS_AT_CLAIM.isdisjoint(record.flags):
-        return "claim"
-    vouched = all(d.writers and all(map(policy.trusts, d.writers)) for d in declarations)
-    return "directive" if vouched else "claim"
-
-
 class Fold(Struct, kw_only=True):
     """Folds declarations, given the time, the graph, the reverts and the trust policy."""
 
@@ -146,7 +105,7 @@ class Fold(Struct, kw_only=True):
     policy: TrustPolicy = field(default_factory=TrustPolicy)
 
     def records(
-        self, declarations: Iterable[Declaration], superseding: Iterable[Declaration]
+        self, declarations: Sequence[Declaration], superseding: Iterable[Declaration]
     ) -> list[Record]:
         """Fold declarations into records. An id needs all of its declarations, or none."""
         successors: dict[str, list[Declaration]] = {}
@@ -155,20 +114,26 @@ class Fold(Struct, kw_only=True):
                 if target != declaration.ref and declaration.sha not in self.reverted:
                     successors.setdefault(target, []).append(declaration)
         # Only an id joins commits: equal words on two commits are two records with one ref.
+        # Declaring that ref as an id joins them too.
+        ids = {declaration.id for declaration in declarations}
         groups: dict[tuple[str, str | None], list[Declaration]] = {}
         for declaration in declarations:
-            key = declaration.ref, None if declaration.id else declaration.sha or ""
+            key = declaration.ref, None if declaration.ref in ids else declaration.sha or ""
             groups.setdefault(key, []).append(declaration)
         return [
             self._fold_group(group, successors.get(ref, ())) for (ref, _), group in groups.items()
         ]
 
     def _fold_group(self, group: list[Declaration], successors: Sequence[Declaration]) -> Record:
+        record_id, lineage = group[0].id, None
         if len(group) > 1:
-            group = in_order(self._keep_effective(group), self.ancestry)
+            record_id = next(filter(None, (declaration.id for declaration in group)), None)
+            group = self._keep_effective(group)
+            lineage = self.ancestry.find_lineage(group)
+            group = _in_order(group, lineage)
         latest = group[-1]
         record = Record(
-            id=latest.id,
+            id=record_id,
             ref=latest.ref,
             sha=latest.sha,
             author=latest.author,
@@ -177,32 +142,47 @@ class Fold(Struct, kw_only=True):
             source=latest.source,
             trailers=latest.trailers,
             paths=latest.paths,
+            decided_by=latest.decided_by,
         )
         if latest.recovered:
             record.flags.append("recovered")
         if latest.sha in self.reverted:
             record.flags.append("reverted")
-        contested = self._merge(record, group) if len(group) > 1 else set()
+        contested = self._merge(record, group, lineage) if lineage and len(group) > 1 else set()
         self._expire(record, contested)
+        record.trust = _grade(record, group, self.policy)
         if able := [d for d in successors if latest.recovered or not d.recovered]:
-            record.lifecycle = "superseded"
-            record.superseded_by = in_order(able, self.ancestry)[0].ref
-        record.trust = grade(record, group, self.policy)
+            self._supersede(record, able)
         if record.trust == "blocked":
             record.trailers = [Trailer("Record-Id", record.id)] if record.id else []
         return record
 
+    def _supersede(self, record: Record, successors: list[Declaration]) -> None:
+        record.lifecycle = "superseded"
+        record.superseded_by = _in_order(successors, self.ancestry.find_lineage(successors))[0].ref
+        if record.trust == "directive":
+            record.trust = "claim"
+            record.retired_by_claim = not any(map(self._is_directive, successors))
+
+    def _is_directive(self, declaration: Declaration) -> bool:
+        is_authored = set(values(declaration.trailers, "Provenance")) == {"authored"}
+        return is_authored and not declaration.recovered and self.policy.vouches_for(declaration)
+
     def _keep_effective(self, group: list[Declaration]) -> list[Declaration]:
         """Drop reverted and recovered declarations, unless there is nothing better."""
         unreverted = [d for d in group if d.sha not in self.reverted] or group
-        return [d for d in unreverted if not d.recovered] or unreverted
+        if all(d.recovered for d in unreverted):
+            return unreverted
+        # One with no id is no damaged copy, but the record that a later id took over.
+        is_taken_over = any(d.id for d in unreverted)
+        return [d for d in unreverted if not d.recovered or (is_taken_over and not d.id)]
 
-    def _merge(self, record: Record, group: list[Declaration]) -> set[str]:
+    def _merge(self, record: Record, group: list[Declaration], lineage: Lineage) -> set[str]:
         record.trailers = resolve(group)
-        record.paths = covered_paths(group)
+        record.paths = _merge_paths(group)
         if collide(group):
             record.flags.append("collision")
-        return contested_keys(group, self.ancestry)
+        return _find_contested_keys(group, lineage, self.ancestry)
 
     def _expire(self, record: Record, contested: set[str]) -> None:
         needs_review = bool(contested)
@@ -234,7 +214,63 @@ def fold_text(
             extend_nameless(declaration, in_message.get(declaration.sha, ()))
     ancestry = Ancestry(precedes) if precedes else Ancestry()
     fold = Fold(now=now, ancestry=ancestry, reverted=reverted)
-    return screen_all(fold.records(declarations, declarations))
+    records = fold.records(declarations, declarations)
+    inherit_paths(records, lambda refs: [d for d in declarations if d.ref in refs])
+    return screen_all(records)
+
+
+def inherit_paths(
+    records: Iterable[Record], look_up: Callable[[set[str]], Iterable[Declaration]]
+) -> None:
+    """Give each record that has no paths those of the records that it supersedes.
+
+    Those may have inherited theirs in turn. `look_up` returns the declarations of some refs.
+    """
+    pathless = [record for record in records if not record.paths and record.values("Supersedes")]
+    wanted = {ref for record in pathless for ref in record.values("Supersedes")}
+    paths: dict[str, set[str]] = {}
+    successors: dict[str, set[str]] = {}
+    while wanted:
+        groups: dict[str, list[Declaration]] = {ref: [] for ref in wanted}
+        for declaration in look_up(wanted):
+            groups[declaration.ref].append(declaration)
+        paths |= {ref: set(_merge_paths(group)) for ref, group in groups.items()}
+        wanted = set()
+        for declaration in (d for ref, group in groups.items() if not paths[ref] for d in group):
+            for target in values(declaration.trailers, "Supersedes"):
+                successors.setdefault(target, set()).add(declaration.ref)
+                wanted |= {target} - paths.keys()
+    sources = [ref for ref in paths if paths[ref]]
+    for ref in sources:
+        for successor in successors.get(ref, ()):
+            if not paths[ref] <= paths[successor]:
+                paths[successor] |= paths[ref]
+                sources.append(successor)
+    for record in pathless:
+        record.paths = sorted({path for ref in record.values("Supersedes") for path in paths[ref]})
+
+
+def only_retires(trailers: Iterable[Trailer]) -> bool:
+    """Return whether trailers supersede a record and decide nothing of their own."""
+    keys = {trailer.key for trailer in trailers}
+    return "Supersedes" in keys and not any(map(is_ours, keys - _NO_DECISION))
+
+
+def resolve(declarations: Sequence[Declaration]) -> list[Trailer]:
+    """Merge trailers: single keys take the later value, and repeated keys accumulate."""
+    slots: dict[str | Trailer, Trailer] = {}
+    for declaration in declarations:
+        for trailer in declaration.trailers:
+            slots[trailer.key if trailer.key in SINGLE_KEYS else trailer] = trailer
+    return list(slots.values())
+
+
+def collide(declarations: Sequence[Declaration]) -> bool:
+    """Return whether one commit, with its note, says two different things under the id."""
+    first: dict[str | None, Declaration] = {}
+    return any(
+        d.id and not mirrors(first.setdefault(d.sha, d).trailers, d.trailers) for d in declarations
+    )
 
 
 def undone(reverts: Mapping[CommitName, Iterable[CommitName]]) -> set[CommitName]:
@@ -261,32 +297,68 @@ def in_force(record: Record) -> bool:
     return record.lifecycle == "active" and "reverted" not in record.flags
 
 
-def _measure_pasts(
-    commits: list[list[Declaration]], ancestry: Ancestry
-) -> dict[str | None, tuple[int, int]]:
-    """Map each commit to the latest time and the number of the declarations before it."""
+def _in_order(declarations: Sequence[Declaration], lineage: Lineage) -> list[Declaration]:
+    """Sort oldest first: by ancestry, and by committer time where ancestry has no answer."""
+    if len(declarations) < 2:
+        return list(declarations)
+    newest_first = sorted(declarations, key=lambda declaration: -(declaration.time or 0))
+    newest = list(accumulate((lineage[d.sha][0] for d in newest_first), or_))
 
-    def order(one: list[Declaration], other: list[Declaration]) -> int:
-        return -ancestry.before(one[0], other[0])
+    def position(declaration: Declaration) -> tuple[int, int, str, bool, bool]:
+        """A commit counts as no older than its newest ancestor, whatever its clock said."""
+        own, ancestors = lineage[declaration.sha]
+        first = bisect_left(newest, True, key=lambda bits: bool(bits & (own | ancestors)))
+        time = (newest_first[first] if own else declaration).time or 0
+        is_update, is_message = bool(declaration.id), declaration.source == "commit"
+        return time, ancestors.bit_count(), declaration.sha or "", is_update, is_message
 
-    commits = sorted(commits, key=cmp_to_key(order))
-    weighed = [(own[0], max(d.time or 0 for d in own), len(own)) for own in commits]
-    pasts, latest, total = {}, 0, 0
-    # Most often they lie on one line of history, which spares asking about every pair.
-    if all(ancestry.before(one[0], other[0]) for one, other in pairwise(weighed)):
-        for declaration, time, count in weighed:
-            pasts[declaration.sha] = latest, total
-            latest, total = max(latest, time), total + count
-        return pasts
-    for declaration, _, _ in weighed:
-        earlier = [commit for commit in weighed if ancestry.before(commit[0], declaration)]
-        latest = max((time for _, time, _ in earlier), default=0)
-        pasts[declaration.sha] = latest, sum(count for _, _, count in earlier)
-    return pasts
+    return sorted(declarations, key=position)
 
 
-def _disagree(ours: set[frozenset[str]], theirs: set[frozenset[str]]) -> bool:
-    return any(not (one <= other or other <= one) for one in ours for other in theirs)
+def _merge_paths(declarations: Sequence[Declaration]) -> list[str]:
+    """Merge paths. They accumulate, but an `X-Scope` replaces what its own commit changed."""
+    scoped = {d.sha for d in declarations if d.scoped}
+    counted = (d for d in declarations if d.scoped or d.sha not in scoped)
+    return sorted({path for d in counted for path in d.paths})
+
+
+def _grade(record: Record, declarations: Sequence[Declaration], policy: TrustPolicy) -> Trust:
+    """Decide how far a reader may rely on a record."""
+    if "collision" in record.flags:
+        return "blocked"
+    if not policy.authors or record.lifecycle != "active":
+        return "claim"
+    # A note and a message on one commit mirror each other, and the lower trust wins.
+    latest = (t for d in declarations if d.sha == record.sha for t in d.trailers)
+    provenances = {*record.values("Provenance"), *values(latest, "Provenance")}
+    if provenances != {"authored"} or not _CAPS_AT_CLAIM.isdisjoint(record.flags):
+        return "claim"
+    return "directive" if all(map(policy.vouches_for, declarations)) else "claim"
+
+
+def _find_contested_keys(
+    declarations: Sequence[Declaration], lineage: Lineage, ancestry: Ancestry
+) -> set[str]:
+    """Find the keys on which concurrent declarations disagree and no descendant has decided."""
+    stated: dict[str, list[tuple[Declaration, frozenset[str]]]] = {}
+    for declaration in declarations:
+        for key, its_values in _group_values(declaration).items():
+            stated.setdefault(key, []).append((declaration, frozenset(its_values)))
+    contested = set()
+    for key, statements in stated.items():
+        overruled = reduce(or_, (lineage[d.sha][1] for d, _ in statements))
+        sides: dict[frozenset[str], list[Declaration]] = {}
+        for declaration, said in statements:
+            if not lineage[declaration.sha][0] & overruled:
+                sides.setdefault(said, []).append(declaration)
+        if any(
+            ancestry.concurrent(one, other)
+            for ours, theirs in combinations(sides, 2)
+            if not (ours <= theirs or theirs <= ours)
+            for one, other in product(sides[ours], sides[theirs])
+        ):
+            contested.add(key)
+    return contested
 
 
 def _group_values(declaration: Declaration) -> dict[str, set[str]]:

@@ -22,7 +22,8 @@ from lorepipe.git import remote
     ],
 )
 def test_dry_runs_are_read_as_git_reads_them(words, expected):
-    arguments = remote.find_push_arguments(["/usr/bin/git", "-C", "push", "push", *words.split()])
+    command = ["/usr/bin/git", "-C", "push", "push", *words.split()]
+    arguments = remote.find_arguments(command, "push")
     assert remote.asks_for_dry_run(arguments) is expected
 
 

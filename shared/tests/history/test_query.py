@@ -144,6 +144,7 @@ def test_a_submodule_answers_for_its_own_files(repo, tmp_path):
 
 
 def test_an_unknown_path_differs_from_a_path_without_records(repo):
+    repo.record("r-others", "other.py")
     repo.commit("Start", "plain.py")
     assert notices(repo.run("cl-context", "plain.py")) == []
     assert notices(repo.run("cl-context", "typo.py")) == ["unknown-path"]

@@ -2,6 +2,10 @@
 
 import pytest
 
+from lorepipe.protocol.fold import Ancestry, Fold
+from lorepipe.protocol.records import Block, declare
+from lorepipe.wire import Trailer
+
 
 def records(repo, *arguments):
     return {r["ref"]: r for r in repo.run("cl-context", "--all", *arguments).of("record")}
@@ -132,7 +136,7 @@ def test_reverting_a_merge_reverts_what_it_brought_in(repo):
 def test_a_note_on_a_commit_that_was_reset_away_has_no_effect(repo):
     repo.record("r-alive1")
     repo.commit("Doomed")
-    repo.note("Supersedes: r-alive1\nRecord-Id: r-doomed\n")
+    repo.note("Limit: later\nSupersedes: r-alive1\nRecord-Id: r-doomed\n")
     assert repo.run("cl-context").refs == ["r-doomed"]
     repo.git("reset", "--hard", "HEAD~1")
     assert repo.run("cl-context").refs == ["r-alive1"]
@@ -186,3 +190,81 @@ def test_a_collision_is_hidden_from_neither_a_key_query_nor_the_gate(repo):
     assert record["flags"] == ["collision"]
     (approval,) = repo.run("cl-gate", "--no-stdin").of("approval")
     assert approval["triggered_by"] == ["Undo:permanent"]
+
+
+def test_a_successor_with_no_paths_inherits_them_through_renames_and_chains(repo):
+    repo.record("r-first1", "a.py", says="Limit: teh limit")
+    repo.record("r-second", says="Limit: the limit\nSupersedes: r-first1")
+    repo.git("mv", "a.py", "b.py")
+    repo.commit("Rename")
+    repo.record("r-third1", says="Limit: the real limit\nSupersedes: r-second")
+    repo.record("r-others", "c.py", says="Limit: its own\nSupersedes: r-first1")
+    [record] = repo.run("cl-context", "b.py").of("record")
+    assert (record["ref"], record["paths"], record["flags"]) == ("r-third1", ["b.py"], [])
+    piped = repo.sh("git log --name-status | cl-parse --no-repo").of("record")
+    assert {r["ref"]: r["paths"] for r in piped}["r-third1"] == ["b.py"]
+
+
+def test_records_that_supersede_each_other_inherit_nothing(repo):
+    repo.record("r-first1", says="Limit: one\nSupersedes: r-second")
+    repo.record("r-second", says="Limit: two\nSupersedes: r-first1")
+    assert [record["paths"] for record in records(repo).values()] == [[], []]
+
+
+@pytest.mark.parametrize("in_note", [False, True])
+def test_declaring_a_derived_ref_as_an_id_updates_that_record(repo, in_note):
+    repo.commit("Start\n\nLimit: one\nBlast: local\n", "a.py")
+    [ref] = repo.run("cl-context").refs
+    if in_note:
+        repo.note(f"Blast: system\nRecord-Id: {ref}\n")
+    else:
+        repo.record(ref, says="Blast: system")
+    [record] = repo.run("cl-context").of("record")
+    assert (record["id"], record["paths"], record["flags"]) == (ref, ["a.py"], [])
+    assert (said(record, "Limit"), said(record, "Blast")) == (["one"], ["system"])
+    assert repo.run("cl-log", "--", "a.py").refs == [ref]
+    assert repo.run("commitlore", "status", "--json").of("tiers")[0]["records"] == 1
+
+
+def test_a_record_that_only_retires_another_is_no_decision(repo):
+    repo.record("r-first1", "a.py")
+    repo.record("r-retire", says="Supersedes: r-first1\nX-Because: the limit is gone")
+    assert repo.run("cl-context").refs == repo.run("cl-context", "a.py").refs == []
+    assert repo.run("cl-context", "--all", "a.py").refs == ["r-retire", "r-first1"]
+    assert repo.run("cl-log").refs == ["r-retire", "r-first1"]
+    assert repo.run("cl-stale").refs == ["r-first1"]
+
+
+@pytest.mark.parametrize(("provenance", "by_claim"), [("drafted", True), ("authored", False)])
+def test_a_directive_that_a_claim_retired_is_marked(repo, provenance, by_claim):
+    repo.git("config", "commitlore.trustedAuthor", "ada@example.com")
+    repo.record("r-first1", "a.py", says="Limit: one\nProvenance: authored")
+    repo.record("r-second", says=f"Supersedes: r-first1\nProvenance: {provenance}")
+    retired = records(repo)["r-first1"]
+    assert (retired["retired_by_claim"], retired["trust"]) == (by_claim, "claim")
+
+
+def test_an_id_on_parallel_commits_is_folded_without_comparing_every_pair():
+    asked = []
+    declarations = [
+        declare(Block([Trailer("Limit", f"n{n}"), Trailer("Record-Id", "r-same01")]), sha=f"{n}")
+        for n in range(300)
+    ]
+    ancestry = Ancestry(
+        precedes=lambda *pair: asked.append(pair),
+        related=lambda *pair: not asked.append(pair),
+        trace=lambda shas: {sha: (1 << place, 0) for place, sha in enumerate(shas)},
+    )
+    [record] = Fold(now=0, ancestry=ancestry).records(declarations, [])
+    assert (len(record.values("Limit")), record.flags) == (300, ["review"])
+    assert len(asked) < 300
+
+
+def test_a_backfilled_record_says_whose_decision_it_was(repo):
+    repo.commit("Start", "a.py", author="Bo <bo@example.com>")
+    repo.note("Limit: one\nProvenance: reconstructed\nRecord-Id: r-first1\n")
+    record = records(repo)["r-first1"]
+    assert (record["decided_by"], record["author"]) == (
+        "Bo <bo@example.com>",
+        "Ada <ada@example.com>",
+    )
