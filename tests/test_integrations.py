@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from lorepipe.doctor.probe import call_tool
-from lorepipe.hosts.events import SUBSCRIPTIONS
+from lorepipe.hosts.events import HOSTS
 from lorepipe.setup.hosts import PLUGIN
 from testing.shell import run
 
@@ -53,7 +53,7 @@ def test_the_marketplace_leads_to_the_plugin(base):
 
 
 def test_the_plugin_hooks_what_init_does():
-    wanted = [(each.event, each.matcher) for each in SUBSCRIPTIONS["claude-code"]]
+    wanted = [(each.event, each.matcher) for each in HOSTS["claude-code"].events]
     assert [(name, matcher) for name, matcher, _ in plugin_hooks()] == wanted
 
 

@@ -10,8 +10,8 @@ from lorepipe.cli.memory import open_memory
 from lorepipe.cli.tool import Output, Parser, Tool, describe
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
+from lorepipe.hosts.events import HOSTS
 from lorepipe.setup.edits import Choices, read_receipt
-from lorepipe.setup.host_entries import HOSTS
 from lorepipe.setup.hosts import choose_hosts
 from lorepipe.setup.steps import (
     SETUP,
@@ -162,7 +162,7 @@ def build_index(args: Namespace, out: Output) -> None:
 
 def list_next_steps(repo: Repository, choices: Choices) -> Iterator[Notice]:
     for host in choose_hosts(repo, choices):
-        yield Notice("next-step", f"next: {host.next_step}")
+        yield Notice("next-step", f"next: {host.settings.next_step}")
     yield Notice("next-step", "next: run commitlore doctor to try each link")
 
 

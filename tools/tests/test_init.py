@@ -6,17 +6,19 @@ import tomllib
 import pytest
 
 from lorepipe.git.note_refs import fetch_refspec
-from lorepipe.hosts.events import SUBSCRIPTIONS
+from lorepipe.hosts.events import HOSTS
 from testing.repo import Repo
 from testing.shell import run_typing
 
-ALL = [f"--host={name}" for name in SUBSCRIPTIONS]
+ALL = [f"--host={name}" for name in HOSTS]
 LOCAL = ".claude/settings.local.json"
 HOOK_FILES = {
     "claude-code": LOCAL,
     "codex": ".codex/hooks.json",
     "gemini": ".gemini/settings.json",
     "cursor": ".cursor/hooks.json",
+    "copilot": ".github/hooks/lorepipe.json",
+    "qwen": ".qwen/settings.json",
 }
 THEIRS = {"type": "command", "command": "lint --fast"}
 COMMITLORE = {"type": "command", "command": "commitlore inject --hook-input # commitlore-inject"}
@@ -53,6 +55,7 @@ def lived_in(repo):
     repo.write(".gemini/settings.json", '{\n    // Dark.\n    "theme": "dark" // Yes.\n}\n')
     repo.write(".codex/config.toml", '# Mine.\nmodel = "m"\n\n[mcp_servers.db]\ncommand = "db"\n')
     repo.write(".cursor/mcp.json", "")
+    repo.write("opencode.jsonc", '{\n  "theme": "dark", // Yes.\n}\n')
     repo.write("AGENTS.md", "# Rules\r\n\r\nBe brief.")
     return repo
 
@@ -91,10 +94,10 @@ def test_no_file_that_could_be_committed_names_this_machine(repo):
     init(repo, *ALL, "--agents-md")
     names = repo.git("ls-files", "--others", "--exclude-standard").split()
     assert LOCAL not in names
-    assert len(names) == 7
+    assert len(names) == 11
     assert not any(b"/cl-" in (repo.path / name).read_bytes() for name in names)
     for host, name in HOOK_FILES.items():
-        assert set(load(repo, name)["hooks"]) == {s.event for s in SUBSCRIPTIONS[host]}
+        assert set(load(repo, name)["hooks"]) == {s.event for s in HOSTS[host].events}
     [command] = commands(repo, ".gemini/settings.json", "BeforeTool")
     assert repo.run("/bin/sh", "-c", command, env={"PATH": "/nowhere"}).status == 0
 
@@ -126,7 +129,7 @@ def test_after_the_user_edits_only_our_entries_go(repo):
     repo.write("AGENTS.md", "Mine.\n\n" + (repo.path / "AGENTS.md").read_text())
     repo.write(".codex/config.toml", "# Mine.\n" + (repo.path / ".codex/config.toml").read_text())
     init(repo, "--remove")
-    matcher = SUBSCRIPTIONS["claude-code"][0].matcher
+    matcher = next(iter(HOSTS["claude-code"].events)).matcher
     assert load(repo, LOCAL) == hooks_of(THEIRS, matcher=matcher) | {"model": "m"}
     assert (repo.path / "AGENTS.md").read_text() == "Mine.\n"
     assert (repo.path / ".codex/config.toml").read_text().strip() == "# Mine."
@@ -141,6 +144,7 @@ def test_after_the_user_edits_only_our_entries_go(repo):
         (".mcp.json", "[]"),
         (".codex/config.toml", "mcp_servers = 1"),
         (".codex/config.toml", "[a"),
+        (".opencode/plugins/lorepipe.js", "export const Mine = 1;\n"),
         ("AGENTS.md", "<!-- commitlore:begin -->\nMine.\n"),
     ],
 )
@@ -217,6 +221,29 @@ def test_one_host_can_be_removed_from_a_linked_work_tree(repo, tmp_path):
     init(linked, "--remove", "--host=cursor")
     assert linked.git("status", "--porcelain") == "?? .mcp.json"
     assert linked.git("config", "commitlore.trustedAuthor") == "ada@example.com"
+
+
+@pytest.mark.parametrize("order", [("copilot", "claude-code"), ("claude-code", "copilot")])
+def test_a_server_that_two_hosts_share_goes_with_the_second(repo, order):
+    init(repo, *(f"--host={name}" for name in order))
+    init(repo, "--remove", f"--host={order[0]}")
+    assert load(repo, ".mcp.json") == {"mcpServers": {"commitlore": {"command": "cl-mcp"}}}
+    init(repo, "--remove", f"--host={order[1]}")
+    assert os.listdir(repo.path) == [".git"]
+
+
+def test_opencodes_server_goes_in_the_file_that_the_project_has(lived_in):
+    init(lived_in, "--host=opencode")
+    assert not (lived_in.path / "opencode.json").exists()
+    assert '"cl-mcp"' in (lived_in.path / "opencode.jsonc").read_text()
+
+
+def test_the_guard_warns_unless_the_user_has_chosen(repo):
+    init(repo, "--no-hosts")
+    assert repo.git("config", "commitlore.guard") == "warn"
+    repo.git("config", "commitlore.guard", "off")
+    init(repo, "--no-hosts")
+    assert repo.git("config", "--get-all", "commitlore.guard") == "off"
 
 
 def test_hosts_are_detected_in_the_project_and_the_home(repo, home):

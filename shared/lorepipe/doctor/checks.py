@@ -40,6 +40,7 @@ from lorepipe.protocol.fold import TrustPolicy
 from lorepipe.protocol.parse import may_hold_record, read_message, read_note
 from lorepipe.protocol.records import Block, Declaration, RecordAuthor, declare, list_rulings
 from lorepipe.protocol.secrets import mask
+from lorepipe.rewrites.stranded import look_up, select_unsettled
 from lorepipe.setup import steps
 from lorepipe.setup.capture_policy import exclude_local_file
 from lorepipe.setup.edits import Choices, carry_out
@@ -150,6 +151,19 @@ def check_history(repo: Repository) -> Iterator[Finding]:
         yield warned("history", cause or fix, fix.removeprefix("run ") if cause else "")
     if not unseen:
         yield passed("history", "nothing that holds a record is missing from this clone")
+
+
+def check_stranded(repo: Repository) -> Iterator[Finding]:
+    """Check that no rewrite has left a record behind. Restoring one is for the user to decide."""
+    name = "stranded-records"
+    found = look_up(repo)
+    stranded = select_unsettled(repo, found.stranded)
+    for each in stranded:
+        yield warned(name, each.describe(), "commitlore recover")
+    for notice in found.notices:
+        yield skipped(name, notice.detail)
+    if not (stranded or found.notices):
+        yield passed(name, "no rewrite has left a record behind")
 
 
 def check_notes(repo: Repository) -> Iterator[Finding]:
@@ -370,6 +384,7 @@ EXAMINATIONS: dict[str, Examination] = {
     "sqlite": check_sqlite,
     "index": check_index,  # Early: on a cold index, the hooks would run out of time.
     "history": check_history,
+    "stranded-records": check_stranded,
     "notes": check_notes,
     "notes-sync": check_notes_sync,
     "git-hooks": hook_checks.check_git_hooks,

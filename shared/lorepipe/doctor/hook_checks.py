@@ -9,9 +9,9 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
-from shlex import join, quote
+from shlex import quote
 from string import Template
 from typing import NamedTuple
 
@@ -39,13 +39,14 @@ from lorepipe.git.revisions import list_by_date
 from lorepipe.history.memory import Memory
 from lorepipe.history.query import records_for_paths
 from lorepipe.hooks.ledger import forget
-from lorepipe.hosts.events import Event
+from lorepipe.hosts.events import HOSTS, Event, Host, Reply
 from lorepipe.setup import git_hooks, hook_scripts, hosts
 from lorepipe.setup.edits import Choices, Edit, find_tool
 from lorepipe.setup.git_hooks import INSTALL
 from lorepipe.setup.hook_files import HooksFolder, PlannedFiles
 from lorepipe.setup.host_entries import HOOK, SERVER, format_hook_command, parse_hook_command
-from lorepipe.setup.hosts import WiredHost, detect_hosts, find_wired_hosts
+from lorepipe.setup.hosts import WiredHost, detect_hosts, find_wired_hosts, read_settings
+from lorepipe.setup.settings_files import SettingsError, get_table
 from lorepipe.wire import Check
 
 Fire = Callable[[str], Exit]
@@ -55,17 +56,10 @@ _OURS = ("cl-hook", "cl-mcp", "commitlore")
 
 
 _PLAIN_WORD = r"""(["']?)[\w=./-]+\1"""
+_CONTEXT = "<context>"
 _RECENT_COMMITS = 500
 _FILES_TRIED = 20
 _MADE_UP = "Try the hook\n\nLimit: this file exists to be asked about\nRecord-Id: r-doctor\n"
-
-
-_READS = {
-    "claude-code": ("PreToolUse", "Read"),
-    "codex": ("PreToolUse", "Bash"),
-    "gemini": ("AfterTool", "read_file"),
-    "cursor": ("postToolUse", "Read"),
-}
 
 # Its colon takes it past the script's shortcut, into Python.
 _ORDINARY = "fix: try the hook\n\nThis message is never committed.\n"
@@ -91,15 +85,6 @@ class SampleFile(NamedTuple):
 
     def is_in(self, answer: str) -> bool:
         return any(ref in answer for ref in self.refs)
-
-
-class _Context(msgspec.Struct, rename="camel"):
-    additional_context: str = ""
-
-
-class _HookReply(msgspec.Struct):
-    specific: _Context = msgspec.field(default_factory=_Context, name="hookSpecificOutput")
-    additional_context: str = ""
 
 
 def check_hosts(repo: Repository) -> Iterator[Finding]:
@@ -128,6 +113,7 @@ def check_hosts(repo: Repository) -> Iterator[Finding]:
 
     for host in wired:
         yield _check_settings(repo, host)
+        yield from _check_trust(repo, host)
         if line := host.hook_command or (host.by_plugin and format_hook_command(host.name)):
             yield _try_command(repo, "hook", host.name, partial(try_hook, host.name, line))
         if words := host.mcp_command or (host.by_plugin and [SERVER]):
@@ -232,7 +218,8 @@ def _try_read_hook(
 
 def _expect_records(repo: Repository, host: str, command: Sequence[str], asked: SampleFile) -> None:
     conversation = f"cl-doctor-{os.urandom(8).hex()}"
-    payload = _build_payload(host, conversation, asked)
+    path = os.path.join(asked.repo.directory, asked.path)
+    payload = msgspec.json.encode(HOSTS[host].sample_read(conversation, asked.repo.directory, path))
     try:
         outcome = probe.run(command, repo.directory, _list_variables(repo), payload)
     finally:
@@ -241,34 +228,64 @@ def _expect_records(repo: Repository, host: str, command: Sequence[str], asked: 
     if outcome.status:
         raise ProbeError(f"exits with {outcome.status}{quote_last_line(outcome.stderr)}")
     try:
-        reply = msgspec.json.decode(outcome.stdout or b"{}", type=_HookReply)
+        reply = msgspec.json.decode(outcome.stdout or b"{}", type=dict)
     except msgspec.DecodeError:
         raise ProbeError("prints something other than a hook's JSON") from None
-    context = reply.additional_context if host == "cursor" else reply.specific.additional_context
-    if not asked.is_in(context):
+    if not asked.is_in(_find_context(HOSTS[host], reply)):
         cause = quote_last_line(outcome.stderr)
         raise ProbeError(f"answers a read of {asked.path} without its records{cause}")
 
 
-def _build_payload(host: str, conversation: str, asked: SampleFile) -> bytes:
-    event, tool = _READS[host]
-    path = os.path.join(asked.repo.directory, asked.path)
-    fields = {
-        "conversation_id" if host == "cursor" else "session_id": conversation,
-        "hook_event_name": event,
-        "cwd": asked.repo.directory,
-        "tool_name": tool,
-        "tool_input": {"command": join(["cat", path])} if tool == "Bash" else {"file_path": path},
-    }
-    return msgspec.json.encode(fields)
+def _find_context(host: Host, reply: object) -> str:
+    """Return the text of a reply that the host would pass to its model."""
+    shape: object = host.encode(host.name_of(host.listens), Reply(context=_CONTEXT))
+    while isinstance(shape, dict) and isinstance(reply, dict):
+        key = next(key for key, value in shape.items() if _CONTEXT in str(value))
+        shape, reply = shape[key], reply.get(key)
+    return reply if shape == _CONTEXT and isinstance(reply, str) else ""
 
 
 def _check_settings(repo: Repository, host: WiredHost) -> Finding:
-    name = f"settings:{host.name}"
-    if not host.problem:
-        place = host.settings_file.removeprefix(repo.directory + os.sep)
-        return passed(name, f"wired by {place if host.hook_command else 'the plugin'}")
-    return _report_failure(repo, name, host.problem, host.name)
+    name, problems = f"settings:{host.name}", [*host.problems]
+    if not host.has_hook:
+        problems.append("the hook is missing")
+    if not (host.mcp_command or host.by_plugin):
+        problems.append(f"{HOSTS[host.name].settings.server_file} does not name the MCP server")
+    if problems:
+        return _report_failure(repo, name, problems[0], host.name)
+    if host.outdated:
+        detail = f"{host.outdated} is from an older release, or was edited"
+        check, remedy = _report_failure(repo, name, detail, host.name)
+        return warned(name, detail, check.fix, remedy)
+    place = host.settings_file.removeprefix(repo.directory + os.sep)
+    return passed(name, f"wired by {place if host.hook_command else 'the plugin'}")
+
+
+def _check_trust(repo: Repository, host: WiredHost) -> Iterator[Finding]:
+    """Check what a host's own settings show of its consent to run our hook."""
+    name, row = f"trust:{host.name}", HOSTS[host.name]
+    if host.disabled_in:
+        yield warned(name, "all hooks are off", f"take disableAllHooks out of {host.disabled_in}")
+    elif host.name == "codex" and host.handlers:
+        if events := _list_untrusted_in_codex(row, host):
+            detail = f"Codex skips the hook for {', '.join(events)}, which you have not trusted"
+            yield warned(name, detail, row.settings.next_step)
+        else:
+            yield passed(name, "Codex has been told to trust the hook")
+
+
+def _list_untrusted_in_codex(row: Host, host: WiredHost) -> list[str]:
+    """List the events whose handler has no entry under `[hooks.state]` in the user's config."""
+    trusted = set()
+    with suppress(SettingsError):
+        config = read_settings(row, os.path.join(row.settings.user_path, "config.toml")).settings
+        for key, state in get_table(get_table(config, "hooks"), "state").items():
+            if isinstance(state, dict) and state.get("trusted_hash") and state.get("enabled", True):
+                path, *place = key.rsplit(":", 3)
+                trusted.add((os.path.realpath(path), ":".join(place).replace("_", "")))
+    path = os.path.realpath(host.settings_file)
+    places = {"{}:{}:{}".format(h.event.lower(), *h.position): h.event for h in host.handlers}
+    return [event for place, event in places.items() if (path, place) not in trusted]
 
 
 def _try_command(

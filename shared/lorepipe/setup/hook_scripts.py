@@ -11,7 +11,6 @@ from typing import NamedTuple
 from lorepipe.files import State
 from lorepipe.hooks.git.run import REFUSAL_VARIABLE
 from lorepipe.rewrites import squash_state
-from lorepipe.rewrites.detect import REBASE_STEPS
 from lorepipe.text import decode
 
 CHAINED = ".lorepipe-chained"
@@ -35,8 +34,6 @@ class Hook(NamedTuple):
     idle_when: str = "false"
     """A POSIX `sh` test of the hook's arguments. If it holds, Python is not started."""
 
-
-_REBASE_STEP = " | ".join(f'*" ({step}): "*' for step in REBASE_STEPS)
 
 _FIND_GIT_DIR = """\
 git_dir=${GIT_DIR:-.git}
@@ -75,13 +72,50 @@ _NOTHING_RECOMMITTED = f"""nothing_recommitted() {{
     while read -r action; do
       case $action in
         "reset: moving to HEAD" | "checkout: "*) ;;
-        "reset: "* | {_REBASE_STEP}) exit 1 ;;
+        "reset: "*) exit 1 ;;
         *) exit 0 ;;
       esac
     done
   }}
 }}
 nothing_recommitted"""
+
+_ANY_NOTES = "git for-each-ref --count=1 refs/notes/commitlore 'refs/notes/remotes/**/commitlore'"
+
+# A record can be stranded only in a note, or in a message that HEAD does not reach.
+_NOTHING_UNREACHED = f"""nothing_unreached() {{
+  {_FIND_GIT_DIR}
+  [ ! -s "$git_dir/{State.WATCHED}" ] && [ -z "$(
+    {_ANY_NOTES}
+    git rev-list --max-count=1 --all --reflog --basic-regexp --grep='^ *[A-Za-z-]*[:(]' \\
+      --ignore-missing ORIG_HEAD $(cat "$git_dir/{State.SEEN}" 2>/dev/null) --not HEAD --
+  )" ] || return 1
+  {{ mkdir -p "$git_dir/{State.FOLDER}" &&
+    git rev-parse HEAD >"$git_dir/{State.SEEN}"; }} 2>/dev/null
+  return 0
+}}
+nothing_unreached"""
+
+# A commit on top of the last one seen strands nothing, unless it changes a file for which an
+# unreached commit has a record. After an amend, post-rewrite has yet to carry the records.
+_NOTHING_STRANDED = f"""nothing_stranded() {{
+  {_FIND_GIT_DIR}
+  [ -d "$git_dir/rebase-merge" ] || [ -d "$git_dir/rebase-apply" ] && return 0
+  seen=$git_dir/{State.SEEN} watched=$git_dir/{State.WATCHED}
+  set -- $(git rev-list --max-count=1 --parents HEAD --)
+  if [ -f "$seen" ] && read -r last <"$seen" && [ "$last" = "${{2-}}" ] &&
+    [ ! "$git_dir/FETCH_HEAD" -nt "$seen" ]; then
+    [ -s "$watched" ] && git -c core.quotePath=false diff-tree -r --name-only --no-commit-id HEAD |
+      grep -Fqxf "$watched" && return 1
+    echo "$1" 2>/dev/null >"$seen"
+    return 0
+  fi
+  case $(git log -g -1 --no-show-signature --format=%gs HEAD -- 2>/dev/null) in
+    "commit (amend)"*) return 0 ;;
+  esac
+  {_NOTHING_UNREACHED}
+}}
+nothing_stranded"""
 
 # An amend inside a rebase waits for the rebase's end, so that an abort changes nothing. But git
 # runs no hook at the end of one that has only kept commits, with a `break` or `exec` between them.
@@ -96,7 +130,7 @@ _NOTHING_AMENDED = f"""nothing_amended() {{
     while read -r command rest; do last=$command; done <"$state/done"
     case $last in b | break | x | exec) ;; *) return 0 ;; esac
   fi
-  refs=$(git for-each-ref --count=1 refs/notes/commitlore 'refs/notes/remotes/**/commitlore') &&
+  refs=$({_ANY_NOTES}) &&
     message=$(git log -1 --no-show-signature --format=%B "${{input%% *}}" --) || return 1
   case $refs$message in *refs/notes/* | *'everts commit '* | *'\\n'*:* | *'
 '*:*) return 1 ;; esac
@@ -106,17 +140,6 @@ nothing_amended "$1\""""
 _STILL_TO_REPLAY = f"""still_to_replay() {{
   {_FIND_GIT_DIR}
   state=$git_dir/rebase-merge
-  if [ ! -d "$state" ]; then
-    [ ! -d "$git_dir/rebase-apply" ] || return 0
-    [ -f "$git_dir/ORIG_HEAD" ] || [ -d "$git_dir/reftable" ] || return 0
-    git log -g -2 --no-show-signature --format=%gs HEAD -- 2>/dev/null | {{
-      read -r action && case $action in rebase*": checkout "* | pull*": checkout "*) exit 1 ;; esac
-      case $action in *" (finish): "* | *" (abort): "*) exit 0 ;; esac
-      read -r action && case $action in {_REBASE_STEP}) exit 1 ;; esac
-      exit 0
-    }}
-    return
-  fi
   [ -f "$state/git-rebase-todo" ] && [ ! -f "$state/msgnum" ] || return 0
   while read -r command rest; do
     case $command in '' | noop | d | drop | '#'* | b | break | x | exec) ;; *) return 0 ;; esac
@@ -165,7 +188,11 @@ _NOTHING_TO_CAPTURE = f"""nothing_to_capture() {{
 nothing_to_capture"""
 
 _BEFORE_COMMIT = f"{_REMEMBER_PICK}{_NOTHING_TO_CAPTURE}"
-_AFTER_COMMIT = f"{_NOTHING_RECOMMITTED} && {{\n{_NOTHING_TO_CAPTURE}\n}}"
+_AFTER_COMMIT = (
+    f"{_NOTHING_RECOMMITTED} && {{\n{_NOTHING_TO_CAPTURE}\n}} && {{\n{_NOTHING_STRANDED}\n}}"
+)
+
+_AFTER_MERGE = f'[ "$1" != 1 ] && {{\n{_NOTHING_UNREACHED}\n}}'
 
 _NO_NOTES = "! git show-ref --verify --quiet refs/notes/commitlore"
 
@@ -191,7 +218,12 @@ HOOKS = (
         is_optional=True,
         idle_when=_SET_UP_WORK_TREE + _STILL_TO_REPLAY,
     ),
-    Hook("post-merge", "note what a squash holds", is_optional=True, idle_when='[ "$1" != 1 ]'),
+    Hook(
+        "post-merge",
+        "follow squashes, and report stranded records",
+        is_optional=True,
+        idle_when=_AFTER_MERGE,
+    ),
     Hook("pre-push", "share notes", reads_stdin=True, is_optional=True, idle_when=_NO_NOTES),
 )
 

@@ -4,11 +4,13 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
+from importlib.resources import files
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from lorepipe.hosts.events import SUBSCRIPTIONS
-from lorepipe.setup.settings_files import SettingsError, SettingsFile, Table, get_table
+from lorepipe.hosts.events import HOSTS as HOSTS
+from lorepipe.hosts.events import Host
+from lorepipe.setup.settings_files import SettingsError, Table, get_table
 from lorepipe.shell import Command, parse_script
 
 HOOK, SERVER = "cl-hook", "cl-mcp"
@@ -16,96 +18,9 @@ HOOK, SERVER = "cl-hook", "cl-mcp"
 
 SERVER_NAME = "commitlore"
 """Hosts put it in each tool's name, and so it is in the permissions that users have granted."""
+_PLUGIN_MARK = b"`commitlore init` writes this file"
 _IGNORING_FAILURE = ("true", "exit", ":")
 _EXTENSIONS = (".exe", ".cmd", ".mjs", ".js")
-
-
-class HostFiles(NamedTuple):
-    """Where an agent host keeps its settings, relative to the root of the work tree."""
-
-    name: str
-    programs: tuple[str, ...]
-    folder: str
-    """Its folder, in a project and in the user's home."""
-    hooks_file: str
-    server_file: str
-    next_step: str
-    local_hooks_file: str | None = None
-    """Settings that are by convention never committed."""
-    signs: tuple[str, ...] = ()
-    """Other files that show that a project uses it."""
-    home_variable: str | None = None
-    timeout: int = 10
-    is_flat: bool = False
-    """Its handlers carry their own matcher, and are not in groups."""
-    allows_comments: bool = False
-    server_fields: tuple[tuple[str, object], ...] = ()
-
-    @property
-    def hook_files(self) -> list[str]:
-        return list(filter(None, [self.hooks_file, self.local_hooks_file]))
-
-    @property
-    def files(self) -> list[str]:
-        return list(dict.fromkeys([*self.hook_files, self.server_file]))
-
-    @property
-    def user_folder(self) -> str:
-        chosen = os.environ.get(self.home_variable) if self.home_variable else None
-        return chosen or os.path.join(os.path.expanduser("~"), self.folder)
-
-    @property
-    def user_hooks_file(self) -> str:
-        return os.path.join(self.user_folder, os.path.basename(self.hooks_file))
-
-
-_HOSTS = (
-    HostFiles(
-        "claude-code",
-        programs=("claude",),
-        folder=".claude",
-        hooks_file=".claude/settings.json",
-        local_hooks_file=".claude/settings.local.json",
-        server_file=".mcp.json",
-        signs=("CLAUDE.md",),
-        home_variable="CLAUDE_CONFIG_DIR",
-        next_step="start a new Claude Code session, and approve the commitlore MCP server",
-    ),
-    HostFiles(
-        "codex",
-        programs=("codex",),
-        folder=".codex",
-        hooks_file=".codex/hooks.json",
-        server_file=".codex/config.toml",
-        home_variable="CODEX_HOME",
-        next_step="in Codex, trust this project, then the hook in /hooks, or it is skipped",
-    ),
-    HostFiles(
-        "gemini",
-        programs=("gemini",),
-        folder=".gemini",
-        hooks_file=".gemini/settings.json",
-        server_file=".gemini/settings.json",
-        signs=("GEMINI.md",),
-        timeout=10_000,  # Milliseconds.
-        allows_comments=True,
-        next_step="start a new Gemini CLI session, and trust this folder if it asks",
-    ),
-    HostFiles(
-        "cursor",
-        programs=("cursor", "cursor-agent"),
-        folder=".cursor",
-        hooks_file=".cursor/hooks.json",
-        server_file=".cursor/mcp.json",
-        signs=(".cursorrules",),
-        is_flat=True,
-        allows_comments=True,
-        # Cursor need not start a server in the project.
-        server_fields=(("type", "stdio"), ("args", ["-C", "${workspaceFolder}"])),
-        next_step="in Cursor's settings, turn on the commitlore MCP server",
-    ),
-)
-HOSTS = {host.name: host for host in _HOSTS}
 
 
 class Handler(NamedTuple):
@@ -114,10 +29,16 @@ class Handler(NamedTuple):
     event: str
     matcher: Any
     fields: dict[str, Any]
+    position: tuple[int, int]
+    """The index of its group among the event's, and its own index in that group."""
+
+    @property
+    def command_key(self) -> str:
+        return "bash" if "bash" in self.fields else "command"
 
     @property
     def command(self) -> str:
-        command, arguments = self.fields.get("command"), self.fields.get("args")
+        command, arguments = self.fields.get(self.command_key), self.fields.get("args")
         words = [command, *arguments] if isinstance(arguments, list) else [command]
         return " ".join(word for word in words if isinstance(word, str))
 
@@ -136,6 +57,15 @@ def parse_hook_command(line: str) -> Command:
     commands = parse_script(line)
     is_alone = all(later.program in _IGNORING_FAILURE for later in commands[1:])
     return commands[0] if commands and is_alone else Command()
+
+
+def read_plugin(host: Host) -> bytes:
+    """Return the file that passes events to our hook, for a host that loads plugins."""
+    return files("lorepipe.hosts").joinpath(host.settings.plugin or "").read_bytes()
+
+
+def is_our_plugin(content: bytes) -> bool:
+    return _PLUGIN_MARK in content.partition(b"\n")[0]
 
 
 def is_our_hook(command: str) -> bool:
@@ -159,9 +89,10 @@ def is_commitlore_server(words: Sequence[str]) -> bool:
 
 def list_handlers(settings: Table) -> Iterator[Handler]:
     for event, entries in get_table(settings, "hooks").items():
-        for entry in _filter_objects(entries):
-            for fields in _filter_objects(entry["hooks"]) if "hooks" in entry else [entry]:
-                yield Handler(event, entry.get("matcher") or None, fields)
+        for group, entry in enumerate(_filter_objects(entries)):
+            members = _filter_objects(entry["hooks"]) if "hooks" in entry else [entry]
+            for index, fields in enumerate(members):
+                yield Handler(event, entry.get("matcher") or None, fields, (group, index))
 
 
 def find_our_handlers(settings: Table) -> list[Handler]:
@@ -172,28 +103,28 @@ def has_commitlore_hook(settings: Table) -> bool:
     return any(is_commitlore_hook(handler.command) for handler in list_handlers(settings))
 
 
-def find_missing_events(host: HostFiles, ours: list[Handler]) -> list[str]:
+def find_missing_events(host: Host, ours: list[Handler]) -> list[str]:
     """Return the events that we subscribe to and that have no handler among `ours`."""
     held = [(handler.event, handler.matcher) for handler in ours]
-    return [s.event for s in SUBSCRIPTIONS[host.name] if (s.event, s.matcher) not in held]
+    return [s.event for s in host.events if (s.event, s.matcher) not in held]
 
 
-def add_hooks(settings: Table, host: HostFiles, program: str) -> None:
+def add_hooks(settings: Table, host: Host, program: str) -> None:
     """Leave one handler of ours for each subscription, keeping what the user has tuned."""
     ours = find_our_handlers(settings)
     for handler in ours:
         if "args" not in handler.fields:
-            handler.fields["command"] = _repoint(handler.command, program)
-    fields = {"command": format_hook_command(host.name, program), "timeout": host.timeout}
-    fields = fields if host.is_flat else {"type": "command"} | fields
+            handler.fields[handler.command_key] = _repoint(handler.command, program)
+    fields = _build_handler(host, program)
     if ours:
         fields = {key: value for key, value in ours[0].fields.items() if key != "matcher"}
 
-    if host.is_flat:
+    is_flat = host.settings.hook_layout != "grouped"
+    if is_flat:
         settings.setdefault("version", 1)
     hooks = settings["hooks"] = get_table(settings, "hooks")
     current = []
-    for subscription in SUBSCRIPTIONS[host.name]:
+    for subscription in host.events:
         event, matcher = subscription.event, subscription.matcher
         if held := [h.fields for h in ours if (h.event, h.matcher) == (event, matcher)]:
             current.append(held[0])
@@ -202,8 +133,8 @@ def add_hooks(settings: Table, host: HostFiles, program: str) -> None:
         if not isinstance(entries, list):
             raise SettingsError(f"has a value for hooks.{event} that is not a list")
         scope = {"matcher": matcher} if matcher else {}
-        current.append(fields | scope if host.is_flat else dict(fields))
-        entries.append(current[-1] if host.is_flat else scope | {"hooks": [current[-1]]})
+        current.append(fields | scope if is_flat else dict(fields))
+        entries.append(current[-1] if is_flat else scope | {"hooks": [current[-1]]})
     _drop_hooks(
         settings, lambda h: is_our_hook(h.command) and all(h.fields is not c for c in current)
     )
@@ -217,25 +148,34 @@ def remove_commitlore_hooks(settings: Table) -> None:
     _drop_hooks(settings, lambda handler: is_commitlore_hook(handler.command))
 
 
-def find_our_servers(document: SettingsFile) -> dict[str, list[str]]:
-    """Return the command of each MCP server entry that starts ours, by the entry's name."""
-    return {name: words for name, words in _list_servers(document).items() if is_our_server(words)}
+def find_our_servers(settings: Table, host: Host) -> list[list[str]]:
+    """Return the command of each MCP server entry that starts ours."""
+    return list(filter(is_our_server, _list_servers(settings, host).values()))
 
 
-def add_server(document: SettingsFile, host: HostFiles) -> None:
-    if not find_our_servers(document):
-        servers = document.settings[_name_servers_key(document)] = get_table(
-            document.settings, _name_servers_key(document)
-        )
-        servers[SERVER_NAME] = {"command": SERVER, **dict(host.server_fields)}
+def add_server(settings: Table, host: Host) -> None:
+    if not find_our_servers(settings, host):
+        key = host.settings.server_key
+        settings[key] = get_table(settings, key) | {SERVER_NAME: dict(host.settings.server_entry)}
 
 
-def remove_server(document: SettingsFile) -> None:
-    _drop_servers(document, is_our_server)
+def remove_server(settings: Table, host: Host) -> None:
+    _drop_servers(settings, host, is_our_server)
 
 
-def remove_commitlore_server(document: SettingsFile) -> None:
-    _drop_servers(document, is_commitlore_server)
+def remove_commitlore_server(settings: Table, host: Host) -> None:
+    _drop_servers(settings, host, is_commitlore_server)
+
+
+def _build_handler(host: Host, program: str) -> dict[str, Any]:
+    command, timeout = format_hook_command(host.name, program), host.settings.timeout
+    match host.settings.hook_layout:
+        case "flat":
+            return {"command": command, "timeout": timeout}
+        case "bash":
+            shells = ("bash", "powershell") if os.name == "nt" else ("bash",)
+            return {"type": "command", **dict.fromkeys(shells, command), "timeoutSec": timeout}
+    return {"type": "command", "command": command, "timeout": timeout}
 
 
 def _repoint(command: str, program: str) -> str:
@@ -277,25 +217,23 @@ def _filter_objects(entries: object) -> list[dict[str, Any]]:
     return [e for e in entries if isinstance(e, dict)] if isinstance(entries, list) else []
 
 
-def _drop_servers(document: SettingsFile, is_unwanted: Callable[[list[str]], bool]) -> None:
-    for name in [name for name, words in _list_servers(document).items() if is_unwanted(words)]:
-        del document.settings[_name_servers_key(document)][name]
-        if not document.settings[_name_servers_key(document)]:
-            del document.settings[_name_servers_key(document)]
+def _drop_servers(settings: Table, host: Host, is_unwanted: Callable[[list[str]], bool]) -> None:
+    key = host.settings.server_key
+    for name, words in _list_servers(settings, host).items():
+        if is_unwanted(words):
+            del settings[key][name]
+            if not settings[key]:
+                del settings[key]
 
 
-def _list_servers(document: SettingsFile) -> dict[str, list[str]]:
-    servers = get_table(document.settings, _name_servers_key(document))
+def _list_servers(settings: Table, host: Host) -> dict[str, list[str]]:
+    servers = get_table(settings, host.settings.server_key)
     return {name: _read_server_command(entry) for name, entry in servers.items()}
 
 
 def _read_server_command(entry: object) -> list[str]:
     if not isinstance(entry, dict):
         return []
-    arguments = entry.get("args")
-    words = [entry.get("command"), *(arguments if isinstance(arguments, list) else ())]
+    parts = (entry.get("command"), entry.get("args"))
+    words = (word for part in parts for word in (part if isinstance(part, list) else [part]))
     return [word for word in words if isinstance(word, str)]
-
-
-def _name_servers_key(document: SettingsFile) -> str:
-    return "mcp_servers" if document.is_toml else "mcpServers"

@@ -2,12 +2,16 @@
 
 import json
 import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn, Protocol
 
 from lorepipe.errors import LorepipeError
 from lorepipe.text import Encoding, detect_encoding
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"?|(//[^\r\n]*+|/\*(?:[^*]|\*(?!/))*+(?:\*/)?)')
+_STRING_OR_LAST_COMMA = re.compile(r'"(?:[^"\\]|\\.)*+"?|(,)(?=\s*+[]}])')
 _SPACE = re.compile(r"[ \t\r\n]*")
 _INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
 
@@ -55,6 +59,7 @@ class SettingsFile:
 
     def __init__(self, name: str, raw: bytes | None, *, allow_comments: bool = False) -> None:
         self.is_toml = name.endswith(".toml")
+        self._allow_commas = name.endswith(".jsonc")
         self._raw, self._saved = raw or b"", SavedText.of(raw)
         try:
             self._text = self._parse(allow_comments)
@@ -77,9 +82,12 @@ class SettingsFile:
     def _parse(self, allow_comments: bool) -> _Text:
         text, _, newline = self._saved
         if not self.is_toml:
-            return JsonText(text, newline=newline, allow_comments=allow_comments)
-        from lorepipe.setup.toml_settings import TomlText
-
+            return JsonText(
+                text,
+                newline=newline,
+                allow_comments=allow_comments,
+                allow_commas=self._allow_commas,
+            )
         return TomlText(text, newline=newline)
 
 
@@ -111,9 +119,20 @@ class JsonText:
     Raises ValueError for text that is not JSON.
     """
 
-    def __init__(self, text: str, *, newline: str = "\n", allow_comments: bool = False) -> None:
+    def __init__(
+        self,
+        text: str,
+        *,
+        newline: str = "\n",
+        allow_comments: bool = False,
+        allow_commas: bool = False,
+    ) -> None:
+        """`allow_commas` accepts a comma after the last item of an object or array."""
         self._text = text if text.strip() else "{}" + newline
-        self._bare = _blank_comments(self._text) if allow_comments else self._text
+        self._bare = _blank(_STRING_OR_COMMENT, self._text) if allow_comments else self._text
+        self._with_commas = self._bare
+        if allow_commas:
+            self._bare = _blank(_STRING_OR_LAST_COMMA, self._bare)
         self._newline = newline
         indent = _INDENT.search(self._bare)
         self._indent = indent[0] if indent else "  "
@@ -133,7 +152,7 @@ class JsonText:
         if type(old) is not type(new) or not isinstance(new, dict | list):
             return self._dump(new, margin)
         items = self._read_items(start) if old else []
-        closing = items[-1].trail if items else self._text[start + 1 : end - 1]
+        last_comma, closing = self._split_closing(items[-1].end if items else start + 1, end - 1)
         if items:
             items[-1] = items[-1]._replace(trail="")
         kept, added = (
@@ -159,8 +178,15 @@ class JsonText:
             # A comment after the last item stays on that item's line.
             parts += [closing.rstrip() + texts[0], *texts[1:]]
             closing = closing[len(closing.rstrip()) :] if items else self._newline + margin
-        body = ",".join(parts) + closing
+        body = ",".join(parts) + (last_comma if parts else "") + closing
         return self._text[start] + (body if body.strip() else "") + self._text[end - 1]
+
+    def _split_closing(self, start: int, end: int) -> tuple[str, str]:
+        """Split the text before a closing bracket into its comma, if it has one, and the rest."""
+        at = self._with_commas.find(",", start, end)
+        if at < 0:
+            return "", self._text[start:end]
+        return ",", self._text[start:at] + self._text[at + 1 : end]
 
     def _read_items(self, start: int) -> list[_Item]:
         items, separator = [], start
@@ -201,6 +227,76 @@ class JsonText:
         return space.end() if space else position
 
 
+class _SectionChange(NamedTuple):
+    table: str
+    name: str
+    fields: dict[str, Any] | None
+    """None removes it."""
+
+
+class TomlText:
+    """TOML text that keeps its layout and comments when `value` is changed.
+
+    Raises ValueError for text that is not TOML, or that cannot take the change.
+    """
+
+    def __init__(self, text: str, *, newline: str = "\n") -> None:
+        self._text, self._newline = text, newline
+        self.value = _parse_toml(text)
+
+    def dumps(self) -> str:
+        """Return the text, updated to match `value`."""
+        changes = list(self._find_changes())
+        # tomlkit deletes a section's comments with it, and puts a new one among dotted keys, where
+        # it captures those that follow. So it is only the fallback, for inline tables.
+        for rewrite in (self._rewrite_lines, self._rewrite_with_tomlkit):
+            with suppress(ValueError):
+                text = rewrite(changes)
+                if _drop_empty_tables(_parse_toml(text)) == _drop_empty_tables(self.value):
+                    return text
+        raise ValueError("the change would alter other settings")
+
+    def _find_changes(self) -> Iterator[_SectionChange]:
+        before = _parse_toml(self._text)
+        for table in before | self.value:
+            old, new = before.get(table, {}), self.value.get(table, {})
+            if old != new:
+                names = (name for name in old | new if old.get(name) != new.get(name))
+                yield from (_SectionChange(table, name, new.get(name)) for name in names)
+
+    def _rewrite_lines(self, changes: list[_SectionChange]) -> str:
+        import tomlkit
+
+        kept: list[str] = []
+        is_going = False
+        for line in self._text.splitlines(keepends=True):
+            if (header := _parse_header(line)) is not None:
+                is_going = any(change.name in header.get(change.table, ()) for change in changes)
+                if is_going and kept and not kept[-1].strip():
+                    kept.pop()
+            if not is_going or line.strip()[:1] in ("", "#"):
+                kept.append(line)
+        text = "".join(kept)
+        for table, name, fields in changes:
+            if fields is not None:
+                gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
+                text += (gap + tomlkit.dumps({table: {name: fields}})).replace("\n", self._newline)
+        return text
+
+    def _rewrite_with_tomlkit(self, changes: list[_SectionChange]) -> str:
+        import tomlkit
+
+        document: Any = tomlkit.parse(self._text)
+        for table, name, fields in changes:
+            if fields is None:
+                del document[table][name]
+            else:
+                entry = tomlkit.inline_table()
+                entry.update(fields)
+                document[table][name] = entry
+        return tomlkit.dumps(document)
+
+
 def _match_members(items: list[_Item], new: dict[Any, Any]) -> _Matching:
     # Of a repeated key, the last counts.
     places = {item.key: index for index, item in enumerate(items)}
@@ -220,11 +316,27 @@ def _match_elements(items: list[_Item], new: list[Any]) -> _Matching:
     return kept, [(None, value) for value in new[len(kept) :]]
 
 
-def _blank_comments(text: str) -> str:
+def _blank(pattern: re.Pattern[str], text: str) -> str:
+    """Replace what the pattern's group matches with spaces, so that every position stays."""
+
     def blank(found: re.Match[str]) -> str:
         return re.sub(r"[^\r\n]", " ", found[0]) if found[1] else found[0]
 
-    return _STRING_OR_COMMENT.sub(blank, text)
+    return pattern.sub(blank, text)
+
+
+def _parse_toml(text: str) -> dict[str, Any]:
+    return tomllib.loads(text, parse_float=str)  # As a float, nan would differ from itself.
+
+
+def _drop_empty_tables(value: dict[str, Any]) -> dict[str, Any]:
+    return {key: item for key, item in value.items() if item != {}}
+
+
+def _parse_header(line: str) -> dict[str, Any] | None:
+    with suppress(ValueError):
+        return _parse_toml(line) if line.lstrip().startswith("[") else None
+    return None
 
 
 def _refuse_constant(constant: str) -> NoReturn:

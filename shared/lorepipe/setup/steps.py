@@ -5,12 +5,13 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from importlib.resources import files
+from itertools import product
 from typing import NamedTuple
 
 from lorepipe.cache import list_caches, remove_caches
 from lorepipe.cli.tool import describe
 from lorepipe.errors import LorepipeError
-from lorepipe.files import State, locked, write_whole
+from lorepipe.files import State, list_git_dirs, locked, write_whole
 from lorepipe.git.note_refs import NOTES_REF, fetch_refspec
 from lorepipe.git.repository import Repository
 from lorepipe.git.worktree import read_attribute
@@ -19,6 +20,7 @@ from lorepipe.setup import git_hooks, hosts
 from lorepipe.setup.edits import (
     Choices,
     ConfigEdit,
+    Edit,
     Proposal,
     Section,
     SharedFile,
@@ -46,7 +48,14 @@ _JOURNAL_RULE = f"{FILE_NAME} merge=union"
 
 
 _LOCK_TIMEOUT = 30
-_DISPOSABLE = (State.BACKFILL, State.NOTES_REFSPEC, State.SETUP_LOCK)
+_DISPOSABLE = (
+    State.BACKFILL,
+    State.NOTES_REFSPEC,
+    State.SEEN,
+    State.SETUP_LOCK,
+    State.STRANDED,
+    State.WATCHED,
+)
 
 
 def perform(
@@ -104,6 +113,17 @@ def fetch_notes(repo: Repository, choices: Choices) -> Iterator[Proposal]:
         for refspec in unsafe:
             detail = f"stop fetching {remote}'s notes over this clone's own"
             yield _RecordedConfigEdit(ConfigEdit(repo, key, refspec, detail, remove=True))
+
+
+def turn_guard_on(repo: Repository, choices: Choices) -> Iterator[Proposal]:
+    """Propose to have `git commit` warn when a change goes against a record."""
+    yield from propose_default(repo, "commitlore.guard", "warn", "warn of revivals at git commit")
+
+
+def propose_default(repo: Repository, key: str, value: str, detail: str) -> list[Edit]:
+    """Propose to set a key in this clone's config, unless the user has set it anywhere."""
+    is_set = repo.config.get(key.lower()) is not None
+    return [] if is_set else [_RecordedConfigEdit(ConfigEdit(repo, key, value, detail))]
 
 
 def restore_config(repo: Repository, choices: Choices) -> Iterator[Proposal]:
@@ -217,10 +237,11 @@ class _ClearState(NamedTuple):
             if not receipt.files:
                 receipt.folders.clear()
         remove_caches(State.FOLDER.under(repo.common_dir))
-        for state in _DISPOSABLE:
+        for git_dir, state in product(list_git_dirs(repo.common_dir), _DISPOSABLE):
             with suppress(OSError):
-                os.unlink(state.under(repo.common_dir))
+                os.unlink(state.under(git_dir))
         shutil.rmtree(State.SENT.under(repo.common_dir), ignore_errors=True)
+        shutil.rmtree(State.EDITS.under(repo.git_dir), ignore_errors=True)
         # Anything else in there is not set-up's to delete.
         for git_dir in (repo.git_dir, repo.common_dir):
             with suppress(OSError):
@@ -238,6 +259,7 @@ SETUP: Steps = {
     "git hooks": lambda repo, choices: git_hooks.install(repo),
     "trust": trust_author,
     "notes": fetch_notes,
+    "guard": turn_guard_on,
     "hosts": hosts.install,
     "AGENTS.md": add_agents_section,
     "journal": add_journal_merge,

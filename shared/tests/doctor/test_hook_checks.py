@@ -5,9 +5,10 @@ import pytest
 
 from lorepipe.doctor import probe
 from lorepipe.doctor.probe import call_tool
-from lorepipe.hosts.events import SUBSCRIPTIONS
+from lorepipe.hosts.events import HOSTS
 
 LOCAL = ".claude/settings.local.json"
+CACHES = ("index-", "lock", "stranded-")
 
 
 def doctor(repo, *flags):
@@ -28,17 +29,17 @@ def set_hook_command(repo, command):
 
 def snapshot(repo):
     files = (path for path in repo.path.rglob("*") if path.is_file())
-    kept = (path for path in files if not path.name.startswith(("index-", "lock")))
+    kept = (path for path in files if not path.name.startswith(CACHES))
     return {path: path.read_bytes() for path in kept}
 
 
 def test_every_host_answers_and_nothing_changes(repo):
     repo.record("r-spaced", "a folder/é.py")
-    init(repo, *SUBSCRIPTIONS)
+    init(repo, *HOSTS)
     before = snapshot(repo)
     result, checks = doctor(repo)
     assert result.status == 0
-    for name in (f"{link}:{host}" for host in SUBSCRIPTIONS for link in ("hook", "mcp")):
+    for name in (f"{link}:{host}" for host in HOSTS for link in ("hook", "mcp")):
         assert checks[name]["status"] == "pass"
         assert "a folder/é.py" in checks[name]["detail"]
     assert snapshot(repo) == before

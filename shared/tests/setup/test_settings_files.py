@@ -1,9 +1,11 @@
 import json
+import tomllib
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lorepipe.setup.settings_files import JsonText
+from lorepipe.setup.settings_files import JsonText, SettingsFile, TomlText
 
 KEYS = st.sampled_from(["a", "b", "c", '//"', "é"])
 VALUES = st.recursive(
@@ -43,3 +45,51 @@ def test_adding_and_removing_a_member_gives_the_text_back():
     document = JsonText(document.dumps(), allow_comments=True)
     del document.value["ours"]
     assert document.dumps() == text
+
+
+OURS = {"command": "cl-mcp"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "ratio = nan\n[servers]\n",
+        'servers = { db = { command = "d" } }\n',
+        'servers.db.command = "d"\nmodel = "m"\n',
+        '[servers.db]\ncommand = "d"\n\n# About z.\n[z]\nq = [\n  [1]\n]\n',
+    ],
+)
+def test_a_section_comes_and_goes_without_moving_anything_else(text):
+    document = TomlText(text)
+    document.value.setdefault("servers", {})["ours"] = OURS
+    added = TomlText(document.dumps())
+    assert added.value == document.value
+    del added.value["servers"]["ours"]
+    assert added.dumps() == text
+
+
+def test_replacing_a_section_takes_its_subsections_and_leaves_the_comments():
+    text = (
+        '[servers."ours"]\ncommand = "old"\n[servers.ours.env]\nA = "1"\n\n# About z.\n[z]\nq = 1'
+    )
+    document = TomlText(text)
+    document.value["servers"]["ours"] = OURS
+    assert "# About z.\n[z]" in document.dumps()
+    assert tomllib.loads(document.dumps()) == {"servers": {"ours": OURS}, "z": {"q": 1}}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('{\n  "a": [1,], // One, two.\n}\n', '{\n  "a": [1,], // One, two.\n  "b": 2,\n}\n'),
+        ('{"a": ",}",}', '{"a": ",}", "b": 2,}'),
+    ],
+)
+def test_jsonc_keeps_its_last_commas(before, after):
+    added = SettingsFile("a.jsonc", before.encode(), allow_comments=True)
+    added.settings["b"] = 2
+    assert added.content().decode() == after
+    removed = SettingsFile("a.jsonc", added.content(), allow_comments=True)
+    del removed.settings["b"]
+    assert removed.content().decode() == before
