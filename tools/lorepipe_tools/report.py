@@ -16,7 +16,7 @@ from lorepipe.errors import LorepipeError
 from lorepipe.files import write_whole
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
-from lorepipe.history.query import regrade
+from lorepipe.history.query import regrade, suggest_mining
 from lorepipe.report.findings import (
     Findings,
     gather_lines,
@@ -77,7 +77,7 @@ def _name_project() -> str:
 def _gather(args: Namespace, out: Output) -> Findings:
     stream = read_piped_lines(args, out, empty_means_repository=args.range is not None)
     if stream is None and args.range is None:
-        return gather_memory(open_memory(Repository(), args, out))
+        return _gather_repository(args, out)
     lines = list(stream or ())
     out.write_all(notice_unreported(lines))
     records = [line for line in lines if isinstance(line, Record)]
@@ -100,6 +100,12 @@ def _gather(args: Namespace, out: Output) -> Findings:
     )
     findings.add(piped.lines())
     return findings
+
+
+def _gather_repository(args: Namespace, out: Output) -> Findings:
+    memory = open_memory(Repository(), args, out)
+    out.write_all(suggest_mining(memory))
+    return gather_memory(memory)
 
 
 def _open_for_piped(records: list[Record], args: Namespace, out: Output) -> Memory | None:

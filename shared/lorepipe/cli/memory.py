@@ -96,13 +96,15 @@ def open_memory(
     report_gaps: bool = True,
 ) -> Memory:
     """Open the memory as the flags ask, and write its gaps to `out`."""
-    with make_indexing_bar(repo, tips) as bar:
+    with make_indexing_bar(repo, tips) as bar, ProgressBar("Mining history") as mining:
         memory = Memory.open(
             repo,
             tips=tips,
             at=getattr(args, "at", None),
             use_index=not getattr(args, "no_index", False),
             progress=bar.advance,
+            mine=getattr(args, "mine", None),
+            mining_progress=mining.report,
         )
     if report_gaps:
         out.write_all(memory.gaps)

@@ -6,6 +6,8 @@ a request opens outlives it, so no answer can be out of date.
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from threading import Thread
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -17,11 +19,12 @@ from lorepipe.git.repository import NoRepositoryError, Repository
 from lorepipe.history.memory import Memory
 from lorepipe.history.query import check_paths, locate
 from lorepipe.history.symbols.target import Target, parse_target
+from lorepipe.mining import catalog
 from lorepipe.protocol.values import ROOT
 from lorepipe.wire import Gap, Notice
 
 INDEXING_SECONDS = 20  # With a judge's time, still inside the minute that hosts give a tool.
-
+_MINING_SECONDS = 8
 
 Json = dict[str, Any]
 
@@ -141,8 +144,9 @@ class Request:
     def open_scopes(self, path: str | None) -> list[Scope]:
         """Open the path's scope, or two for a submodule: its own and its superproject's."""
         if path is None:
-            return [Scope(self.open_memory(), [ROOT])]
-        scopes = [Scope(self._open(repo), paths) for repo, paths in self._project.locate(path)]
+            scopes = [Scope(self.open_memory(), [ROOT])]
+        else:
+            scopes = [Scope(self._open(repo), paths) for repo, paths in self._project.locate(path)]
         for scope in scopes:
             self.report(*check_paths(*scope))
         return scopes
@@ -157,7 +161,10 @@ class Request:
             memory.close()
 
     def _open(self, repo: Repository) -> Memory:
-        memory = Memory.open(repo, budget=INDEXING_SECONDS)
+        wanted = self._project.mine
+        if is_mining := repo.config.flag("commitlore.mine") if wanted is None else wanted:
+            _await_mining(repo)
+        memory = Memory.open(repo, budget=INDEXING_SECONDS, mine=is_mining)
         self._opened.append(memory)
         self.report(*memory.gaps)
         return memory
@@ -211,6 +218,18 @@ class Operation(NamedTuple, Generic[Given]):
             kind = " | ".join(field.get("enum") or [field["type"]])
             words.append(f"{name} ({kind}{'' if name in schema['required'] else ', optional'})")
         return ", ".join(words) or "no arguments"
+
+
+def _await_mining(repo: Repository) -> None:
+    """Wait a while for HEAD to be mined. If that takes longer, it goes on for a later request."""
+
+    def work() -> None:
+        with suppress(LorepipeError):  # The answer will have a gap.
+            catalog.mine(repo)
+
+    miner = Thread(target=work, daemon=True)
+    miner.start()
+    miner.join(_MINING_SECONDS)
 
 
 def _flatten(schema: Json, components: Mapping[str, Json]) -> Json:

@@ -137,13 +137,15 @@ def gather_range(
     *,
     piped: Sequence[wire.Record] | None = None,
     open_memory: OpenMemory | None = None,
+    mine: bool | None = None,
     judge: JudgeOptions | None = None,
 ) -> Findings:
     """Check `A..B` with validation, the guard and the gate, and add the records on its files.
 
-    `piped` records stand in for the repository's, as they do for the guard. No judge is asked
-    unless `judge` is given.
+    `piped` records stand in for the repository's, as they do for the guard. `mine` is for the
+    default `open_memory`. No judge is asked unless `judge` is given.
     """
+    open_memory = open_memory or (lambda tips: Memory.open(repo, tips=tips, mine=mine))
     inspection = _Inspection(repo, text, piped, open_memory)
     commits = {sha: [shown(path) for path in paths] for sha, paths in inspection.changed.items()}
     findings = Findings(
@@ -160,7 +162,7 @@ def gather_range(
 
 def gather_memory(memory: Memory) -> Findings:
     """Gather every record, retired ones too."""
-    records = memory.records()
+    records = [*memory.records(), *memory.retirements()]
     attach_chains(memory, records)
     findings = Findings(records=records, gaps=list(memory.gaps))
     findings.add_history(memory)
@@ -189,14 +191,14 @@ class _Inspection:
         self,
         repo: Repository,
         text: str,
-        piped: Sequence[wire.Record] | None = None,
-        open_memory: OpenMemory | None = None,
+        piped: Sequence[wire.Record] | None,
+        open_memory: OpenMemory,
     ) -> None:
         self._repo = repo
         self._text = text
         self._piped = None if piped is None else list(piped)
         self._span = resolve_range(repo, text)
-        self._open = open_memory or (lambda tips: Memory.open(repo, tips=tips))
+        self._open = open_memory
         self.memory = self._open([self._span.tip])
 
     @cached_property

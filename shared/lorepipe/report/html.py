@@ -15,7 +15,7 @@ from msgspec import Struct, json
 
 from lorepipe import wire
 from lorepipe.errors import LorepipeError
-from lorepipe.protocol.fold import in_force
+from lorepipe.protocol.fold import in_force, only_retires
 from lorepipe.protocol.keys import KEYS, split_ruling
 from lorepipe.protocol.values import format_instant, parse_moment
 from lorepipe.report.findings import Findings
@@ -59,7 +59,7 @@ class Decision(Struct):
     paths: list[int]
     """Places in `Content.paths`, since records share most of theirs."""
     status: str
-    """`in force`, or why it is not: `reverted`, `superseded` or `expired`."""
+    """`in force`, or why it is not: `reverted`, `superseded`, `expired`, or a mere `retirement`."""
     trust: str
     flags: list[str]
     successor: str
@@ -201,6 +201,8 @@ def _make_decision(
 
 
 def _name_status(record: wire.Record) -> str:
+    if only_retires(record.trailers):
+        return "retirement"
     if in_force(record):
         return "in force"
     return "reverted" if record.lifecycle == "active" else record.lifecycle

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from lorepipe import wire
 from lorepipe.briefing import CORE_KEYS, by_priority, card_of
-from lorepipe.protocol.fold import in_force
+from lorepipe.protocol.fold import in_force, only_retires
 from lorepipe.protocol.values import with_folders
 from lorepipe.render.text import ORIGINS, RETIRED_BY_CLAIM
 from lorepipe.report.findings import Findings, Location
@@ -114,6 +114,7 @@ def group_records(findings: Findings) -> RecordGroups:
     """Sort the records into those in force, those that the range declares, and the retired."""
     declared = [record for record in findings.records if record.ref in findings.declared]
     others = [record for record in findings.records if record.ref not in findings.declared]
+    others = [record for record in others if not only_retires(record.trailers)]
     matched = {match.record_id for match in findings.matches}
     cards = by_priority(map(card_of, filter(in_force, others)), findings.paths, matched)
     retired = [record for record in others if not in_force(record)]
