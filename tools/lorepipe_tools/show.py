@@ -14,7 +14,7 @@ from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import list_branch_tips
-from lorepipe.history.browse import attach_chains, build_story
+from lorepipe.history.browse import MAX_LINKS, attach_chains, build_story
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.screen import shown
 from lorepipe.render import text
@@ -53,6 +53,12 @@ def run(args: Namespace, out: Output) -> None:
         out.write(Notice("other-branch", f"HEAD does not reach {name}, so it has no say here"))
     attach_chains(memory, records)
     stories = [(record, build_story(memory, record)) for record in records]
+    linked = (
+        each for r, s in stories for each in (r.chain, s.supersedes, s.successors, s.followers)
+    )
+    if any(len(links) >= MAX_LINKS for links in linked):
+        detail = f"links are followed for {MAX_LINKS} steps; show the last one to go on from there"
+        out.write(Notice("long-chain", detail))
     if out.as_text:
         page(render_stories(stories), repo, out, verb=None if args.no_pager else "show")
     else:

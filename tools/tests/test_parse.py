@@ -210,3 +210,9 @@ def test_strict_reads_what_is_sound_in_a_fetched_note(repo, tmp_path):
     ours, fetched = (each.sh("git log | cl-parse --strict").of("record") for each in (repo, clone))
     assert ours
     assert fetched == ours
+
+
+def test_names_that_stat_cut_short_are_a_gap_where_only_the_text_is_read(repo):
+    repo.record("r-deepdeep", "folder/" * 20 + "a.py")
+    assert repo.sh("git log --stat | cl-parse --no-repo").gaps == ["shortened-paths"]
+    assert repo.sh("git log --stat -p | cl-parse --no-repo").gaps == []

@@ -167,6 +167,12 @@ def read_changes(text: bytes) -> list[LoggedFile]:
     return [change for change in dict.fromkeys(changes) if change.path]
 
 
+def has_shortened_names(text: bytes) -> bool:
+    """Whether `--stat` cut a name short, so that `read_changes` may lack a file."""
+    stats = [found[1] for line in text.split(b"\n") if (found := _STAT_LINE.match(line))]
+    return any(name.startswith(b"...") for name in stats) and len(read_changes(text)) < len(stats)
+
+
 def read_date(text: str) -> int | None:
     """Parse a date to seconds since 1970. None for `relative`, `human` and custom formats."""
     try:

@@ -50,6 +50,7 @@ _TIPS_KEPT = 32
 _MAX_WORKERS = 4
 
 _HANDLE_KEYS = frozenset({"Supersedes", "Follows", "Expires", "X-Forbid", "X-Allow"})
+_MENTIONING = "SELECT number, body FROM declarations WHERE source = 'commit' AND instr(body, ?)"
 _WRITERS = "SELECT author, edit FROM note_writers WHERE sha = ? ORDER BY time, edit"
 _ADD_NOTE_GAP = "INSERT INTO gaps VALUES (?, 'note', ?, ?)"
 _RULINGS = f"SELECT {COLUMNS} FROM rulings"
@@ -172,13 +173,22 @@ def _save(store: Store, repo: Repository, batch: _Batch) -> None:
     for commit in batch.commits:
         if may_revert(commit.message):
             number = numbers[commit.sha]
-            targets = _reverted_by(repo, graph, commit, number)
+            targets = _reverted_by(store, repo, graph, commit, number)
             rows = [(target, number, commit.time) for target in targets]
             store.run_many("INSERT OR IGNORE INTO reverts VALUES (?, ?, ?)", rows)
 
 
-def _reverted_by(repo: Repository, graph: Graph, commit: Commit, number: int) -> Iterable[int]:
+def _reverted_by(
+    store: Store, repo: Repository, graph: Graph, commit: Commit, number: int
+) -> Iterable[int]:
     """Yield the commits that a revert undoes: for a merge, all that it brought in."""
+
+    def find_older(subject: str) -> list[str]:
+        """Only commits with records matter, and those the index can search without git."""
+        rows = store.run(_MENTIONING, subject.encode(errors="replace"))
+        older = (read_declaration(body) for n, body in rows if graph.precedes(n, number))
+        return list({d.sha for d in older if d.sha and d.subject == subject})
+
     for name, kept_parent in reverted_commits(decode_document(commit.message)):
         if target := graph.ancestor_named(name, number):
             kept = kept_parent and graph.ancestor_named(kept_parent, target)

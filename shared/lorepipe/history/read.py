@@ -4,7 +4,7 @@ The index is filled through this module. Rewrites call it directly, since they l
 unreachable.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from graphlib import TopologicalSorter
 
@@ -196,16 +196,21 @@ def find_paths(
     return repo.if_held(lambda: list_covered_paths(repo, inner, known)) or {}
 
 
-def find_reverted_copy(git: Git, revert: Commit) -> str | None:
+def find_reverted_copy(
+    git: Git, revert: Commit, find_older: Callable[[str], list[str]] = lambda subject: []
+) -> str | None:
     """Find what a revert undoes, when a rebase or a pick gave that commit another id.
 
     It is the one recent ancestor with the quoted subject, if the revert changes only its files.
+    Past the recent ones, `find_older` lists the ancestors with a subject.
     """
     subject = reverted_subject(subject_of(decode_document(revert.message)))
     if not subject or not revert.parents:
         return None
     recent = list_subjects(git, revert.parents, limit=_SEARCHED)
     namesakes = [sha for sha, its_subject in recent.items() if its_subject == subject]
+    if not namesakes and len(recent) == _SEARCHED:
+        namesakes = find_older(subject)
     if len(namesakes) != 1:
         return None
     try:

@@ -14,6 +14,7 @@ from lorepipe.git.log_text import (
     Contents,
     LogEntry,
     LoggedFile,
+    has_shortened_names,
     read_changes,
     read_entry,
 )
@@ -97,6 +98,9 @@ class LoggedText:
             self._read(commit, contents, entry)
         if commit.blocks:
             commit.changes += read_changes(contents.diff)
+            if has_shortened_names(contents.diff):
+                detail = f"--stat cut short the names of files in {entry.sha[:12]}"
+                self.gaps.append(Gap("shortened-paths", f"{detail}; use git log --name-status"))
         elif contents.diff:
             commit.changes += (c for c in read_changes(contents.diff) if c.renamed_from)
 

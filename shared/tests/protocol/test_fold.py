@@ -268,3 +268,12 @@ def test_a_backfilled_record_says_whose_decision_it_was(repo):
         "Bo <bo@example.com>",
         "Ada <ada@example.com>",
     )
+
+
+def test_a_revert_of_a_rebased_commit_is_matched_however_long_ago_that_was(repo):
+    repo.record("r-longago", "a.py")
+    repo.grow(300)
+    repo.git("reset", "--hard")
+    repo.git("rm", "a.py")
+    repo.commit(f'Revert "Decide r-longago"\n\nThis reverts commit {"1" * 40}.\n')
+    assert "reverted" in records(repo)["r-longago"]["flags"]
