@@ -1,12 +1,11 @@
 """Find records by what they say, best first. Any text is a query; put -- before a leading dash."""
 
 from argparse import BooleanOptionalAction, Namespace
-from typing import TYPE_CHECKING
 
 from lorepipe.cli.input import parse_text
 from lorepipe.cli.memory import ProgressBar, add_memory_flags, open_memory
+from lorepipe.cli.pager import add_listing_flags, write_listing
 from lorepipe.cli.tool import Output, Parser, Tool, parse_count
-from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
 from lorepipe.history.browse import attach_chains
 from lorepipe.history.query import check_paths, locate
@@ -15,9 +14,6 @@ from lorepipe.protocol.values import ROOT
 from lorepipe.search import model
 from lorepipe.search.find import Query, find
 from lorepipe.wire import Notice, Record
-
-if TYPE_CHECKING:
-    from lorepipe.search.embeddings import Meaning
 
 
 def add_arguments(parser: Parser) -> None:
@@ -41,6 +37,7 @@ def add_arguments(parser: Parser) -> None:
     )
     add("--model", metavar="DIR", help="the model's folder (default: commitlore.embeddingModel)")
     add("--download-model", action="store_true", help=f"download {model.NAME}")
+    add_listing_flags(parser)
     add_memory_flags(parser)
 
 
@@ -52,7 +49,8 @@ def run(args: Namespace, out: Output) -> None:
     query = Query(" ".join(args.words), args.key or ())
     found: list[Record] = []
     for repo, paths in locate(args.path) or [(Repository(), [ROOT])]:
-        meaning = open_meaning(repo, args, out)
+        if meaning := model.choose_model(repo, args.model, args.semantic, out.write):
+            meaning.bar = lambda total: ProgressBar("Embedding records", lambda: total)
         memory = open_memory(repo, args, out)
         out.write_all(check_paths(memory, paths))
         records = find(
@@ -68,25 +66,11 @@ def run(args: Namespace, out: Output) -> None:
         found += records
         out.count(commits=memory.commit_count)
     best = sorted(found, key=lambda record: -(record.score or 0))[: args.limit]
-    out.write_all(best)
     out.count(records=len(best))
-    if not best:
+    if best:
+        write_listing(best, repo, args, out, verb="search")
+    else:
         explain_silence(query, args, out)
-
-
-def open_meaning(repo: Repository, args: Namespace, out: Output) -> "Meaning | None":
-    if args.semantic is False:
-        return None
-    try:
-        meaning = model.open_model(repo, args.model, required=bool(args.semantic))
-    except LorepipeError as error:
-        if args.semantic or args.model:
-            raise
-        out.write(model.make_unusable_gap(error))
-        return None
-    if meaning:
-        meaning.bar = lambda total: ProgressBar("Embedding records", lambda: total)
-    return meaning
 
 
 def explain_silence(query: Query, args: Namespace, out: Output) -> None:

@@ -190,3 +190,15 @@ def test_the_server_gives_the_same_ranking_in_pages(library, memory):
     rest = call(query="queue", offset=first["page"]["next"])
     assert [r["recordId"] for r in first["records"] + rest["records"]] == refs(memory, "queue")
     assert call(query="queue", key="Warn", path="queue1")["records"] == []
+
+
+def test_a_retirement_is_no_decision_and_mined_records_come_on_request(repo):
+    repo.record("r-redis1", "a.py", says="Limit: Redis only")
+    repo.record("r-retire", "a.py", says="Supersedes: r-redis1\nX-Because: Redis is gone")
+    assert repo.run("cl-search", "redis").refs == []
+    assert set(repo.run("cl-search", "--all", "redis").refs) == {"r-redis1", "r-retire"}
+    document = "# 1. Sessions\n\n## Decision\n\nWe keep them in Redis.\n"
+    repo.commit("Decide", files={"docs/adr/0001-sessions.md": document})
+    (row,) = repo.run("cl-search", "--mine", "--text", "--oneline", "redis").stdout.splitlines()
+    assert "Sessions" in row
+    assert repo.run("cl-search", "redis").refs == []

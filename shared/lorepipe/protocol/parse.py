@@ -30,7 +30,7 @@ _DEEPEST_SQUASH = 8
 _NAMING_KEYS = ("Supersedes", "Record-Id")
 
 
-def read_message(text: str, *, strict: bool = False, any_extension: bool = True) -> list[Block]:
+def read_message(text: str, *, strict: bool = False, any_extension: bool = False) -> list[Block]:
     """Return a commit message's records, in order. `strict` reads by the grammar alone.
 
     The protocol lets any `X-` trailer make a record. In a history most are other projects' own,

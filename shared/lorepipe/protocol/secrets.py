@@ -25,7 +25,8 @@ _STAND_IN = (
 _WORDS = (
     r"(?:[A-Z]?[a-z]{2,14}+(?![a-z])|[A-Z]{1,14}+\d{0,3}+(?![^\W_])|\d{1,8}+(?!\d)|[\W_]|v\d)++"
 )
-_PRIVATE_TAG = r"(?i)<(/?)private\s*+>"
+# Alone in backticks, the tag is only mentioned.
+_PRIVATE_TAG = r"(?i)(?!(?<=`)<private>`)<(/?)private(?:\s[^<>]{0,200}+)?>"
 _RUN = b"a" * 16
 _RUN_BYTES = b"_+-0123456789" + bytes([*range(65, 91), *range(97, 123)])
 _SHAPES = bytes(97 if code in _RUN_BYTES else 32 for code in range(256))
@@ -189,6 +190,14 @@ def strip_private(text: str, *, unclosed: bool = True) -> str:
             pieces += text[position:start], PRIVATE, "\n" * text.count("\n", start, end)
             position = end
     return "".join([*pieces, text[position:]])
+
+
+def count_open_private(text: str) -> int:
+    """Count the `<private>` tags that are still open at the end of the text."""
+    depth = 0
+    for tag in re.finditer(_PRIVATE_TAG, text):
+        depth = max(depth + (-1 if tag[1] else 1), 0)
+    return depth
 
 
 def _locate(text: str) -> list[tuple[str, re.Match[str]]]:

@@ -27,7 +27,7 @@ from lorepipe.protocol.recovery import NEWLINE, unescape
 from lorepipe.protocol.screen import spoken
 from lorepipe.protocol.secrets import find_secrets
 from lorepipe.protocol.trailers import TrailerLine, format_block, readable_rows
-from lorepipe.protocol.values import Allowance, Tripwire
+from lorepipe.protocol.values import MOST_CHOICES, Allowance, Tripwire, count_choices
 from lorepipe.wire import Caution, Problem, Violation
 
 _RULING = "alternative | reason"
@@ -290,6 +290,9 @@ def _check_value(entry: TrailerLine, rules: ShapeRules) -> Iterator[Problem]:
     elif entry.key == "X-Forbid" and not Tripwire.parse(entry.value):
         fix = f'This can never trip. Name the files too, as in "X-Forbid: ** | {entry.value}".'
         yield make_problem(Caution, entry, "format", want="glob | literal text", fix=fix)
+    elif entry.key == "X-Forbid" and count_choices(entry.value.partition("|")[0]) > MOST_CHOICES:
+        fix = f"Only the first {MOST_CHOICES} choices in braces are tried. Split it into several."
+        yield make_problem(Caution, entry, "format", want="a shorter glob", fix=fix)
     elif entry.key == "X-Allow" and not Allowance.parse(entry.value):
         fix = 'This waives nothing. Write a record\'s id, " | ", a glob, " | ", and why.'
         yield make_problem(Caution, entry, "format", want="id | glob | reason", fix=fix)

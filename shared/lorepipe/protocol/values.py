@@ -16,7 +16,9 @@ ROOT = ""
 DAY = 86_400
 _LAST_INSTANT = 253_402_300_799  # RFC 3339 ends with the year 9999; git's dates do not.
 
-_MAX_ALTERNATIVES = 64
+MOST_CHOICES = 256
+"""How many of the globs that braces spell out are tried."""
+_BRACES = r"\{([^{}]*+)\}"
 _GLOB_TOKEN = r"\\(?P<escaped>.)|\[(?P<negated>[!^]?+)(?P<members>\]?+(?:\[:\w++:\]|[^\]])*+)\]"
 _CLASSES = {
     "alnum": "a-zA-Z0-9",
@@ -71,6 +73,14 @@ class Allowance(NamedTuple):
 def matches_glob(glob: str, path: str) -> bool:
     """Return whether a glob matches `path`, as in `.gitignore`. `{a,b}` offers a choice."""
     return any(_matches(choice, path.split("/")) for choice in _expand_braces(glob))
+
+
+def count_choices(glob: str) -> int:
+    """Count the globs that a glob's braces spell out."""
+    count = 1
+    for options in re.findall(_BRACES, glob):
+        count *= options.count(",") + 1
+    return count
 
 
 def covers(scope: str, path: str) -> bool:
@@ -171,9 +181,9 @@ def _unquote(text: str) -> str:
 
 def _expand_braces(glob: str) -> list[str]:
     globs = [""]
-    for index, piece in enumerate(re.split(r"\{([^{}]*+)\}", glob)):
+    for index, piece in enumerate(re.split(_BRACES, glob)):
         options = piece.split(",") if index % 2 else [piece]
-        globs = [start + option for start in globs for option in options][:_MAX_ALTERNATIVES]
+        globs = [start + option for start in globs for option in options][:MOST_CHOICES]
     return [glob, *globs]
 
 

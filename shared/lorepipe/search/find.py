@@ -15,7 +15,7 @@ from lorepipe.english.terms import query_terms, search_terms, spelling
 from lorepipe.errors import LorepipeError
 from lorepipe.history.memory import Memory
 from lorepipe.history.query import records_for_paths
-from lorepipe.protocol.fold import in_force
+from lorepipe.protocol.fold import in_force, only_retires
 from lorepipe.protocol.values import ROOT
 from lorepipe.search.index import (
     WEIGHTS,
@@ -103,7 +103,11 @@ def find(
         records = {format_identity(r): r for r in memory.by_refs(hit.document.ref for hit in some)}
         for hit in some:
             record = records.get(hit.document.identity)
-            if record and (retired_too or in_force(record)) and _still_matches(record, query, hit):
+            if (
+                record
+                and (retired_too or _is_decision(record))
+                and _still_matches(record, query, hit)
+            ):
                 score = max(round(hit.score, 4), _LEAST_SCORE)
                 found.setdefault(format_identity(record), replace(record, score=score))
         batch = min(batch * 2, _FOLDED_AT_ONCE)
@@ -183,6 +187,10 @@ def _rank(corpus: Corpus, query: Query, likely: int, meaning: "Meaning | None") 
     if meaning:
         every = _blend_meaning(every, corpus, query, meaning)
     yield from (hit for hit in every if hit not in given)
+
+
+def _is_decision(record: Record) -> bool:
+    return in_force(record) and not only_retires(record.trailers)
 
 
 def _still_matches(record: Record, query: Query, hit: Hit) -> bool:

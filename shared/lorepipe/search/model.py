@@ -1,6 +1,7 @@
 """Finds, opens and downloads the embedding model. Only `download` goes online."""
 
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from lorepipe.errors import LorepipeError
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from lorepipe.search.embeddings import Meaning
 
 NAME = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+"""Pinned, so that every user gets the model that was measured."""
 TOKENIZER = "tokenizer.json"
 
 _WEIGHTS = ("onnx/model.onnx", "model.onnx", "onnx/model_quantized.onnx", "model_quantized.onnx")
@@ -36,9 +39,26 @@ def open_model(
         )
     if not weights:
         raise LorepipeError("there is no embedding model yet; run cl-search --download-model")
+    # ONNX Runtime reads this as it loads, and nothing later stops its telemetry.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from lorepipe.search.embeddings import Encoder, Meaning
 
     return Meaning(Encoder(weights, os.path.join(folder or download_folder(), TOKENIZER)))
+
+
+def choose_model(
+    repo: Repository, folder: str | None, semantic: bool | None, report: Callable[[Gap], None]
+) -> "Meaning | None":
+    """Open the model as a tool's flags ask. Unless they insist on it, a failure is a gap."""
+    if semantic is False:
+        return None
+    try:
+        return open_model(repo, folder, required=bool(semantic))
+    except LorepipeError as error:
+        if semantic or folder:
+            raise
+        report(make_unusable_gap(error))
+        return None
 
 
 def make_unusable_gap(error: LorepipeError) -> Gap:
@@ -64,7 +84,7 @@ def download() -> str:
     folder = download_folder()
     try:
         for name in (TOKENIZER, _WEIGHTS[0]):
-            hf_hub_download(NAME, name, local_dir=folder)
+            hf_hub_download(NAME, name, revision=REVISION, local_dir=folder)
     except Exception as error:  # The hub's client passes on those of its HTTP library.
         cause = str(error).partition("\n")[0]
         raise LorepipeError(

@@ -6,6 +6,7 @@ from lorepipe.protocol.fold import fold_text
 from lorepipe.protocol.keys import is_ours
 from lorepipe.protocol.parse import may_hold_record, read_message, read_note, subject_of
 from lorepipe.protocol.records import declare
+from lorepipe.protocol.validate import ShapeRules, check_shape
 
 CO_AUTHOR = "Co-authored-by: Ada <ada@example.com>"
 
@@ -23,6 +24,9 @@ def said(blocks):
         f"signed-off-by: Ada\n{CO_AUTHOR}\nClaude-Session: https://example.com/1",
         "Tested: on my phone",
         "Related: #758",
+        "Signed-off-by: Ada\nX-Gentoo-Bug: 349083\nX-Gentoo-Bug-URL: https://example.com/1",
+        "Tested: on my phone\nX-Mailer: mutt\n\nAnd more.",
+        "Supersedes: #12\nFollows: https://example.com/pull/11",
         "Related: 9eb8b12d",
         "Directive: none",
         "Evidence: the logs show that the\nqueue drained.\n\nSo it is fixed.",
@@ -66,6 +70,39 @@ def test_damaged_shapes_and_dialects_are_recovered(body, expected):
     assert said(blocks) == expected
     assert all(block.recovered for block in blocks)
     assert may_hold_record(message.encode())
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Merge pull request #7 from ada/limit\n\nLimit: upload size\n",
+        "Merge branch 'a' into 'main'\n\nRuled-out: a title\n\nSee merge request shop/app!7\n",
+    ],
+)
+def test_the_title_of_a_pull_request_is_no_record(message):
+    assert read_message(message) == check_shape(message, ShapeRules()).problems == []
+    assert said(read_message(f"{message}\nWarn: b\n")) == [["Warn: b"]]
+
+
+def test_an_extension_alone_is_a_record_only_where_it_must_be_ours():
+    message = "Subject\n\nX-Priority: high\n"
+    assert read_message(message) == []
+    assert said(read_message(message, any_extension=True)) == [["X-Priority: high"]]
+    assert said(read_note("X-Priority: high\n")) == [["X-Priority: high"]]
+    assert said(read_message("Subject\n\nX-Forbid: *.py | eval(\n")) == [["X-Forbid: *.py | eval("]]
+
+
+def test_a_pull_request_that_supersedes_another_is_not_refused():
+    assert check_shape("Subject\n\nSupersedes: #12\n", ShapeRules()).problems == []
+    (problem,) = check_shape("Subject\n\nLimit: a\nSupersedes: #12\n", ShapeRules()).problems
+    assert problem.rule == "format"
+
+
+@pytest.mark.parametrize("lines", [["Limit: a"], ["Limit: a", "Record-Id: r-abc123"]])
+def test_trailers_directly_under_the_subject_are_recovered_with_a_warning(lines):
+    message = "\n".join(["Fix the login", *lines, ""])
+    assert said(read_message(message)) == [lines]
+    assert [problem.rule for problem in check_shape(message, ShapeRules()).problems] == ["prose"]
 
 
 def test_a_whole_message_on_one_line():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lorepipe.protocol.secrets import find_secrets, mask, strip_private
+from lorepipe.protocol.secrets import count_open_private, find_secrets, mask, strip_private
 
 BODY = "q7Zk2LmP9xVb4RtN8cWd3HsJ6fYg1UeA5oKi"
 KEY = "PRIVATE KEY-----"
@@ -88,11 +88,13 @@ def test_hashes_placeholders_and_prose_pass(text):
         ("a <private>b</private> c <PRIVATE>d</Private>", "a [private] c [private]"),
         ("a\n<private>\nb\n</private>\nc", "a\n[private]\n\n\nc"),
         ("<private>a<private>b</private>c</private>d", "[private]d"),
+        ("`<private>` hides <private why='x'>b</private>", "`<private>` hides [private]"),
         ("a </private> b <private> c", "a </private> b [private]"),
     ],
 )
 def test_private_text_is_removed_and_lines_keep_their_numbers(text, left):
     assert strip_private(text) == left
+    assert count_open_private(text) == text.endswith(" c")
 
 
 def test_masking_removes_private_text_but_not_a_mention_of_the_tag():

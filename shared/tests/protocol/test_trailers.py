@@ -62,7 +62,7 @@ def test_the_protocol_suite(data, folder, strict):
     assert cases
     for case in cases:
         expected = json.loads(case.with_suffix(".expected.json").read_bytes())
-        blocks = read_message(case.read_text("utf-8"), strict=strict)
+        blocks = read_message(case.read_text("utf-8"), strict=strict, any_extension=True)
         trailers = [trailer for block in blocks for trailer in block.trailers]
         assert trailers == [Trailer(**trailer) for trailer in expected["trailers"]], case.name
         assert format_block(trailers) == expected["canonical"]

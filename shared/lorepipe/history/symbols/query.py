@@ -21,7 +21,7 @@ from lorepipe.history.symbols.versions import FileReader, FileVersion, OutOfTime
 from lorepipe.protocol.records import Declaration
 from lorepipe.protocol.screen import screen_text, shown
 from lorepipe.protocol.values import covers
-from lorepipe.symbols.outline import Symbol, symbols_in
+from lorepipe.symbols.outline import LARGEST, Symbol, has_grammar, symbols_in
 from lorepipe.text import encode_path
 from lorepipe.wire import Gap, Notice, Record
 
@@ -47,6 +47,7 @@ class SymbolLocator:
     def __init__(self, memory: Memory, *, budget: float | None = None) -> None:
         self.memory = memory
         self._is_complete = True
+        self._unread: dict[str, Gap] = {}
         self._tip, self._tip_name = name_tip(memory)
         self._facts = Facts(memory.cache_folder)
         self._reader = FileReader(memory.repo, self._facts, budget)
@@ -61,7 +62,7 @@ class SymbolLocator:
 
     @property
     def gaps(self) -> list[Gap]:
-        return [] if self._is_complete else [UNSEEN]
+        return [*([] if self._is_complete else [UNSEEN]), *self._unread.values()]
 
     def committed(self, path: str) -> list[Symbol]:
         """Return the file's symbols at the tip."""
@@ -84,6 +85,9 @@ class SymbolLocator:
         """Return the file's symbols in the work tree, or at the tip if it is not there."""
         if (source := self.read_work_file(path)) is None:
             return self.committed(path)
+        if len(source) > LARGEST and has_grammar(path):
+            detail = f"{path} is too large to parse, so its symbols were guessed from indentation"
+            self._unread[path] = Gap("oversized", detail)
         key = self._make_key(path, len(source), zlib.crc32(source), zlib.adler32(source))
         return self._facts.recall(
             key, list[Symbol], lambda: symbols_in(path, source), tip=self._tip_name
@@ -97,7 +101,9 @@ class SymbolLocator:
         try:
             with open(location, "rb") as file:
                 return file.read()
-        except OSError:
+        except OSError as error:
+            detail = f"{path} cannot be read ({error.strerror}), so its committed lines were used"
+            self._unread[path] = Gap("unreadable-file", detail)
             return None
 
     def holds(self, path: str) -> bool:

@@ -10,7 +10,7 @@ from lorepipe.history.memory import Memory
 from lorepipe.history.symbols.moves import moved_in
 from lorepipe.history.symbols.query import SymbolLocator, find_refs_at_lines, query_target
 from lorepipe.history.symbols.target import parse_target
-from lorepipe.symbols.outline import outline
+from lorepipe.symbols.outline import LARGEST, outline
 from lorepipe.symbols.splice import Version, splice_outline
 
 
@@ -153,6 +153,13 @@ def test_an_unknown_symbol_or_line_says_so(shop):
     assert set(ask(shop, "a.py#laod", notices) | ask(shop, "a.py:99", notices)) == {"r-whole1"}
     assert [notice.reason for notice in notices] == ["unknown-symbol", "unknown-line"]
     assert "did you mean load" in notices[0].detail
+
+
+def test_a_file_too_large_to_parse_is_a_gap(shop):
+    shop.write("a.py", LOAD + "#" * LARGEST)
+    said = []
+    assert "r-load01" in ask(shop, "a.py#load", said)
+    assert [gap.reason for gap in said] == ["oversized"]
 
 
 def test_touching_keeps_to_its_budget_and_remembers(shop):
