@@ -27,6 +27,7 @@ from lorepipe.guard.check import Guard
 from lorepipe.guard.proposal import Proposal
 from lorepipe.history.constraints import list_bullets
 from lorepipe.history.text_records import LoggedText, read_message_records
+from lorepipe.hosts.events import HOSTS
 from lorepipe.hosts.payloads import read_event
 from lorepipe.hosts.shell_files import files_of_script, patched_files
 from lorepipe.journal import verify as verification
@@ -39,7 +40,6 @@ from lorepipe.protocol.values import reverted_commits
 from lorepipe.report import markdown
 from lorepipe.search.find import Query
 from lorepipe.setup import host_entries
-from lorepipe.setup.host_entries import HOSTS
 from lorepipe.setup.settings_files import SettingsFile
 from lorepipe.symbols.outline import symbols_in
 from lorepipe.text import as_utf8, decode_document
@@ -169,14 +169,14 @@ def shell(raw):
 def json_settings(raw):
     document = SettingsFile("settings.json", raw, allow_comments=True)
     host_entries.add_hooks(document.settings, HOSTS["gemini"], "cl-hook")
-    host_entries.add_server(document, HOSTS["gemini"])
+    host_entries.add_server(document.settings, HOSTS["gemini"])
     return document.content()
 
 
 @parser(samples.TOML)
 def toml_settings(raw):
     document = SettingsFile("config.toml", raw)
-    host_entries.add_server(document, HOSTS["codex"])
+    host_entries.add_server(document.settings, HOSTS["codex"])
     return document.content()
 
 

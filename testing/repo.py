@@ -92,3 +92,8 @@ class Repo:
 
     def sh(self, script, **options):
         return self.run("sh", "-c", script, **options)
+
+
+def git_version():
+    """Return the major and minor version of the git on PATH."""
+    return tuple(map(int, run("git", "version").stdout.split()[2].split(".")[:2]))

@@ -17,7 +17,7 @@ from lorepipe.git.changes import (
 )
 from lorepipe.git.commits import Commit
 from lorepipe.git.objects import read_blobs
-from lorepipe.git.repository import Repository
+from lorepipe.git.repository import GitError, Repository
 from lorepipe.protocol.values import folders_of
 
 _PAIRS_AT_ONCE = 1000
@@ -28,7 +28,7 @@ _Pair = tuple[TreeChange, TreeChange]
 class PathEvent(NamedTuple):
     """A path was gained, lost, or moved to `target`. A folder's path ends with a slash.
 
-    Past git's rename limit a path is also `unpaired`, and `target` says if it was gained or lost.
+    Where renames could not be sought, it is also `unpaired`, with `gained` or `lost` as `target`.
     """
 
     path: str
@@ -44,10 +44,11 @@ def find_events(
     # Comparing contents is the slow part, and few commits could hold a rename at all.
     suspects = [c for c in commits if c.sha in listed and _may_rename(listed[c.sha])]
     unsure = []
-    if (renames := repo.if_held(lambda: list_with_renames(repo, suspects))) is None:
-        renames = list_with_renames(repo, suspects, exact=True)
-        unsure = [commit.sha for commit in suspects if _may_rename(renames.of(commit.sha))]
-    listed |= {commit.sha: _pair_past_limit(repo, renames.of(commit.sha)) for commit in suspects}
+    if (renames := repo.if_held(lambda: _find_renames(repo, suspects))) is None:
+        exact = list_with_renames(repo, suspects, exact=True)
+        renames = {commit.sha: exact.of(commit.sha) for commit in suspects}
+        unsure = [sha for sha, its_changes in renames.items() if _may_rename(its_changes)]
+    listed |= renames
     return {sha: list(_events(its_changes)) for sha, its_changes in listed.items()}, unsure
 
 
@@ -59,6 +60,20 @@ def find_events_between(repo: Repository, old: str, new: str) -> list[PathEvent]
     return list(_events(_pair_past_limit(repo, changes)))
 
 
+def _find_renames(repo: Repository, commits: Sequence[Commit]) -> dict[str, list[TreeChange]]:
+    """List each commit's changes with renames. A lost file costs only those of its own commit."""
+    try:
+        listing = list_with_renames(repo, commits)
+    except GitError as error:
+        if repo.is_partial or "unable to read" not in str(error):
+            raise
+        if half := len(commits) // 2:
+            return _find_renames(repo, commits[:half]) | _find_renames(repo, commits[half:])
+        [sha] = [commit.sha for commit in commits]
+        return {sha: _mark_unpaired(list_with_renames(repo, commits, exact=True).of(sha))}
+    return {commit.sha: _pair_past_limit(repo, listing.of(commit.sha)) for commit in commits}
+
+
 def _may_rename(changes: Sequence[TreeChange]) -> bool:
     statuses = {change.status for change in changes if not change.is_folder}
     return {"A", "D"} <= statuses or any(status.startswith("AA") for status in statuses)
@@ -67,7 +82,7 @@ def _may_rename(changes: Sequence[TreeChange]) -> bool:
 def _pair_past_limit(repo: Repository, changes: list[TreeChange]) -> list[TreeChange]:
     """Where git gave up on renames, find the files that changed only their extension.
 
-    That is what a migration to another language does. The rest get the status `?A` or `?D`.
+    That is what a migration to another language does.
     """
     added, deleted = ([c for c in changes if c.status == s and not c.is_folder] for s in "AD")
     if len(added) * len(deleted) <= RENAME_LIMIT**2:
@@ -76,16 +91,23 @@ def _pair_past_limit(repo: Repository, changes: list[TreeChange]) -> list[TreeCh
     pairs = [(by_stem.pop(s), new) for new in added if (s := splitext(new.path)[0]) in by_stem]
     sources = {new.path: old.path for old, new in _select_alike(repo, pairs)}
     left = set(sources.values())
-    mark = "?" if len(sources) < min(len(added), len(deleted)) else ""
-    paired = []
-    for change in changes:
-        if change.is_folder or change.status not in ("A", "D"):
-            paired.append(change)
-        elif change.path in sources:
-            paired.append(replace(change, status="R", sources=[sources[change.path]]))
-        elif change.path not in left:
-            paired.append(replace(change, status=mark + change.status))
-    return paired
+    return _mark_unpaired(
+        [
+            replace(c, status="R", sources=[sources[c.path]]) if c.path in sources else c
+            for c in changes
+            if c.is_folder or c.path not in left
+        ]
+    )
+
+
+def _mark_unpaired(changes: list[TreeChange]) -> list[TreeChange]:
+    """Give the status `?A` or `?D` to files among which a rename may have gone unseen."""
+    if not _may_rename(changes):
+        return changes
+    return [
+        replace(c, status=f"?{c.status}") if c.status in ("A", "D") and not c.is_folder else c
+        for c in changes
+    ]
 
 
 def _select_alike(repo: Repository, pairs: Sequence[_Pair]) -> Iterator[_Pair]:

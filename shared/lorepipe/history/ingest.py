@@ -30,12 +30,12 @@ from lorepipe.history.index import read_declaration
 from lorepipe.history.read import (
     declare_message,
     declare_note,
+    find_paths,
+    find_reverted_copy,
     merge_versions,
     parse_message,
     parse_note,
 )
-from lorepipe.history.read import find_paths as paths_of
-from lorepipe.history.read import find_reverted_copy as moved_target
 from lorepipe.history.rulings import COLUMNS, toggle
 from lorepipe.protocol.fold import only_retires
 from lorepipe.protocol.keys import values
@@ -147,7 +147,7 @@ def _read(repo: Repository, commits: Sequence[Commit], changed: Changes | None) 
             batch.gaps[commit.sha] = blocks
         elif blocks:
             found.append((commit, blocks))
-    paths = paths_of(repo, [commit for commit, _ in found], changed)
+    paths = find_paths(repo, [commit for commit, _ in found], changed)
     for commit, blocks in found:
         batch.declarations += declare_message(commit, blocks, paths.get(commit.sha, ()))
     if changed is None:
@@ -193,7 +193,7 @@ def _reverted_by(
         if target := graph.ancestor_named(name, number):
             kept = kept_parent and graph.ancestor_named(kept_parent, target)
             yield from graph.ancestors(target).without(graph.ancestors(kept)) if kept else [target]
-        elif not kept_parent and (moved := moved_target(repo, commit)):
+        elif not kept_parent and (moved := find_reverted_copy(repo, commit, find_older)):
             yield from graph.numbers([moved]).values()
 
 
@@ -256,7 +256,7 @@ def _read_notes(store: Store, repo: Repository, rows: Sequence[Row]) -> None:
     commits = read_commits(repo, [sha.hex() for sha, _, _ in rows])
     versions = {sha.hex(): msgspec.msgpack.decode(note, type=Versions) for sha, _, note in rows}
     texts = merge_versions(repo, versions)
-    paths = paths_of(repo, commits)
+    paths = find_paths(repo, commits)
     declared: list[tuple[int, Declaration]] = []
     for (sha, number, _), commit in zip(rows, commits, strict=True):
         if isinstance(blocks := parse_note(commit.sha, texts[commit.sha]), Gap):

@@ -39,10 +39,10 @@ def records_for_paths(
     own = memory.for_paths(paths)
     if unpaired := memory.ask(lambda view: _find_unpaired(view, paths)):
         detail = (
-            f"{unpaired} arrived in a commit with too many changes to find its renames, so records"
-            " under an old name may be missing; ask for that name too"
+            f"{unpaired} arrived in a commit whose renames git cannot find (too many files, or a"
+            " missing one), so records under an old name may be left out; ask for that name too"
         )
-        report(Gap("rename-limit", detail))
+        report(Gap("renames-unread", detail))
     if not (others := moved_in(memory, paths, own, budget=budget, report=report)):
         return own
     return sort_newest_first(own + others)

@@ -6,6 +6,7 @@ import pytest
 
 from lorepipe.git import changes
 from lorepipe.git.repository import GitError, Repository
+from testing.repo import git_version
 
 
 def no_room():
@@ -40,6 +41,7 @@ def test_a_failure_is_told_in_the_words_of_git(repo):
         running.output()
 
 
+@pytest.mark.skipif(git_version() < (2, 36), reason="this git has no safe.directory")
 def test_a_repository_of_another_owner_is_refused_with_gits_advice(repo, monkeypatch):
     monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
     with pytest.raises(GitError, match=r"run git config --global --add safe\.directory"):

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from testing.repo import Repo
+from testing.repo import Repo, git_version
 
 BODY = "".join(f"line {number} of a file that git can recognise\n" for number in range(20))
 
@@ -72,6 +72,8 @@ def test_a_partial_clone_is_a_gap_and_fetches_nothing(repo, tmp_path, leave_out)
     result = clone.run("cl-context")
     assert (result.status, result.refs, set(result.gaps)) == (3, ["r-first1"], {"partial-clone"})
     assert clone.git("count-objects", "-v") == objects
+    if git_version() < (2, 36):
+        pytest.skip("this git has no fetch --refetch")
     assert clone.sh(result.of("gap")[0]["detail"].partition("; run ")[2]).status == 0
     result = clone.run("cl-context", "b.py")
     assert (result.status, sorted(result.refs)) == (0, ["r-first1", "r-noted1"])

@@ -1,4 +1,4 @@
-"""Renames in a commit with more changes than git will compare."""
+"""Renames that git cannot find: among too many changes, or where a file is missing."""
 
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
@@ -24,5 +24,17 @@ def test_past_the_limit_a_rename_is_found_by_its_stem_or_else_is_a_gap(repo, mon
         return [(r.ref, r.flags) for r in found], [gap.reason for gap in gaps]
 
     assert ask("a.ts") == ask("kept.js") == ([("r-migrate", [])], [])
-    assert ask("c.ts")[1] == ["rename-limit"]
+    assert ask("c.ts")[1] == ["renames-unread"]
     assert ask("b.js") == ([("r-unseen", [])], [])
+
+
+def test_a_missing_blob_hides_only_the_renames_of_its_own_commit(repo):
+    repo.record("r-first1", files={"a.js": body("a"), "b.js": body("b")})
+    for name in "ab":
+        repo.git("mv", f"{name}.js", f"{name}.ts")
+        repo.commit("Rename and edit", f"{name}.ts")
+    blob = repo.git("rev-parse", "HEAD~2:b.js")
+    (repo.path / ".git" / "objects" / blob[:2] / blob[2:]).unlink()
+    assert repo.run("cl-index").status == 0
+    assert repo.run("cl-context", "a.ts").refs == ["r-first1"]
+    assert "renames-unread" in repo.run("cl-context", "b.ts").gaps
