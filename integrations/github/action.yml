@@ -10,6 +10,14 @@ inputs:
   fail-on:
     description: The findings that fail the job, with commas (violation, match, approval), or none.
     default: violation
+  mine:
+    description: Set to true to check against reverts, dropped dependencies and decision documents too.
+    default: "false"
+  judge:
+    description: >-
+      A command that asks a model whether the change revives what was ruled out. It runs in the
+      checkout, so under pull_request_target do not check out the pull request.
+    default: ""
   comment:
     description: Set to false to report in the job's summary alone.
     default: "true"
@@ -55,6 +63,8 @@ runs:
         GITHUB_TOKEN: ${{ inputs.token }}
         CHECKOUT: ${{ inputs.path }}
         FAIL_ON: ${{ inputs.fail-on }}
+        MINE: ${{ inputs.mine == 'true' && 'yes' || '' }}
+        JUDGE: ${{ inputs.judge }}
         NO_COMMENT: ${{ inputs.comment == 'false' && 'yes' || '' }}
         COMMENT_AUTHOR: ${{ inputs.comment-author }}
         TRUNK: ${{ inputs.trunk }}
@@ -63,4 +73,5 @@ runs:
         export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$RUNNER_TEMP/lorepipe/bin/commitlore" -C "$CHECKOUT" ci github \
           --fail-on="$FAIL_ON" --comment-author="$COMMENT_AUTHOR" \
-          --trunk="$TRUNK" --restore="$RESTORE" ${NO_COMMENT:+--no-comment}
+          --trunk="$TRUNK" --restore="$RESTORE" --judge="$JUDGE" \
+          ${MINE:+--mine} ${NO_COMMENT:+--no-comment}

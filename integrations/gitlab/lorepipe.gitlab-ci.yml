@@ -17,12 +17,13 @@
 # pipeline, and that one alone would gate the merge, whatever became of your tests.
 #
 # It comments only if GITLAB_TOKEN holds a token with the scope `api`.
-# Flags such as `--mine` or `--fail-on` go at the end of the command.
+# To have a model judge the change, set the variable LOREPIPE_JUDGE to its command.
 check-records:
   extends: .lorepipe
   interruptible: true
   script:
-    - test "$CI_COMMIT_BRANCH" = "$CI_DEFAULT_BRANCH" || commitlore ci gitlab
+    - test "$CI_COMMIT_BRANCH" = "$CI_DEFAULT_BRANCH" ||
+      commitlore ci gitlab --mine --judge="$LOREPIPE_JUDGE"
   # 3 means that something could not be read, such as the notes of a fork's private upstream.
   allow_failure:
     exit_codes: 3

@@ -15,8 +15,10 @@ from lorepipe.ci.api import Forge, Idle, Review
 from lorepipe.ci.github import GitHub
 from lorepipe.ci.gitlab import GitLab
 from lorepipe.ci.review import Checkout
-from lorepipe.cli.tool import FINDING, PARTIAL, Output, Parser, Tool
+from lorepipe.cli.memory import add_mine_flag
+from lorepipe.cli.tool import FINDING, PARTIAL, Output, Parser, Tool, parse_count
 from lorepipe.git.repository import Repository
+from lorepipe.guard.check import JudgeOptions
 from lorepipe.report import annotations, markdown
 from lorepipe.report.findings import Findings, gather_lines
 from lorepipe.text import counted
@@ -36,6 +38,15 @@ def add_arguments(parser: Parser) -> None:
         metavar="KINDS",
         help="the findings that exit 1, with commas: violation (the default), match, approval;"
         " or none",
+    )
+    add_mine_flag(parser)
+    add("--judge", metavar="CMD", help="have this command judge the change too, as cl-guard does")
+    add(
+        "--judge-timeout",
+        type=parse_count,
+        default=JudgeOptions().timeout,
+        metavar="SECONDS",
+        help="how long each call of the judge may take (default: %(default)s)",
     )
     add("--no-comment", action="store_true", help="leave the pull request's comments alone")
     add("--comment-author", metavar="LOGIN", help="whom the token writes as, if it is an app's")
@@ -60,7 +71,8 @@ def run(args: argparse.Namespace, out: Output) -> None:
 
 
 def _review(job: Review, forge: Forge, args: argparse.Namespace, out: Output) -> None:
-    findings = review.inspect(job, forge, Checkout(Repository()))
+    judge = JudgeOptions(args.judge, args.judge_timeout) if args.judge else None
+    findings = review.inspect(job, forge, Checkout(Repository()), mine=args.mine, judge=judge)
     if _uses_annotations(forge, out):
         out.print(annotations.render(findings))
         out.worsen(PARTIAL if findings.gaps else 0)

@@ -3,25 +3,32 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from lorepipe.capture import observe, spool
 from lorepipe.cli.memory import open_memory
 from lorepipe.cli.tool import Output, Parser, Tool, describe
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
+from lorepipe.history.memory import Memory
 from lorepipe.hosts.events import HOSTS
-from lorepipe.setup.edits import Choices, read_receipt
+from lorepipe.setup.edits import Choices, carry_out, check_receipt
 from lorepipe.setup.hosts import choose_hosts
 from lorepipe.setup.steps import (
+    MINING,
+    REVIEW,
     SETUP,
+    Setting,
     Steps,
     choose_removal_steps,
+    is_first_setup,
     lock_setup,
     needs_journal_merge,
     perform,
+    propose_setting,
     suggest_journal_merge,
 )
+from lorepipe.setup.welcome import count_mined, suggest_question
 from lorepipe.text import counted
 from lorepipe.wire import Change, Check, Notice
 
@@ -30,6 +37,11 @@ Records can be drafted from your conversations with agents. Your prompts and the
 be kept under the git directory, with secrets masked, until a commit uses them.
 Observe conversations? [y/N] """
 _UNION = "Merge branches' journals by union, with a line in .gitattributes? [Y/n] "
+_MINE = "History holds {}.\nUse them in queries, hooks and the guard? [Y/n] "
+_REVIEW = """\
+An agent is shown the rulings near its work. Its commit or plan can also be held, once, until it
+has read them.
+Hold it? [y/N] """
 
 
 def add_arguments(parser: Parser) -> None:
@@ -49,7 +61,12 @@ def add_arguments(parser: Parser) -> None:
         action="store_true",
         help="merge=union for the journal, in .gitattributes",
     )
-    add("-y", "--yes", action="store_true", help="do not ask; observation stays off")
+    add(
+        "-y",
+        "--yes",
+        action="store_true",
+        help="do not ask; a first set-up turns mining on, and none turns observation on",
+    )
     add("-n", "--dry-run", action="store_true", help="show the changes and make none")
     add(
         "--remove",
@@ -62,16 +79,15 @@ def run(args: Namespace, out: Output) -> None:
     repo = Repository()
     if repo.root is None:
         raise LorepipeError(f"{repo.git_dir} has no work tree here; run this in a checkout")
-    read_receipt(repo.common_dir)  # One from a newer release stops us before any change.
-    choices = Choices([] if args.no_hosts else args.host, args.agents_md, args.merge_journal)
-    if not (args.remove or args.dry_run or args.merge_journal) and wants_union(repo, args):
-        choices = choices._replace(merge_journal=True)
+    for git_dir in dict.fromkeys([repo.common_dir, repo.git_dir]):
+        out.write_all(check_receipt(git_dir))
+    choices = choose(repo, args)
     steps = choose_removal_steps(choices) if args.remove else SETUP
     preview = list(perform(steps, repo, choices, dry_run=True))
     changes = [line for line in preview if isinstance(line, Change)]
     if args.dry_run or not changes:
         out.write_all(preview)
-    elif args.yes or not can_ask():  # With nobody to ask, running the command was the answer.
+    elif not may_ask(args):  # With nobody to ask, running the command was the answer.
         apply_steps(steps, choices, out)
     elif confirm_changes(changes, out):
         apply_steps(steps, choices, out, on_screen=changes if out.as_text and os.isatty(1) else ())
@@ -83,11 +99,41 @@ def run(args: Namespace, out: Output) -> None:
     if args.remove and not (args.dry_run or args.host or args.agents_md or args.merge_journal):
         end_observation(repo, out)
     if not (args.remove or args.dry_run):
-        if changes and not args.no_hosts:
-            offer_observation(repo, args, out)
-        out.write_all(suggest_journal_merge(repo, is_first_run=bool(changes)))
-        build_index(args, out)
-        out.write_all(list_next_steps(repo, choices) if changes else ())
+        finish(choices, args, out, has_changed=bool(changes))
+
+
+def choose(repo: Repository, args: Namespace) -> Choices:
+    merge_journal = args.merge_journal
+    # The attribute goes in a file of the project's, so it takes the flag or an answer.
+    if not (merge_journal or args.remove or args.dry_run) and may_ask(args):
+        merge_journal = needs_journal_merge(repo) and confirm(_UNION)
+    mine = args.yes and is_first_setup(repo)
+    return Choices([] if args.no_hosts else args.host, args.agents_md, merge_journal, mine)
+
+
+def finish(choices: Choices, args: Namespace, out: Output, *, has_changed: bool) -> None:
+    """Read the history, make the remaining offers, and end with what there is to try."""
+    repo = Repository()
+    hosts = choose_hosts(repo, choices) if has_changed else []
+    if has_changed and not args.no_hosts:
+        offer_observation(repo, args, out)
+    out.write_all(suggest_journal_merge(repo, is_first_run=has_changed))
+    memory = read_history(repo, args, out)
+    if mined := count_mined(memory):
+        offer(MINING, _MINE.format(mined), args, out, default=True)
+    elif has_changed:
+        offer(MINING, None, args, out)
+    if hosts:
+        offer(REVIEW, _REVIEW if mined or memory.rulings() else None, args, out)
+    for host in hosts:
+        out.write(Notice("next-step", f"next: {host.settings.next_step}"))
+    if has_changed:
+        out.write(Notice("next-step", "next: run commitlore doctor to check the set-up"))
+    if memory.catalog:
+        nothing = "no reverted change, dropped dependency or decision document"
+        out.write(Notice("learned", f"history holds {mined or nothing}"))
+    if question := suggest_question(memory):
+        out.write(Notice("try-why", f"try: {question}"))
 
 
 def confirm_changes(changes: list[Change], out: Output) -> bool:
@@ -96,30 +142,39 @@ def confirm_changes(changes: list[Change], out: Output) -> bool:
     return confirm("Go ahead? [Y/n] ")
 
 
-def wants_union(repo: Repository, args: Namespace) -> bool:
-    """Ask whether to change `.gitattributes`, which is the project's file."""
-    return not args.yes and can_ask() and needs_journal_merge(repo) and confirm(_UNION)
-
-
-def confirm(question: str) -> bool:
+def confirm(question: str, *, default: bool = True) -> bool:
+    """Ask on the terminal. `default` is the meaning of Enter alone; the end of input is a no."""
     print(question, end="", file=sys.stderr, flush=True)
     answer = sys.stdin.buffer.readline()
-    return bool(answer) and answer.strip().lower() in (b"", b"y", b"yes")
+    return answer.strip().lower() in (b"y", b"yes") or (default and answer.isspace())
 
 
-def can_ask() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+def may_ask(args: Namespace) -> bool:
+    return not args.yes and bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def offer(
+    setting: Setting, question: str | None, args: Namespace, out: Output, *, default: bool = False
+) -> None:
+    """Offer a setting that the user has not chosen. With no question, only say how to set it."""
+    repo = Repository()
+    if setting.is_chosen(repo):
+        return
+    if question and may_ask(args) and confirm(question, default=default):
+        with lock_setup(repo):
+            out.write_all(carry_out(propose_setting(repo, setting), dry_run=False))
+    else:
+        command = f"git config {setting.key} {setting.value}"
+        out.write(Notice("offer", f"to {setting.purpose}: {command}"))
 
 
 def offer_observation(repo: Repository, args: Namespace, out: Output) -> None:
     """Ask whether to observe conversations. Prompts are private, so only a typed yes counts."""
     if spool.is_on(repo.common_dir):
         return
-    if can_ask() and not args.yes:
-        print(_CONSENT, end="", file=sys.stderr, flush=True)
-        if sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes"):
-            out.write(observe.start(repo))
-            return
+    if may_ask(args) and confirm(_CONSENT, default=False):
+        out.write(observe.start(repo))
+        return
     detail = "observation is off; commitlore start drafts records from agents' conversations"
     out.write(Notice("not-observing", detail))
 
@@ -147,9 +202,11 @@ def apply_steps(
     out.flush()
 
 
-def build_index(args: Namespace, out: Output) -> None:
-    memory = open_memory(Repository(), args, out, report_gaps=False)
-    commits, records = memory.commit_count, memory.count_records()
+def read_history(repo: Repository, args: Namespace, out: Output) -> Memory:
+    """Build the index, and mine the history unless the user has turned that off."""
+    mine = repo.config.flag(MINING.key) or not MINING.is_chosen(repo)
+    memory = open_memory(repo, Namespace(**vars(args), mine=mine), out, report_gaps=False)
+    commits, records = memory.commit_count, memory.count_records() - len(memory.mined())
     if fault := memory.index.fault:
         out.write(Check("index", "fail", f"cannot be written: {describe(fault)}", "cl-index"))
     else:
@@ -158,12 +215,7 @@ def build_index(args: Namespace, out: Output) -> None:
     # Set-up succeeded, whatever this clone has yet to fetch.
     out.write_all(Notice(gap.reason, gap.detail) for gap in memory.gaps)
     out.count(commits=commits, records=records)
-
-
-def list_next_steps(repo: Repository, choices: Choices) -> Iterator[Notice]:
-    for host in choose_hosts(repo, choices):
-        yield Notice("next-step", f"next: {host.settings.next_step}")
-    yield Notice("next-step", "next: run commitlore doctor to try each link")
+    return memory
 
 
 tool = Tool(

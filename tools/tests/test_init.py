@@ -274,3 +274,71 @@ def test_a_dry_run_does_not_print_a_key_from_a_line_that_changes(repo):
 def test_a_terminal_is_asked(repo, answer, agreed):
     run_typing("cl-init", "--no-hosts", keys=answer, cwd=repo.path)
     assert (repo.path / ".git/hooks/commit-msg").exists() == agreed
+
+
+def setting(repo, key):
+    return repo.git("config", f"commitlore.{key}", check=False)
+
+
+def notices(result):
+    return {notice["reason"]: notice["detail"] for notice in result.of("notice")}
+
+
+@pytest.fixture
+def with_history(repo):
+    """A repository that dropped a dependency and never wrote a record."""
+    repo.commit("Start", files={"requirements.txt": "celery\nflask\n"})
+    repo.commit(
+        "Drop celery\n\nCelery lost tasks on restart.\n", files={"requirements.txt": "flask\n"}
+    )
+    return repo
+
+
+def test_a_first_set_up_mines_and_ends_with_what_it_learned(with_history):
+    result = init(with_history, "--yes", "--host=codex")
+    assert (setting(with_history, "mine"), setting(with_history, "review")) == ("true", "")
+    assert list(notices(result).items())[-2:] == [
+        ("learned", "history holds 1 dropped dependency"),
+        ("try-why", 'try: commitlore why "not celery"'),
+    ]
+    init(with_history, "--remove")
+    assert setting(with_history, "mine") == setting(with_history, "guard") == ""
+    assert not (with_history.path / ".git/lorepipe").exists()
+
+
+@pytest.mark.parametrize("earlier", ["cl-init --no-hosts", "commitlore hooks install"])
+def test_for_an_existing_user_mining_is_only_offered(with_history, earlier):
+    with_history.sh(earlier)
+    result = init(with_history, "--yes", "--no-hosts")
+    assert setting(with_history, "mine") == ""
+    assert notices(result)["offer"].endswith("git config commitlore.mine true")
+
+
+def test_mining_that_was_turned_off_stays_off_and_does_not_run(with_history):
+    with_history.git("config", "--global", "commitlore.mine", "false")
+    said = notices(init(with_history, "--yes", "--no-hosts"))
+    assert setting(with_history, "mine") == "false" and "learned" not in said
+    assert said["try-why"] == "try: commitlore why requirements.txt"
+
+
+@pytest.mark.parametrize(
+    ("keys", "mine", "review"), [(b"y\n\n\n\n", "true", ""), (b"y\nn\nn\ny\n", "", "ask")]
+)
+def test_a_terminal_is_offered_mining_and_the_review(with_history, keys, mine, review):
+    run_typing("cl-init", "--host=codex", keys=keys, cwd=with_history.path)
+    assert (setting(with_history, "mine"), setting(with_history, "review")) == (mine, review)
+
+
+def test_a_title_from_history_gives_the_shell_no_command(repo):
+    document = (
+        '# Use "$(touch ran)" `queues`\n\n## Status\n\nAccepted\n\n## Decision\n\nWe will queue.\n'
+    )
+    repo.commit("Decide", files={"docs/adr/0001-queues.md": document})
+    question = notices(init(repo, "--yes", "--no-hosts"))["try-why"]
+    assert question == 'try: commitlore why "Use touch ran queues"'
+
+
+def test_a_damaged_receipt_is_named(repo):
+    init(repo, "--no-hosts")
+    repo.write(".git/lorepipe/setup.json", "{")
+    assert "damaged-receipt" in notices(init(repo, "--remove"))

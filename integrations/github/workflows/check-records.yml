@@ -1,4 +1,4 @@
-# Copy to .github/workflows/. In the last line, put the owner of your copy of lorepipe for OWNER,
+# Copy to .github/workflows/. Under `uses`, put the owner of your copy of lorepipe for OWNER,
 # and a tag or commit for REF.
 name: Check records
 
@@ -24,3 +24,5 @@ jobs:
         with:
           fetch-depth: 0
       - uses: OWNER/lorepipe/integrations/github@REF
+        with:
+          mine: true

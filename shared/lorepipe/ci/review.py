@@ -10,6 +10,7 @@ from lorepipe.git.note_refs import NOTES_REF, tracking_ref
 from lorepipe.git.remote import Remote, TransportError, TransportOptions
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import abbreviate, is_ancestor, list_roots, update_ref
+from lorepipe.guard.check import JudgeOptions
 from lorepipe.report.findings import Findings, gather_range
 from lorepipe.sync.exchange import get_sync_remote
 from lorepipe.wire import Gap, Notice
@@ -88,7 +89,14 @@ class Checkout:
         return self._remote.refs()
 
 
-def inspect(job: Review, forge: Forge, checkout: Checkout) -> Findings:
+def inspect(
+    job: Review,
+    forge: Forge,
+    checkout: Checkout,
+    *,
+    mine: bool | None = None,
+    judge: JudgeOptions | None = None,
+) -> Findings:
     """Fetch what the job needs, and return the findings for its commits."""
     unseen = [_SHALLOW] if checkout.repo.is_shallow else []
     upstream = Checkout(checkout.repo, job.upstream) if job.upstream else None
@@ -109,7 +117,7 @@ def inspect(job: Review, forge: Forge, checkout: Checkout) -> Findings:
         unseen.append(Gap("unknown-range-start", f"{detail}; {DEEPEN}"))
 
     short = [abbreviate(checkout.repo, sha) for sha in (base, head)]
-    findings = gather_range(checkout.repo, "..".join(short))
+    findings = gather_range(checkout.repo, "..".join(short), mine=mine, judge=judge)
     # The library's advice on these two is for a person's clone, and we know better here.
     known = ("notes-unfetched", _SHALLOW.reason)
     findings.gaps = unseen + [gap for gap in findings.gaps if gap.reason not in known]

@@ -123,7 +123,7 @@ def check_index(repo: Repository) -> Iterator[Finding]:
         yield skipped("index", "there are no commits yet")
         return
     with make_indexing_bar(repo) as bar:
-        memory = Memory.open(repo, progress=bar.advance)
+        memory = Memory.open(repo, progress=bar.advance, mine=False)
     commits = list_by_date(repo, [repo.head])
     sample = _choose_sample(commits)
     if memory.commit_count != len(commits):
@@ -144,7 +144,7 @@ def check_index(repo: Repository) -> Iterator[Finding]:
 
 def check_history(repo: Repository) -> Iterator[Finding]:
     """Check that this clone has every object that holds a record."""
-    memory = Memory.open(repo)
+    memory = Memory.open(repo, mine=False)
     unseen = [gap for gap in memory.gaps if gap.reason != "notes-unfetched"]
     for gap in unseen:
         cause, _, fix = gap.detail.rpartition("; ")

@@ -54,6 +54,7 @@ class Choices(NamedTuple):
     """None means the detected hosts, or on removal all of them."""
     agents_md: bool = False
     merge_journal: bool = False
+    mine: bool = False
 
 
 class FileEdit(NamedTuple):
@@ -267,14 +268,14 @@ def report_untouched(name: str, error: SettingsError) -> Check:
 
 def read_receipt(git_dir: str) -> Receipt:
     """Read the receipt. A missing or damaged one is empty: our entries are still recognisable."""
+    return _decode_receipt(State.RECEIPT.under(git_dir)) or Receipt()
+
+
+def check_receipt(git_dir: str) -> list[Notice]:
+    """Return a warning if the receipt is damaged. Raises if a newer release wrote it."""
     path = State.RECEIPT.under(git_dir)
-    raw = read_if_present(path) or b"{}"
-    try:
-        if msgspec.json.decode(raw, type=_Versioned).version > RECEIPT_VERSION:
-            raise LorepipeError(f"a newer lorepipe wrote {path}; upgrade this one")
-        return msgspec.json.decode(raw, type=Receipt)
-    except (ValueError, msgspec.DecodeError, RecursionError):
-        return Receipt()
+    detail = f"{path} is damaged, so --remove cannot restore earlier files or undo git config"
+    return [] if _decode_receipt(path) else [Notice("damaged-receipt", detail)]
 
 
 @contextmanager
@@ -350,3 +351,13 @@ class _UndoEdit(NamedTuple):
 
 def _is_tool(path: str) -> bool:
     return os.path.basename(path).startswith(("cl-", "commitlore"))
+
+
+def _decode_receipt(path: str) -> Receipt | None:
+    raw = read_if_present(path) or b"{}"
+    try:
+        if msgspec.json.decode(raw, type=_Versioned).version > RECEIPT_VERSION:
+            raise LorepipeError(f"a newer lorepipe wrote {path}; upgrade this one")
+        return msgspec.json.decode(raw, type=Receipt)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None

@@ -103,6 +103,13 @@ def check_hooks(repo: Repository, hooks: Iterable[Hook] = HOOKS) -> list[Check]:
     return checks
 
 
+def were_installed(repo: Repository) -> bool:
+    """Whether this clone has any of our hooks, working or not."""
+    place, files = HooksFolder.of(repo), PlannedFiles()
+    entries = (files.read(place.locate_entry(hook.name, files)) for hook in HOOKS)
+    return files.exists(place.private) or any(map(hook_scripts.is_ours, entries))
+
+
 def warn_if_not_attaching(repo: Repository) -> list[Notice]:
     """Return a warning if git would not run the hook that attaches staged records."""
     [attaching] = [hook for hook in HOOKS if hook.name == "prepare-commit-msg"]

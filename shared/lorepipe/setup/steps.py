@@ -58,6 +58,22 @@ _DISPOSABLE = (
 )
 
 
+class Setting(NamedTuple):
+    """A value that `init` can give a key of git config."""
+
+    key: str
+    value: str
+    purpose: str
+
+    def is_chosen(self, repo: Repository) -> bool:
+        return repo.config.get(self.key) is not None
+
+
+GUARD = Setting("commitlore.guard", "warn", "warn at git commit when a change was ruled out")
+MINING = Setting("commitlore.mine", "true", "use the records that history implies")
+REVIEW = Setting("commitlore.review", "ask", "show an agent the rulings before it commits")
+
+
 def perform(
     steps: Steps, repo: Repository, choices: Choices, *, dry_run: bool
 ) -> Iterator[Change | Check | Notice]:
@@ -115,15 +131,22 @@ def fetch_notes(repo: Repository, choices: Choices) -> Iterator[Proposal]:
             yield _RecordedConfigEdit(ConfigEdit(repo, key, refspec, detail, remove=True))
 
 
-def turn_guard_on(repo: Repository, choices: Choices) -> Iterator[Proposal]:
-    """Propose to have `git commit` warn when a change goes against a record."""
-    yield from propose_default(repo, "commitlore.guard", "warn", "warn of revivals at git commit")
+def set_defaults(repo: Repository, choices: Choices) -> Iterator[Proposal]:
+    """Propose to have `git commit` run the guard, and to use mined records if that was chosen."""
+    yield from propose_setting(repo, GUARD)
+    if choices.mine:
+        yield from propose_setting(repo, MINING)
 
 
-def propose_default(repo: Repository, key: str, value: str, detail: str) -> list[Edit]:
-    """Propose to set a key in this clone's config, unless the user has set it anywhere."""
-    is_set = repo.config.get(key.lower()) is not None
-    return [] if is_set else [_RecordedConfigEdit(ConfigEdit(repo, key, value, detail))]
+def propose_setting(repo: Repository, setting: Setting) -> list[Edit]:
+    """Propose a setting for this clone, unless the user has given that key a value anywhere."""
+    return [] if setting.is_chosen(repo) else [_RecordedConfigEdit(ConfigEdit(repo, *setting))]
+
+
+def is_first_setup(repo: Repository) -> bool:
+    """Whether this clone has neither been through `init` nor been given our hooks."""
+    has_receipt = os.path.exists(State.RECEIPT.under(repo.common_dir))
+    return not (has_receipt or git_hooks.were_installed(repo))
 
 
 def restore_config(repo: Repository, choices: Choices) -> Iterator[Proposal]:
@@ -259,7 +282,7 @@ SETUP: Steps = {
     "git hooks": lambda repo, choices: git_hooks.install(repo),
     "trust": trust_author,
     "notes": fetch_notes,
-    "guard": turn_guard_on,
+    "settings": set_defaults,
     "hosts": hosts.install,
     "AGENTS.md": add_agents_section,
     "journal": add_journal_merge,

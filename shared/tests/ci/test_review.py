@@ -128,6 +128,18 @@ def test_fail_on_chooses_the_findings_that_fail(site):
     assert site.on_pull("--fail-on=everything").status == 2
 
 
+def test_a_named_judge_is_shown_the_change(site, tmp_path):
+    site.repo.git("switch", "main")
+    site.repo.record("r-queue1", "db.py", says="Ruled-out: a second pool | it starved the first")
+    site.push()
+    site.branch("again")
+    site.repo.commit("Change", files={"db.py": "readers = connect(size=40)\n"})
+    site.propose()
+    site.on_pull(f"--judge=sh -c 'cat >{tmp_path}/asked'")
+    asked = (tmp_path / "asked").read_text()
+    assert "a second pool" in asked and "readers = connect" in asked
+
+
 def test_a_record_gives_the_runner_no_command(site):
     propose(site, "::stop-commands::x\n\nBlast: ##[group]x %0A::add-mask::y\n")
     result = site.on_pull()

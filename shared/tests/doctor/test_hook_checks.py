@@ -8,7 +8,7 @@ from lorepipe.doctor.probe import call_tool
 from lorepipe.hosts.events import HOSTS
 
 LOCAL = ".claude/settings.local.json"
-CACHES = ("index-", "lock", "stranded-")
+CACHES = ("index-", "lock", "stranded-", "symbols-")
 
 
 def doctor(repo, *flags):
