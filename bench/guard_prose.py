@@ -11,8 +11,9 @@ from reporting import RESULTS, write_result
 
 from lorepipe.git.repository import Repository
 from lorepipe.guard import score_prose
+from lorepipe.guard.check import Guard
+from lorepipe.guard.proposal import Proposal
 from lorepipe.guard.rulebook import THRESHOLD, Rulebook
-from lorepipe.guard.shortlist import rank_by_words
 from lorepipe.history.memory import Memory
 
 HERE = Path(__file__).resolve().parent
@@ -50,14 +51,17 @@ class Judged(NamedTuple):
 
 
 def judge(proposals, repository):
-    book = Rulebook.of_memory(Memory.open(Repository(str(repository))))
+    memory = Memory.open(Repository(str(repository)))
+    book, guard = Rulebook.of_memory(memory), Guard(memory)
     in_force = book.records(book.rulings)
     for proposal in map(json.loads, proposals.read_text().splitlines()):
         text, revives = proposal["proposal"], proposal["revives"]
         hits = sorted(score_prose.find_hits(text, None, book, CUTS[0]), key=lambda hit: hit.score)
         scores = {hit.ruling.ref: hit.score for hit in hits if hit.ruling in in_force}
-        near = [ruling.ref for ruling, _, _ in rank_by_words(text, book) if ruling in in_force]
-        yield Judged(proposal["kind"], revives, scores, revives in near[:CANDIDATES])
+        near = guard.shortlist(Proposal.from_words(text), CANDIDATES).candidates
+        yield Judged(
+            proposal["kind"], revives, scores, revives in [each.record_id for each in near]
+        )
 
 
 def figures(judged_at_cuts):

@@ -1,17 +1,18 @@
 """Runs a command of the user's, such as a model's client, and reads its answer."""
 
 import os
-import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import IO, TypeVar
 
 import anyio
 import msgspec
 
 from lorepipe.errors import LINE_LIMIT, LorepipeError
+from lorepipe.files import kill_group
 from lorepipe.text import decode, decode_document
 
 Answer = TypeVar("Answer")
@@ -29,12 +30,17 @@ class CommandError(LorepipeError):
 
 def ask(command: str, question: bytes, *, timeout: float) -> str:
     """Run a shell command with `question` as its stdin, and return its stdout."""
+    return anyio.run(partial(ask_async, command, question, timeout=timeout))
+
+
+async def ask_async(command: str, question: bytes, *, timeout: float) -> str:
+    """Do as `ask`, in a task. Cancelling the task kills the command."""
     # Files, since a command need not read its input, nor keep its complaints short.
     with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stderr:
         stdin.write(question)
         stdin.seek(0)
         try:
-            status, answer = anyio.run(_run, command, stdin, stderr, timeout)
+            status, answer = await _run(command, stdin, stderr, timeout)
         except TimeoutError:
             raise CommandError(f"gave no answer within {timeout:g} seconds") from None
         if status:
@@ -90,5 +96,4 @@ async def _run(
                 return await process.wait(), bytes(answer)
         finally:
             # Killing the shell alone would leave the model running.
-            with suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
+            kill_group(process.pid)

@@ -23,7 +23,7 @@ from lorepipe.git.repository import Repository
 from lorepipe.guard.check import Guard, JudgeOptions
 from lorepipe.guard.proposal import Proposal
 from lorepipe.guard.rulebook import THRESHOLD
-from lorepipe.history.query import count_left_out, relative_paths
+from lorepipe.history.query import count_left_out, relative_paths, suggest_mining
 from lorepipe.text import counted
 from lorepipe.wire import Notice
 
@@ -71,12 +71,17 @@ def run(args: argparse.Namespace, out: Output) -> None:
     if repo:
         proposal = proposal or _proposal_from_git(repo, args)
         tips = list(dict.fromkeys(filter(None, [repo.head, *proposal.commits[-1:]])))
+        if piped and not args.mine:
+            args.mine = False  # The setting must not widen a pipe.
         memory = open_memory(repo, args, out, tips=tips)
+        if piped is not None:
+            refs = {record.ref for record in piped}
+            piped += (record for record in memory.mined() if record.ref not in refs)
     assert proposal is not None
 
     guard = Guard(memory, piped=piped, paths=relative_paths(repo, args.path))
     if args.candidates:
-        result = guard.shortlist(proposal, args.candidates)
+        result = guard.shortlist(proposal, args.candidates, by_meaning=True)
     else:
         judge = JudgeOptions(args.judge, args.judge_timeout)
         result = guard.check(proposal, threshold=args.threshold, judge=judge)
@@ -84,6 +89,8 @@ def run(args: argparse.Namespace, out: Output) -> None:
     out.write(Notice("checked", f"checked {proposal.description} against {against}"))
     if memory and piped is not None:
         _report_left_out(count_left_out(piped, memory), out)
+    if memory and not piped:
+        out.write_all(suggest_mining(memory))
     out.write_all(result.lines())
     out.count(rulings=guard.ruling_count)
     if proposal.commits:

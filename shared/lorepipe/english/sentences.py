@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 _END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)\s")
 _ITEM = re.compile(r"(?:[-*+|]|\d++[.)])\s")
+_LONGEST_BLOCK = 20_000  # Characters. Longer ones are cut, between words if there are any.
+_LINE = re.compile(rf".{{0,{_LONGEST_BLOCK}}}+\n|.{{{_LONGEST_BLOCK}}}\S{{0,999}}+|.++")
 _WIDE_STOPS = "\u3002\uff01\uff1f"
 
 
@@ -47,12 +50,15 @@ def sentences(text: str) -> Iterator[Sentence]:
 
 def _blocks(text: str) -> Iterator[tuple[int, str]]:
     """Yield paragraphs, list items and headings, with their first line numbers."""
-    first, lines = 1, list[str]()
-    for number, raw in enumerate([*text.split("\n"), ""], 1):
+    first, number, size, lines = 1, 1, 0, list[str]()
+    for raw in chain((piece[0] for piece in _LINE.finditer(text)), [""]):
         line = raw.strip().lstrip("> ")
-        if lines and (not line or "#" in (line[0], lines[0][0]) or _ITEM.match(line)):
+        is_full = size >= _LONGEST_BLOCK
+        if lines and (is_full or not line or "#" in (line[0], lines[0][0]) or _ITEM.match(line)):
             yield first, "\n".join(lines)
-            lines = []
+            size, lines = 0, []
         if line:
             first = first if lines else number
             lines.append(line)
+            size += len(raw)
+        number += raw.endswith("\n")

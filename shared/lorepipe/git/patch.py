@@ -8,18 +8,20 @@ import io
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import chain, islice, tee
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.git.changes import unquote
-from lorepipe.git.objects import head_or_empty_tree
+from lorepipe.git.objects import Blobs, head_or_empty_tree
 from lorepipe.git.repository import Git, GitError, Repository
 from lorepipe.git.revisions import read_shallow_edge
-from lorepipe.text import decode, decode_document, decode_path
+from lorepipe.text import decode, decode_path, decode_stream, detect_encoding, encode_path
 from lorepipe.wire import Gap
 
 _NO_FILE = b"/dev/null"
@@ -28,36 +30,86 @@ _USUAL_PREFIX = re.compile(rb"\A[abciow12]/")
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 _COMMIT = re.compile(rb"(?:commit|From) ([0-9a-f]{7,64})\b")
 _RANGE = re.compile(rb" [-+](\d{1,18})(?:,(\d{1,18}))?")
+_NO_OBJECT = re.compile(r"unable to read [0-9a-f]+|(?:loose|packed) object")
 _QUOTED = re.compile(rb'"((?:[^"\\]|\\.)*+)"')
 
 
 # Each of these overrides a setting that would change the patch, or run a program of the user's.
-_PATCH = (
-    "--patch",
-    "--unified=0",
-    "--inter-hunk-context=0",
-    "--diff-algorithm=myers",
-    "--find-renames",
+_OPTIONS = (
     "--ignore-submodules=all",
     "--no-color",
     "--no-ext-diff",
     "--no-relative",
     "--no-textconv",
-    "--src-prefix=a/",
-    "--dst-prefix=b/",
     f"-O{os.devnull}",
 )
-_LOG = ("log", "--no-walk=unsorted", "--root", "--cc", "--no-notes", "--format=commit %H", *_PATCH)
+_PATCH = (
+    "--unified=3",
+    "--inter-hunk-context=0",
+    "--diff-algorithm=myers",
+    "--find-renames",
+    "--full-index",
+    "--src-prefix=a/",
+    "--dst-prefix=b/",
+)
+_LOG = ("log", "--no-walk=unsorted", "--root", "--cc", "--no-notes")
 _READABLE = ("--patch", "--find-renames", "--no-color", "--no-ext-diff", "--no-textconv")
-_COMMITS_PER_CALL = 256
+_PARTIAL = (
+    "partial-clone",
+    "this partial clone lacks files that the change touches; git log -p fetches them",
+)
+_NAMES_PER_CALL = 256
 _BINARY_SNIFF = 8000  # As far as git looks for a NUL.
+_CONTROL_BYTES = bytes([*range(9), *range(14, 27), *range(28, 32)])
 
 
-class Line(NamedTuple):
+class DiffLine(NamedTuple):
     """An added or removed line, with its number in the new or the old file."""
 
     number: int
     text: str
+
+
+Line = DiffLine
+
+
+class DiffLines(Collection[DiffLine]):
+    """The added or the removed lines of some hunks, decoded as they are asked for.
+
+    An object for each line would take up to forty times the size of the diff.
+    """
+
+    __slots__ = ("_count", "_hunks", "_mark", "hidden")
+
+    def __init__(self, hunks: bytes, mark: bytes, hidden: Collection[int] = ()) -> None:
+        self._hunks, self._mark, self.hidden = hunks, mark, hidden
+        self._count = hunks.count(b"\n" + mark)
+
+    def __iter__(self) -> Iterator[DiffLine]:
+        number, own = 0, self._mark[0]
+        for row in io.BytesIO(self._hunks if self._count else b""):
+            if row[0] == own:
+                if number not in self.hidden:
+                    yield DiffLine(number, decode(row[1:-1]))
+                number += 1
+            elif row.startswith(b" "):
+                number += 1
+            elif row.startswith(b"@"):
+                number = int(_RANGE.findall(row)[self._mark == b"+"][0])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self) if self.hidden else self._count
+
+    def __contains__(self, wanted: object) -> bool:
+        return any(line == wanted for line in self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Collection) and list(self) == list(other)
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        return repr(list(self))
 
 
 class FilePatch(Struct):
@@ -65,15 +117,61 @@ class FilePatch(Struct):
 
     path: str
     """Its new name, or its last if it is deleted. Empty if the diff does not say."""
-    added: list[Line] = []
-    removed: list[Line] = []
+    added: Collection[DiffLine] = []
+    removed: Collection[DiffLine] = []
     old_path: str | None = None
     """Set for a rename or a copy."""
     commit: str | None = None
     """Set where the diff is part of a log or a mail."""
+    hunks: bytes = b""
+    """In unified format, with their context. A merge's are reduced to one column of marks."""
+    unread: Literal["undiffed", "binary"] | None = None
+    """Why it has no lines: the diff only says that it differs, or it was read and is no text."""
+    blobs: tuple[str, ...] = ()
+    """The ids of its old and new content, if it is undiffed and the diff gives them."""
+
+    def with_hunks(self, hunks: bytes) -> "FilePatch":
+        """Return a copy whose lines are those of `hunks`."""
+        added, removed = DiffLines(hunks, b"+"), DiffLines(hunks, b"-")
+        return replace(self, added=added, removed=removed, hunks=hunks, unread=None)
+
+    def without(self, numbers: Collection[int]) -> "FilePatch":
+        """Return a copy that does not add the lines with these numbers."""
+        if isinstance(self.added, DiffLines):
+            return replace(self, added=DiffLines(self.hunks, b"+", {*self.added.hidden, *numbers}))
+        return replace(self, added=[line for line in self.added if line.number not in numbers])
+
+    def find_added(self, text: str) -> Iterator[DiffLine]:
+        """Yield the added lines that hold `text`."""
+        if not self.hunks or not text.isascii() or text.encode() in self.hunks:
+            yield from (line for line in self.added if text in line.text)
+
+    def split_hunks(self, size: int) -> Iterator[bytes]:
+        """Yield the hunks one by one, cutting any of over `size` bytes into several."""
+        rows = bytearray()
+        old = new = old_count = new_count = 0
+        heading = b""
+        for row in chain(io.BytesIO(self.hunks), [b"@@ -0 +0 @@\n"]):
+            is_header = row.startswith(b"@")
+            for start in [1] if is_header else range(1, max(len(row) - 1, 2), size):
+                piece = row[:1] + row[start : start + size].removesuffix(b"\n") + b"\n"
+                if rows and (is_header or start > 1 or len(rows) + len(piece) > size):
+                    ranges = (old, old_count, new, new_count, heading)
+                    yield b"@@ -%d,%d +%d,%d @@%s\n" % ranges + rows
+                    old, new = old + old_count, new + new_count
+                    rows, old_count, new_count = bytearray(), 0, 0
+                if is_header:
+                    old, new = (int(first) for first, _ in _RANGE.findall(row)[:2])
+                    heading = row.split(b"@@", 2)[2][:80].rstrip()
+                    continue
+                in_old, in_new = row[:1] != b"+", row[:1] != b"-"
+                if start > 1:  # The rest of a long line keeps that line's number.
+                    old, new = old - in_old, new - in_new
+                rows += piece
+                old_count, new_count = old_count + in_old, new_count + in_new
 
 
-class Changes(Struct):
+class Diff(Struct):
     """Changed files, and what kept us from seeing more."""
 
     files: list[FilePatch] = []
@@ -87,6 +185,10 @@ class Changes(Struct):
         """Count more bytes, and raise if the change is now over the limit."""
         self.size += size
         DIFF_LIMIT.check(self.size, name)
+
+    def add_gap(self, reason: str, detail: str) -> None:
+        if (gap := Gap(reason, detail)) not in self.gaps:
+            self.gaps.append(gap)
 
 
 class Hunk(NamedTuple):
@@ -112,43 +214,41 @@ def read_patch(raw: bytes, name: str = "the text") -> Iterator[FilePatch]:
         raise LorepipeError(f"{name} is a word diff; make it again without --word-diff")
 
 
-def staged_changes(repo: Repository) -> Changes:
-    """Return the staged changes."""
+def staged_changes(repo: Repository, base: str | None = None) -> Diff:
+    """Return how the index differs from `base`, which is HEAD by default."""
     if repo.root is None:
         raise LorepipeError("nothing can be staged without a work tree; use --range or --diff")
-    return _against_head(repo, "--cached")
+    diff = Diff()
+    _add_diff(diff, repo, ["diff-index", "--cached"], [base or head_or_empty_tree(repo)])
+    return _read_undiffed(diff, repo)
 
 
-def uncommitted_changes(repo: Repository) -> Changes:
+def uncommitted_changes(repo: Repository) -> Diff:
     """Return the work tree's changes from HEAD, with untracked files not ignored."""
+    diff = Diff()
     if repo.root is None:
-        return Changes()
-    changes = _against_head(repo)
-    for name in repo.run("ls-files", "--others", "--exclude-standard", "-z").split(b"\0")[:-1]:
-        path = decode_path(name)
-        try:
-            _add_untracked(changes, os.path.join(os.fsencode(repo.root), name), path)
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            detail = f"{path} was not checked ({error.strerror}); make it readable or ignore it"
-            changes.gaps.append(Gap("unreadable-file", detail))
-    return changes
+        return diff
+    # `git diff` would refresh the index, and so take its lock from under the user.
+    _add_diff(diff, repo, ["diff-index"], [head_or_empty_tree(repo)])
+    untracked = repo.run("ls-files", "--others", "--exclude-standard", "-z").split(b"\0")[:-1]
+    # A name that ends in a slash is another repository.
+    names = (decode_path(name) for name in untracked if not name.endswith(b"/"))
+    diff.files += (FilePatch(name, unread="undiffed") for name in names)
+    return _read_undiffed(diff, repo, in_work_tree=True)
 
 
-def commit_changes(repo: Repository, shas: Sequence[str]) -> Changes:
+def commit_changes(repo: Repository, shas: Sequence[str]) -> Diff:
     """Return each commit's changes. For a merge, those that differ from every parent."""
-    changes = Changes()
+    diff = Diff()
     # Git would show such a commit as adding every file.
     if parentless := read_shallow_edge(repo).intersection(shas):
         detail = f"this shallow clone lacks the parent of {min(parentless)[:12]}, so its change"
-        changes.gaps.append(Gap("shallow-clone", f"{detail} is unknown; run git fetch --unshallow"))
+        diff.add_gap("shallow-clone", f"{detail} is unknown; run git fetch --unshallow")
     wanted = [sha for sha in shas if sha not in parentless]
-    # One missing blob ends the command, and should not hide the other commits.
-    step = 1 if repo.is_partial else _COMMITS_PER_CALL
+    step = 1 if repo.is_partial else _NAMES_PER_CALL
     for start in range(0, len(wanted), step):
-        _add_diff(changes, repo, *_LOG, *wanted[start : start + step])
-    return changes
+        _add_diff(diff, repo, [*_LOG, "--format=commit %H"], wanted[start : start + step])
+    return _read_undiffed(diff, repo)
 
 
 def hunks_between(old: bytes, new: bytes) -> list[Hunk]:
@@ -180,14 +280,18 @@ def compute_patch_id(git: Git, old: str, new: str) -> bytes:
 
 
 class _Hunk:
-    def __init__(self, header: bytes) -> None:
+    """Copies one hunk to `rows`, in the plain form that `FilePatch.hunks` has."""
+
+    def __init__(self, header: bytes, rows: io.BytesIO) -> None:
         # A combined diff has one `@` and one column of marks more for each further parent.
         self.columns = len(header) - len(header.lstrip(b"@")) - 1
-        ranges = _RANGE.findall(header.lstrip(b"@").partition(b"@@")[0]) or [(b"1", b"0")]
-        self.old, self.old_left = int(ranges[0][0]), int(ranges[0][1] or 1)
-        self.new, self.new_left = int(ranges[-1][0]), int(ranges[-1][1] or 1)
+        numbers, _, heading = header.lstrip(b"@").partition(b"@@")
+        ranges = _RANGE.findall(numbers) or [(b"1", b"0")]
+        self.old_left, self.new_left = int(ranges[0][1] or 1), int(ranges[-1][1] or 1)
+        self._rows = rows
+        rows.write(b"@@ -%s +%s @@%s\n" % (ranges[0][0], ranges[-1][0], heading.lstrip(b"@")))
 
-    def take(self, line: bytes, patch: FilePatch) -> bool:
+    def take(self, line: bytes) -> bool:
         """Read a line of the hunk. Returns False if the line is no part of it."""
         if line.startswith(b"\\"):
             return True
@@ -195,16 +299,15 @@ class _Hunk:
         is_signature = line in (b"-- ", b"--", b"---") and self.old_left <= 0
         if marks.strip(b"+- ") or is_signature:
             return False
-        # A merge adds or removes only what differs from every parent.
-        if marks == b"+" * self.columns:
-            patch.added.append(Line(self.new, decode(line[self.columns :])))
-        elif marks == b"-" * self.columns:
-            patch.removed.append(Line(self.old, decode(line[self.columns :])))
         survives = b"-" not in marks
+        # A merge adds or removes only what differs from every parent.
+        if marks in (b"+" * self.columns, b"-" * self.columns):
+            self._rows.writelines((line[self.columns - 1 :], b"\n"))
+        elif survives:
+            self._rows.writelines((b" ", line[self.columns :], b"\n"))
         if marks.startswith(b"-") or (survives and not marks.startswith(b"+")):
-            self.old, self.old_left = self.old + 1, self.old_left - 1
-        if survives:
-            self.new, self.new_left = self.new + 1, self.new_left - 1
+            self.old_left -= 1
+        self.new_left -= survives
         return True
 
 
@@ -217,16 +320,25 @@ class _Section:
         self.names: tuple[bytes, bytes] | None = None
         self.hunk: _Hunk | None = None
         self.in_header = bool(header)
+        self._rows = io.BytesIO()
+        self._index = b""
 
     def take(self, line: bytes) -> bool:
         if line.startswith(b"@@"):
-            self.hunk, self.in_header = _Hunk(line), False
-        elif self.hunk and not self.hunk.take(line, self.patch):
+            self.hunk, self.in_header = _Hunk(line, self._rows), False
+        elif self.hunk and not self.hunk.take(line):
             self.hunk = None
         elif self.in_header and line.startswith((b"rename from ", b"copy from ")):
             self.patch.old_path = decode_path(_unquote(line.split(b" ", 2)[2]))
         elif self.in_header and line.startswith((b"rename to ", b"copy to ")):
             self.patch.path = decode_path(_unquote(line.split(b" ", 2)[2]))
+        elif self.in_header and line.startswith(b"index "):
+            self._index = line
+        elif self.in_header and line.startswith((b"Binary files ", b"GIT binary patch")):
+            self.in_header = False
+            if not line.endswith(b" and /dev/null differ"):
+                ids = re.findall(r"[0-9a-f]{7,}", decode(self._index))
+                self.patch.unread, self.patch.blobs = "undiffed", (*ids[:1], *ids[-1:])
         elif not line[:1].islower():
             self.in_header = False
         return self.hunk is not None
@@ -237,7 +349,7 @@ class _Section:
 
     def finish(self) -> FilePatch:
         self.patch.path = self.patch.path or decode_path(self._name())
-        return self.patch
+        return self.patch.with_hunks(hunks) if (hunks := self._rows.getvalue()) else self.patch
 
     def _name(self) -> bytes:
         if not self.header:
@@ -268,11 +380,13 @@ def _sections(lines: Iterable[bytes]) -> Iterator[_Section]:
         elif section is None and line.startswith(b"@@ -"):
             section = _Section(commit)
             section.take(line)
-        elif not (section and section.take(line)):
-            if found := _COMMIT.match(line):
-                commit = found[1].decode()
-            elif section is None and line.startswith(b"Binary files "):
-                section = _Section(commit)
+        elif line.startswith(b"Binary files ") and not (section and section.in_header):
+            yield from filter(None, [section])  # This one line is all that `diff -r` says.
+            section = _Section(commit)
+            old, _, new = line[len(b"Binary files ") :].removesuffix(b" differ").partition(b" and ")
+            section.names, section.patch.unread = (old, new), "undiffed"
+        elif not (section and section.take(line)) and (found := _COMMIT.match(line)):
+            commit = found[1].decode()
     yield from filter(None, [section])
 
 
@@ -326,42 +440,117 @@ def _without_prefix(old: bytes, new: bytes) -> bytes:
     return _USUAL_PREFIX.sub(b"", old if new == _NO_FILE else new)
 
 
-def _against_head(repo: Repository, *options: str) -> Changes:
-    changes = Changes()
-    # `git diff` would refresh the index, and so take its lock from under the user.
-    _add_diff(changes, repo, "diff-index", *options, *_PATCH, head_or_empty_tree(repo))
-    return changes
-
-
-def _add_diff(changes: Changes, repo: Repository, *command: str) -> None:
-    chunks = []
+def _add_diff(
+    diff: Diff,
+    repo: Repository,
+    command: Sequence[str],
+    revisions: Sequence[str],
+    paths: Sequence[str] = (),
+) -> None:
+    """Add what a git command prints. A missing object ends it, so then ask for less at a time."""
+    output = io.BytesIO()
     try:
-        for chunk in repo.stream(*command, "--"):
-            changes.grow(len(chunk))
-            chunks.append(chunk)
-    except GitError:
-        if not repo.is_partial:
+        for chunk in repo.stream(*command, *_OPTIONS, *_PATCH, *revisions, "--", *paths):
+            DIFF_LIMIT.check(diff.size + output.tell() + len(chunk), "the change")
+            output.write(chunk)
+    except GitError as error:
+        if repo.is_partial:
+            diff.add_gap(*_PARTIAL)
+        elif not _NO_OBJECT.search(str(error)):
             raise
-        detail = "this partial clone lacks files that the change touches; git log -p fetches them"
-        if (gap := Gap("partial-clone", detail)) not in changes.gaps:
-            changes.gaps.append(gap)
-    raw = b"".join(chunks)
-    if raw.startswith(b"diff --") or b"\ndiff --" in raw:
-        changes.files += read_patch(raw)
+        else:
+            for fewer in _divide(repo, command, revisions, paths):
+                _add_diff(diff, repo, command, *fewer)
+            if len(paths) == 1:
+                diff.add_gap(*_describe_missing(decode_path(os.fsencode(paths[0]))))
+            return
+    diff.grow(output.tell())
+    if (raw := output.getvalue()).startswith(b"diff --") or b"\ndiff --" in raw:
+        diff.files += read_patch(raw)
 
 
-def _add_untracked(changes: Changes, location: bytes, path: str) -> None:
-    status = os.lstat(location)
-    if stat.S_ISDIR(status.st_mode):
-        return  # Another repository.
-    patch = FilePatch(path)
-    if stat.S_ISREG(status.st_mode):
-        with open(location, "rb") as file:
-            if b"\0" not in (head := file.read(_BINARY_SNIFF)):
-                changes.grow(status.st_size, f"the change, with untracked {path},")
-                lines = decode_document(head + file.read()).removesuffix("\n").split("\n")
-                patch.added = [Line(number, text) for number, text in enumerate(lines, 1) if head]
-    changes.files.append(patch)
+def _divide(
+    repo: Repository, command: Sequence[str], revisions: Sequence[str], paths: Sequence[str]
+) -> list[tuple[Sequence[str], Sequence[str]]]:
+    """Divide a request into halves of its commits, or else into groups of its files."""
+    if half := len(revisions) // 2:
+        return [(revisions[:half], ()), (revisions[half:], ())]
+    if paths:
+        half = len(paths) // 2
+        return [(revisions, paths[:half]), (revisions, paths[half:])] if half else []
+    listing = ("--name-only", "--no-renames", "-z", "--format=")
+    names = os.fsdecode(repo.run(*command, *_OPTIONS, *listing, *revisions, "--")).split("\0")[:-1]
+    starts = range(0, len(names), _NAMES_PER_CALL)
+    return [(revisions, names[start : start + _NAMES_PER_CALL]) for start in starts]
+
+
+def _describe_missing(path: str) -> tuple[str, str]:
+    detail = f"{path} was not checked, since a version of it is missing or damaged; run git fsck"
+    return "missing-object", detail
+
+
+def _read_undiffed(diff: Diff, repo: Repository, *, in_work_tree: bool = False) -> Diff:
+    """Give lines to the text files that git did not diff: untracked, UTF-16 or marked `-diff`."""
+    with closing(Blobs(repo)) as blobs:
+        for index, patch in enumerate(diff.files):
+            if patch.unread != "undiffed":
+                continue
+            old, new = (blob if blob.strip("0") else "" for blob in patch.blobs or ("", ""))
+            try:
+                if in_work_tree:
+                    after = _read_work_file(diff, repo, patch.path)
+                elif _is_text(blobs.read(new, _BINARY_SNIFF)):
+                    diff.grow(len(after := blobs.read(new, DIFF_LIMIT.size + 1)))
+                else:
+                    after = None
+                if after is None:
+                    patch.unread = "binary"
+                else:
+                    before = blobs.read(old, DIFF_LIMIT.size) if old else b""
+                    diff.files[index] = patch.with_hunks(_compare(before, after))
+            except GitError:
+                diff.add_gap(*(_PARTIAL if repo.is_partial else _describe_missing(patch.path)))
+                patch.unread = None
+            except OSError as error:
+                detail = f"{patch.path} was not checked ({error.strerror})"
+                diff.add_gap("unreadable-file", f"{detail}; make it readable or ignore it")
+                patch.unread = None
+    return diff
+
+
+def _read_work_file(diff: Diff, repo: Repository, path: str) -> bytes | None:
+    """Return a file of the work tree, or None if it is no text. A link has no content."""
+    location = os.path.join(os.fsencode(repo.directory), encode_path(path))
+    if not os.path.lexists(location) or not stat.S_ISREG((status := os.lstat(location)).st_mode):
+        return b""
+    with open(location, "rb") as file:
+        if not _is_text(file.read(_BINARY_SNIFF)):
+            return None
+        diff.grow(status.st_size, f"the change, with {path},")
+        file.seek(0)
+        return file.read()
+
+
+def _is_text(head: bytes) -> bool:
+    """Whether a file is text, by its start. Unlike git, this allows UTF-16 and a stray NUL."""
+    if b"\0" not in head or detect_encoding(head).is_wide:
+        return True
+    is_utf8 = "\ufffd" not in head.decode(errors="replace")[:-1]
+    return is_utf8 and len(head.translate(None, _CONTROL_BYTES)) > 0.9 * len(head)
+
+
+def _compare(before: bytes, after: bytes) -> bytes:
+    """Return the hunks between two versions of a text file, in any encoding."""
+    old, new = (b"".join(decode_stream([raw])).replace(b"\r\n", b"\n") for raw in (before, after))
+    if old == new:
+        return b""
+    if not old:
+        marked = new.replace(b"\n", b"\n+", new.count(b"\n") - new.endswith(b"\n"))
+        return b"".join([b"@@ -0 +1 @@\n+", marked, b"" if new.endswith(b"\n") else b"\n"])
+    import pygit2  # Slower to import than a whole hook runs.
+
+    patch = pygit2.Patch.create_from(old, new, flag=pygit2.enums.DiffOption.FORCE_TEXT)
+    return next(read_patch(patch.data)).hunks
 
 
 def _read_bounded(git: Git, *command: str) -> bytes:

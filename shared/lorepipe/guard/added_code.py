@@ -5,15 +5,15 @@ mention things without adopting them.
 """
 
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, reduce
-from itertools import pairwise
+from functools import cache, cached_property, reduce
+from itertools import chain, islice, pairwise
 from operator import and_
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from lorepipe.english.terms import terms
-from lorepipe.git.patch import FilePatch, Line
+from lorepipe.git.patch import DiffLine, FilePatch
 from lorepipe.guard.alternative import space_tokens
 from lorepipe.guard.packages import find_declared, find_imported, is_manifest, list_aliases
 
@@ -51,11 +51,11 @@ _BLOCK_ENDS = {"/*": "*/", "<!--": "-->"}
 # Without the lines around it, the middle of a docstring is known only by how it reads.
 _SENTENCE = re.compile(r"(?:(?<!\S)[A-Za-z']++[,.]? ){6}")
 _WORDS_IN_A_MESSAGE = 4
-
-
 _REACH = 2
 """Lines of code this close to each other are read together."""
 _SIGNATURE_LINES = 6
+_STRETCH_SIZE = 300_000  # Characters. An index takes up to a hundred times as many bytes.
+_LINE_OVERHEAD = 10
 
 
 class CodeLine(NamedTuple):
@@ -76,27 +76,63 @@ class NewPackage(NamedTuple):
     """Whether a manifest names it. An import may be of something that the project has long used."""
 
 
-class CodeChange:
-    """One commit's added and removed code, indexed by term."""
+class _RemovedCode:
+    """What a change removes. It keeps only hashes, to stay smaller than the diff."""
 
-    def __init__(self, files: Iterable[FilePatch]) -> None:
-        self._files = [file for file in files if holds_code(file.path) and not is_generated(file)]
-        self.removed = [
-            CodeLine(file.path, number, code, code)
-            for file in self._files
-            for number, code in extract_code(file.removed)
-        ]
-        moved = {_squeeze(line.code) for line in self.removed}
-        self.added = [
-            line for line in _extract_added(self._files) if _squeeze(line.code) not in moved
-        ]
-        self._paths = {file.path for file in self._files}
-        self._top_folders = {name for path in self._paths for name in path.split("/")[:-1][:2]}
+    def __init__(self, files: Sequence[FilePatch]) -> None:
+        self._files = files
+        self._buckets: dict[int, bytearray] = defaultdict(bytearray)
+        self.holds_fragments = cache(self._holds_fragments)
+        for file in files:
+            for package in _find_declared(file.path, file.removed):
+                self._add("package", package.name.lower())
+            for line in extract_code(file.path, file.removed):
+                self._add("line", _squeeze(line.code))
+                for term in terms(line.code):
+                    self._add("term", term)
+                if imported := find_imported(file.path, line.code):
+                    self._add("package", imported.lower())
+
+    def holds(self, kind: Literal["line", "term", "package"], text: str) -> bool:
+        bucket, digest = self._locate(kind, text)
+        return digest in self._buckets.get(bucket, b"")
+
+    def _holds_fragments(self, fragments: tuple[str, ...]) -> bool:
+        code = (line.code for file in self._files for line in extract_code(file.path, file.removed))
+        window: deque[str] = deque(maxlen=_SIGNATURE_LINES)
+        for line in chain(map(space_tokens, code), [""] * _SIGNATURE_LINES):
+            window.append(line)
+            if fragments[0] in window[0] and _in_order(window, fragments):
+                return True
+        return False
+
+    def _add(self, kind: str, text: str) -> None:
+        bucket, digest = self._locate(kind, text)
+        if digest not in self._buckets[bucket]:
+            self._buckets[bucket] += digest
+
+    @staticmethod
+    def _locate(kind: str, text: str) -> tuple[int, bytes]:
+        key = hash((kind, text))
+        return key & 0xFFFF, (key >> 16).to_bytes(6, signed=True)
+
+
+class CodeChange:
+    """A stretch of the code that one commit adds, indexed by term."""
+
+    def __init__(
+        self, lines: Sequence[CodeLine | NewPackage], removed: _RemovedCode, paths: set[str]
+    ) -> None:
+        self.added = [line for line in lines if isinstance(line, CodeLine)]
+        self._declared = [line for line in lines if isinstance(line, NewPackage)]
+        self._removed = removed
+        self._paths = paths
         self._around: dict[str, int] = {}
 
     @cached_property
-    def old_terms(self) -> set[str]:
-        return terms("\n".join(line.code for line in self.removed))
+    def new_terms(self) -> set[str]:
+        """The added terms that no removed line has."""
+        return {term for term in self.lines_with if not self._removed.holds("term", term)}
 
     @cached_property
     def lines_with(self) -> dict[str, list[int]]:
@@ -110,20 +146,20 @@ class CodeChange:
     @cached_property
     def packages(self) -> dict[str, list[tuple[NewPackage, bool]]]:
         """New packages by each name that they go by, with whether that is their whole name."""
-        old = {package.name.lower() for package in self._packages(self.removed, "removed")}
-        found = defaultdict(list)
-        for package in self._packages(self.added, "added"):
-            if package.name.lower() not in old and not self._is_own(package):
-                old.add(package.name.lower())
+        imports = ((find_imported(line.path, line.code), line) for line in self.added)
+        imported = (NewPackage(name, line, False) for name, line in imports if name)
+        seen, found = set(), defaultdict(list)
+        for package in chain(self._declared, imported):
+            key = package.name.lower()
+            if not (key in seen or self._removed.holds("package", key) or self._is_own(package)):
+                seen.add(key)
                 for name, is_whole in list_aliases(package.name).items():
                     found[name].append((package, is_whole))
         return dict(found)
 
-    def removes(self, fragments: Sequence[str]) -> bool:
-        """Whether the removed code holds these spaced fragments."""
-        code = self._old_code
-        starts = (at for at, line in enumerate(code) if fragments[0] in line)
-        return any(_in_order(code[at : at + _SIGNATURE_LINES], fragments) for at in starts)
+    def removes(self, term: str, fragments: Sequence[str]) -> bool:
+        """Whether the removed code holds these spaced fragments, whose first term is `term`."""
+        return term not in self.new_terms and self._removed.holds_fragments(tuple(fragments))
 
     def lines_holding(self, term: str, fragments: Sequence[str]) -> Iterator[int]:
         """Yield the positions that hold `term` and at which these spaced fragments start."""
@@ -133,10 +169,6 @@ class CodeChange:
                 own = [space_tokens(line.code) for line in onward if line.path == onward[0].path]
                 if _in_order(own, fragments):
                     yield at
-
-    @cached_property
-    def _old_code(self) -> list[str]:
-        return [space_tokens(line.code) for line in self.removed]
 
     def is_near(self, term: str, position: int) -> bool:
         return bool(self._reach(term) >> position & 1)
@@ -184,15 +216,30 @@ class CodeChange:
         sibling = f"{path[: path.rfind('/') + 1]}{package.name}.py"
         return package.name in self._top_folders or (sibling != path and sibling in self._paths)
 
-    def _packages(self, code: Sequence[CodeLine], side: str) -> Iterator[NewPackage]:
-        for file in self._files:
-            for number, text in getattr(file, side) if is_manifest(file.path) else ():
-                place = CodeLine(file.path, number, text, text.strip())
-                for name in find_declared(file.path, text[:_LONGEST_LINE]):
-                    yield NewPackage(name, place, True)
-        for line in code:
-            if imported := find_imported(line.path, line.code):
-                yield NewPackage(imported, line, False)
+    @cached_property
+    def _top_folders(self) -> set[str]:
+        return {name for path in self._paths for name in path.split("/")[:-1][:2]}
+
+
+def read_change(files: Iterable[FilePatch]) -> Iterator[CodeChange]:
+    """Yield the code that one commit's files add, in stretches small enough to index."""
+    own = [file for file in files if holds_code(file.path) and not is_generated(file)]
+    if not any(file.added for file in own):
+        return
+    removed, paths = _RemovedCode(own), {file.path for file in own}
+    lines: list[CodeLine | NewPackage] = []
+    size = 0
+    for file in own:
+        code = extract_code(file.path, file.added)
+        new = (line for line in code if not removed.holds("line", _squeeze(line.code)))
+        for line in chain[CodeLine | NewPackage](_find_declared(file.path, file.added), new):
+            lines.append(line)
+            size += _LINE_OVERHEAD + len(line.written if isinstance(line, CodeLine) else line.name)
+            if size > _STRETCH_SIZE:
+                yield CodeChange(lines, removed, paths)
+                lines, size = lines[-_SIGNATURE_LINES:], 0
+    if size:
+        yield CodeChange(lines, removed, paths)
 
 
 def holds_code(path: str) -> bool:
@@ -204,7 +251,7 @@ def holds_code(path: str) -> bool:
 
 def is_generated(file: FilePatch) -> bool:
     """Whether a file's header says that a program wrote it."""
-    header = (text for number, text in file.added[:_HEADER_LINES] if number <= _HEADER_LINES)
+    header = (text for number, text in islice(file.added, _HEADER_LINES) if number <= _HEADER_LINES)
     return any(map(_GENERATED.search, header))
 
 
@@ -231,7 +278,7 @@ def calls(code: str, quote: str) -> bool:
     return "=" in quote or bool(re.search(rf"(?<!\w){name}!?\(", code))
 
 
-def extract_code(lines: Iterable[Line]) -> Iterator[Line]:
+def extract_code(path: str, lines: Iterable[DiffLine]) -> Iterator[CodeLine]:
     """Yield the lines without their comments and messages, skipping those left empty."""
     block_end, previous = "", 0
     for number, text in lines:
@@ -244,7 +291,7 @@ def extract_code(lines: Iterable[Line]) -> Iterator[Line]:
             continue
         code, block_end = _strip(text, block_end)
         if code and (code.startswith(("import ", "from ")) or not _SENTENCE.search(code)):
-            yield Line(number, code)
+            yield CodeLine(path, number, code, text.strip())
 
 
 def _is_name(string: str) -> bool:
@@ -268,11 +315,10 @@ def _strip(text: str, block_end: str) -> tuple[str, str]:
             block_end = _BLOCK_ENDS.get(piece[0], piece[0])
 
 
-def _extract_added(files: Iterable[FilePatch]) -> Iterator[CodeLine]:
-    for file in files:
-        written = dict(file.added)
-        for number, code in extract_code(file.added):
-            yield CodeLine(file.path, number, code, written[number].strip())
+def _find_declared(path: str, lines: Iterable[DiffLine]) -> Iterator[NewPackage]:
+    for number, text in lines if is_manifest(path) else ():
+        for name in find_declared(path, text):
+            yield NewPackage(name, CodeLine(path, number, "", text[:_LONGEST_LINE].strip()), True)
 
 
 def _squeeze(code: str) -> str:
@@ -280,7 +326,7 @@ def _squeeze(code: str) -> str:
     return "".join(code.split()).replace("'", '"').rstrip(",;")
 
 
-def _in_order(lines: Sequence[str], fragments: Sequence[str]) -> bool:
+def _in_order(lines: Iterable[str], fragments: Sequence[str]) -> bool:
     """Whether the first line holds the fragments, with the lines that its brackets run over."""
     code, start = "", 0
     for line in lines:

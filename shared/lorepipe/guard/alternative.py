@@ -167,6 +167,9 @@ def _spell_quote(found: re.Match[str], subject_end: int) -> Iterator[Quote]:
     """Yield a quote in each way that code may spell it."""
     text, before = found[1] or found[2], found.string[: found.start()].lower()
     fragments = [space_tokens(piece) for piece in _GAP.split(text) if _TOKEN.search(piece)]
+    fragments = fragments or [
+        space_tokens(text.rstrip(">"))
+    ]  # Alone, `<iframe>` is no placeholder.
     lead = next((word for word in reversed(before.split()) if word not in ("a", "an")), "")
     is_subject = found.start() < subject_end
     quote = Quote(text, fragments, list(words(text)), is_subject, lead in _EMPLOYING, lead == "in")

@@ -5,34 +5,50 @@ scorers and the judge are imported where they are used, since a hook needs at mo
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property
-from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, cached_property, partial
+from itertools import chain, islice
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lorepipe import wire
-from lorepipe.git.commits import Commit, find_commits, read_commits
-from lorepipe.git.patch import FilePatch
+from lorepipe.errors import LorepipeError
+from lorepipe.guard.chronology import Chronology
 from lorepipe.guard.proposal import Proposal
 from lorepipe.guard.rulebook import THRESHOLD, Rulebook, RulingHit
+from lorepipe.guard.waivers import COMMENT, Waivers
 from lorepipe.history.memory import Memory
-from lorepipe.history.query import narrow, records_for_paths
-from lorepipe.protocol.keys import split_ruling, values
+from lorepipe.history.query import narrow, records_for_paths, regrade
+from lorepipe.protocol.fold import in_force
+from lorepipe.protocol.keys import split_ruling
 from lorepipe.protocol.records import RuledOut
 from lorepipe.protocol.screen import shown
-from lorepipe.protocol.secrets import mask
-from lorepipe.protocol.values import ROOT, Tripwire, overlapping, parse_moment
+from lorepipe.protocol.values import ROOT, Tripwire, overlapping
+from lorepipe.text import counted
 from lorepipe.wire import Candidate, Gap, Match, Notice, Record, Trailer
 
 if TYPE_CHECKING:
-    from lorepipe.search.embeddings import Meaning
+    from lorepipe.guard.judge import Judge
+    from lorepipe.guard.returns import Returns
+    from lorepipe.guard.shortlist import Shortlist
 
-Found = TypeVar("Found", bound=wire.Ruling)
-
-_FOLDED_AT_ONCE = 64
+_MOST_TRIPS = 1000  # Of one tripwire in one commit.
+_EMBEDDING_SECONDS = 20
+_EMBEDDING_SHARE = 0.25  # Of the judge's time. Rulings that it does not reach go by their words.
+_KNOWN_BY_CONTENT = ("revert", "dependency")
+_MEDIA = (
+    r"(?i)\.(?:png|jpe?g|gif|webp|avif|ico|icns|bmp|tiff?|psd|pdf|woff2?|[ot]tf|eot|mp[34]|mov|wav"
+    r"|ogg|webm|zip|t?gz|bz2|xz|zst|7z|jar|whl|exe|dll|so|dylib|[ao]|class|pyc|wasm|bin|dat|db"
+    r"|sqlite3?|docx|xlsx|pptx)$"
+)
 _NESTED = Notice("judge-skipped", "the judge was not asked, since a model command started this run")
+_NO_HISTORY = Gap(
+    "no-repository",
+    "only history shows reverted code and dropped dependencies; run this in the repository",
+)
 
 
 class JudgeOptions(NamedTuple):
@@ -59,7 +75,7 @@ class Guard:
     """Checks proposals against a repository's records, or against `piped` ones instead.
 
     `paths` keeps only the records that cover them. `tripwires_only` leaves the rulings out.
-    `budget` is the most seconds that a path query may spend on following moved functions.
+    `budget` is the most seconds that a query may spend on following functions.
     """
 
     def __init__(
@@ -72,15 +88,17 @@ class Guard:
         budget: float | None = None,
     ) -> None:
         self._memory = memory
+        self._piped = None if piped is None and memory else list(piped or ())
+        self._paths = [] if ROOT in paths else paths
+        self._tripwires_only = tripwires_only
         self._budget = budget
         self._remarks: list[Gap | Notice] = []
-        paths = [] if ROOT in paths else paths
-        if piped is not None or memory is None:
-            self._book = Rulebook.of_records(narrow(list(piped or ()), paths, memory), memory)
+        self._list_names = cache(self._list_former_refs)
+        self._list_exceptions = cache(self._fetch_exceptions)
+        if self._piped is not None or self._paths or memory is None:
+            self._book = Rulebook.of_records(self._records_for(self._paths), memory)
         elif tripwires_only:
             self._book = Rulebook([], memory.by_refs, forbidding=memory.refs_with("X-Forbid"))
-        elif paths:
-            self._book = Rulebook.of_records(self._records_for(paths), memory)
         else:
             self._book = Rulebook.of_memory(memory)
 
@@ -88,242 +106,328 @@ class Guard:
     def ruling_count(self) -> int:
         return self._book.count
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether there is nothing to check a change against."""
+        return not (self._book.count or self._tripwires)
+
     def check(
         self, proposal: Proposal, *, threshold: float = THRESHOLD, judge: JudgeOptions | None = None
     ) -> CheckResult:
         """Find the tripwires that a proposal trips, then the rulings that it revives."""
-        comparison = _Comparison(proposal, self._book, self._memory, self._records_for)
-        result = CheckResult(comparison.matches(threshold), gaps=list(proposal.gaps))
-        if judge:
-            self._ask_judge(judge, comparison, result)
-        return self._finish(result)
+        chronology = Chronology(self._memory, proposal)
+        reviewer = self._open_judge(judge, chronology) if judge else None
+        tripped: list[Match] = []
+        revived: list[Match] = []
+        try:
+            for change in proposal.split():
+                waivers = self._open_waivers(change, chronology)
+                tripped += self._match_tripwires(change, chronology, waivers)
+                found = self._match_rulings(change, chronology, waivers, threshold)
+                if reviewer:
+                    found = list(waivers.drop_waived(reviewer.review(change, found)))
+                revived += found
+                self._remarks += waivers.notices
+        finally:
+            if reviewer:
+                self._remarks += reviewer.remarks
+                reviewer.close()
+        self._report_unread(proposal)
+        matches = tripped + sorted(revived, key=lambda m: (-m.score, m.record_id, m.alternative))
+        if not proposal.is_in_files:
+            matches = [replace(match, path=None, line=None) for match in matches]
+        return self._finish(proposal, CheckResult(matches))
 
-    def shortlist(self, proposal: Proposal, count: int) -> CheckResult:
-        """List the `count` rulings nearest to a proposal as candidates, whatever their score."""
-        commit = proposal.commits[0] if len(proposal.commits) == 1 else None
-        candidates = _Comparison(proposal, self._book, self._memory, self._records_for).candidates(
-            count, commit
+    def shortlist(
+        self,
+        proposal: Proposal,
+        count: int,
+        *,
+        skip: Collection[str] = (),
+        by_meaning: bool = False,
+    ) -> CheckResult:
+        """List the `count` rulings nearest to a proposal as candidates, whatever their score.
+
+        `skip` holds refs to leave out. `by_meaning` uses the embedding model, if there is one.
+        """
+        chronology = Chronology(self._memory, proposal)
+        ranker = self._open_shortlist(_EMBEDDING_SECONDS if by_meaning else None)
+        matched: set[tuple[str, str]] = set()
+        for change in proposal.split() if proposal.files else ():
+            waivers = self._open_waivers(change, chronology)
+            found = self._match_rulings(change, chronology, waivers, THRESHOLD)
+            matched |= {(match.record_id, match.alternative) for match in found}
+        candidates = _take_candidates(ranker, chronology, proposal, count, matched, skip)
+        return self._finish(proposal, CheckResult(candidates=candidates))
+
+    def _match_tripwires(
+        self, change: Proposal, chronology: Chronology, waivers: Waivers
+    ) -> Iterator[Match]:
+        for record, rule, tripwire in self._tripwires if change.files else ():
+            trips = _find_trips(change, record, tripwire)
+            if (first := next(trips, None)) and chronology.binds(record, rule, change.commit):
+                unwaived = waivers.drop_waived(chain([first], trips))
+                yield from islice(unwaived, _MOST_TRIPS)
+                if more := sum(1 for _ in unwaived):
+                    detail = f"{counted(more, 'more line')} tripped {record.ref}'s tripwire"
+                    self._remarks.append(Notice("matches-omitted", detail))
+
+    def _match_rulings(
+        self, change: Proposal, chronology: Chronology, waivers: Waivers, threshold: float
+    ) -> list[Match]:
+        """Return the unwaived matches of one commit's change: one a ruling, at its strongest."""
+        finders = ((self._match_words, False), (self._match_returns, True))
+        best: dict[tuple[str, str], Match] = {}
+        for find, by_file in finders:
+            search = partial(self._search, find, chronology, threshold)
+            found = search(change)
+            kept = list(waivers.drop_waived(found, by_file=by_file))
+            # A waiver holds for its own place, and the ruling may be revived in another too.
+            for ref in {match.record_id for match in found if match not in kept}:
+                rest = waivers.remove_waived(ref, by_file=by_file)
+                kept += (match for match in search(rest) if match.record_id == ref)
+            for match in kept:
+                key = match.record_id, match.alternative
+                best[key] = max(best.get(key, match), match, key=lambda each: each.score)
+        return list(best.values())
+
+    def _search(
+        self,
+        find: Callable[[Proposal, Chronology, float], Iterator[Match]],
+        chronology: Chronology,
+        threshold: float,
+        change: Proposal,
+    ) -> list[Match]:
+        """Run a scorer. If it fails on some ruling, that must not disarm the tripwires."""
+        try:
+            return [m for m in find(change, chronology, threshold) if m.score >= threshold]
+        except (ArithmeticError, LookupError, TypeError, ValueError, re.error) as error:
+            detail = f"the rulings were not all checked ({type(error).__name__} in the scorer)"
+            self._remarks.append(Gap("scorer-failed", f"{detail}; please report this"))
+            return []
+
+    def _match_words(
+        self, change: Proposal, chronology: Chronology, threshold: float
+    ) -> Iterator[Match]:
+        hits = self._find_best_hits(change, threshold)
+        is_near = self._make_nearness_test(change)
+        for ruling, record in self._book.records(hits).items():
+            if change.files and record.origin in _KNOWN_BY_CONTENT:
+                continue
+            for hit in hits[ruling]:
+                if hit.distant_score is not None and not is_near(record):
+                    hit.score = hit.distant_score
+            hit = max(hits[ruling], key=lambda hit: hit.score)
+            if hit.score >= threshold and chronology.binds_ruling(record, ruling, change.commit):
+                yield hit.as_line(Match, record, change.commit)
+
+    def _find_best_hits(self, change: Proposal, floor: float) -> dict[RuledOut, list[RulingHit]]:
+        """Return each ruling's best hit that counts anywhere, and its best that counts nearby."""
+        if not self._book.count:
+            return {}
+        if change.words:
+            from lorepipe.guard import score_prose
+
+            # A waiver names a record, which would itself be a match.
+            text = COMMENT.sub("", change.words)
+            hits = score_prose.find_hits(text, change.source, self._book, floor)
+        else:
+            from lorepipe.guard import score_diff
+
+            hits = score_diff.find_hits(change.files, self._book, floor)
+        best: dict[RuledOut, dict[bool, RulingHit]] = {}
+        for hit in hits:
+            own, kind = best.setdefault(hit.ruling, {}), hit.distant_score is None
+            own[kind] = max(own.get(kind, hit), hit, key=lambda each: each.score)
+        return {ruling: list(own.values()) for ruling, own in best.items()}
+
+    def _make_nearness_test(self, change: Proposal) -> Callable[[Record], bool]:
+        """Return a test of whether a record covers a changed file, under any of its names."""
+
+        @cache
+        def list_paths() -> list[str]:
+            paths = {name for file in change.files for name in (file.path, file.old_path) if name}
+            if change.commit and self._memory:
+                paths = paths.union(*map(self._memory.successors, paths))
+            return sorted(paths)
+
+        list_refs = cache(lambda: {record.ref for record in self._records_for(list_paths())})
+        return lambda record: (
+            not record.paths
+            or any(map(overlapping(list_paths()), record.paths))
+            or (bool(list_paths()) and record.ref in list_refs())
         )
-        return self._finish(CheckResult(candidates=candidates, gaps=list(proposal.gaps)))
 
-    def _ask_judge(
-        self, options: JudgeOptions, comparison: "_Comparison", result: CheckResult
-    ) -> None:
-        repo = self._memory.repo if self._memory else None
-        configured = repo.config.local("commitlore.judge") if repo else None
+    def _match_returns(
+        self, change: Proposal, chronology: Chronology, threshold: float
+    ) -> Iterator[Match]:
+        if change.files and not self._tripwires_only and self._returns:
+            message = chronology.read_message(change.commit)
+            for match in self._returns.find(change.files, message, change.commit):
+                if not chronology.retires(match.record_id, change.commit):
+                    yield match
+
+    @cached_property
+    def _returns(self) -> "Returns | None":
+        """What recognises mined reverts and dependencies, if mining is on or they were piped."""
+        is_piped = any(record.origin in _KNOWN_BY_CONTENT for record in self._piped or ())
+        if (memory := self._memory) is None:
+            self._remarks += [_NO_HISTORY] if is_piped else []
+            return None
+        if memory.catalog is None and not is_piped:
+            return None
+        from lorepipe.guard.returns import Returns
+        from lorepipe.mining.catalog import mine
+
+        def is_retired(ref: str) -> bool:
+            return bool(memory.ask(lambda view: view.refs_naming("Supersedes", [ref])))
+
+        catalog = memory.catalog or mine(memory.repo, *memory.tips[-1:])
+        return Returns(memory.repo, catalog, self._book.fetch, is_retired)
+
+    @cached_property
+    def _tripwires(self) -> list[tuple[Record, Trailer, Tripwire]]:
+        records = self._book.forbidding()
+        rules = {(r.ref, t): r for r in records for t in r.trailers if t.key == "X-Forbid"}
+        parsed = ((record, rule, Tripwire.parse(rule.value)) for (_, rule), record in rules.items())
+        return [(record, rule, tripwire) for record, rule, tripwire in parsed if tripwire]
+
+    def _open_waivers(self, change: Proposal, chronology: Chronology) -> Waivers:
+        def list_exceptions() -> list[Record]:
+            return [*self._list_exceptions(), *chronology.pending]
+
+        return Waivers(change, list_exceptions, self._list_names, self._paths)
+
+    def _fetch_exceptions(self) -> list[Record]:
+        """Fetch the exceptions in force. The repository's count even when records are piped."""
+        memory = self._memory
+        stored = memory.by_refs(memory.refs_with("X-Allow")) if memory else []
+        known = {record.ref for record in stored}
+        piped = [r for r in self._piped or () if r.values("X-Allow") and r.ref not in known]
+        records = filter(in_force, [*stored, *regrade(piped, memory)])
+        return [record for record in records if "collision" not in record.flags]
+
+    def _list_former_refs(self, ref: str) -> set[str]:
+        """Return a ref and those of the records that its record replaced, however long ago."""
+        refs = new = {ref}
+        while new:
+            piped = [record for record in self._piped or () if record.ref in new]
+            records = piped + (self._memory.by_refs(new) if self._memory else [])
+            new = {old for record in records for old in record.values("Supersedes")} - refs
+            refs = refs | new
+        return refs
+
+    def _open_shortlist(self, embedding_seconds: float | None) -> "Shortlist":
+        from lorepipe.guard.shortlist import Shortlist
+
+        meaning = None
+        if embedding_seconds:
+            from lorepipe.search import model
+
+            try:
+                if meaning := model.open_model(self._memory.repo if self._memory else None):
+                    meaning.allow(embedding_seconds)
+            except LorepipeError as error:
+                self._remarks.append(model.make_unusable_gap(error))
+        return Shortlist(
+            self._book,
+            self._memory,
+            self._records_for,
+            meaning=meaning,
+            budget=self._budget,
+            report=self._remarks.append,
+        )
+
+    def _open_judge(self, options: JudgeOptions, chronology: Chronology) -> "Judge | None":
+        memory = self._memory
+        configured = memory.repo.config.local("commitlore.judge") if memory else None
         if not (command := configured if options.command is None else options.command):
-            return
+            return None
         from lorepipe.guard.judge import Judge
         from lorepipe.model_command import NESTED
 
         # The judge may be an agent that runs the guard, which would ask the judge, without end.
         if os.environ.get(NESTED):
-            result.notices.append(_NESTED)
-            return
-        judge = Judge(command, options.timeout, repo)
-        lines = judge.review(comparison.proposal, result.matches, comparison.candidates)
-        result.matches = [line for line in lines if isinstance(line, Match)]
-        result.gaps += [line for line in lines if isinstance(line, Gap)]
+            self._remarks.append(_NESTED)
+            return None
+        ranker = self._open_shortlist(options.timeout * _EMBEDDING_SHARE)
+        find_candidates = partial(_take_candidates, ranker, chronology)
+        folder = memory.cache_folder if memory else None
+        return Judge(command, options.timeout, self._book, find_candidates, folder)
 
     def _records_for(self, paths: Sequence[str]) -> list[Record]:
-        if self._memory is None:
-            return []
-        return records_for_paths(
-            self._memory, paths, budget=self._budget, report=self._remarks.append
-        )
+        if self._piped is not None or self._memory is None:
+            return narrow(self._piped or [], paths, self._memory)
+        report = self._remarks.append
+        return records_for_paths(self._memory, paths, budget=self._budget, report=report)
 
-    def _finish(self, result: CheckResult) -> CheckResult:
-        """Add what the path queries reported, and a count of the blocked records."""
-        result.gaps += [line for line in self._remarks if isinstance(line, Gap)]
-        result.notices += [line for line in self._remarks if isinstance(line, Notice)]
+    def _report_unread(self, proposal: Proposal) -> None:
+        """Add a gap for each file that a diff hides and that may matter, and count the others."""
+        others = 0
+        for file in (file for file in proposal.files if file.unread):
+            is_watched = any(tripwire.watches(file.path) for _, _, tripwire in self._tripwires)
+            if re.search(_MEDIA, file.path):
+                others += 1
+            elif file.unread == "undiffed":
+                detail = f"the diff does not show what changed in {shown(file.path)}"
+                advice = "check it with --staged or --range, or make the diff with --text"
+                self._remarks.append(Gap("undiffed-file", f"{detail}; {advice}"))
+            elif is_watched:
+                detail = f"a tripwire watches {shown(file.path)}, which is not text"
+                self._remarks.append(Gap("undiffed-file", f"{detail}; check it yourself"))
+            else:
+                others += 1
+        if others:
+            self._remarks.append(
+                Notice("binary-files", f"passed over {counted(others, 'binary file')}")
+            )
+
+    def _finish(self, proposal: Proposal, result: CheckResult) -> CheckResult:
+        """Add the gaps and notices that were gathered on the way, each once."""
+        remarks, self._remarks[:] = [*proposal.gaps, *self._remarks], []
         if count := len(self._book.withheld):
-            result.notices.append(Notice("withheld", f"blocked records near the proposal: {count}"))
+            remarks.append(Notice("withheld", f"blocked records near the proposal: {count}"))
+        distinct = {(line.reason, line.detail): line for line in remarks}.values()
+        result.gaps = [line for line in distinct if isinstance(line, Gap)]
+        result.notices = [line for line in distinct if isinstance(line, Notice)]
         return result
 
 
-class _Chronology:
-    """Decides which rules apply to a commit: the older ones that it does not supersede."""
-
-    def __init__(self, memory: Memory, names: set[str]) -> None:
-        """Look up the commits that will be asked about, named as the proposal writes them."""
-        self._memory = memory
-        shas = find_commits(memory.repo, sorted(names))
-        found = {commit.sha: commit for commit in read_commits(memory.repo, list(shas.values()))}
-        self._commits = {name: found[sha] for name, sha in shas.items()}
-
-    def binds(self, record: Record, rule: Trailer, name: str | None) -> bool:
-        """Whether a rule applies to a commit. All apply to one that this repository lacks."""
-        if name is None or not (commit := self._commits.get(name)):
-            return True
-        for declaration in self._memory.declared_by([commit.sha]):
-            if record.ref in (declaration.ref, *values(declaration.trailers, "Supersedes")):
-                return False
-        return any(self._is_older(sha, time, commit) for sha, time in self._origins(record, rule))
-
-    def _origins(self, record: Record, rule: Trailer) -> list[tuple[str | None, float | None]]:
-        """List where and when the rule was stated, since its record may be declared again."""
-        stated: list[tuple[str | None, float | None]] = [
-            (declaration.sha, declaration.time)
-            for declaration in self._memory.declarations([record.ref])
-            for value in map(mask, values(declaration.trailers, rule.key))
-            if rule.value in (value, split_ruling(value)[0])
-        ]
-        time = parse_moment(record.committed_at) if record.committed_at else None
-        return stated or [(record.sha, time)]
-
-    def _is_older(self, sha: str | None, time: float | None, commit: Commit) -> bool:
-        if sha == commit.sha:
-            return False
-        if sha and len(self._memory.held([sha, commit.sha])) == 2:
-            if self._memory.precedes(sha, commit.sha):
-                return True
-            if self._memory.precedes(commit.sha, sha):
-                return False
-        return time is None or time < commit.time
-
-
-class _Comparison:
-    """One proposal compared with one rulebook."""
-
-    def __init__(
-        self,
-        proposal: Proposal,
-        book: Rulebook,
-        memory: Memory | None,
-        records_for: Callable[[Sequence[str]], list[Record]],
-    ) -> None:
-        self.proposal = proposal
-        self._book = book
-        self._refs_on = cache(
-            lambda commit: {r.ref for r in records_for(sorted(self._touched[commit]))}
-        )
-        self._memory = memory
-
-    def matches(self, threshold: float = THRESHOLD) -> list[Match]:
-        """List tripped tripwires, then revived rulings, best first and once a commit each."""
-        hits = list(self._hits(threshold)) if self._book.count else []
-        records = self._book.records({hit.ruling for hit in hits})
-        best: dict[tuple[RuledOut, str | None], Match] = {}
-        for hit in hits:
-            if record := records.get(hit.ruling):
-                match = _build_line(Match, hit, record, self._score(hit, record))
-                rival = best.get(key := (hit.ruling, hit.commit))
-                is_best = match.score > rival.score if rival else match.score >= threshold
-                if is_best and self._binds(record, hit):
-                    best[key] = match
-        by_strength = sorted(best.values(), key=lambda m: (-m.score, m.record_id, m.alternative))
-        return [*self._match_tripwires(), *by_strength]
-
-    def candidates(
-        self, count: int, commit: str | None = None, meaning: "Meaning | None" = None
-    ) -> list[Candidate]:
-        """List the nearest rulings, whatever their score. `commit` selects one commit's change."""
-        from lorepipe.guard.shortlist import rank_by_words, rerank_by_meaning
-
-        text = self.proposal.as_text(commit)
-        nearest = rank_by_words(text, self._book)
-        if meaning:
-            nearest = rerank_by_meaning(nearest, text, meaning, self._memory)
-        ranking = iter(nearest)
-        found: list[Candidate] = []
-        while len(found) < count and (some := list(islice(ranking, _FOLDED_AT_ONCE))):
-            records = self._book.records([ruling for ruling, _, _ in some])
-            for ruling, score, signals in some:
-                hit = RulingHit(ruling=ruling, score=score, signals=signals, commit=commit)
-                if (record := records.get(ruling)) and self._binds(record, hit):
-                    found.append(_build_line(Candidate, hit, record, score))
-        return found[:count]
-
-    def _hits(self, floor: float) -> Iterator[RulingHit]:
-        if self.proposal.words:
-            from lorepipe.guard import score_prose
-
-            yield from score_prose.find_hits(
-                self.proposal.words, self.proposal.source, self._book, floor
-            )
-        if self.proposal.files:
-            from lorepipe.guard import score_diff
-
-            yield from score_diff.find_hits(self.proposal.files, self._book, floor)
-
-    def _match_tripwires(self) -> Iterator[Match]:
-        if not self.proposal.files or not (records := self._book.forbidding()):
-            return
-
-        rules = {(r.ref, t): r for r in records for t in r.trailers if t.key == "X-Forbid"}
-        for (_, rule), record in rules.items():
-            for match in _match_tripwire(self.proposal.files, record, rule.value):
-                if not self._chronology or self._chronology.binds(record, rule, match.commit):
-                    yield match
-
-    def _score(self, hit: RulingHit, record: Record) -> float:
-        """Return a hit's score, lowered if its record covers none of the changed files."""
-        if hit.distant_score is None or not record.paths:
-            return hit.score
-        is_touched = overlapping(self._touched[hit.commit])
-        is_near = any(map(is_touched, record.paths)) or record.ref in self._refs_on(hit.commit)
-        return hit.score if is_near else hit.distant_score
-
-    def _binds(self, record: Record, hit: RulingHit) -> bool:
-        rule = Trailer("Ruled-out", hit.ruling.alternative)
-        return not self._chronology or self._chronology.binds(record, rule, hit.commit)
-
-    @cached_property
-    def _touched(self) -> dict[str | None, set[str]]:
-        """Each commit's files, under their names then and today's, which records go by."""
-        touched: dict[str | None, set[str]] = {}
-        for file in self.proposal.files:
-            names = touched.setdefault(file.commit, set())
-            names.update(filter(None, [file.path, file.old_path]))
-            if file.commit and self._memory:
-                names.update(self._memory.successors(file.path))
-        return touched
-
-    @cached_property
-    def _chronology(self) -> _Chronology | None:
-        commits = {file.commit for file in self.proposal.files if file.commit}
-        return _Chronology(self._memory, commits) if self._memory and commits else None
-
-
-def _build_line(kind: type[Found], hit: RulingHit, record: Record, score: float) -> Found:
-    # The index also holds reasons from declarations that the screened record does not include.
-    rulings = map(split_ruling, record.values("Ruled-out"))
-    reasons = [reason for alternative, reason in rulings if alternative == hit.ruling.alternative]
-    return kind(
-        record_id=record.ref,
-        sha=record.sha,
-        alternative=hit.ruling.alternative,
-        reason=hit.ruling.reason if hit.ruling.reason in reasons else reasons[0],
-        score=round(score, 3),
-        signals=[shown(signal) for signal in hit.signals],
-        trust=record.trust,
-        path=hit.path and shown(hit.path),
-        line=hit.line,
-        commit=hit.commit,
+def _take_candidates(
+    ranker: "Shortlist",
+    chronology: Chronology,
+    proposal: Proposal,
+    count: int,
+    matched: Collection[tuple[str, str]] = (),
+    skip: Collection[str] = (),
+) -> list[Candidate]:
+    commit = proposal.commit
+    candidates = (
+        hit.as_line(Candidate, record, commit)
+        for hit, record in ranker.rank(proposal, matched)
+        if record.ref not in skip and chronology.binds_ruling(record, hit.ruling, commit)
     )
+    return list(islice(candidates, count))
 
 
-def _match_tripwire(files: Sequence[FilePatch], record: Record, value: str) -> Iterator[Match]:
-    """Yield a match for each added line that `record`'s `X-Forbid: value` names."""
-    if not (tripwire := Tripwire.parse(value)):
-        return
-    for file in files:
-        lines = [line for line in file.added if tripwire.text in line.text]
-        if lines and tripwire.watches(file.path):
-            for line in lines:
-                yield Match(
-                    record_id=record.ref,
-                    sha=record.sha,
-                    alternative=tripwire.text,
-                    reason=_tripwire_reason(record),
-                    score=1.0,
-                    signals=[f"X-Forbid: {tripwire.glob} | {tripwire.text}"],
-                    trust=record.trust,
-                    basis="tripwire",
-                    path=shown(file.path),
-                    line=line.number,
-                    commit=file.commit,
-                )
+def _find_trips(change: Proposal, record: Record, tripwire: Tripwire) -> Iterator[Match]:
+    """Yield a match for each added line that one of a record's tripwires names."""
+    for file in change.files:
+        lines = file.find_added(tripwire.text)
+        if (first := next(lines, None)) and tripwire.watches(file.path):
+            match = Match(
+                record_id=record.ref,
+                sha=record.sha,
+                alternative=tripwire.text,
+                reason=_tripwire_reason(record),
+                score=1.0,
+                signals=[f"X-Forbid: {tripwire.glob} | {tripwire.text}"],
+                trust=record.trust,
+                basis="tripwire",
+                path=shown(file.path),
+                commit=file.commit,
+            )
+            yield from (replace(match, line=line.number) for line in chain([first], lines))
 
 
 def _tripwire_reason(record: Record) -> str:

@@ -57,6 +57,7 @@ _PACKAGING = frozenset(
     {*_PREFIXES, *_SUFFIXES, *_LANGUAGES, "types", "core", "com", "org", "github"}
 )
 _SHORTEST_NAME = 3
+_LONGEST_LINE = 1000
 
 
 def is_manifest(path: str) -> bool:
@@ -66,6 +67,9 @@ def is_manifest(path: str) -> bool:
 
 def find_declared(path: str, line: str) -> list[str]:
     """Find the packages that a line of a manifest asks for."""
+    if len(line) > _LONGEST_LINE:  # A whole manifest on one line.
+        pieces = re.finditer(rf"[^,]{{1,{_LONGEST_LINE}}}", line)
+        return [name for piece in pieces for name in find_declared(path, piece[0])]
     line = line.strip()
     if not (kind := _ANY_MANIFEST.search(path)) or line.startswith(("#", "//", "<!--")):
         return []

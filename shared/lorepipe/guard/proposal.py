@@ -1,10 +1,15 @@
 """What the guard checks: a proposal in words, a diff, or a change that git holds."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lorepipe.errors import LorepipeError
 from lorepipe.git.patch import (
-    Changes,
+    Diff,
+    DiffLine,
     FilePatch,
     commit_changes,
     read_patch,
@@ -14,6 +19,9 @@ from lorepipe.git.patch import (
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import Range, find_trunk, resolve_range
 from lorepipe.wire import Gap
+
+if TYPE_CHECKING:
+    from lorepipe.guard.installs import Install
 
 _EMPTY = " (nothing to check)"
 
@@ -29,18 +37,22 @@ class Proposal(Struct):
     gaps: list[Gap] = []
     commits: list[str] = []
     """The commits that git was asked for, parents first."""
+    message: str = ""
+    """The message that the change is about to be committed with."""
+    is_in_files: bool = True
+    """False if the files are made up, so that a match names no place."""
 
     @classmethod
     def from_words(cls, text: str, path: str | None = None) -> "Proposal":
         """Make a proposal of a sentence or a plan. `path` is the file that holds it, if any."""
-        if not text.strip():
+        if not text or text.isspace():
             raise LorepipeError("the proposal is empty; say what you mean to do")
         return cls(f"the proposal in {path}" if path else "the proposal", text, path)
 
     @classmethod
     def from_diff(cls, raw: bytes, name: str) -> "Proposal":
         """Read a unified diff. `name` says in messages where it came from."""
-        return _from_changes(f"the diff in {name}", Changes(list(read_patch(raw, name))))
+        return _from_changes(f"the diff in {name}", Diff(list(read_patch(raw, name))))
 
     @classmethod
     def from_staged(cls, repo: Repository) -> "Proposal":
@@ -67,13 +79,24 @@ class Proposal(Struct):
             return _from_commits(repo, "HEAD and the commits that it merged", span)
         return _from_commits(repo, "HEAD", Range(repo.head, [repo.head], []))
 
-    def as_text(self, commit: str | None = None) -> str:
-        """Return the words, or the code that the change adds: all of it, or one commit's."""
-        if self.words:
-            return self.words
-        from lorepipe.guard.score_diff import join_added_code
+    @classmethod
+    def from_installs(cls, installs: "Sequence[Install]") -> "Proposal":
+        """Treat packages that a command installs as lines added to their manifests."""
+        files = [FilePatch(each.manifest, [DiffLine(0, each.line)]) for each in installs]
+        return cls("the packages to install", files=files, is_in_files=False)
 
-        return join_added_code([file for file in self.files if commit in (None, file.commit)])
+    @property
+    def commit(self) -> str | None:
+        """The commit that makes the whole change, if one does."""
+        commits = {file.commit for file in self.files}
+        return commits.pop() if len(commits) == 1 else None
+
+    def split(self) -> list["Proposal"]:
+        """Return a proposal for each commit's files, or this one if it has no files."""
+        by_commit: dict[str | None, list[FilePatch]] = {}
+        for file in self.files:
+            by_commit.setdefault(file.commit, []).append(file)
+        return [replace(self, files=files) for files in by_commit.values()] or [self]
 
 
 def _from_commits(repo: Repository, description: str, span: Range) -> Proposal:
@@ -82,6 +105,6 @@ def _from_commits(repo: Repository, description: str, span: Range) -> Proposal:
     return Proposal(description, files=changes.files, gaps=gaps, commits=span.commits)
 
 
-def _from_changes(description: str, changes: Changes) -> Proposal:
+def _from_changes(description: str, changes: Diff) -> Proposal:
     described = description if changes else description + _EMPTY
     return Proposal(described, files=changes.files, gaps=changes.gaps)

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from operator import add
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
@@ -13,10 +14,14 @@ from lorepipe.history.rulings import Concordance, may_quote
 from lorepipe.protocol.fold import in_force
 from lorepipe.protocol.keys import split_ruling
 from lorepipe.protocol.records import RuledOut, list_rulings
-from lorepipe.wire import Record
+from lorepipe.protocol.screen import shown
+from lorepipe.wire import Record, Ruling
+
+Found = TypeVar("Found", bound=Ruling)
 
 THRESHOLD = 0.5
 """Scores run from 0 to 1, and every scorer is scaled so that this is its best cut."""
+_MOST_CACHED = 1 << 14
 
 
 class Frequency(NamedTuple):
@@ -36,7 +41,25 @@ class RulingHit(Struct, kw_only=True):
     """The score instead, if the ruling's record turns out to be about none of the touched files."""
     path: str | None = None
     line: int | None = None
-    commit: str | None = None
+
+    def as_line(self, kind: type[Found], record: Record, commit: str | None) -> Found:
+        """Return the hit as a match or a candidate, given its ruling's record."""
+        # The index also holds reasons from declarations that the screened record does not include.
+        rulings = map(split_ruling, record.values("Ruled-out"))
+        reasons = [why for what, why in rulings if what == self.ruling.alternative]
+        return kind(
+            record_id=record.ref,
+            sha=record.sha,
+            alternative=self.ruling.alternative,
+            reason=self.ruling.reason if self.ruling.reason in reasons else reasons[0],
+            score=round(self.score, 3),
+            signals=[shown(signal) for signal in self.signals],
+            trust=record.trust,
+            path=self.path and shown(self.path),
+            line=self.line,
+            commit=commit,
+            origin=record.origin,
+        )
 
 
 class Rulebook:
@@ -131,14 +154,20 @@ class Rulebook:
     def records(self, rulings: Collection[RuledOut]) -> dict[RuledOut, Record]:
         """Map each ruling to its record, if that is in force and may be quoted."""
         holders: dict[tuple[str, str], Record] = {}
-        for record in self._quotable({ruling.ref for ruling in rulings}):
+        for record in self.fetch({ruling.ref for ruling in rulings}):
             for value in record.values("Ruled-out"):
                 holders.setdefault((record.ref, split_ruling(value)[0]), record)
         return {r: holders[key] for r in rulings if (key := (r.ref, r.alternative)) in holders}
 
+    def fetch(self, refs: Collection[str]) -> list[Record]:
+        """Fetch those of these records that are in force and may be quoted."""
+        records = list(filter(in_force, self._fetch(refs))) if refs else []
+        self.withheld |= {r.ref for r in records if r.trust == "blocked" or "collision" in r.flags}
+        return [record for record in records if record.ref not in self.withheld]
+
     def forbidding(self) -> list[Record]:
         """Fetch the records in force that set tripwires."""
-        return self._quotable(self._forbidding)
+        return self.fetch(self._forbidding)
 
     @cached_property
     def _counts(self) -> tuple[Counter[str], Counter[str]]:
@@ -154,24 +183,22 @@ class Rulebook:
                 found[term].append(ruling)
         return dict(found)
 
-    def _quotable(self, refs: Collection[str]) -> list[Record]:
-        records = list(filter(in_force, self._fetch(refs))) if refs else []
-        self.withheld |= {r.ref for r in records if r.trust == "blocked" or "collision" in r.flags}
-        return [record for record in records if record.ref not in self.withheld]
-
 
 class _IndexedRulebook(Rulebook):
-    """All of a memory's rulings, left in the index until they are asked for."""
+    """All of a memory's rulings. The written ones stay in the index until they are asked for."""
 
     def __init__(self, memory: Memory) -> None:
         super().__init__([], memory.by_refs, forbidding=memory.refs_with("X-Forbid"))
         self._memory = memory
         self._frequencies: dict[str, Frequency] = {}
-        self.size = self.count = memory.ask(lambda view: view.concordance.count())
+        mined = (one for r in memory.mined() for one in list_rulings(r.ref, r.trailers))
+        self._mined = Rulebook(mined, memory.by_refs)
+        written = memory.ask(lambda view: view.concordance.count())
+        self.size = self.count = written + self._mined.count
 
     @cached_property
     def rulings(self) -> list[RuledOut]:
-        return self._read(Concordance.rulings)
+        return self._read(Concordance.rulings) + self._mined.rulings
 
     @cached_property
     def corpus(self) -> list[RuledOut]:
@@ -181,19 +208,23 @@ class _IndexedRulebook(Rulebook):
         return self._frequencies.get(term) or self.frequencies([term])[term]
 
     def frequencies(self, terms: Collection[str]) -> dict[str, Frequency]:
+        if len(self._frequencies) > _MOST_CACHED:
+            self._frequencies = {}
         if new := [term for term in terms if term not in self._frequencies]:
             counted = self._memory.ask(lambda view: view.concordance.frequencies(new))
-            self._frequencies |= {term: Frequency(*counts) for term, counts in counted.items()}
+            for term, written in counted.items():
+                self._frequencies[term] = Frequency(*map(add, written, self._mined.frequency(term)))
         return {term: self._frequencies[term] for term in terms}
 
     def of_refs(self, refs: Collection[str]) -> list[RuledOut]:
-        return self._read(lambda index: index.of_refs(refs))
+        return self._read(lambda index: index.of_refs(refs)) + self._mined.of_refs(refs)
 
     def holding(self, terms: Collection[str], at_least: int = 1) -> list[RuledOut]:
-        return self._read(lambda index: index.holding(terms, at_least))
+        written = self._read(lambda index: index.holding(terms, at_least))
+        return written + self._mined.holding(terms, at_least)
 
     def quoting(self, terms: Collection[str]) -> list[RuledOut]:
-        return self._read(lambda index: index.quoting(terms))
+        return self._read(lambda index: index.quoting(terms)) + self._mined.quoting(terms)
 
     def _read(self, question: Callable[[Concordance], list[RuledOut]]) -> list[RuledOut]:
         """Query the index, reusing rulings already read, since they compare by identity."""

@@ -1,7 +1,6 @@
 """Scores a diff against rulings, by the packages, quoted code and words that it adds."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from typing import NamedTuple
 from lorepipe.english.lexicon import CONSTRUCTS, EVERYDAY, FILLER
 from lorepipe.english.terms import Word, stem, terms, words
 from lorepipe.git.patch import FilePatch
-from lorepipe.guard.added_code import CodeChange, CodeLine, calls, introduces
+from lorepipe.guard.added_code import CodeChange, CodeLine, calls, introduces, read_change
 from lorepipe.guard.alternative import (
     Alternative,
     Quote,
@@ -55,20 +54,16 @@ SHIPPED = Parameters()
 def find_hits(
     files: Sequence[FilePatch], book: Rulebook, floor: float, parameters: Parameters = SHIPPED
 ) -> Iterator[RulingHit]:
-    """Yield each ruling that scores at least `floor`, once a commit, at its strongest line."""
-    for commit, change in _group_by_commit(files):
-        if not change.added and not change.packages:
-            continue
+    """Yield the rulings that one commit's files score at least `floor` on, at the strongest line.
+
+    A very large change may yield a ruling more than once.
+    """
+    for change in read_change(files):
         weigh = cache(_Scorer(change, book, parameters).evidence)
         for ruling in _Prefilter(change, book).rulings(floor):
             found = [each for each in weigh(ruling.alternative) if each.score >= floor]
             if found:
-                yield _as_hit(ruling, found, commit)
-
-
-def join_added_code(files: Sequence[FilePatch]) -> str:
-    """Join the added lines of code that count as evidence."""
-    return "\n".join(line.code for _, change in _group_by_commit(files) for line in change.added)
+                yield _as_hit(ruling, found)
 
 
 class _Prefilter:
@@ -77,7 +72,7 @@ class _Prefilter:
     def __init__(self, change: CodeChange, book: Rulebook) -> None:
         self._change, self._book = change, book
         self._present = change.lines_with.keys() - FILLER
-        self._new = self._present - change.old_terms
+        self._new = change.new_terms - FILLER
         in_paths = map(terms, {line.path for line in change.added})
         self._sayable = self._present.union(*in_paths)
         self._may_start_package = cache(self._starts_package)
@@ -120,14 +115,7 @@ class _Prefilter:
         return any(name.startswith(text) or text.startswith(name) for name in self._change.packages)
 
 
-def _group_by_commit(files: Sequence[FilePatch]) -> Iterator[tuple[str | None, CodeChange]]:
-    by_commit = defaultdict(list)
-    for file in files:
-        by_commit[file.commit].append(file)
-    return ((commit, CodeChange(own)) for commit, own in by_commit.items())
-
-
-def _as_hit(ruling: RuledOut, found: list[_Evidence], commit: str | None) -> RulingHit:
+def _as_hit(ruling: RuledOut, found: list[_Evidence]) -> RulingHit:
     best = max(found, key=lambda each: (each.counts_anywhere and each.score >= THRESHOLD, each[0]))
     return RulingHit(
         ruling=ruling,
@@ -136,7 +124,6 @@ def _as_hit(ruling: RuledOut, found: list[_Evidence], commit: str | None) -> Rul
         signals=[best.signal, f"line: {best.place.written[:_LONGEST_QUOTATION]}"],
         path=best.place.path or None,
         line=best.place.line,
-        commit=commit,
     )
 
 
@@ -156,7 +143,7 @@ class _Scorer:
 
     def __init__(self, change: CodeChange, book: Rulebook, parameters: Parameters) -> None:
         self._change, self._book, self._parameters = change, book, parameters
-        self._new = change.lines_with.keys() - change.old_terms - FILLER
+        self._new = change.new_terms - FILLER
         self._terms_of_path = cache(terms)
 
     def evidence(self, alternative: str) -> list[_Evidence]:
@@ -196,10 +183,12 @@ class _Scorer:
                     yield _Evidence(score, package.place, signal, counts_anywhere=is_added)
 
     def _score_quote(self, quote: Quote, weights: _Weights) -> Iterator[_Evidence]:
-        if not quote.words or self._change.removes(quote.fragments):
+        if not quote.words or (term := quote.words[0].term) not in self._change.lines_with:
+            return
+        if self._change.removes(term, quote.fragments):
             return
         others = {word: weight for word, weight in weights.items() if word not in quote.words}
-        for position in self._change.lines_holding(quote.words[0].term, quote.fragments):
+        for position in self._change.lines_holding(term, quote.fragments):
             place = self._change.added[position]
             if quote.is_subject and introduces(place.code, quote.text):
                 score = self._score_definition(quote, position, others)

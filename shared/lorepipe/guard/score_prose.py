@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from math import log
 
 from lorepipe.english.lexicon import EVERYDAY, FILLER, SYNONYMS
@@ -31,13 +31,14 @@ _PARENTHESIS = re.compile(r" \([^()]*+\)")
 _EVERYDAY_WEIGHT = 0.25
 _UNSEEN_RULINGS = 20  # Keeps a word that two of three rulings share from looking common.
 _MATURE_MEMORY = 500
+_MOST_CACHED = 1 << 14
 _KOREAN_PARTICLES = "을를이가은는에의로와과"
 
 
 def find_hits(text: str, path: str | None, book: Rulebook, floor: float) -> Iterator[RulingHit]:
     """Yield every hit that scores at least `floor`. Several sentences may hit one ruling."""
     weights = _Weights(book)
-    holding = cache(lambda term: book.holding([term]))
+    holding = lru_cache(_MOST_CACHED)(lambda term: book.holding([term]))
     for said, number in _read_sentences(text):
         statement, line = _Statement(said, weights), number if path else None
         named = _find_cited(statement, book)
@@ -65,6 +66,8 @@ class _Weights(dict[str, float]):
         self._everyday = _EVERYDAY_WEIGHT + (1 - _EVERYDAY_WEIGHT) * known
 
     def __missing__(self, term: str) -> float:
+        if len(self) > _MOST_CACHED:
+            self.clear()
         rarity = log(self._total / (self._frequency(term).alternatives or 1), self._total)
         kind = 0 if term in FILLER else 1 if _is_distinctive(term) else self._everyday
         self[term] = rarity * kind
@@ -179,7 +182,7 @@ def _simplify(alternative: str) -> str:
     return alternative
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(_MOST_CACHED)
 def _read_alternative(alternative: str) -> list[StatedWord]:
     return negation.read(_simplify(alternative))
 
@@ -195,8 +198,8 @@ def _is_inflected(said: StatedWord, ruling: RuledOut) -> bool:
 
 
 def _read_sentences(text: str) -> Iterator[tuple[list[StatedWord], int]]:
-    refuses = cache(negation.refuses_what_follows)
-    for sentence, following in pairwise([*sentences(text), None]):
+    refuses = lru_cache(_MOST_CACHED)(negation.refuses_what_follows)
+    for sentence, following in pairwise(chain(sentences(text), [None])):
         if sentence and not any(map(refuses, filter(None, [sentence.lead, sentence.label]))):
             yield negation.read(sentence.text, following.text if following else ""), sentence.line
 

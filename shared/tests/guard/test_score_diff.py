@@ -1,14 +1,19 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from lorepipe.git.patch import FilePatch, Line
+from lorepipe.git.patch import DiffLine, FilePatch
+from lorepipe.guard import added_code
+from lorepipe.guard.check import Guard
+from lorepipe.guard.proposal import Proposal
 from lorepipe.guard.rulebook import THRESHOLD, Rulebook
-from lorepipe.guard.score_diff import find_hits, join_added_code
+from lorepipe.guard.score_diff import find_hits
 from lorepipe.protocol.records import list_rulings
-from lorepipe.wire import Trailer
+from lorepipe.wire import Record, Trailer
 
 
 def patch(path, added="", removed="", commit=None):
-    sides = ([Line(*line) for line in enumerate(t.splitlines(), 1)] for t in (added, removed))
+    sides = ([DiffLine(*line) for line in enumerate(t.splitlines(), 1)] for t in (added, removed))
     return FilePatch(path, *sides, commit=commit)
 
 
@@ -158,7 +163,9 @@ def test_likeness_is_no_revival(alternative, code):
 )
 def test_talk_about_code_is_no_evidence(path, text):
     assert judge("Redis", patch(path, text), floor=0.01) == []
-    assert "redis" not in join_added_code([patch(path, text)])
+    assert not any(
+        "redis" in part.lines_with for part in added_code.read_change([patch(path, text)])
+    )
 
 
 @pytest.mark.parametrize(
@@ -182,7 +189,39 @@ def test_a_package_for_a_language_is_not_that_language():
 def test_each_commit_is_judged_by_itself():
     adding = patch("a.py", "import redis", commit="one")
     removing = patch("a.py", removed="import redis", commit="two")
-    assert [hit.commit for hit in judge("Redis", adding, removing)] == ["one"]
+    record = Record(ref="r-abc123", sha=None, trailers=[Trailer("Ruled-out", "Redis | slow")])
+    result = Guard(None, piped=[record]).check(Proposal("two", files=[adding, removing]))
+    assert [match.commit for match in result.matches] == ["one"]
+
+
+def test_a_large_change_is_read_to_its_end_and_against_all_that_it_removes(monkeypatch):
+    monkeypatch.setattr(added_code, "_STRETCH_SIZE", 100)
+    filler = "".join(f"value_{n} = {n}\n" for n in range(50))
+    assert {hit.line for hit in judge("Redis", patch("a.py", f"{filler}import redis"))} == {51}
+    assert (
+        judge("Redis", patch("a.py", f"{filler}import redis"), patch("z.py", "", "import redis"))
+        == []
+    )
+
+
+def test_a_manifest_on_one_long_line_is_read():
+    packages = "".join(f'"package-{n}": "^1.0.0", ' for n in range(100))
+    assert judge("Redis", patch("package.json", f'{{"dependencies": {{{packages}"redis": "4"}}}}'))
+
+
+def test_a_quoted_tag_is_code():
+    alternative = "an `<iframe>` for the preview"
+    assert judge(alternative, patch("a.jsx", "const preview = <iframe src={url} />;"))
+    assert judge(alternative, patch("a.js", 'const frame = create("iframe");')) == []
+
+
+pieces = st.lists(st.sampled_from([*"`<>()[]{},.:-_=' ", "a", "Redis", "--x", "...", "é", "中"]))
+
+
+@given(pieces.map("".join))
+def test_any_ruling_can_be_held_against_its_own_text(text):
+    found = judge(f"a `{text}` thing", patch("a.py", f"{text}\nthing"), floor=0.01)
+    assert all(0 < hit.score <= 1 for hit in found)
 
 
 def test_a_lower_floor_shows_weaker_evidence():

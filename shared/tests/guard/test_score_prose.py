@@ -5,7 +5,6 @@ import pytest
 from lorepipe.git.repository import Repository
 from lorepipe.guard import score_prose
 from lorepipe.guard.rulebook import THRESHOLD, Rulebook
-from lorepipe.guard.shortlist import rank_by_words
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.records import list_rulings
 from lorepipe.wire import Trailer
@@ -158,18 +157,6 @@ def test_words_scattered_over_a_plan_are_no_hit():
 def test_a_lower_floor_gives_more():
     [hit] = hits("Document the shared Redis cache", REDIS, floor=0.1)
     assert 0.1 <= hit.score < THRESHOLD
-
-
-def test_ranking_ignores_stance_reads_reasons_and_leaves_nothing_out():
-    book = book_of("threads | races", "a sidecar | Redis would do", REDIS, "forks | slow")
-    ranked = rank_by_words("never use Redis", book)
-    assert [ruling.ref[-1] for ruling, _, _ in ranked] == ["2", "1", "0", "3"]
-    assert [signals for _, _, signals in ranked[:2]] == [
-        ["words: Redis"],
-        ["words of the reason: Redis"],
-    ]
-    assert 1 > ranked[0][1] > ranked[1][1] > ranked[2][1] == 0
-    assert rank_by_words("anything", book_of()) == []
 
 
 def test_the_protocol_suite_on_a_real_history(data, history):
