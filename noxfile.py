@@ -12,6 +12,14 @@ TOOLS = list(nox.project.load_toml(ROOT / "pyproject.toml")["project"]["scripts"
 RUFF = "ruff==0.17.*"
 MYPY = "mypy==2.5.*"
 RELEASE = "16c13e86ca136b4ae7908b8ffaab119b7a009ebb"
+HOSTS = {
+    "@anthropic-ai/claude-code": "2.1.358",
+    "@openai/codex": "0.177.3",
+    "@google/gemini-cli": "0.72.0",
+    "opencode-ai": "1.19.5",
+    "@github/copilot": "1.0.102",
+    "@qwen-code/qwen-code": "0.24.4",
+}
 
 nox.options.default_venv_backend = "uv|virtualenv"  # uv, if present, installs ten times faster.
 nox.options.error_on_missing_interpreters = False
@@ -44,7 +52,7 @@ def imports(session):
     session.run("lint-imports")
 
 
-@nox.session(python=["3.11", "3.12", "3.13"])
+@nox.session(python=["3.11", "3.12", "3.13", "3.14"])
 def tests(session):
     """Run the tests. Arguments after `--` go to pytest."""
     session.install("-e", ".[test]")
@@ -80,27 +88,41 @@ def release(session):
 @nox.session(default=False)
 def newgit(session):
     """Run the tests that need a recent git, with conda-forge's."""
-    if not shutil.which("micromamba"):
-        session.skip("micromamba is not installed")
-    prefix = Path(session.create_tmp()).resolve() / "git"
-    create = ("create", "--quiet", "--yes", "--prefix", prefix, "--channel", "conda-forge")
-    session.run("micromamba", *create, "git>=2.45", external=True)
+    path = _install_programs(session, "git>=2.45")
     session.install("-e", ".[test]")
-    path = os.pathsep.join([str(prefix / "bin"), os.environ["PATH"]])
     selection = session.posargs or ["-k", "reftable or conformance"]
     session.run("pytest", "-n", "auto", *selection, env={"PATH": path})
 
 
 @nox.session(default=False)
-def actionlint(session):
-    """Check the example workflows and the action with actionlint, and the GitLab recipe."""
+def hosts(session):
+    """Drive the real agent hosts with a scripted model. `-- --newest` takes the latest of each."""
+    is_newest = "--newest" in session.posargs
+    folder = Path(session.cache_dir).resolve() / ("hosts-newest" if is_newest else "hosts")
+    path = _install_programs(session, "nodejs>=22,<25", prefix=folder / "node")
+    packages = (f"{name}@{'latest' if is_newest else version}" for name, version in HOSTS.items())
+    install = ("install", "--no-audit", "--no-fund", "--prefix", folder)
+    session.run("npm", *install, *packages, env={"PATH": path}, external=True)
+    session.install("-e", ".[test]")
+    others = [word for word in session.posargs if word != "--newest"]
+    session.run("pytest", "tests/hosts", *others, env={"LOREPIPE_HOSTS": str(folder)})
+
+
+def _install_programs(session, *packages, prefix=None):
+    """Install programs from conda-forge, and return a PATH that finds them first."""
     if not shutil.which("micromamba"):
         session.skip("micromamba is not installed")
-    prefix = Path(session.create_tmp()).resolve() / "actionlint"
+    prefix = prefix or Path(session.create_tmp()).resolve() / "programs"
     create = ("create", "--quiet", "--yes", "--prefix", prefix, "--channel", "conda-forge")
-    session.run("micromamba", *create, "actionlint", "shellcheck", external=True)
+    session.run("micromamba", *create, *packages, external=True)
+    return os.pathsep.join([str(prefix / "bin"), os.environ["PATH"]])
+
+
+@nox.session(default=False)
+def actionlint(session):
+    """Check the example workflows and the action with actionlint, and the GitLab recipe."""
+    path = _install_programs(session, "actionlint", "shellcheck")
     session.install("-e", ".[test]", "check-jsonschema")
-    path = os.pathsep.join([str(prefix / "bin"), os.environ["PATH"]])
     session.run("pytest", "shared/tests/ci/test_recipes.py", env={"PATH": path})
 
 
@@ -204,7 +226,7 @@ def semantic(session):
     cache = Path(session.cache_dir).resolve()
     session.run("cl-search", "--download-model", "--text", env={"XDG_CACHE_HOME": str(cache)})
     (model,) = (cache / "lorepipe" / "models").iterdir()
-    tests = ("shared/tests/search/test_embeddings.py", *session.posargs)
+    tests = ("shared/tests/search/test_embeddings.py", "shared/tests/why", *session.posargs)
     session.run("pytest", *tests, env={"LOREPIPE_TEST_MODEL": str(model)})
 
 
@@ -224,9 +246,10 @@ def figures(session):
 
 @nox.session(default=False)
 def schemas(session):
-    """Regenerate schemas/ from the Structs."""
+    """Regenerate schemas/ and the reference of flags and line types."""
     session.install("-e", ".")
     session.run("python", "schemas/generate.py")
+    session.run("python", "docs/generate.py")
 
 
 @nox.session(default=False, reuse_venv=False, venv_backend="virtualenv")

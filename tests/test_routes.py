@@ -127,6 +127,11 @@ def handoff(tree):
     return named(tree.run("commitlore", "handoff").stdout)
 
 
+def why(repo, path):
+    reasons = repo.run("cl-why", f"{path}:1-999", "--limit=20").of("reason")
+    return {reason["record_id"] for reason in reasons} - {None}
+
+
 def edit_hook(repo, path):
     imports = "".join(f"import {package.lower()}\n" for package in RULINGS.values())
     edit = {"file_path": path, "old_string": "\n\n\n", "new_string": f"\n{imports}"}
@@ -151,6 +156,7 @@ ROUTES = {
         repo.run("cl-search", "--no-semantic", "--path", path, "storage")
     ),
     "log": lambda repo, path: in_force(repo.run("cl-log", "--", path)),
+    "why": why,
     "report": on_a_branch(report),
     "handoff": on_a_branch(handoff),
 }
