@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from lorepipe import __version__
 from lorepipe.doctor.probe import call_tool
 from lorepipe.hosts.events import HOSTS
 from lorepipe.setup.hosts import PLUGIN
@@ -49,7 +50,8 @@ def test_the_marketplace_leads_to_the_plugin(base):
     [listed] = marketplace["plugins"]
     manifest = load(base / listed["source"] / ".claude-plugin" / "plugin.json")
     assert listed["name"] == manifest["name"] == PLUGIN
-    assert f"install {PLUGIN}@{marketplace['name']}" in (INTEGRATIONS / "README.md").read_text()
+    assert manifest["version"] == __version__
+    assert f"install {PLUGIN}@{marketplace['name']}" in (FOLDER / "README.md").read_text()
 
 
 def test_the_plugin_hooks_what_init_does():

@@ -50,12 +50,17 @@ _JOURNAL_RULE = f"{FILE_NAME} merge=union"
 _LOCK_TIMEOUT = 30
 _DISPOSABLE = (
     State.BACKFILL,
+    State.EDITS,
+    State.FIRED,
     State.NOTES_REFSPEC,
     State.SEEN,
+    State.SENT,
     State.SETUP_LOCK,
     State.STRANDED,
+    State.TRANSCRIPTS,
     State.WATCHED,
 )
+"""The state that goes with set-up. Captures that wait, and dismissals, are the user's work."""
 
 
 class Setting(NamedTuple):
@@ -261,12 +266,11 @@ class _ClearState(NamedTuple):
                 receipt.folders.clear()
         remove_caches(State.FOLDER.under(repo.common_dir))
         for git_dir, state in product(list_git_dirs(repo.common_dir), _DISPOSABLE):
+            shutil.rmtree(state.under(git_dir), ignore_errors=True)
             with suppress(OSError):
                 os.unlink(state.under(git_dir))
-        shutil.rmtree(State.SENT.under(repo.common_dir), ignore_errors=True)
-        shutil.rmtree(State.EDITS.under(repo.git_dir), ignore_errors=True)
         # Anything else in there is not set-up's to delete.
-        for git_dir in (repo.git_dir, repo.common_dir):
+        for git_dir in list_git_dirs(repo.common_dir):
             with suppress(OSError):
                 os.rmdir(State.FOLDER.under(git_dir))
 

@@ -128,6 +128,31 @@ def test_fail_on_chooses_the_findings_that_fail(site):
     assert site.on_pull("--fail-on=everything").status == 2
 
 
+def test_mining_is_taken_when_asked_for(site):
+    site.repo.git("switch", "main")
+    site.repo.commit("Start", files={"requirements.txt": "celery\nflask\n"})
+    site.repo.commit("Drop celery\n\nCelery lost tasks.\n", files={"requirements.txt": "flask\n"})
+    site.push()
+    site.branch("again")
+    site.repo.commit("Queue the mail", files={"requirements.txt": "celery\nflask\n"})
+    site.propose()
+    assert site.on_pull("--fail-on=match").status == 0
+    assert site.on_pull("--fail-on=match", "--mine").status == 1
+    assert "Celery lost tasks" in site.api.comments[0]["body"]
+
+
+def test_a_waived_match_is_in_the_comment_and_fails_nothing(site):
+    site.repo.git("switch", "main")
+    site.repo.record("r-queue1", "db.py", says="Ruled-out: celery | it lost tasks")
+    site.push()
+    site.branch("again")
+    line = "import celery  # lorepipe: allow r-queue1 only for the migration\n"
+    site.repo.commit("Change", files={"jobs.py": line})
+    site.propose()
+    assert site.on_pull("--fail-on=match").status == 0
+    assert "only for the migration" in site.api.comments[0]["body"]
+
+
 def test_a_named_judge_is_shown_the_change(site, tmp_path):
     site.repo.git("switch", "main")
     site.repo.record("r-queue1", "db.py", says="Ruled-out: a second pool | it starved the first")

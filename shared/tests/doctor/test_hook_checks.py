@@ -1,11 +1,14 @@
 import json
+import re
 import sys
 
 import pytest
 
-from lorepipe.doctor import probe
+from lorepipe.doctor import hook_checks, probe
 from lorepipe.doctor.probe import call_tool
+from lorepipe.git.repository import Repository
 from lorepipe.hosts.events import HOSTS
+from testing.repo import Repo
 
 LOCAL = ".claude/settings.local.json"
 CACHES = ("index-", "lock", "stranded-", "symbols-")
@@ -79,6 +82,55 @@ def test_fix_leaves_invalid_settings_alone(repo):
     assert (result.status, result.of("change")) == (1, [])
     assert ".gemini/settings.json" in checks["settings:gemini"]["detail"]
     assert (repo.path / ".gemini/settings.json").read_text() == '{"hooks": '
+
+
+def examine_hosts(repo, monkeypatch):
+    """The checks that read the hosts' settings, without those that start our programs."""
+    monkeypatch.setattr(hook_checks, "_try_command", lambda *args: probe.passed("run", ""))
+    findings = hook_checks.check_hosts(Repository(str(repo.path)))
+    return {finding.check.name: finding.check for finding in findings}
+
+
+def test_a_shared_server_file_does_not_make_another_host_look_wired(repo, monkeypatch):
+    init(repo, "copilot")
+    checks = examine_hosts(repo, monkeypatch)
+    assert [name for name in checks if name.startswith("settings")] == ["settings:copilot"]
+
+
+def test_wiring_from_an_older_release_is_a_warning_that_init_ends(repo, monkeypatch):
+    init(repo, "claude-code", "opencode")
+    settings = json.loads((repo.path / LOCAL).read_text())
+    del settings["hooks"]["PostToolUseFailure"]
+    repo.write(LOCAL, json.dumps(settings))
+    plugin = repo.path / ".opencode/plugins/lorepipe.js"
+    plugin.write_text(plugin.read_text() + "// Older.\n")
+    for name in ("settings:claude-code", "settings:opencode"):
+        check = examine_hosts(repo, monkeypatch)[name]
+        assert check.status == "warn" and "older release" in check.detail
+        repo.sh(check.fix)
+        assert examine_hosts(repo, monkeypatch)[name].status == "pass"
+
+    del settings["hooks"]["PreToolUse"]
+    repo.write(LOCAL, json.dumps(settings))
+    assert examine_hosts(repo, monkeypatch)["settings:claude-code"].status == "fail"
+
+
+def test_a_hook_that_codex_does_not_trust_is_named(repo, home, monkeypatch):
+    init(repo, "codex")
+    assert examine_hosts(repo, monkeypatch)["trust:codex"].status == "warn"
+    events = (re.sub(r"\B([A-Z])", r"_\1", each.event).lower() for each in HOSTS["codex"].events)
+    key = f"{repo.path}/.codex/hooks.json"
+    config = "".join(f'[hooks.state."{key}:{e}:0:0"]\ntrusted_hash = "sha256:0"\n' for e in events)
+    Repo(home).write(".codex/config.toml", config)
+    assert examine_hosts(repo, monkeypatch)["trust:codex"].status == "pass"
+    Repo(home).write(".codex/config.toml", config + "enabled = false\n")
+    assert "for SessionStart, which" in examine_hosts(repo, monkeypatch)["trust:codex"].detail
+
+
+def test_settings_that_turn_all_hooks_off_are_named(repo, monkeypatch):
+    init(repo, "claude-code")
+    repo.write(".claude/settings.json", '{"disableAllHooks": true}')
+    assert ".claude/settings.json" in examine_hosts(repo, monkeypatch)["trust:claude-code"].fix
 
 
 def test_programs_that_came_with_a_clone_are_not_run(repo):
