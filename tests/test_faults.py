@@ -104,13 +104,14 @@ def test_a_read_only_directory(trial):
     trial.assert_recovers(repo, result, "(?i)permission|read-only")
 
 
-def test_the_next_commit_finishes_a_squash_whose_hook_was_stopped(repo):
+def test_recover_finishes_a_squash_whose_hook_was_stopped(repo):
     writer = SquashHook()
     writer.arrange(repo)
     do(repo, "hooks", "install")
     assert "not kept" in faults.forked(repo.path, *writer.command, fault=faults.full_disk(0)).stderr
     squash = repo.head
     repo.commit("Next", "b.py")
+    do(repo, "recover")
     records = do(repo, "context", "--json", "b.py", "c.py").of("record")
     assert {(each["ref"], each["sha"]) for each in records} == {
         ("r-topic1", squash),

@@ -1,28 +1,58 @@
-"""Distil the observed conversations that led to HEAD into a record for it.
+"""Commit with the staged records, or distil the observed conversations for HEAD.
 
-It makes no commit. With this clone's consent (commitlore auto on --local) the
-record is written as a note. Otherwise it waits in commitlore pending.
+With -m, it runs git commit, and the records that are staged for the change join the message even
+where no git hook runs.
+
+Without -m it makes no commit. With this clone's consent (commitlore auto on --local) HEAD's record
+is written as a note. Otherwise it waits in commitlore pending.
 """
 
 from argparse import Namespace
 
 from lorepipe.capture import observe, spool
+from lorepipe.capture.attach import commit_with_records, consume
 from lorepipe.capture.stage import require_policy
 from lorepipe.cli.memory import open_memory
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.errors import LorepipeError
 from lorepipe.git.repository import Repository
+from lorepipe.text import counted
 from lorepipe.wire import Notice
 
 
 def add_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "-m", "--message", action="append", help="commit what is staged, as git does"
+    )
     parser.add_argument("--dry-run", action="store_true", help="show the drafts; change nothing")
 
 
 def run(args: Namespace, out: Output) -> None:
     repo = Repository()
     if repo.root is None:
-        raise LorepipeError("conversations are observed in a work tree; run this in one")
+        raise LorepipeError("there is no work tree here; run this in a checkout")
+    if args.message is None:
+        _distil(repo, args, out)
+    elif args.dry_run:
+        raise LorepipeError("--dry-run is not for -m; commitlore pending shows what is staged")
+    else:
+        _commit(repo, "\n\n".join(args.message), args, out)
+
+
+def _commit(repo: Repository, message: str, args: Namespace, out: Output) -> None:
+    if not message.strip():
+        raise LorepipeError("the message is empty")
+    if not (commit := commit_with_records(repo, message)):
+        raise LorepipeError("git made no commit; any staged record still waits for one")
+    repo = Repository()
+    for line in consume(repo):
+        out.write(Notice("suggested", line.removeprefix("lorepipe: ")))
+    records = open_memory(repo, args, out, report_gaps=False).of_commits([commit])
+    out.write_all(records)
+    out.write(Notice("committed", f"made {commit[:12]}, with {counted(len(records), 'record')}"))
+
+
+def _distil(repo: Repository, args: Namespace, out: Output) -> None:
     if (head := repo.head) is None:
         raise LorepipeError("there is no commit to distil for; run git commit first")
     policy = require_policy(repo)
@@ -47,7 +77,7 @@ def _nothing(repo: Repository, head: str) -> Notice:
 tool = Tool(
     name="commitlore commit",
     about=__doc__,
-    example="commitlore commit --dry-run",
+    example='commitlore commit -m "Cap the retries"',
     add_arguments=add_arguments,
     run=run,
 )

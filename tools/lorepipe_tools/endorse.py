@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from lorepipe.capture.suggestions import endorse, is_author_trusted
+from lorepipe.capture.authoring import can_write_directive, endorse
 from lorepipe.cli.input import parse_text
 from lorepipe.cli.memory import open_memory
 from lorepipe.cli.tool import Output, Parser, Tool
@@ -21,7 +21,7 @@ def run(args: Namespace, out: Output) -> None:
     out.write_all(endorse(memory, ref).line() for ref in args.ids)
     out.write(Notice("staged", "your next commit takes it, even: git commit --allow-empty"))
     out.write_all(warn_if_not_attaching(repo))
-    if not is_author_trusted(repo):
+    if not can_write_directive(repo):
         fix = "git config --add commitlore.trustedAuthor YOUR-ADDRESS"
         out.write(Notice("untrusted-author", f"it stays a claim until you run: {fix}"))
 

@@ -1,4 +1,4 @@
-"""`commitlore commit`: distilling for HEAD by hand."""
+"""`commitlore commit`: committing with the staged records, and distilling for HEAD by hand."""
 
 import pytest
 
@@ -55,3 +55,17 @@ def test_it_says_why_there_is_nothing_to_do(repo):
     assert reasons(distil(repo)) == ["not-observing"]
     repo.run("commitlore", "auto", "--mode", "off")
     assert distil(repo).status == 2
+
+
+@pytest.mark.parametrize("has_hooks", [True, False])
+def test_with_a_message_it_commits_with_the_staged_record(repo, has_hooks):
+    if has_hooks:
+        assert repo.run("commitlore", "hooks", "install").status == 0
+    repo.write("uploads.py", UPLOADS)
+    repo.git("add", "uploads.py")
+    assert repo.run("commitlore", "record", "--limit", RULE).status == 0
+    assert len(distil(repo, "-m", "#12 Cap uploads", "-m", "At last.").of("record")) == 1
+    message = repo.git("log", "-1", "--format=%B")
+    assert message.startswith("#12 Cap uploads\n\nAt last.\n\n") and message.count("Limit") == 1
+    assert repo.run("commitlore", "pending", "--json").of("capture") == []
+    assert distil(repo, "-m", "Nothing is staged").status == 2

@@ -7,21 +7,27 @@ import os
 from collections.abc import Sequence
 from hashlib import sha256
 
-from lorepipe.capture.pending import (
+from lorepipe.capture.binding import (
     Binding,
+    committed_binding,
+    is_same_change,
+    is_stashed,
+    staged_binding,
+)
+from lorepipe.capture.pending import (
     Pending,
     PendingStore,
     announce,
     describe_drift,
     find_landing,
-    find_target,
     open_store,
     reconcile,
     remove_expired,
-    staged_binding,
+    resolve_target,
 )
 from lorepipe.capture.policy import Policy, load_policy
 from lorepipe.files import write_whole
+from lorepipe.git.commits import read_commits
 from lorepipe.git.message_file import (
     StoredMessage,
     clean_message,
@@ -29,6 +35,7 @@ from lorepipe.git.message_file import (
     insert_trailers,
 )
 from lorepipe.git.repository import Repository
+from lorepipe.git.revisions import read_ref
 from lorepipe.history.validate import read_rules
 from lorepipe.protocol.parse import read_message
 from lorepipe.protocol.records import Block
@@ -40,6 +47,7 @@ from lorepipe.protocol.trailers import (
     readable_rows,
 )
 from lorepipe.protocol.validate import check_shape
+from lorepipe.text import decode
 from lorepipe.wire import Violation
 
 
@@ -52,7 +60,7 @@ def attach(repo: Repository, path: str, *, is_new: bool = True, is_template: boo
     content = _read(path)
     stored = clean_message(content, repo.config).text
     with open_store(repo.git_dir) as store:
-        chosen = _choose(repo, store, _list_ids(stored), is_new=is_new)
+        chosen = _choose(repo, store, staged_binding(repo), _list_ids(stored), is_new=is_new)
         is_unwritten = is_template or _says_nothing(stored)
         for pending in chosen:
             pending.advance("apply")
@@ -91,9 +99,47 @@ def consume(repo: Repository) -> list[str]:
         remove_expired(store)
         unannounced = [e for e in store.captures if e.phase == "suggested" and not e.announced]
         for pending in unannounced:
-            pending.commit, pending.announced = find_target(repo, pending), True
+            pending.announced = True
+            resolve_target(repo, store, pending)
             store.save(pending)
-    return [announce(pending) for pending in unannounced]
+    return [announce(pending) for pending in unannounced if pending.phase == "suggested"]
+
+
+def attach_as_note(repo: Repository, commit: str) -> list[str]:
+    """Write in a note what `attach` would have added to a commit that ran no hooks.
+
+    Returns a line for each record.
+    """
+    from lorepipe.history.annotate import annotate
+
+    declared = _list_ids(decode(read_commits(repo, [commit])[0].message))
+    with open_store(repo.git_dir) as store:
+        chosen = _choose(repo, store, committed_binding(repo, commit), declared, is_new=True)
+        lacking = [each for each in chosen if declared.isdisjoint(each.record_ids)]
+        if records := [draft.trailers for pending in lacking for draft in pending.drafts]:
+            annotate(repo, {commit: records}, "Capture")
+        for pending in lacking:
+            pending.commit = commit
+            store.save(pending.advance("note", "written as a note"))
+    return [f"lorepipe: recorded {ref} in a note" for each in lacking for ref in each.record_ids]
+
+
+def commit_with_records(repo: Repository, message: str) -> str | None:
+    """Run `git commit` with the staged records added, whether or not our hooks are installed.
+
+    Returns the new commit, or None if git refused, having said why on stderr.
+    """
+    import subprocess
+
+    path = os.path.join(repo.git_dir, "COMMIT_EDITMSG")
+    write_whole(path, _encode(f"{message}\n"), durable=False)
+    if not repo.is_replaying:
+        attach(repo, path)
+    # With the user's own settings and terminal, which hooks and signing may need.
+    command = ["git", "-C", repo.directory, "commit", "--quiet", "--file", path]
+    return (
+        None if subprocess.call(command, env=repo.environment, stdout=2) else read_ref(repo, "HEAD")
+    )
 
 
 def _list_ids(message: str) -> set[str]:
@@ -190,10 +236,13 @@ def _without_surrogates(text: str) -> str:
 
 
 def _choose(
-    repo: Repository, store: PendingStore, declared: set[str], *, is_new: bool
+    repo: Repository, store: PendingStore, now: Binding, declared: set[str], *, is_new: bool
 ) -> list[Pending]:
     """Choose the newest captures that the policy allows, and note why the others were left out."""
-    now, policy = staged_binding(repo), load_policy(repo)
+    policy = load_policy(repo)
+    for pending in store.captures:
+        if pending.is_displaced and is_same_change(repo, pending.binding, now):
+            pending.advance("resume").announced = False
     staged = [each for each in store.captures if each.is_staged]
     # A retry's message may already hold a capture, which then keeps its place.
     staged.sort(key=lambda e: (declared.isdisjoint(e.record_ids), e.origin == "observation"))
@@ -208,6 +257,8 @@ def _choose(
             store.save(pending)
         else:
             room -= size
+            if pending.origin != "endorsement":
+                pending.binding = now
             chosen.append(pending)
     return chosen
 
@@ -219,15 +270,15 @@ def _find_obstacle(
         return "it expired"
     if not is_new and not pending.binding.files:
         return "the commit was an amend or a revert"
-    if pending.origin == "endorsement":
-        return _obstacle_to_endorsing(repo, pending)
-    return describe_drift(pending, now, policy)
-
-
-def _obstacle_to_endorsing(repo: Repository, pending: Pending) -> str | None:
-    """Say why commit-msg would refuse it, as on a branch that lacks the original."""
+    if not _is_for(repo, pending, now):
+        return describe_drift(pending, now, policy)
+    if not pending.accepted and policy.identity != pending.policy:
+        return "the policy changed"
+    if pending.origin not in ("endorsement", "record"):
+        return None
     from lorepipe.capture.suggestions import fault_in
 
+    # These wait long enough to meet a branch that lacks what they refer to.
     if find_landing(repo, pending):
         return "it is already committed"
     return fault_in(repo, pending.drafts, repo.head)
@@ -255,3 +306,13 @@ def _write(path: str, before: str, after: str) -> None:
 
 def _encode(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
+
+
+def _is_for(repo: Repository, pending: Pending, now: Binding) -> bool:
+    """Whether the staged change is the one that a capture waits for."""
+    bound = pending.binding
+    if pending.origin == "endorsement" or is_same_change(repo, bound, now):
+        return True
+    # Someone who wrote a record may go on working on its files.
+    is_continued = pending.origin == "record" and not bound.files.keys().isdisjoint(now.files)
+    return is_continued and not is_stashed(repo, bound)

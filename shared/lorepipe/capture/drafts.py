@@ -5,6 +5,7 @@ A rejection says why a draft failed, without repeating a secret or an injected o
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -16,7 +17,7 @@ from lorepipe.protocol.injection import commands_agent
 from lorepipe.protocol.keys import KEYS, is_ours
 from lorepipe.protocol.records import Block
 from lorepipe.protocol.screen import shown, spoken
-from lorepipe.protocol.secrets import ELLIPSIS, find_secrets
+from lorepipe.protocol.secrets import ELLIPSIS, find_secrets, strip_private
 from lorepipe.protocol.trailers import format_block, split_trailer
 from lorepipe.protocol.validate import ShapeRules, check_shape
 from lorepipe.text import escape_controls, normalize_text
@@ -101,6 +102,21 @@ def check(draft: Draft) -> Draft | Rejection:
     return replace(draft, trailers=_normalise(draft.trailers))
 
 
+def check_statements(trailers: Sequence[Trailer]) -> list[Trailer]:
+    """Return a person's trailers as they would be written, or raise for their first fault."""
+    if any(trailer.key == "Provenance" for trailer in trailers):
+        raise LorepipeError("Provenance is written for you; remove that line")
+    written = _normalise(list(trailers))
+    faults = chain(
+        _secret_faults(Draft(written, [])),
+        *map(_trailer_faults, trailers),
+        _protocol_faults(written),
+    )
+    if fault := next(faults, None):
+        raise LorepipeError(shown(escape_controls(fault.detail)))
+    return written
+
+
 def finish(draft: Draft, provenance: str) -> Draft:
     """Give a draft an id and this Provenance, whatever it claimed. It is idempotent."""
     trailers = [trailer for trailer in draft.trailers if trailer.key != "Provenance"]
@@ -170,6 +186,8 @@ def _secret_faults(draft: Draft) -> Iterator[DraftFault]:
         "a quote": [f"{each.quote}\n{each.locator}" for each in draft.evidence],
     }
     for place, texts in places.items():
+        if any(strip_private(text, unclosed=False) != text for text in texts):
+            yield DraftFault("secret", f"{place} holds text marked <private>; leave it out")
         for secret in find_secrets("\n".join(texts)):
             yield DraftFault("secret", f"{place} holds a secret ({secret.kind}); leave it out")
 
@@ -189,23 +207,12 @@ def _trailer_faults(trailer: Trailer) -> Iterator[DraftFault]:
 
 
 def _record_faults(trailers: list[Trailer]) -> Iterator[DraftFault]:
-    """Apply the commit-msg hook's rules. Most of its warnings are faults in a draft."""
     if CITED_KEYS.isdisjoint(trailer.key for trailer in trailers):
-        yield DraftFault(
-            "malformed-trailers", "it decides nothing; give it a Limit, Ruled-out or Warn"
-        )
-    block = format_block(trailers)
-    if len(block.encode()) > _LARGEST_RECORD:
+        advice = "it decides nothing; give it a Limit, Ruled-out or Warn"
+        yield DraftFault("malformed-trailers", advice)
+    if len(format_block(trailers).encode()) > _LARGEST_RECORD:
         yield DraftFault("format", f"the record is over {_LARGEST_RECORD // 1024} KiB; shorten it")
-    for problem in check_shape(f"Subject\n\n{block}", ShapeRules()).problems:
-        if problem.rule == "withheld":
-            yield DraftFault(
-                "withheld", f"{problem.key} reads as an order to an agent; state a fact"
-            )
-        elif problem.rule not in _HARMLESS_WARNINGS:
-            yield DraftFault(
-                problem.rule, f"{problem.key}: {excerpt(problem.value)}. {problem.fix}"
-            )
+    yield from _protocol_faults(trailers)
 
 
 def _citation_faults(draft: Draft) -> Iterator[DraftFault]:
@@ -287,3 +294,14 @@ def _convert_record(record: object, commit: str | None = None) -> CheckedDraft:
     except msgspec.ValidationError as error:
         return reject(draft, DraftFault(reason, f"{reason.replace('-', ' ')}: {error}"))
     return check(replace(origin, trailers=draft.trailers, evidence=evidence))
+
+
+def _protocol_faults(trailers: list[Trailer]) -> Iterator[DraftFault]:
+    """Apply the commit-msg hook's rules. Most of its warnings are faults in a new record."""
+    for problem in check_shape(f"Subject\n\n{format_block(trailers)}", ShapeRules()).problems:
+        if problem.rule == "withheld":
+            detail = f"{problem.key} reads as an order to an agent; state a fact"
+            yield DraftFault("withheld", detail)
+        elif problem.rule not in _HARMLESS_WARNINGS:
+            detail = f"{problem.key}: {excerpt(problem.value)}. {problem.fix}"
+            yield DraftFault(problem.rule, detail)

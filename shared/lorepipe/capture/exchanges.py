@@ -12,6 +12,7 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lorepipe.capture.binding import committed_binding, includes_edit, list_stashes, staged_binding
 from lorepipe.capture.spool import Spool, SpoolEntry, mask_and_shorten
 from lorepipe.errors import MIB, LorepipeError
 from lorepipe.files import digest
@@ -19,9 +20,10 @@ from lorepipe.git.changes import list_committed, list_staged
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import read_reflog
 from lorepipe.git.worktree import list_uncommitted
+from lorepipe.protocol.secrets import strip_private
 from lorepipe.text import decode_document
 from lorepipe.transcripts.read import open_transcript, transcript_of
-from lorepipe.transcripts.turns import Conversation, Turn
+from lorepipe.transcripts.turns import Conversation, Turn, split_prompt
 
 _REPLAYS = ("cherry-pick", "revert", "rebase", "am:", "commit (merge)", "commit (cherry-pick)")
 
@@ -34,6 +36,8 @@ class Exchange(Struct, eq=False):
     """A prompt and all that followed it. The prompt is missing if it was not observed."""
 
     entries: list[SpoolEntry]
+    stashed: set[str] = set()
+    """The paths whose edits are in a stash, and so wait for a later commit."""
 
     @property
     def prompt(self) -> SpoolEntry | None:
@@ -87,7 +91,7 @@ def split_for_commit(
     Talk goes with the edit that it led to. Both sets of paths include their folders.
     """
     share = CommitShare()
-    last = next((e for e in reversed(exchanges) if e.paths & committed), None)
+    last = next((e for e in reversed(exchanges) if (e.paths - e.stashed) & committed), None)
     talk: list[Exchange] = []
     is_past_last, was_committed = last is None, False
     for exchange in exchanges:
@@ -97,8 +101,8 @@ def split_for_commit(
             talk.append(exchange)
         if not paths:
             continue
-        was_committed = bool(paths & committed)
-        waits = is_past_last or bool(paths & uncommitted)
+        was_committed = bool((paths - exchange.stashed) & committed)
+        waits = is_past_last or bool(paths & uncommitted or exchange.stashed)
         if waits:
             share.kept += talk
         if was_committed or not waits:
@@ -194,14 +198,30 @@ def renumber(turns: Iterable[Turn]) -> list[Turn]:
 def list_turns(exchange: Exchange, written: list[Turn]) -> Iterator[Turn]:
     """Yield an exchange's turns: its prompt, the transcript's turns, its edits and replies."""
     if exchange.prompt and exchange.prompt.text:
-        yield Turn(speaker="person", text=exchange.prompt.text, line=0)
+        # An earlier release spooled private text, and what a wrapper added to the prompt.
+        yield from split_prompt(0, strip_private(exchange.prompt.text))
     yield from written
     if paths := sorted(exchange.paths):
         yield Turn(speaker="agent", kind="action", text="", line=0, edited=paths)
     known = {turn.text.strip() for turn in written}
     for reply in exchange.replies:
         if reply not in known:
-            yield Turn(speaker="agent", text=reply, line=0)
+            yield Turn(speaker="agent", text=strip_private(reply), line=0)
+
+
+def mark_stashed(repo: Repository, exchanges: Iterable[Exchange], commit: str | None) -> None:
+    """Note which edits a stash took, and the commit, or else the staged change, does not have."""
+    if not (stashes := list_stashes(repo)):
+        return
+    change = committed_binding(repo, commit) if commit else staged_binding(repo)
+    for exchange in exchanges:
+        exchange.stashed = {
+            path
+            for entry in exchange.entries
+            for stash in stashes[entry.stashes :]
+            for path in stash.files.keys() & entry.paths
+            if not includes_edit(repo, change, stash, path)
+        }
 
 
 def _split_at_prompts(transcript: str, prompts: set[str]) -> list[list[Turn]]:

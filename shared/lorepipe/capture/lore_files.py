@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from lorepipe.capture.drafts import DraftFault, excerpt
 from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
+from lorepipe.files import relative_to
 from lorepipe.text import decode_file, decode_path
 from lorepipe.wire import Gap
 
@@ -59,7 +60,7 @@ def find_folder(given: str | None, root: str | None) -> str:
         if place in (root, os.path.dirname(place)):
             raise LorepipeError(f"no {_NAME} folder is here or above; name it: --from-lore DIR")
         place = os.path.dirname(place)
-    return os.path.relpath(found)
+    return relative_to(found, os.curdir)
 
 
 def list_files(folder: str) -> Iterator[str | Gap]:

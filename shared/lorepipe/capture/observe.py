@@ -16,6 +16,7 @@ from lorepipe.capture.exchanges import (
     is_original,
     list_turns,
     make_mark,
+    mark_stashed,
     read_host_turns,
     renumber,
     split_exchanges,
@@ -172,18 +173,23 @@ def _distil_each(
     if not involved:
         return []
     diff, waiting = pending.diff_of(repo, commit), uncommitted(repo)
-    readings = [_read(repo, conversation, waiting) for conversation in involved]
+    readings = [_read(repo, conversation, waiting, commit) for conversation in involved]
     for reading in readings:
         said = reading.said(reading.share.used)
         pruned = (_prune(draft, reading) for draft in distil(said, diff))
         if drafts := [draft for draft in pruned if draft.evidence]:
-            outcomes = verify(drafts, said, diff, Memory.open(repo, budget=_INDEX_SECONDS))
+            outcomes = verify(
+                drafts, said, diff, Memory.open(repo, budget=_INDEX_SECONDS, mine=False)
+            )
             reading.drafts = [outcome for outcome in outcomes if isinstance(outcome, Draft)]
     return readings
 
 
-def _read(repo: Repository, conversation: SpooledConversation, waiting: set[str]) -> _Distilled:
+def _read(
+    repo: Repository, conversation: SpooledConversation, waiting: set[str], commit: str | None
+) -> _Distilled:
     exchanges = split_exchanges(conversation.entries)
+    mark_stashed(repo, exchanges, commit)
     # After a stop, the transcript goes on with words that are not ours to read.
     transcript = find_transcript(conversation.entries) if spool.is_on(repo.common_dir) else None
     share = split_for_commit(exchanges, conversation.committed, waiting)
@@ -269,7 +275,7 @@ def _without_done_paths(exchange: Exchange, reading: _Distilled) -> Iterator[Spo
 
     Otherwise the next change to such a file would be attributed to this exchange.
     """
-    done = reading.conversation.committed - reading.uncommitted
+    done = reading.conversation.committed - reading.uncommitted - exchange.stashed
     for entry in exchange.entries:
         paths = [path for path in entry.paths if path not in done]
         if paths or not entry.paths:

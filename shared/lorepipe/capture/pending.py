@@ -11,32 +11,31 @@ from contextlib import contextmanager, suppress
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
 
+from lorepipe.capture.binding import Binding, find_commits, follow_rewrite, is_stashed
 from lorepipe.capture.policy import Policy
 from lorepipe.errors import LorepipeError
 from lorepipe.files import PRIVATE, State, locked, read_if_present, write_whole
-from lorepipe.git.changes import TreeChange, list_committed, list_staged
-from lorepipe.git.commits import read_authorship
+from lorepipe.git.commits import read_commits
 from lorepipe.git.patch import read_commit_patch, read_staged_patch
 from lorepipe.git.repository import Repository
-from lorepipe.git.revisions import find_by_message, find_unreached, list_branch_tips, list_parents
+from lorepipe.git.revisions import (
+    find_by_message,
+)
+from lorepipe.git.worktree import list_uncommitted
+from lorepipe.protocol.parse import read_message
 from lorepipe.protocol.records import Block
 from lorepipe.protocol.values import DAY, format_instant
-from lorepipe.text import decode
-from lorepipe.wire import Capture, Draft, Gap
-
-Files = dict[str, str]
-"""Each changed path, with the mode and blob that it ends up with. No diff setting affects it."""
-
+from lorepipe.text import decode, decode_document
+from lorepipe.wire import Capture, Draft, Gap, Trailer
 
 VERSION = 1
 SHORT_ID = 8
 
 Phase = Literal["prepared", "empty", "verified", "staged", "applied", "suggested", "consumed"]
-Origin = Literal["capture", "observation", "endorsement", "commitlore"]
+Origin = Literal["capture", "observation", "endorsement", "commitlore", "record"]
 
-Step = Literal["pass", "fail", "stage", "suggest", "apply", "commit", "accept", "note"]
+Step = Literal["pass", "fail", "stage", "suggest", "resume", "apply", "commit", "accept", "note"]
 
 _UNVERIFIED: tuple[Phase, ...] = ("prepared", "empty")
 _STAGED: tuple[Phase, ...] = ("staged", "applied")
@@ -46,8 +45,9 @@ TRANSITIONS: dict[Step, tuple[tuple[Phase, ...], Phase]] = {
     "fail": (_UNVERIFIED, "empty"),  # None did, and the caller may try again.
     "stage": (("verified",), "staged"),  # It waits for the next commit.
     "suggest": (("verified", *_STAGED), "suggested"),  # It waits for a person.
+    "resume": (("suggested",), "staged"),  # Its change is being committed after all.
     "apply": (_STAGED, "applied"),  # It is in a message, whose commit may yet be refused.
-    "commit": (("applied",), "consumed"),  # A commit's message holds it.
+    "commit": (("applied", "suggested"), "consumed"),  # A commit's message holds it.
     "accept": (_UNWRITTEN, "staged"),  # A person wants it on the next commit.
     "note": (_UNWRITTEN, "consumed"),  # A note holds it.
 }
@@ -58,16 +58,6 @@ _LOCK_SECONDS = 10
 
 
 _DEBRIS_SECONDS = {".partial": DAY, ".json": 30 * DAY}
-
-
-_COMMITS_EXAMINED = 50
-
-
-class Binding(Struct):
-    """HEAD, and what is staged on top of it."""
-
-    base: str | None
-    files: Files
 
 
 class Pending(msgspec.Struct, kw_only=True):
@@ -91,6 +81,8 @@ class Pending(msgspec.Struct, kw_only=True):
     accepted: bool = False
     """Whether a person asked for it, in which case the policy does not apply."""
     announced: bool = False
+    is_displaced: bool = False
+    """Whether it became a suggestion only because another commit came before its change."""
     awaits: str | None = None
     """The message file that it is added to once the editor has closed."""
     untouched: str = ""
@@ -124,12 +116,12 @@ class Pending(msgspec.Struct, kw_only=True):
         allowed, phase = TRANSITIONS[step]
         if self.phase not in allowed:
             raise LorepipeError(f"capture {self.short_id} is already {self.phase}")
-        self.phase, self.detail, self.awaits = phase, detail, None
+        self.phase, self.detail, self.awaits, self.is_displaced = phase, detail, None, False
         return self.restart_clock()
 
     def restart_clock(self) -> "Pending":
-        # An endorsement is bound to no change, so it can wait as long as a suggestion does.
-        waits = self.is_staged and self.origin == "endorsement"
+        # What was asked for by name can wait as long as a suggestion does.
+        waits = self.is_staged and self.origin in ("endorsement", "record")
         lifetime = _LIFETIMES.get("suggested" if waits else self.phase, DAY)
         self.changed_ns = time.time_ns()
         self.expires_at = format_instant(time.time() + lifetime)
@@ -150,13 +142,15 @@ class Pending(msgspec.Struct, kw_only=True):
 class PendingStore:
     """Every capture of one work tree, newest first. Open it with `open_store`."""
 
-    def __init__(self, git_dir: str) -> None:
+    def __init__(self, git_dir: str, *, is_read_only: bool = False) -> None:
+        self.is_read_only = is_read_only
+        """Whether changes are kept in memory only."""
         self.folder = State.PENDING.under(git_dir)
         self.marker = State.ARMED.under(git_dir)
         self.captures: list[Pending] = []
         self.gaps: dict[str, Gap] = {}
         """A gap for each file that could not be read, by its id."""
-        for name in sorted(os.listdir(self.folder)):
+        for name in sorted(os.listdir(self.folder)) if os.path.isdir(self.folder) else ():
             if name.endswith(".json"):
                 self._load(name.removesuffix(".json"))
         self.captures.sort(key=lambda pending: pending.changed_ns, reverse=True)
@@ -165,17 +159,19 @@ class PendingStore:
         return os.path.join(self.folder, f"{capture_id}.json")
 
     def save(self, pending: Pending) -> Pending:
-        # The marker comes first: after a kill, hooks may run for nothing but never miss a capture.
-        if _needs_hooks(pending) and not os.path.exists(self.marker):
-            write_whole(self.marker, b"", mode=PRIVATE, durable=False)
-        write_whole(self.path(pending.id), msgspec.json.encode(pending) + b"\n", mode=PRIVATE)
+        if not self.is_read_only:
+            # The marker comes first: after a kill, hooks may run for nothing but never miss one.
+            if _needs_hooks(pending) and not os.path.exists(self.marker):
+                write_whole(self.marker, b"", mode=PRIVATE, durable=False)
+            write_whole(self.path(pending.id), msgspec.json.encode(pending) + b"\n", mode=PRIVATE)
         if all(held is not pending for held in self.captures):
             self.captures = [pending, *(held for held in self.captures if held.id != pending.id)]
         return pending
 
     def remove(self, capture_id: str) -> None:
-        with suppress(FileNotFoundError):
-            os.unlink(self.path(capture_id))
+        if not self.is_read_only:
+            with suppress(FileNotFoundError):
+                os.unlink(self.path(capture_id))
         self.captures = [pending for pending in self.captures if pending.id != capture_id]
 
     def _load(self, capture_id: str) -> None:
@@ -197,11 +193,6 @@ class _Versioned(msgspec.Struct):
     version: int
 
 
-def staged_binding(repo: Repository) -> Binding:
-    """Return HEAD and the staged files. In a hook, they are what the commit will hold."""
-    return Binding(repo.head, map_files(list_staged(repo)))
-
-
 def diff_of(repo: Repository, commit: str | None) -> str:
     """Return the patch of a commit, or else of what is staged."""
     return decode(read_commit_patch(repo, commit) if commit else read_staged_patch(repo))
@@ -213,9 +204,15 @@ def is_part_of(given: str, diff: str) -> bool:
 
 
 @contextmanager
-def open_store(git_dir: str) -> Iterator[PendingStore]:
-    """Open the store under its lock, which is not re-entrant."""
+def open_store(git_dir: str, *, to_read: bool = False) -> Iterator[PendingStore]:
+    """Open the store under its lock, which is not re-entrant.
+
+    With `to_read`, a store that is absent or cannot be written is opened without touching it.
+    """
     folder = State.PENDING.under(git_dir)
+    if to_read and not os.access(folder, os.W_OK):
+        yield PendingStore(git_dir, is_read_only=True)
+        return
     os.makedirs(folder, mode=0o700, exist_ok=True)
     lock = os.path.join(folder, "lock")
     with suppress(FileExistsError):
@@ -276,13 +273,21 @@ def reconcile(repo: Repository, store: PendingStore) -> None:
     This is post-commit's work, but every reader does it, since that hook may never have run.
     """
     for pending in store.captures:
+        if pending.is_displaced and not _is_change_waiting(repo, pending):
+            pending.is_displaced, pending.detail = False, "HEAD moved"
+            store.save(pending)
         if not pending.is_staged:
             continue
+        has_moved = pending.origin != "endorsement" and pending.binding.base != repo.head
         if pending.phase == "applied" and (commit := find_landing(repo, pending)):
             pending.commit = commit
             store.save(pending.advance("commit", "attached to the commit's message"))
-        elif pending.origin != "endorsement" and pending.binding.base != repo.head:
-            store.save(pending.advance("suggest", pending.detail or _explain_miss(pending)))
+        elif has_moved and (pending.origin != "record" or find_target(repo, pending)):
+            pending.advance("suggest", pending.detail or _explain_miss(pending))
+            # An observed draft needs no help, since the spool gives it again.
+            if pending.origin != "observation" and _is_change_waiting(repo, pending):
+                pending.is_displaced, pending.detail = True, "until its change is committed"
+            store.save(pending)
         elif pending.has_expired:
             store.save(pending.advance("suggest", "it expired"))
 
@@ -292,7 +297,7 @@ def remove_expired(store: PendingStore) -> list[Pending]:
     over = [each for each in store.captures if each.has_expired and not each.is_staged]
     for pending in over:
         store.remove(pending.id)
-    for entry in os.scandir(store.folder):
+    for entry in () if store.is_read_only else os.scandir(store.folder):
         stem, suffix = os.path.splitext(entry.name)
         is_debris = suffix == ".partial" or (suffix == ".json" and stem in store.gaps)
         with suppress(OSError):
@@ -305,24 +310,36 @@ def remove_expired(store: PendingStore) -> list[Pending]:
 def find_target(repo: Repository, pending: Pending) -> str | None:
     """Find the commit that made a capture's change, if there is one yet."""
     if pending.commit:
-        return _follow_rewrite(repo, pending.commit)
-    if pending.origin == "endorsement" or repo.head is None:
+        return follow_rewrite(repo, pending.commit)
+    if pending.origin == "endorsement" or pending.is_displaced:
         return None
-    base, files = list(filter(None, [pending.binding.base])), pending.binding.files
-    since = [each for each in list_parents(repo, [repo.head], base).items() if len(each[1]) < 2]
-    next_commit = None
-    for sha, parents in since[:_COMMITS_EXAMINED]:
-        changed = map_files(list_committed(repo, sha))
-        if files and files.items() <= changed.items():
-            return sha
-        # The files may have been edited once more on their way in, as by a formatter.
-        if parents == base and files.keys() <= changed.keys():
-            next_commit = next_commit or sha
-    return next_commit
+    same, next_commit = find_commits(repo, pending.binding)
+    return same or next_commit
 
 
-def map_files(changes: Iterable[TreeChange]) -> Files:
-    return {change.path: f"{change.mode} {change.after}" for change in changes}
+def resolve_target(repo: Repository, store: PendingStore, pending: Pending) -> None:
+    """Set a suggestion's commit, and consume it if that commit's message says the same already."""
+    pending.commit = find_target(repo, pending)
+    if pending.commit:
+        blocks = _read_blocks(repo, pending.commit)
+        if is_said(pending, (trailer for block in blocks for trailer in block.trailers)):
+            store.save(pending.advance("commit", "the commit's message says the same"))
+
+
+def is_said(pending: Pending, trailers: Iterable[Trailer]) -> bool:
+    """Whether these trailers hold every statement of a capture."""
+    drafted = (trailer for draft in pending.drafts for trailer in draft.trailers)
+    return {t for t in drafted if t.key not in ("Record-Id", "Provenance")} <= set(trailers)
+
+
+def has_record(repo: Repository, commit: str) -> bool:
+    """Whether a commit has a record in its message or note, or one waits for it as a suggestion."""
+    from lorepipe.history.read import read_notes
+
+    if _read_blocks(repo, commit) or (read_notes(repo, [commit]) or {}).get(commit):
+        return True
+    waiting = PendingStore(repo.git_dir, is_read_only=True).captures
+    return any(pending.commit == commit and pending.drafts for pending in waiting)
 
 
 def _changed_lines(diff: str) -> Iterable[str]:
@@ -331,21 +348,23 @@ def _changed_lines(diff: str) -> Iterable[str]:
 
 
 def _needs_hooks(pending: Pending) -> bool:
-    return pending.is_staged or (pending.phase == "suggested" and not pending.announced)
+    is_unannounced = pending.phase == "suggested" and not pending.announced
+    return pending.is_staged or pending.is_displaced or is_unannounced
 
 
 def _explain_miss(pending: Pending) -> str:
     return "the commit's message lacks it" if pending.phase == "applied" else "HEAD moved"
 
 
-def _follow_rewrite(repo: Repository, commit: str) -> str | None:
-    """Return the commit, or its copy after an amend or a rebase, which keep author and date."""
-    if repo.find_commit(commit) is None:
-        return None
-    if not find_unreached(repo, [commit], list_branch_tips(repo)):
-        return commit
-    original = read_authorship(repo, commit, limit=1)[commit]
-    later = read_authorship(repo, "HEAD", [commit])
-    copies = [sha for sha, each in later.items() if each[:2] == original[:2]]
-    copies = [sha for sha in copies if later[sha] == original] or copies
-    return copies[0] if len(copies) == 1 else None
+def _is_change_waiting(repo: Repository, pending: Pending) -> bool:
+    """Whether a capture's change is still uncommitted, in a stash or in the work tree."""
+    same, next_commit = find_commits(repo, pending.binding)
+    if same or not pending.binding.files:
+        return False
+    if is_stashed(repo, pending.binding):
+        return True
+    return not next_commit and pending.binding.files.keys() <= set(list_uncommitted(repo))
+
+
+def _read_blocks(repo: Repository, commit: str) -> list[Block]:
+    return read_message(decode_document(read_commits(repo, [commit])[0].message))

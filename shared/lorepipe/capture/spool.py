@@ -13,6 +13,7 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from lorepipe.errors import MIB
 from lorepipe.files import (
@@ -49,6 +50,8 @@ class SpoolEntry(Struct, omit_defaults=True):
     paths: list[str] = []
     """The edited files, relative to the root of the work tree."""
     transcript: str | None = None
+    stashes: int = 0
+    """For an edit: how many stashes there were. Only a later one can have taken it."""
     mark: str = ""
     """A digest of a prompt or a drafted value, kept once a commit has used the text."""
     is_handled: bool = field(default=False, name="is_told")  # The name on disk.
@@ -84,7 +87,8 @@ class Spool(Struct):
 
     def append(self, name: str, entry: SpoolEntry) -> None:
         """Add an entry, masked and shortened, and keep the spool within its limits."""
-        row = _encode([msgspec.structs.replace(entry, text=mask_and_shorten(entry.text))])
+        stashes = self._count_stashes() if entry.kind == "edit" else 0
+        row = _encode([replace(entry, text=mask_and_shorten(entry.text), stashes=stashes)])
         with self._lock():
             with open(self._path(name), "a+b", opener=_open_private) as file:
                 size = file.seek(0, os.SEEK_END)
@@ -122,6 +126,12 @@ class Spool(Struct):
         if any(_is_old(facts) for _, facts in self._files()):
             with self._lock():
                 self._prune()
+
+    def _count_stashes(self) -> int:
+        holder = os.path.dirname(self.git_dir)
+        is_linked = os.path.basename(holder) == "worktrees"
+        common_dir = os.path.dirname(holder) if is_linked else self.git_dir
+        return (read_if_present(f"{common_dir}/logs/refs/stash") or b"").count(b"\n")
 
     def _prune(self) -> None:
         room = LARGEST_SPOOL
@@ -161,9 +171,9 @@ def mask_and_shorten(text: str) -> str:
     """Mask a text's secrets and then shorten it. Half a secret would not be recognised."""
     if not text:
         return text
-    from lorepipe.protocol.secrets import mask
+    from lorepipe.protocol.secrets import mask, strip_private
 
-    text = mask(text)
+    text = mask(strip_private(text))
     if len(text) <= LONGEST_TEXT:
         return text
     # What is pasted tends to sit between the words that are typed.

@@ -9,9 +9,9 @@ from contextlib import closing
 from hashlib import file_digest, sha256
 from typing import NamedTuple
 
+from lorepipe.capture.binding import Binding, staged_binding
 from lorepipe.capture.drafts import finish
 from lorepipe.capture.pending import (
-    Binding,
     Pending,
     PendingStore,
     describe_drift,
@@ -21,7 +21,6 @@ from lorepipe.capture.pending import (
     open_store,
     reconcile,
     remove_expired,
-    staged_binding,
 )
 from lorepipe.capture.policy import Policy, load_policy
 from lorepipe.capture.verify import verify as verify_drafts
@@ -32,6 +31,7 @@ from lorepipe.git.repository import Repository
 from lorepipe.git.worktree import write_staged_tree
 from lorepipe.history.annotate import annotate
 from lorepipe.history.memory import Memory
+from lorepipe.protocol.keys import SINGLE_KEYS, values
 from lorepipe.text import decode
 from lorepipe.transcripts.turns import Conversation
 from lorepipe.wire import Draft, Gap, Rejection
@@ -164,6 +164,31 @@ def stage(repo: Repository, capture_id: str) -> Pending:
         )
 
 
+def stage_record(
+    repo: Repository,
+    draft: Draft,
+    commit: str | None,
+    staged: Binding | None,
+    policy: Policy | None,
+) -> Pending:
+    """Store a record that was asked for by name: for the `staged` change, or for `commit`.
+
+    Asking is consent, so it becomes a note unless the `policy` wants suggestions. An authored
+    record is given no policy.
+    """
+    pending = Pending(origin="record", binding=staged or Binding(None, {}), commit=commit)
+    pending.drafts, pending.accepted = [draft], policy is None
+    pending.advance("pass")
+    with open_store(repo.git_dir) as store:
+        reconcile(repo, store)
+        if policy is None:
+            return _save_over_copies(store, pending.advance("stage"))
+        pending.policy = policy.identity
+        if earlier := next((each for each in store.captures if _continues(pending, each)), None):
+            pending.id, pending.drafts = earlier.id, [_join(earlier.drafts[0], draft)]
+        return _stage_or_suggest(repo, store, pending, policy)
+
+
 def finish_all(drafts: Sequence[Draft]) -> list[Draft]:
     """Give each draft an id and `Provenance: drafted`."""
     return [finish(draft, "drafted") for draft in drafts]
@@ -225,7 +250,7 @@ def _verify_drafts(
     gaps: list[Gap] = []
     if candidates:
         tips = [pending.commit] if pending.commit else None
-        with closing(Memory.open(repo, tips=tips)) as memory:
+        with closing(Memory.open(repo, tips=tips, mine=False)) as memory:
             results = verify_drafts(candidates, source.conversation, diff, memory)
             gaps = [*source.conversation.gaps, *memory.gaps]
     rejections += [each for each in results if isinstance(each, Rejection)]
@@ -266,7 +291,7 @@ def _stage_or_suggest(
 def _reason_to_suggest(repo: Repository, pending: Pending, policy: Policy) -> str | None:
     if policy.mode == "suggest":
         return "the policy's mode is suggest"
-    if pending.commit and not policy.has_local_consent:
+    if pending.commit and pending.origin != "record" and not policy.has_local_consent:
         return "its commit is already made"
     if pending.commit is None and repo.is_replaying:
         return "a merge, rebase or cherry-pick is under way"
@@ -306,3 +331,25 @@ def _is_prepared_from(pending: Pending, source: CaptureSource) -> bool:
     if source.path and source.path == pending.transcript_path:
         return True
     return pending.transcript_hash is None or source.hash() in (None, pending.transcript_hash)
+
+
+def _continues(pending: Pending, earlier: Pending) -> bool:
+    """Whether both quote a conversation about one change, as when a failed trailer is sent again.
+
+    They then share a record, since the policy may allow the commit only one.
+    """
+    if not (
+        earlier.origin == "record" and earlier.is_staged and earlier.binding == pending.binding
+    ):
+        return False
+    one, other = earlier.drafts[0], pending.drafts[0]
+    is_same_scope = values(one.trailers, "X-Scope") == values(other.trailers, "X-Scope")
+    return bool(one.evidence and other.evidence) and is_same_scope and not earlier.accepted
+
+
+def _join(earlier: Draft, later: Draft) -> Draft:
+    """Join two drafts under a new id. For a key that may not repeat, the later value wins."""
+    both = (t for t in (*earlier.trailers, *later.trailers) if t.key != "Record-Id")
+    slots = {t.key if t.key in SINGLE_KEYS else t: t for t in both}
+    evidence = earlier.evidence + [each for each in later.evidence if each not in earlier.evidence]
+    return finish(Draft(list(slots.values()), evidence), "drafted")

@@ -1,4 +1,4 @@
-"""List, accept and drop the captures that wait, and endorse existing records.
+"""List, accept and drop the captures that wait.
 
 Captures that CommitLore left pending are offered as suggestions too. Its files are never edited.
 """
@@ -11,39 +11,34 @@ from glob import escape, glob
 
 import msgspec
 
+from lorepipe.capture.binding import Binding, Files, is_same_change, map_files, staged_binding
 from lorepipe.capture.drafts import finish
 from lorepipe.capture.pending import (
     SHORT_ID,
-    Binding,
-    Files,
     Pending,
     PendingStore,
     find,
     find_landing,
     find_target,
-    map_files,
+    is_said,
     open_store,
     reconcile,
     remove_expired,
-    staged_binding,
+    resolve_target,
 )
 from lorepipe.errors import LorepipeError
 from lorepipe.files import State, read_if_present
 from lorepipe.git.changes import list_between
-from lorepipe.git.repository import Repository, read_author
+from lorepipe.git.repository import Repository
 from lorepipe.history.annotate import annotate
-from lorepipe.history.memory import Memory, read_trust_policy
+from lorepipe.history.memory import Memory
 from lorepipe.history.validate import read_rules, validate_message
-from lorepipe.protocol.fold import TrustPolicy
-from lorepipe.protocol.keys import is_ours
-from lorepipe.protocol.records import RecordAuthor, derive_id, mirrors
+from lorepipe.protocol.records import mirrors
 from lorepipe.protocol.screen import screen_text, spoken
 from lorepipe.protocol.secrets import mask
 from lorepipe.protocol.trailers import format_block
-from lorepipe.protocol.values import DAY, format_scope, parse_scope
-from lorepipe.wire import Capture, Draft, Gap, Record, Trailer, Violation
-
-_NOT_COPIED = frozenset({"Record-Id", "Provenance", "Supersedes", "X-Scope"})
+from lorepipe.protocol.values import DAY
+from lorepipe.wire import Capture, Draft, Gap, Trailer, Violation
 
 
 class _CommitLoreRecord(msgspec.Struct):
@@ -67,12 +62,12 @@ class _CommitLoreFile(msgspec.Struct):
 
 def list_waiting(repo: Repository, *, everything: bool = False) -> tuple[list[Pending], list[Gap]]:
     """List the waiting captures, newest first. `everything` adds consumed and empty ones."""
-    with open_store(repo.git_dir) as store:
+    with open_store(repo.git_dir, to_read=True) as store:
         captures, gaps = _list_current(repo, store)
+        for pending in captures:
+            if pending.phase == "suggested":
+                resolve_target(repo, store, pending)
     listed = [each for each in captures if everything or each.phase not in ("consumed", "empty")]
-    for pending in listed:
-        if pending.phase == "suggested":
-            pending.commit = find_target(repo, pending)
     return listed, list(gaps.values())
 
 
@@ -86,11 +81,7 @@ def accept(repo: Repository, name: str, commit: str | None = None) -> Pending:
             raise LorepipeError(f"capture {pending.short_id} holds no verified record to accept")
         is_commitlores, pending.accepted = pending.origin == "commitlore", True
         if target := commit or find_target(repo, pending):
-            check_records(repo, pending.drafts, target)
-            _check_no_collision(repo, pending, target)
-            annotate(repo, {target: [draft.trailers for draft in pending.drafts]}, "Accept")
-            pending.commit = target
-            pending.advance("note", "written as a note")
+            _write_note(repo, pending, target)
         else:
             _stage_again(repo, pending)
         if is_commitlores:
@@ -138,35 +129,10 @@ def fault_in(repo: Repository, drafts: Sequence[Draft], tip: str | None) -> str 
         review = validate_message(
             message,
             read_rules(repo),
-            lambda: opened.enter_context(closing(Memory.open(repo, tips=tips))),
+            lambda: opened.enter_context(closing(Memory.open(repo, tips=tips, mine=False))),
         )
     wrong = next((each for each in review.problems if isinstance(each, Violation)), None)
     return f"its {wrong.key} breaks the rule {wrong.rule}: want {wrong.want}" if wrong else None
-
-
-def endorse(memory: Memory, ref: str) -> Pending:
-    """Stage an authored copy of a record, which supersedes it, for the next commit."""
-    repo, record = memory.repo, _find_endorsable(memory, ref)
-    said = [t for t in record.trailers if is_ours(t.key) and t.key not in _NOT_COPIED]
-    said += [Trailer("Supersedes", record.ref), *(Trailer("X-Scope", s) for s in _scopes(record))]
-    named = [Trailer("Record-Id", derive_id(said)), Trailer("Provenance", "authored")]
-    drafts = [Draft([*said, *named], [])]
-    check_records(repo, drafts, repo.head)
-    pending = Pending(origin="endorsement", binding=Binding(repo.head, {}), drafts=drafts)
-    pending.accepted = True
-    with open_store(repo.git_dir) as store:
-        reconcile(repo, store)
-        for held in store.captures:
-            if held.phase != "consumed" and held.record_ids == pending.record_ids:
-                pending.id = held.id
-        return store.save(pending.advance("pass").advance("accept", f"endorses {record.ref}"))
-
-
-def is_author_trusted(repo: Repository) -> bool:
-    """Whether the next commit's author can make a directive, ignoring signatures."""
-    return TrustPolicy(read_trust_policy(repo).authors).trusts(
-        RecordAuthor(author=read_author(repo), sha="")
-    )
 
 
 def _read_commitlore(repo: Repository) -> tuple[list[Pending], dict[str, Gap]]:
@@ -236,19 +202,6 @@ def _path(repo: Repository, nonce: str) -> str:
     return os.path.join(_folder(repo), f"{nonce}.json")
 
 
-def _check_no_collision(repo: Repository, pending: Pending, commit: str) -> None:
-    """Raise if the commit has another text under one of our ids. Both would be withheld."""
-    ours = dict(zip(pending.record_ids, pending.drafts, strict=True))
-    with closing(Memory.open(repo, tips=[commit])) as memory:
-        records = memory.of_commits([commit])
-    for held in records:
-        if held.ref in ours and not mirrors(held.trailers, ours[held.ref].trailers):
-            raise LorepipeError(
-                f"{commit[:12]} has another record named {held.ref}; drop this capture and"
-                " draft it again without a Record-Id"
-            )
-
-
 def _list_current(repo: Repository, store: PendingStore) -> tuple[list[Pending], dict[str, Gap]]:
     reconcile(repo, store)
     remove_expired(store)
@@ -262,7 +215,9 @@ def _stage_again(repo: Repository, pending: Pending) -> None:
     if pending.origin != "endorsement":
         now = staged_binding(repo)
         had, has = pending.binding.files.items(), now.files.items()
-        if pending.commit or not (now == pending.binding or (had and had <= has)):
+        if pending.commit or not (
+            (had and had <= has) or is_same_change(repo, pending.binding, now)
+        ):
             raise LorepipeError(
                 f"no commit here makes the change that {pending.short_id} was drafted for;"
                 " name one with --commit REV"
@@ -273,25 +228,22 @@ def _stage_again(repo: Repository, pending: Pending) -> None:
     pending.advance("accept", "accepted")
 
 
-def _find_endorsable(memory: Memory, ref: str) -> Record:
-    record = next(iter(memory.by_refs([ref, ref.strip().lower()])), None)
-    if record is None:
-        raise LorepipeError(f"no record in this history is named {ref}; cl-context lists them")
-    if record.lifecycle != "active":
-        successor = f" by {record.superseded_by}" if record.superseded_by else ""
-        raise LorepipeError(
-            f"{ref} is {record.lifecycle}{successor}; endorse a record that is in force"
-        )
-    if record.trust == "blocked":
-        raise LorepipeError(f"{ref} is withheld, so you cannot have read it; write a new record")
-    return record
-
-
-def _scopes(record: Record) -> list[str]:
-    """Return what a record covers, by today's names. A path narrowed to symbols stays narrowed."""
-    symbols: dict[str, list[str | None]] = {}
-    for path, symbol in map(parse_scope, record.values("X-Scope")):
-        symbols.setdefault(path, []).append(symbol)
-    return [
-        format_scope(path, symbol) for path in record.paths for symbol in symbols.get(path, [None])
-    ]
+def _write_note(repo: Repository, pending: Pending, commit: str) -> None:
+    """Write a capture's records on a commit, unless it has them already."""
+    with closing(Memory.open(repo, tips=[commit], mine=False)) as memory:
+        records = memory.of_commits([commit])
+    pending.commit = commit
+    if is_said(pending, (trailer for held in records for trailer in held.trailers)):
+        pending.advance("note", "the commit already says the same")
+        return
+    check_records(repo, pending.drafts, commit)
+    ours = dict(zip(pending.record_ids, pending.drafts, strict=True))
+    for held in records:
+        # Two texts under one id would both be withheld.
+        if held.ref in ours and not mirrors(held.trailers, ours[held.ref].trailers):
+            raise LorepipeError(
+                f"{commit[:12]} has another record named {held.ref}; drop this capture and"
+                " draft it again without a Record-Id"
+            )
+    annotate(repo, {commit: [draft.trailers for draft in pending.drafts]}, "Accept")
+    pending.advance("note", "written as a note")

@@ -143,9 +143,8 @@ class _EvidenceCheck:
             (q, seen) for q, seen in quotes if shares_subject(trailer.value, q, seen.passage)
         ]
         if not relevant:
-            yield DraftFault(
-                "evidence-off-subject", f"no quote is about {name}; cite where it was said"
-            )
+            fix = "cite where it was said, and keep to the quote's words and language"
+            yield DraftFault("evidence-off-subject", f"no quote is about {name}; {fix}")
         if trailer.key in _STEERING_KEYS and all(seen.speaker == "tool" for _, seen in relevant):
             detail = f"{name} rests only on a tool's output; quote the person or the agent"
             yield DraftFault("evidence-tool-only", detail)

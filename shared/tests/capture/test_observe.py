@@ -303,3 +303,20 @@ def test_an_edit_in_a_linked_worktree_takes_its_prompt_along(observed, tmp_path)
     commit(linked, "upload.py")
     assert len(suggestions(linked)) == 1
     assert linked.head in agent.runs("git commit")
+
+
+@pytest.mark.parametrize("between", ["invoices.py", "uploads.py"])
+def test_talk_about_a_stashed_edit_waits_for_it(consenting, between):
+    lines = "".join(f"line{number}\n" for number in range(9))
+    consenting.commit("Grow", files={"uploads.py": lines, "invoices.py": lines})
+    agent = Worker(consenting)
+    agent.is_asked(RULE)
+    agent.writes("uploads.py", lines + UPLOADS)
+    consenting.git("stash")
+    agent.is_asked(OTHER_RULE)
+    agent.writes(between, INVOICES + lines)
+    commit(consenting, between)
+    assert "Invoices" in message(consenting) and "Uploads" not in message(consenting)
+    consenting.git("stash", "apply")
+    commit(consenting, "uploads.py")
+    assert "Uploads" in message(consenting) and "Invoices" not in message(consenting)

@@ -6,7 +6,8 @@ import signal
 
 import pytest
 
-from lorepipe.capture.pending import TRANSITIONS, Binding, Pending
+from lorepipe.capture.binding import Binding
+from lorepipe.capture.pending import TRANSITIONS, Pending
 from lorepipe.errors import LorepipeError
 
 RULE = "Uploads must never exceed 5 MB, because the gateway rejects larger bodies"

@@ -8,7 +8,9 @@ import subprocess
 import pytest
 
 from lorepipe.capture import stage
+from lorepipe.capture.attach import attach_as_note
 from lorepipe.capture.distiller.distil import distil
+from lorepipe.capture.suggestions import list_waiting
 from lorepipe.git.repository import Repository
 from testing.repo import Repo
 
@@ -368,3 +370,52 @@ def test_capturing_leaves_no_file_open(repo, monkeypatch):
     finally:
         gc.enable()
     assert counts[-1] <= counts[1]
+
+
+def test_a_capture_follows_its_change_through_a_formatter(work):
+    work.stage("upload.py", "import zlib, abc, os\nNAME = 'up'\n")
+    work.capture()
+    formatted = 'import abc\nimport zlib\n\nNAME = "up"\n'
+    work.write(".git/hooks/pre-commit", f"#!/bin/sh\nprintf '{formatted}' >upload.py; git add -u\n")
+    (work.path / ".git/hooks/pre-commit").chmod(0o755)
+    work.git("commit", "-m", "Name it")
+    assert (LIMIT in work.message, work.phases()) == (True, [])
+
+
+@pytest.mark.parametrize("between", ["other.py", "upload.py"])
+def test_a_capture_follows_its_change_through_a_stash_and_another_branch(work, between):
+    lines = "".join(f"line{number}\n" for number in range(9))
+    work.commit("Grow", files={"upload.py": lines, "other.py": lines})
+    work.stage("upload.py", f"{lines}RETRIES = 3\n")
+    work.capture()
+    work.git("stash")
+    work.git("switch", "--create", "typo")
+    work.commit("Fix a typo", files={between: lines.replace("line0", "first")})
+    assert LIMIT not in work.message
+    work.git("stash", "pop")
+    work.git("commit", "-am", "Cap retries")
+    assert (LIMIT in work.message, work.phases()) == (True, [])
+    assert not (work.path / ".git/lorepipe/pending/armed").exists()
+
+
+def test_nothing_waits_for_a_commit_whose_author_typed_the_same(work):
+    work.capture()
+    work.write("upload.py", "RETRIES = 2\n")
+    assert work.run("git", "commit", "-qam", f"Cap retries\n\nLimit: {LIMIT}").stderr == ""
+    assert work.phases() == []
+
+
+def test_a_commit_that_ran_no_hook_can_be_given_its_capture_as_a_note(work):
+    work.capture()
+    work.git("-c", "core.hooksPath=/dev/null", "commit", "-m", "Cap retries")
+    assert len(attach_as_note(Repository(str(work.path)), work.head)) == 1
+    assert (LIMIT in work.notes(), work.phases()) == (True, [])
+
+
+def test_listing_writes_nothing_where_it_may_not(work, monkeypatch):
+    work.capture()
+    work.expire()
+    stored = work.files[0].read_bytes()
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+    [waiting], _ = list_waiting(Repository(str(work.path)))
+    assert (waiting.phase, work.files[0].read_bytes()) == ("suggested", stored)
