@@ -1,13 +1,14 @@
 """Give past commits reconstructed records, as notes, from their own messages and diffs.
 
-History is never rewritten. Run it again to go on where it stopped.
+History is never rewritten. Run it again to go on where it stopped. A model is
+given the most promising commits first.
 With --from-lore, the records come from Lore's decision files instead.
 """
 
 import argparse
 from collections.abc import Iterator
 
-from lorepipe.capture.backfill import Answers, Backfill, sort_answers
+from lorepipe.capture.backfill import Answers, Backfill, FindDescription, sort_answers
 from lorepipe.capture.drafts import list_answered_commits
 from lorepipe.capture.harvest import TIMEOUT, get_model_command
 from lorepipe.cli import tool as numbers
@@ -35,6 +36,22 @@ def add_arguments(parser: Parser) -> None:
     )
     add("--dry-run", action="store_true", help="show the records, and write nothing")
     add("--again", action="store_true", help="also examine commits that gave nothing before")
+    add("--estimate", action="store_true", help="count a model's calls and tokens; spend none")
+    add("--with-prs", action="store_true", help="also read pull requests' descriptions")
+    add(
+        "--batch",
+        type=numbers.parse_count,
+        default=10,
+        metavar="N",
+        help="commits a call (default: 10)",
+    )
+    add(
+        "--jobs",
+        type=numbers.parse_count,
+        default=4,
+        metavar="N",
+        help="calls at once (default: 4)",
+    )
     way = parser.add_mutually_exclusive_group().add_argument
     way("--prompt-only", action="store_true", help="print a prompt for each commit")
     way("--draft", metavar="FILE", help="take the answers to those prompts from FILE, or - (stdin)")
@@ -56,11 +73,13 @@ def add_arguments(parser: Parser) -> None:
         type=numbers.parse_seconds,
         default=TIMEOUT,
         metavar="SECONDS",
-        help="how long the model may take for each commit (default: %(default)s)",
+        help="how long the model may take for each call (default: %(default)s)",
     )
 
 
 def run(args: argparse.Namespace, out: Output) -> None:
+    if args.estimate and (args.prompt_only or args.draft or args.from_lore):
+        raise LorepipeError("--estimate is for a model command; drop the other source of drafts")
     if args.from_lore is None:
         _reconstruct(args, out)
     else:
@@ -71,8 +90,10 @@ def _import_lore(args: argparse.Namespace, out: Output) -> None:
     from lorepipe.capture.lore_files import find_folder, list_files
     from lorepipe.capture.lore_import import LoreImport
 
-    if args.revisions or args.range or args.limit or args.again:
-        raise LorepipeError("--from-lore takes the whole folder, so no range, --limit or --again")
+    if args.revisions or args.range or args.limit or args.again or args.with_prs:
+        raise LorepipeError(
+            "--from-lore takes the whole folder, so no range, --limit, --again or --with-prs"
+        )
     repo = Repository()
     given = None if args.from_lore is True else args.from_lore
     files = list(list_files(find_folder(given, repo.root)))
@@ -99,7 +120,14 @@ def _reconstruct(args: argparse.Namespace, out: Output) -> None:
     if beyond := sorted(set(tips) - memory.held(tips)):
         memory = memory.seen_from([*memory.tips, *beyond])
     limit = args.limit or (None if answers or ".." in (revisions or "") else _DEFAULT_LIMIT)
-    backfill = Backfill(memory, shas, limit=limit, dry_run=args.dry_run, again=args.again)
+    backfill = Backfill(
+        memory,
+        shas,
+        limit=limit,
+        dry_run=args.dry_run,
+        again=args.again,
+        find_description=_open_descriptions(repo) if args.with_prs else None,
+    )
     try:
         for line in _lines(backfill, repo, args, answers):
             out.write_all([line])
@@ -110,6 +138,13 @@ def _reconstruct(args: argparse.Namespace, out: Output) -> None:
         why = "already recorded, or outside the range"
         out.write(Notice("skipped", f"skipped {counted(left, 'commit')} of the draft: {why}"))
     out.write(_summary(backfill, args))
+
+
+def _open_descriptions(repo: Repository) -> FindDescription:
+    from lorepipe.ci.pulls import open_pull_requests
+
+    find = open_pull_requests(repo)
+    return lambda sha: f"{found.title}\n\n{found.body}" if (found := find(sha)) else None
 
 
 def _answers(repo: Repository, name: str, out: Output) -> Answers:
@@ -136,18 +171,21 @@ def _lines(
         return backfill.from_answers(answers.by_commit)
     if args.prompt_only:
         return backfill.prompts()
-    if command := get_model_command(repo) if args.command is None else args.command:
-        return backfill.by_model(command, args.timeout)
+    command = get_model_command(repo) if args.command is None else args.command
+    if args.estimate:
+        return iter([backfill.estimate(command or "", batch=args.batch)])
+    if command:
+        return backfill.by_model(command, args.timeout, batch=args.batch, jobs=args.jobs)
     return backfill.by_distiller()
 
 
 def _summary(backfill: Backfill, args: argparse.Namespace) -> Notice:
     detail = f"examined {counted(backfill.examined, 'commit')}"
-    if not args.prompt_only:
+    if not (args.prompt_only or args.estimate):
         verb = "would write" if args.dry_run else "wrote"
         detail += f" and {verb} {counted(backfill.writer.records, 'record')}"
     if backfill.has_more:
-        moves_on = not (args.dry_run or args.prompt_only or args.again)
+        moves_on = not (args.dry_run or args.estimate or args.prompt_only or args.again)
         detail += f"; more remain, so {'run it again or ' if moves_on else ''}raise --limit"
     elif not backfill.examined and args.draft is None:
         detail += "; none lacks a record and is yet to be tried (--again retries)"

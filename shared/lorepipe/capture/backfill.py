@@ -5,17 +5,21 @@ Drafts come from the distiller, a model command, or answers to printed prompts. 
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from heapq import nlargest
 from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from lorepipe.briefing import CHARACTERS_PER_TOKEN
 from lorepipe.capture.drafts import CheckedDraft, DraftFault, excerpt, finish, reject
-from lorepipe.capture.harvest import harvest
+from lorepipe.capture.evidence import normalise_quote
+from lorepipe.capture.harvest import ask_model
 from lorepipe.capture.pending import diff_of
 from lorepipe.capture.policy import load_policy
-from lorepipe.capture.prompt import build_prompt
+from lorepipe.capture.prompt import PROMPT_SIZE, build_batch_prompt, build_prompt, describe_commit
 from lorepipe.capture.verify import verify
 from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
 from lorepipe.files import State, read_if_present
@@ -26,15 +30,20 @@ from lorepipe.history.annotate import annotate
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.keys import values
 from lorepipe.protocol.records import Block
-from lorepipe.text import decode, decode_document
+from lorepipe.protocol.secrets import strip_private
+from lorepipe.text import counted, decode, decode_document
 from lorepipe.transcripts.turns import Conversation, Said, Turn
-from lorepipe.wire import Draft, Gap, Line, Prompt, Rejection, Trailer
+from lorepipe.wire import Draft, Gap, Line, Notice, Prompt, Rejection, Trailer
 
 _UNNAMED = 'it names no commit; write {"commits": [{"sha": "...", "records": [...]}]}'
 
 
 DISTILLER = "distiller"
 ANY_MODEL = "model"
+_WITH_PULL_REQUESTS = "+prs"
+
+FindDescription = Callable[[str], str | None]
+"""From a commit to the title and description of its pull request, if it has one."""
 
 
 _BATCH = 1000
@@ -64,6 +73,15 @@ class Answers(NamedTuple):
     strays: list[Rejection]
 
 
+class _Question(NamedTuple):
+    """A commit as it is put to a model. `text` is its section of the prompt."""
+
+    sha: str
+    said: Said
+    diff: str
+    text: str
+
+
 class TriedCommits:
     """Remembers which commits gave no record to which drafter, so that the next run moves on.
 
@@ -90,10 +108,29 @@ class TriedCommits:
 class PastCommits:
     """Reads past commits as sources. `gaps` collects the messages and diffs that it could not."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, find_description: FindDescription | None) -> None:
         self.gaps: list[Gap] = []
+        self._find_description = find_description
+        self._described: set[str] = set()
         self._memory = memory
         self._edge = read_shallow_edge(memory.repo)
+
+    @property
+    def reads_pull_requests(self) -> bool:
+        return self._find_description is not None
+
+    def choose_promising(self, commits: Iterable[Commit], tip: str, most: int) -> list[Commit]:
+        """Return the likeliest to hold a decision: reverts, dropped dependencies, long bodies."""
+        from lorepipe.mining.catalog import mine
+        from lorepipe.mining.records import list_paragraphs
+
+        mined = {each.sha for each in mine(self._memory.repo, tip).records if not each.document}
+
+        def promise(commit: Commit) -> tuple[bool, int]:
+            undoes = commit.sha in mined or commit.message.startswith(b"Revert")
+            return undoes, sum(map(len, list_paragraphs(commit.message[: MESSAGE_LIMIT.size])))
+
+        return nlargest(most, commits, key=promise)
 
     def unrecorded(self, shas: Sequence[str], skipping: Collection[str] = ()) -> Iterator[Commit]:
         """Yield, in order, the commits with no record in their message or note."""
@@ -103,12 +140,20 @@ class PastCommits:
             recorded = {declaration.sha for declaration in self._memory.declared_by(batch)}
             yield from read_commits(self._memory.repo, [s for s in batch if s not in recorded])
 
-    def said(self, commit: Commit) -> Said:
-        """Return a commit's message as a conversation of one turn, the person's."""
+    def said(self, commit: Commit, *, once: bool = False) -> Said:
+        """Return a commit's message, and any pull request's description, as a person's turn.
+
+        With `once`, a description goes only with the first of its commits that is asked for.
+        """
         if len(commit.message) > MESSAGE_LIMIT.size:
             self._add_gap("oversized", f"the message of {commit.sha[:12]} is over {MESSAGE_LIMIT}")
             return Said([])
-        text = decode_document(commit.message).rstrip()
+        texts = [decode_document(commit.message)]
+        description = self._read_description(commit.sha)
+        if description and not (once and description in self._described):
+            self._described.add(description)
+            texts.append(description)
+        text = "\n\n".join(strip_private(each).rstrip() for each in texts)
         return Said([Turn(speaker="person", text=text, line=1, last_line=text.count("\n") + 1)])
 
     def diff(self, commit: Commit) -> str:
@@ -122,6 +167,15 @@ class PastCommits:
         except LorepipeError as error:
             self._add_gap("unreadable-diff", f"{unread}: {error}")
             return ""
+
+    def _read_description(self, sha: str) -> str | None:
+        try:
+            return self._find_description(sha) if self._find_description else None
+        except LorepipeError as error:
+            # The forge would fail again, and these commits stay due for a run that can ask it.
+            self._find_description = None
+            self._add_gap("pull-requests-unread", f"pull requests were not read: {error}")
+            return None
 
     def _add_gap(self, reason: str, detail: str) -> None:
         self.gaps.append(Gap(reason, detail))
@@ -185,12 +239,19 @@ class NoteWriter:
 
 
 class Backfill:
-    """One run over `shas`, newest first. A draft is yielded only once its note is written."""
+    """One run over `shas`, given newest first. A draft is yielded only once its note is written."""
 
     def __init__(
-        self, memory: Memory, shas: Sequence[str], *, limit: int | None, dry_run: bool, again: bool
+        self,
+        memory: Memory,
+        shas: Sequence[str],
+        *,
+        limit: int | None,
+        dry_run: bool,
+        again: bool,
+        find_description: FindDescription | None = None,
     ) -> None:
-        self.past = PastCommits(memory)
+        self.past = PastCommits(memory, find_description)
         self.writer = NoteWriter(memory, dry_run=dry_run)
         self.examined = 0
         self.has_more = False
@@ -204,45 +265,51 @@ class Backfill:
         from lorepipe.capture.distiller.distil import distil
 
         for commit in self._due([DISTILLER]):
-            said, outcomes = self.past.said(commit), []
+            said, outcomes = self.past.said(commit, once=True), []
             # Few messages hold a decision, and a diff costs a call of git.
             if distil(said, ""):
                 diff = self.past.diff(commit)
                 drafts = distil(said, diff)
                 outcomes = self.writer.judge(commit.sha, drafts, said, diff, self._max_records)
             if not any(isinstance(each, Draft) for each in outcomes):
-                self.writer.mark_tried(commit.sha, DISTILLER)
+                self._mark_tried(commit.sha, DISTILLER)
             if self.examined % _COMMITS_PER_SAVE == 0:
                 yield from self.writer.save()
         yield from self.writer.save()
 
-    def by_model(self, command: str, timeout: float) -> Iterator[Line]:
-        """Draft with a model command, saving each answer at once. A failed commit stays due."""
-        failures: list[LorepipeError] = []
-        for commit in self._due([ANY_MODEL, _name_drafter(command)]):
-            said, diff = self.past.said(commit), self.past.diff(commit)
-            try:
-                drafts = harvest(said, diff, command, timeout, self._max_records)
-            except LorepipeError as error:
-                failures.append(error)
-                yield Gap("model-failed", f"{commit.sha[:12]} is left for the next run: {error}")
-                if len(failures) == _FAILURES_IN_A_ROW:
-                    break
-                continue
-            failures.clear()
-            outcomes = self.writer.judge(commit.sha, drafts, said, diff, self._max_records)
-            if not any(isinstance(each, Draft) for each in outcomes):
-                # Where one model misquoted, another may do better.
-                self.writer.mark_tried(commit.sha, _name_drafter(command) if drafts else ANY_MODEL)
-            yield from self.writer.save()
-            yield from (each for each in outcomes if isinstance(each, Rejection))
-        if failures and len(failures) in (self.examined, _FAILURES_IN_A_ROW):
-            raise LorepipeError(f"{failures[-1]}; what was written is kept, and a new run resumes")
+    def by_model(self, command: str, timeout: float, *, batch: int, jobs: int) -> Iterator[Line]:
+        """Draft with a model command, `jobs` calls at once, and save each answer as it comes.
+
+        A batch that fails is asked again a commit at a time. A commit that fails stays due.
+        """
+        drafter = _name_drafter(command)
+        calls = _Calls(self._batches(drafter, batch), self._build_prompt)
+        failures = 0
+        cause: LorepipeError | None = None
+        for asked, answer in calls.run(command, timeout, jobs):
+            if not isinstance(answer, LorepipeError):
+                failures = 0
+                yield from self._take_answer(asked, answer, drafter, calls)
+            elif len(asked) > 1:
+                calls.retry([each] for each in asked)
+            elif not calls.is_stopped:
+                failures, cause = failures + 1, answer
+                yield Gap("model-failed", f"{asked[0].sha[:12]} is left for the next run: {answer}")
+                calls.is_stopped = failures == _FAILURES_IN_A_ROW
+        if calls.is_stopped or 0 < failures == self.examined:
+            raise LorepipeError(f"{cause}; what was written is kept, and a new run resumes")
+
+    def estimate(self, command: str, *, batch: int) -> Notice:
+        """Count the calls and tokens that `by_model` would send, and send none."""
+        sizes = [len(self._build_prompt(b)) for b in self._batches(_name_drafter(command), batch)]
+        tokens = sum(sizes) // CHARACTERS_PER_TOKEN
+        detail = f"{counted(len(sizes), 'call')} with about {counted(tokens, 'token')} of prompts"
+        return Notice("estimate", f"{counted(self.examined, 'commit')} would take {detail}")
 
     def prompts(self) -> Iterator[Line]:
         """Yield a prompt for each commit that is due."""
         for commit in self._due([ANY_MODEL]):
-            said, diff = self.past.said(commit), self.past.diff(commit)
+            said, diff = self.past.said(commit, once=True), self.past.diff(commit)
             body = build_prompt(said, diff, max_records=self._max_records).rstrip()
             text = _PREFACE.format(sha=commit.sha) + body + _ANSWER.format(sha=commit.sha)
             yield Prompt(text, commit.sha)
@@ -252,22 +319,113 @@ class Backfill:
         for commit in self._counted(self.past.unrecorded(self._shas)):
             drafts = answers[commit.sha]
             if not drafts:
-                self.writer.mark_tried(commit.sha, ANY_MODEL)
+                self._mark_tried(commit.sha, ANY_MODEL)
             diff = self.past.diff(commit) if drafts else ""
             outcomes = self.writer.judge(commit.sha, drafts, self.past.said(commit), diff)
             yield from (each for each in outcomes if isinstance(each, Rejection))
         yield from self.writer.save()
 
-    def _due(self, drafters: Collection[str]) -> Iterator[Commit]:
+    def _take_answer(
+        self, asked: list[_Question], drafts: list[CheckedDraft], drafter: str, calls: "_Calls"
+    ) -> Iterator[Line]:
+        shares = _share_out(drafts, asked)
+        # An answer that names no commit may have been written for only one of them.
+        is_partial = any(draft.commit is None for draft in drafts)
+        if skipped := [each for each in asked if is_partial and not shares[each.sha]]:
+            calls.retry([skipped])
+        rejections: list[Rejection] = []
+        for sha, said, diff, _ in (each for each in asked if each not in skipped):
+            outcomes = self.writer.judge(sha, shares[sha], said, diff, self._max_records)
+            rejections += (each for each in outcomes if isinstance(each, Rejection))
+            if not any(isinstance(each, Draft) for each in outcomes):
+                # Where one model misquoted, another may do better.
+                self._mark_tried(sha, drafter if shares[sha] else ANY_MODEL)
+        yield from self.writer.save()
+        yield from rejections
+
+    def _batches(self, drafter: str, size: int) -> Iterator[list[_Question]]:
+        """Pack the most promising commits into prompts of at most `size` commits."""
+        batch: list[_Question] = []
+        for commit in self._due([ANY_MODEL, drafter], rank=True):
+            said, diff = self.past.said(commit, once=True), self.past.diff(commit)
+            question = _Question(commit.sha, said, diff, describe_commit(commit.sha, said, diff))
+            if batch and len(self._build_prompt([*batch, question])) > PROMPT_SIZE:
+                yield batch
+                batch = []
+            batch.append(question)
+            if len(batch) == size:
+                yield batch
+                batch = []
+        if batch:
+            yield batch
+
+    def _build_prompt(self, batch: list[_Question]) -> str:
+        return build_batch_prompt([each.text for each in batch], max_records=self._max_records)
+
+    def _mark_tried(self, sha: str, drafter: str) -> None:
+        self.writer.mark_tried(sha, drafter)
+        if self.past.reads_pull_requests:
+            self.writer.mark_tried(sha, drafter + _WITH_PULL_REQUESTS)
+
+    def _due(self, drafters: Collection[str], *, rank: bool = False) -> Iterator[Commit]:
+        if self.past.reads_pull_requests:
+            drafters = [drafter + _WITH_PULL_REQUESTS for drafter in drafters]
         tried = () if self._again else self.writer.ledger.tried(drafters)
         unrecorded = self.past.unrecorded(self._shas, skipping=tried)
-        return self._counted(commit for commit in unrecorded if not _is_bare_merge(commit))
+        due = (commit for commit in unrecorded if not _is_bare_merge(commit))
+        if rank and self._shas:
+            # One more than the limit shows whether any remain.
+            most = len(self._shas) if self._limit is None else self._limit + 1
+            return self._counted(iter(self.past.choose_promising(due, self._shas[0], most)))
+        return self._counted(due)
 
     def _counted(self, commits: Iterator[Commit]) -> Iterator[Commit]:
         for commit in islice(commits, self._limit):
             self.examined += 1
             yield commit
         self.has_more = next(commits, None) is not None
+
+
+class _Calls:
+    """Puts batches of commits to a model command, several calls at once."""
+
+    def __init__(
+        self, batches: Iterator[list[_Question]], build_prompt: Callable[[list[_Question]], str]
+    ) -> None:
+        self.is_stopped = False
+        """Once set, no call starts. Those under way are paid for, so their answers still come."""
+        self._batches = batches
+        self._build_prompt = build_prompt
+        self._retries: deque[list[_Question]] = deque()
+
+    def retry(self, batches: Iterable[list[_Question]]) -> None:
+        self._retries.extend(batches)
+
+    def run(
+        self, command: str, timeout: float, jobs: int
+    ) -> Iterator[tuple[list[_Question], list[CheckedDraft] | LorepipeError]]:
+        """Yield each batch with its answer or its failure. Leaving early kills the commands."""
+        from concurrent.futures import FIRST_COMPLETED, Future, wait
+
+        from anyio.from_thread import start_blocking_portal
+
+        running: dict[Future[list[CheckedDraft]], list[_Question]] = {}
+        with start_blocking_portal() as portal:
+            while True:
+                while len(running) < jobs and (batch := self._take_next()):
+                    prompt = self._build_prompt(batch)
+                    running[portal.start_task_soon(ask_model, command, prompt, timeout)] = batch
+                if not running:
+                    return
+                for call in wait(running, return_when=FIRST_COMPLETED).done:
+                    error = call.exception()
+                    answer = error if isinstance(error, LorepipeError) else call.result()
+                    yield running.pop(call), answer
+
+    def _take_next(self) -> list[_Question] | None:
+        if self.is_stopped:
+            return None
+        return self._retries.popleft() if self._retries else next(self._batches, None)
 
 
 def sort_answers(
@@ -300,3 +458,18 @@ def _name_drafter(command: str) -> str:
 def _is_bare_merge(commit: Commit) -> bool:
     """Whether this is a merge with only a subject, whose diff belongs to other commits."""
     return len(commit.parents) > 1 and b"\n" not in commit.message.strip()
+
+
+def _share_out(drafts: list[CheckedDraft], asked: list[_Question]) -> dict[str, list[CheckedDraft]]:
+    """Give each draft to the commit that it names, or else to the one that holds its quotes."""
+
+    def claim(question: _Question, draft: CheckedDraft) -> tuple[bool, int]:
+        is_named = len(draft.commit or "") >= 4 and question.sha.startswith(draft.commit or "")
+        text = normalise_quote(question.text)
+        quotes = draft.evidence if isinstance(draft, Draft) else []
+        return is_named, sum(normalise_quote(each.quote) in text for each in quotes)
+
+    shares: dict[str, list[CheckedDraft]] = {question.sha: [] for question in asked}
+    for draft in drafts:
+        shares[max(asked, key=lambda question: claim(question, draft)).sha].append(draft)
+    return shares

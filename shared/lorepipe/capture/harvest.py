@@ -36,16 +36,18 @@ def harvest(
 
         return list(distil(conversation, diff))
 
+    import anyio
+
     prompt = build_prompt(conversation, diff, max_records=max_records)
-    return ask_model(command, prompt, timeout)
+    return anyio.run(ask_model, command, prompt, timeout)
 
 
-def ask_model(command: str, prompt: str, timeout: float) -> list[CheckedDraft]:
+async def ask_model(command: str, prompt: str, timeout: float) -> list[CheckedDraft]:
     """Send a prompt to the model command, and parse the drafts in its answer."""
-    from lorepipe.model_command import CommandError, ask, find_json_values
+    from lorepipe.model_command import CommandError, ask_async, find_json_values
 
     try:
-        answer = ask(command, prompt.encode(), timeout=timeout)
+        answer = await ask_async(command, prompt.encode(), timeout=timeout)
         answer = answer.replace(prompt.strip(), "")  # Some clients echo it, examples and all.
         for value in find_json_values(answer):
             match value:  # A client asked for JSON may wrap the model's words in its own.
@@ -64,7 +66,7 @@ def ask_model(command: str, prompt: str, timeout: float) -> list[CheckedDraft]:
 
 def _is_draft(value: object, answer: str) -> bool:
     match value:
-        case {"records": list()} | {"commits": list()}:
+        case {"records": list()} | {"commits": list()} | [{"sha": _, "records": list()}, *_]:
             return True
         case {"trailers": _} | [{"trailers": _}, *_]:
             return '"records"' not in answer  # Or it is a fragment of an answer that broke off.

@@ -3,6 +3,9 @@ import sys
 
 import pytest
 
+from lorepipe.briefing import CHARACTERS_PER_TOKEN
+from testing.forge import StandIn
+
 SAID = "The {} service must never get more than 5 requests per second, because it bans clients."
 MODEL = """
 import json, pathlib, re, sys
@@ -17,6 +20,24 @@ print(json.dumps({"records": [
     {"trailers": [{"key": "Limit", "value": text}],
      "evidence": [{"key": "Limit", "source": "transcript", "quote": text, "locator": "L1-L1"}]}
     for text in said
+]}))
+"""
+
+
+BATCH_MODEL = """
+import json, os, re, sys, time
+prompt = sys.stdin.read()
+sections = re.findall(r"(?ms)^COMMIT (\\w+)$(.*?)(?=^COMMIT|\\Z)", prompt)
+with open(sys.argv[1], "a") as file:
+    print(json.dumps({"size": len(prompt), "shas": [sha for sha, _ in sections]}), file=file)
+while len(open(sys.argv[1]).readlines()) < int(os.environ.get("AWAITED_CALLS", 0)):
+    time.sleep(0.01)
+print(json.dumps({"commits": [
+    {"sha": sha[:10], "records": [
+        {"trailers": [{"key": "Limit", "value": said}],
+         "evidence": [{"key": "Limit", "source": "transcript", "quote": said}]}
+        for said in re.findall(r"The \\w+ service must never get more than 5 requests", text)
+    ]} for sha, text in sections
 ]}))
 """
 
@@ -43,6 +64,16 @@ def commits_of(result, kind="draft"):
 def model(tmp_path):
     (tmp_path / "model.py").write_text(MODEL)
     return f"{sys.executable} {tmp_path / 'model.py'} {tmp_path / 'calls'}"
+
+
+@pytest.fixture
+def batch_model(tmp_path):
+    (tmp_path / "model.py").write_text(BATCH_MODEL)
+    return f"{sys.executable} {tmp_path / 'model.py'} {tmp_path / 'calls'}"
+
+
+def read_calls(tmp_path):
+    return list(map(json.loads, (tmp_path / "calls").read_text().splitlines()))
 
 
 def test_the_distiller_writes_a_reconstructed_note_once(repo):
@@ -79,14 +110,14 @@ def test_a_failure_loses_nothing_and_the_next_run_asks_only_what_is_left(repo, t
     billing, mail = decide(repo, "billing"), decide(repo, "mail")
     repo.commit("Fix a typo", "README")
     (tmp_path / "fail-billing").touch()
-    first = repo.run("cl-backfill", "--with", model)
+    first = repo.run("cl-backfill", "--with", model, "--batch=1", "--jobs=1")
     assert (first.status, first.gaps, commits_of(first)) == (3, ["model-failed"], [mail])
     (tmp_path / "fail-billing").unlink()
     repo.git("config", "commitlore.harvestWith", model)
     assert commits_of(repo.run("cl-backfill")) == [billing]
     repo.run("cl-backfill", "--again")
     asked = (tmp_path / "calls").read_text().split()
-    assert asked == ["chore", "mail", "billing", "billing", "chore"]
+    assert asked == ["billing", "mail", "chore", "billing", "chore"]
 
 
 def test_a_broken_model_stops_the_run(repo):
@@ -143,3 +174,54 @@ def test_removing_the_set_up_takes_the_progress_and_leaves_the_notes(repo):
     assert repo.run("commitlore", "init", "--remove", "--yes").status == 0
     assert not (repo.path / ".git/lorepipe").exists()
     assert "billing" in repo.git("notes", "--ref=commitlore", "show")
+
+
+def test_a_model_gets_the_most_promising_commits_first(repo, tmp_path, batch_model):
+    repo.commit("Start", files={"requirements.txt": "flask\nleftpad\n"})
+    dropped = repo.commit("Drop leftpad", files={"requirements.txt": "flask\n"})
+    explained = decide(repo, "billing")
+    repo.commit("Try a cache", "cache.py")
+    repo.git("revert", "--no-edit", "HEAD")
+    revert = repo.head
+    repo.grow(5)
+    result = repo.run("cl-backfill", "--with", batch_model, "--limit=3")
+    assert [call["shas"] for call in read_calls(tmp_path)] == [[revert, dropped, explained]]
+    assert commits_of(result) == [explained]
+
+
+def test_calls_run_at_once_and_cost_what_was_estimated(repo, tmp_path, batch_model, monkeypatch):
+    shas = [decide(repo, name) for name in ("billing", "mail", "search", "tax", "stock")]
+    flags = ("--with", batch_model, "--batch=2", "--timeout=30")
+    estimate = repo.run("cl-backfill", *flags, "--dry-run", "--estimate").of("notice")[0]["detail"]
+    assert not (tmp_path / "calls").exists()
+    monkeypatch.setenv("AWAITED_CALLS", "3")
+    assert sorted(commits_of(repo.run("cl-backfill", *flags))) == sorted(shas)
+    tokens = sum(call["size"] for call in read_calls(tmp_path)) // CHARACTERS_PER_TOKEN
+    assert f"3 calls with about {tokens:,} tokens" in estimate
+
+
+def test_a_command_that_answers_for_one_commit_of_a_batch_is_asked_for_the_rest(repo, model):
+    shas = [decide(repo, name) for name in ("billing", "mail", "search")]
+    assert sorted(commits_of(repo.run("cl-backfill", "--with", model))) == sorted(shas)
+
+
+def test_a_failed_batch_costs_only_the_commit_that_fails(repo, tmp_path, model):
+    decide(repo, "billing")
+    mail = decide(repo, "mail")
+    (tmp_path / "fail-billing").touch()
+    result = repo.run("cl-backfill", "--with", model)
+    assert (result.status, result.gaps, commits_of(result)) == (3, ["model-failed"], [mail])
+
+
+def test_a_pull_requests_description_is_a_source(repo, monkeypatch):
+    sha = repo.commit("Throttle", "mail.py")
+    repo.git("remote", "add", "origin", "https://forge.test/acme/shop")
+    assert commits_of(repo.run("cl-backfill")) == []
+    body = f"{SAID.format('mail')}\n\n<private>\n{SAID.format('payroll')}\n</private>"
+    with StandIn() as forge:
+        monkeypatch.setenv("GITHUB_API_URL", forge.url)
+        forge.linked[sha] = [7]
+        forge.pulls[7] = {"number": 7, "merged": True, "head": {"sha": sha}}
+        forge.pulls[7] |= {"title": "Throttle", "body": body}
+        assert "payroll" not in repo.run("cl-backfill", "--with-prs", "--prompt-only").stdout
+        assert commits_of(repo.run("cl-backfill", "--with-prs")) == [sha]
