@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from lorepipe.capture.distiller import limits, phrases, ruled_out
+from lorepipe.capture.distiller import phrases
 from lorepipe.capture.distiller.phrases import (
     Detection,
     Paragraph,
@@ -22,15 +22,15 @@ from lorepipe.capture.distiller.phrases import (
     split_paragraphs,
     unshield,
 )
+from lorepipe.capture.distiller.rules import RULES, listed
 from lorepipe.capture.verify import verify
 from lorepipe.english.lexicon import FILLER
 from lorepipe.english.terms import terms
 from lorepipe.transcripts.turns import Conversation, Said, Turn
 from lorepipe.wire import Draft, Evidence, Trailer
 
-_RULES = (*ruled_out.RULES, *limits.RULES)
-_TRIGGERS = frozenset().union(*(rule.triggers for rule in _RULES))
-_LISTED = Rule(ruled_out.listed, frozenset(), 3)
+_TRIGGERS = frozenset().union(*(rule.triggers for rule in RULES))
+_LISTED = Rule(listed, frozenset(), 3)
 _SEPARATORS = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
 _LONGEST_VALUE = 330
 _LONGEST_REMARK = 1500
@@ -166,7 +166,7 @@ def _read(passage: Paragraph, is_person: bool, is_document: bool) -> tuple[_Matc
 
 def _rules_for(text: str, is_listed: bool) -> list[Rule]:
     triggers = _TRIGGERS.intersection(_words(text))
-    rules = [rule for rule in _RULES if not triggers.isdisjoint(rule.triggers)] if triggers else []
+    rules = [rule for rule in RULES if not triggers.isdisjoint(rule.triggers)] if triggers else []
     return [*rules, _LISTED] if is_listed else rules
 
 
