@@ -95,6 +95,24 @@ def newgit(session):
 
 
 @nox.session(default=False)
+def oldgit(session):
+    """Run the tests that lean most on git, with the oldest one that the doctor accepts."""
+    path = _install_programs(session, "git=2.34")
+    session.install("-e", ".[test]")
+    library = """git doctor/test_checks.py capture/test_stage.py hooks/git history/test_clones.py
+    history/test_index.py history/test_query.py mining/test_miner.py rewrites/test_carry.py"""
+    tests = [*(f"shared/tests/{name}" for name in library.split()), "tools/tests/test_init.py"]
+    session.run("pytest", "-n", "auto", *(session.posargs or tests), env={"PATH": path})
+
+
+@nox.session(default=False)
+def lefthook(session):
+    """Run our git hooks under the real lefthook."""
+    session.install("-e", ".[test]", "lefthook==2.2.2")
+    session.run("pytest", "shared/tests/setup/test_lefthook.py", *session.posargs)
+
+
+@nox.session(default=False)
 def hosts(session):
     """Drive the real agent hosts with a scripted model. `-- --newest` takes the latest of each."""
     is_newest = "--newest" in session.posargs

@@ -1,5 +1,6 @@
 """Recognises what history threw out coming back: reverted code, and dropped dependencies."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
@@ -14,7 +15,7 @@ from lorepipe.git.repository import Repository
 from lorepipe.guard.packages import find_declared
 from lorepipe.mining.catalog import Catalog
 from lorepipe.mining.code import Clue, Edit, compare, is_foreign, squeeze_line
-from lorepipe.mining.manifests import find_kind, make_key
+from lorepipe.mining.manifests import COMPILED, find_kind, make_key
 from lorepipe.protocol.fold import fold_text, in_force
 from lorepipe.protocol.keys import split_ruling
 from lorepipe.protocol.screen import shown
@@ -150,7 +151,8 @@ class _Difference:
     def _new_packages(self) -> dict[str, _Sign]:
         added, removed = {}, set()
         for patch in self._patches:
-            if kind := find_kind(patch.path):
+            kind = find_kind(patch.path)
+            if kind and not any(re.search(COMPILED, line.text) for line in patch.added):
                 for line in patch.added:
                     for name in find_declared(patch.path, line.text):
                         evidence = f"declares {name}; line: {line.text.strip()[:120]}"

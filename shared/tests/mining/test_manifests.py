@@ -31,7 +31,11 @@ MANIFESTS = [
     ),
     ("setup.cfg", "[options]\ninstall_requires =\n  attrs>=1\n  toml\n", ["attrs", "toml"]),
     ("Pipfile", '[packages]\nflask = "*"\n', ["flask"]),
-    ("requirements/dev.in", "-r base.in\n# old\nnox==1  # runner\ngit+https://x/y\n", ["nox"]),
+    (
+        "requirements/dev.in",
+        "-r base.in\n# old\nnox==1  # runner\ngit+https://x/y#egg=why\n",
+        ["nox", "why"],
+    ),
     ("requirements.txt", "idna==3\n    # via httpx\n", []),
     (
         "web/package.json",
