@@ -90,7 +90,11 @@ def test_every_named_command_runs(repo, command):
         repo.run("commitlore", "init", "--yes")
     # A person is asked to confirm; a test has no terminal.
     consent = ["--yes"] if "init" in command and "--yes" not in command else []
-    result = repo.run(*shlex.split(command), *consent)
+    words = [*shlex.split(command), *consent]
+    if "--quote" in words:
+        repo.write(".git/said", f"User: {words[-1]}\n")
+        words += ["--transcript", ".git/said"]
+    result = repo.run(*words)
     assert result.status == 0, result.stdout + result.stderr
 
 

@@ -25,6 +25,7 @@ READERS = [
     "validate --commit HEAD",
     "gate --range HEAD~1..HEAD",
     "report --range HEAD~1..HEAD",
+    "pending",
     "auto status",
     "recover --dry-run",
     "handoff",
