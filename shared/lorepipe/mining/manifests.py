@@ -179,7 +179,7 @@ def _read_pom(text: str) -> Iterator[str]:
 
     root = fromstring(text.lstrip())
     own_groups = {root.findtext("{*}groupId"), root.findtext("{*}parent/{*}groupId")}
-    for dependency in root.iterfind(".//{*}dependency"):
+    for dependency in (*root.iterfind(".//{*}dependency"), *root.iterfind(".//{*}plugin")):
         group, name = (dependency.findtext(f"{{*}}{tag}", "") for tag in ("groupId", "artifactId"))
         if name and group not in own_groups and "$" not in group + name:
             yield f"{group.strip()}:{name.strip()}"
