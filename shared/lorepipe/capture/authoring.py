@@ -5,6 +5,8 @@ whose words they are, before `write` puts it into git.
 """
 
 import os
+import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import count
@@ -13,7 +15,7 @@ from msgspec import Struct
 
 from lorepipe.capture.binding import Binding, staged_binding
 from lorepipe.capture.drafts import CITED_KEYS, check_statements, excerpt
-from lorepipe.capture.pending import Pending, open_store, reconcile
+from lorepipe.capture.pending import Pending, PendingStore, open_store, reconcile
 from lorepipe.capture.stage import require_policy, stage_record
 from lorepipe.capture.suggestions import check_records
 from lorepipe.errors import LorepipeError
@@ -25,9 +27,9 @@ from lorepipe.history.memory import Memory, read_trust_policy
 from lorepipe.history.query import relative_path
 from lorepipe.history.read import find_paths
 from lorepipe.protocol.fold import TrustPolicy, in_force, only_retires
-from lorepipe.protocol.keys import is_ours, split_ruling, values
+from lorepipe.protocol.keys import SINGLE_KEYS, is_ours, split_ruling, values
 from lorepipe.protocol.records import Block, RecordAuthor, derive_id
-from lorepipe.protocol.values import format_scope, parse_scope
+from lorepipe.protocol.values import ROOT, end_of_day, format_scope, parse_scope
 from lorepipe.text import counted
 from lorepipe.wire import Draft, Line, Notice, Record, Trailer
 
@@ -64,6 +66,8 @@ def plan_record(memory: Memory, trailers: Sequence[Trailer], commit: str | None)
     said = check_statements(trailers)
     if CITED_KEYS.isdisjoint(trailer.key for trailer in said):
         raise LorepipeError("the record decides nothing; give it a Limit, Ruled-out or Warn")
+    for expiry in values(said, "Expires"):
+        _check_expiry(expiry)
     commit, staged = choose_destination(repo, commit)
     paths = list_reach(repo, said, commit, staged)
     if not paths and not values(said, "X-Forbid"):
@@ -80,7 +84,10 @@ def plan_record(memory: Memory, trailers: Sequence[Trailer], commit: str | None)
 
 def plan_amendment(memory: Memory, record: Record, trailers: Sequence[Trailer]) -> NewRecord:
     """Plan a record that says `trailers` in place of `record`. Without a scope, it keeps that."""
-    said = check_statements(trailers)
+    # A line that stays as it was need not be better than its record, which may be in a dialect.
+    kept = set(list_statements(record))
+    said = [t if t in kept else check_statements([t])[0] for t in trailers]
+    check_statements([trailer for trailer in said if trailer.key in SINGLE_KEYS])
     if reserved := {"Record-Id", "Supersedes"}.intersection(trailer.key for trailer in said):
         raise LorepipeError(f"amend writes {min(reserved)} itself; remove that line")
     if _decides_nothing(said):
@@ -105,7 +112,7 @@ def plan_exception(memory: Memory, record: Record, globs: Sequence[str], because
         raise LorepipeError("a glob is empty or holds a |; write one such as tests/**")
     reason = _because(because).value
     said = check_statements([Trailer("X-Allow", f"{record.ref} | {g} | {reason}") for g in globs])
-    paths = sorted(set(map(_fixed_prefix, globs)))
+    paths = sorted({path if memory.ever_held(path) else ROOT for path in map(_fixed_prefix, globs)})
     said += (Trailer("X-Scope", format_scope(path)) for path in paths)
     return NewRecord(
         trailers=_add_id(memory, said, paths),
@@ -164,6 +171,9 @@ def find_in_force(memory: Memory, ref: str) -> Record:
         with closing(Memory.open(memory.repo, mine=True)) as mined:
             found = mined.by_refs(names)
     if not found:
+        waiting = PendingStore(memory.repo.git_dir, is_read_only=True).captures
+        if any(ref in each.record_ids and each.phase != "consumed" for each in waiting):
+            raise LorepipeError(f"{ref} is not in git yet; run commitlore pending drop {ref}")
         raise LorepipeError(f"no record in this history is named {ref}; cl-context lists them")
     record = found[0]
     if record.lifecycle != "active":
@@ -374,3 +384,11 @@ def _explain_claim(repo: Repository, *, authored: bool) -> str:
     if can_write_directive(repo):
         return "directives must be signed here, so write its trailers in a signed commit"
     return f"you are not a trusted author here ({_TRUST_YOURSELF})"
+
+
+def _check_expiry(text: str) -> None:
+    """Raise for a date that has passed, or one that would be taken for a condition."""
+    if (end := end_of_day(text)) is None and re.fullmatch(r"\d+[-/.]\d+(?:[-/.]\d+)?", text):
+        raise LorepipeError(f"write the date {text} as YYYY-MM-DD")
+    if end is not None and end < time.time():
+        raise LorepipeError(f"{text} has passed, so the record would never hold")

@@ -77,6 +77,8 @@ def test_paths_are_named_from_the_current_folder_and_the_same_words_may_go_elsew
         (("--limit", f"Sign in with {TOKEN}"), "secret"),
         (("--limit", "For <private>Initech</private> only"), "private"),
         (("--limit", "Small", "--expires", "2030-13-01"), "calendar"),
+        (("--limit", "Small", "--expires", "31/12/2030"), "YYYY-MM-DD"),
+        (("--limit", "Small", "--expires", "2001-01-01"), "passed"),
         (("--limit", "Small", "--path", "src/uplod.py"), "src/upload.py?"),
         (("--limit", "Small", "--path", "../.."), "outside"),
         (("--limit", "Small", "--commit", "nowhere"), "no commit"),
@@ -134,6 +136,12 @@ def test_amending_keeps_the_files_and_the_other_lines(repo, has_id):
     assert values(record) == ["Uploads stay under 6 MB", "redis | one more service", "It is slow"]
     assert record["paths"] == ["b.py"]
     assert forked(repo.path, "validate", "--commit", "HEAD").status == 0
+
+
+def test_a_faulty_line_that_stays_as_it_was_stops_no_correction(repo):
+    repo.record("r-sloppy", "a.py", says="Limit: stays small\nRuled-out: a cache")
+    do(repo, "amend", "r-sloppy", "--replace", "small", "tiny")
+    assert values(in_force(repo)[0]) == ["stays tiny", "a cache"]
 
 
 def test_a_record_of_no_file_does_not_gain_those_of_head(repo):
