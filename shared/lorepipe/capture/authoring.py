@@ -112,7 +112,7 @@ def plan_exception(memory: Memory, record: Record, globs: Sequence[str], because
         raise LorepipeError("a glob is empty or holds a |; write one such as tests/**")
     reason = _because(because).value
     said = check_statements([Trailer("X-Allow", f"{record.ref} | {g} | {reason}") for g in globs])
-    paths = sorted({path if memory.ever_held(path) else ROOT for path in map(_fixed_prefix, globs)})
+    paths = sorted({_find_holder(memory, glob) for glob in globs})
     said += (Trailer("X-Scope", format_scope(path)) for path in paths)
     return NewRecord(
         trailers=_add_id(memory, said, paths),
@@ -346,11 +346,12 @@ def _find_line(record: Record, text: str) -> Trailer:
     )
 
 
-def _fixed_prefix(glob: str) -> str:
-    """Return the folder or file that holds everything a glob matches, or "" for the root."""
+def _find_holder(memory: Memory, glob: str) -> str:
+    """Return the folder or file that holds everything a glob matches, or else the root."""
     parts = [part for part in glob.strip().split("/") if part not in ("", ".")]
     wild = (at for at, part in enumerate(parts) if not set(part).isdisjoint("*?[{\\"))
-    return "/".join(parts[: next(wild, len(parts))])
+    path = "/".join(parts[: next(wild, len(parts))])
+    return path if os.path.lexists(os.path.join(memory.repo.directory, path)) else ROOT
 
 
 def _read_back(repo: Repository, new: NewRecord) -> list[Record]:
