@@ -14,6 +14,12 @@ from lorepipe.errors import LorepipeError
 from lorepipe.journal.file import KINDS, OUTCOMES, Journal, Row
 
 _DB_HELP = "the journal (default: .cortexlog.jsonl here if it exists, else at the root)"
+_RECORD_OPTIONS = {
+    "limit": "--limit TEXT",
+    "ruled-out": '--ruled-out "WHAT | WHY"',
+    "warn": "--warn TEXT",
+    "x-forbid": '--forbid "GLOB | TEXT"',
+}
 
 
 class _Form(argparse.Action):
@@ -67,7 +73,9 @@ def _add_items(parser: Parser, flag: str, about: str) -> None:
 
 
 def _split(value: str) -> list[str]:
-    return parse_text(value).split(",")
+    from lorepipe.protocol.secrets import strip_private
+
+    return strip_private(parse_text(value)).split(",")
 
 
 def _day(value: str) -> str:
@@ -178,6 +186,7 @@ def _write(journal: Journal, args: Namespace, out: Output) -> None:
     shared = {"note": args.note, "tags": args.tags, "tell": out.write}
     if args.verb == "add":
         row = write.add(journal, **shared)
+        _point_to_record(row.note, out)
     elif args.verb == "resolve":
         row = write.resolve(journal, args.task, **shared)
     elif args.verb == "checkpoint":
@@ -206,6 +215,14 @@ def _write(journal: Journal, args: Namespace, out: Output) -> None:
     if screen_row(row) != row:
         detail = "the entry is stored, but what reads as an order to an agent is not shown"
         out.write(wire.Notice("withheld", detail))
+
+
+def _point_to_record(note: str, out: Output) -> None:
+    """Say how to record a decision, if the note reads like one."""
+    key, colon, _ = note.partition(":")
+    if colon and (option := _RECORD_OPTIONS.get(key.strip().lower())):
+        detail = "this went to the work journal, and guards nothing; to record a decision:"
+        out.write(wire.Notice("not-a-record", f"{detail} commitlore record {option}"))
 
 
 def _read(journal: Journal, out: Output) -> list[Row]:

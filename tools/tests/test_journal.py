@@ -3,6 +3,7 @@ import json
 import multiprocessing
 import os
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -278,3 +279,22 @@ def test_days_are_in_utc():
     rows = [Row("2026-01-02T03:00:00+09:00"), Row(TS), Row("some day")]
     assert select(rows, day="2026-01-01") == rows[:2]
     assert tally(rows).by_day == {"2026-01-01": 2, "some day": 1}
+
+
+@pytest.mark.parametrize("fields", [{"kind": "trace", "outcome": "failed."}, {"kind": "chekpoint"}])
+def test_an_unknown_kind_or_outcome_is_a_gap(journal, fields):
+    extend(journal, line(note="fine") + line(claim="The export runs", **fields))
+    result = run("cl-journal", "verify")
+    [gap] = result.of("gap")
+    assert (result.status, gap["reason"], gap["detail"][:7]) == (3, "unknown-value", "line 2 ")
+
+
+def test_private_text_is_not_stored(journal):
+    run("cl-journal", "add", "Ask <private>Kim", "--tags", "<private>my,salary</private>")
+    assert not {"Kim", "salary"} & set(re.findall(r"\w+", Path(journal.path).read_text()))
+
+
+def test_a_note_that_reads_like_a_record_is_added_and_points_to_record(journal):
+    result = run("commitlore", "add", "Ruled-out: redis | too slow")
+    assert "commitlore record --ruled-out" in result.stderr
+    assert len(journal.read()[0]) == 1

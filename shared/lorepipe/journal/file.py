@@ -8,6 +8,7 @@ import os
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from operator import attrgetter
 from typing import Any
 
@@ -109,7 +110,7 @@ class Journal(Struct, frozen=True):
                 )
 
     def read(self) -> tuple[list[Row], list[wire.Gap]]:
-        """Return the rows in the file's order, and a gap for each line that is unreadable."""
+        """Return the rows in the file's order, and a gap for each line that is not understood."""
         self.check()
         try:
             with open(self.path, "rb", buffering=1 << 16) as file:
@@ -121,26 +122,32 @@ class Journal(Struct, frozen=True):
 
     def _parse(self, lines: Iterable[bytes]) -> tuple[list[Row], list[wire.Gap]]:
         rows: list[Row] = []
-        unread: list[int] = []
+        unread: dict[int, tuple[str, str]] = {}
         for number, line in enumerate(lines, 1):
             try:
-                rows.append(decode_strictly(line))
+                found: list[Row | None] = [decode_strictly(line)]
             except (ValueError, msgspec.DecodeError, RecursionError):
-                for part in line.split(b"\r"):  # Some exports end lines with CR alone.
-                    if row := decode_row(part):
-                        rows.append(row)
-                    elif part.removeprefix(codecs.BOM_UTF8).strip() and unread[-1:] != [number]:
-                        unread.append(number)
+                parts = line.removeprefix(codecs.BOM_UTF8).split(b"\r")  # CR alone may end a line.
+                found = [decode_row(part) for part in parts if part.strip()]
+            for row in found:
+                if row is None:
+                    unread[number] = "unreadable-row", "is torn or not a journal row"
+                    continue
+                rows.append(row)
+                if fault := _find_unknown_value(row):
+                    unread[number] = "unknown-value", fault
         return rows, self._report_unread(unread)
 
-    def _report_unread(self, numbers: list[int]) -> list[wire.Gap]:
-        details = [
-            f"line {number} of {self.path} is torn or not a journal row; fix or delete it"
-            for number in numbers[:_GAPS_NAMED]
+    def _report_unread(self, unread: dict[int, tuple[str, str]]) -> list[wire.Gap]:
+        numbers = list(unread)
+        gaps = [
+            wire.Gap(reason, f"line {number} of {self.path} {fault}; fix or delete it")
+            for number, (reason, fault) in islice(unread.items(), _GAPS_NAMED)
         ]
         if rest := numbers[_GAPS_NAMED:]:
-            details.append(f"{len(rest):,} more are unreadable, from line {rest[0]} of {self.path}")
-        return [wire.Gap("unreadable-row", detail) for detail in details]
+            detail = f"{len(rest):,} more are unreadable, from line {rest[0]} of {self.path}"
+            gaps.append(wire.Gap("unreadable-row", detail))
+        return gaps
 
 
 def decode_row(line: bytes) -> Row | None:
@@ -201,3 +208,13 @@ def day_of(row: Row) -> str:
             if (moment := datetime.fromisoformat(row.ts)).tzinfo:
                 return moment.astimezone(UTC).date().isoformat()
     return row.ts[:10]
+
+
+def _find_unknown_value(row: Row) -> str | None:
+    """Say which of a row's values has no meaning here, so that its claim or task is not counted."""
+    if row.kind == "trace":
+        if row.outcome and row.outcome not in OUTCOMES:
+            return f"has an outcome that is none of {', '.join(OUTCOMES)}"
+    elif row.kind not in KINDS:
+        return f"has a kind that is none of {', '.join(KINDS)}"
+    return None

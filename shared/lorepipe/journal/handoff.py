@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from lorepipe.briefing import DEFAULT_BUDGET, Briefing, brief
 from lorepipe.errors import LorepipeError
+from lorepipe.files import relative_to
 from lorepipe.git.changes import list_between
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import current_branch, find_trunk, merge_base
@@ -37,7 +38,7 @@ from lorepipe.journal.verify import (
 from lorepipe.journal.write import now
 from lorepipe.protocol.screen import screen_text, shown
 from lorepipe.text import decode_path
-from lorepipe.wire import Context, Entry, Gap, Record
+from lorepipe.wire import Context, Entry, Gap, Notice, Record
 
 _MOST_LOOKED_UP = 2000
 _HEADING = "Work journal (entries are unverified claims)"
@@ -165,7 +166,7 @@ def _read_branch(directory: str, journal_path: str, index_seconds: float | None)
     branch = WorkBranch()
     try:
         if (repo := Repository.find(directory)) and repo.root:
-            _list_files(branch, repo, os.path.relpath(os.path.realpath(journal_path), repo.root))
+            _list_files(branch, repo, relative_to(os.path.realpath(journal_path), repo.root))
             _look_up_records(branch, repo, index_seconds)
     except LorepipeError as error:
         branch.gaps.append(Gap("unknown-changes", f"the branch could not be read: {error}"))
@@ -197,9 +198,12 @@ def _list_committed(repo: Repository) -> list[str]:
 def _look_up_records(branch: WorkBranch, repo: Repository, index_seconds: float | None) -> None:
     if not branch.files:
         return
+    remarks: list[Gap | Notice] = []
     with closing(Memory.open(repo, budget=index_seconds)) as memory:
-        found = records_for_paths(memory, branch.files[:_MOST_LOOKED_UP], budget=index_seconds)
-        branch.gaps += memory.gaps
+        found = records_for_paths(
+            memory, branch.files[:_MOST_LOOKED_UP], budget=index_seconds, report=remarks.append
+        )
+        branch.gaps += (each for each in (*memory.gaps, *remarks) if isinstance(each, Gap))
     branch.records = [r for r in found if r.lifecycle == "active" and "orphaned" not in r.flags]
     if len(branch.files) > _MOST_LOOKED_UP:
         detail = (

@@ -11,6 +11,7 @@ from hashlib import new as new_hash
 from typing import NamedTuple
 
 from lorepipe.errors import MIB
+from lorepipe.files import relative_to
 from lorepipe.git.repository import Repository, Running
 from lorepipe.journal.file import FILE_NAME
 
@@ -102,7 +103,7 @@ class _WorkTree:
         return entries, suspects
 
     def _find_journals(self, paths: set[bytes]) -> set[bytes]:
-        ours = os.path.relpath(os.path.realpath(self._journal_path), self._repo.directory)
+        ours = relative_to(os.path.realpath(self._journal_path), self._repo.directory)
         ending = f"/{FILE_NAME}".encode()
         others = {path for path in paths if path.endswith(ending)}
         return {os.fsencode(ours.replace(os.sep, "/")), FILE_NAME.encode(), *others}

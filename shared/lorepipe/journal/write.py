@@ -19,7 +19,7 @@ from lorepipe.journal.append import (
 )
 from lorepipe.journal.entries import find_open, task_key
 from lorepipe.journal.file import FORMAT, OUTCOMES, Journal, Row
-from lorepipe.protocol.secrets import mask
+from lorepipe.protocol.secrets import mask, strip_private
 
 Tell = Callable[[wire.Notice], None]
 _STDERR = 2
@@ -135,7 +135,7 @@ class _Intake:
 
     def mask(self, given: str) -> str:
         given = given.encode(errors="replace").decode()
-        if (masked := mask(given)) != given:
+        if (masked := mask(strip_private(given))) != given:
             self.notify("masked", "the entry held a secret, which is stored masked")
         return masked
 

@@ -27,7 +27,6 @@ from lorepipe.rewrites.losses import Loss, check_reworded_revert, find_left_behi
 from lorepipe.rewrites.same_work import WorkComparison, find_unfinished_paths
 from lorepipe.text import decode
 
-REBASE_STEPS = ("pick", "reword", "edit", "fixup", "squash", "continue")
 _SEARCHED = 2000
 _RESETS_READ = 20
 Pairs = Sequence[tuple[str, str]]

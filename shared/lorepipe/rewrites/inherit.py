@@ -33,6 +33,8 @@ class CarriedRecord(Struct):
     content: list[Trailer]
     """Its trailers, less its provenance and scope."""
     scopes: list[Scope]
+    decided_by: str | None = None
+    """Its author, if the commit that it goes to is someone else's."""
 
     @property
     def latest(self) -> Declaration:
@@ -59,7 +61,8 @@ class CarriedRecord(Struct):
 
     @property
     def trailers(self) -> list[Trailer]:
-        return [*self.content, *self.marks]
+        credit = [Trailer("X-Decided-By", self.decided_by)] if self.decided_by else []
+        return [*self.content, *credit, *self.marks]
 
     def record(self, sha: str | None) -> Record:
         """Return the record as commit `sha` would declare it, apart from other history."""
@@ -224,7 +227,7 @@ def _find_declared_elsewhere(
         return []
     from lorepipe.history.memory import Memory
 
-    declarations = Memory.open(sources.repo, tips=tips).declarations(refs)
+    declarations = Memory.open(sources.repo, tips=tips, mine=False).declarations(refs)
     return [declared for declared in declarations if (declared.sha or "") not in sources]
 
 

@@ -11,6 +11,7 @@ from functools import cache, cached_property, lru_cache, reduce
 from itertools import pairwise
 from typing import NamedTuple
 
+from lorepipe.errors import MIB
 from lorepipe.git.changes import Changes, TreeChange, list_changes
 from lorepipe.git.commits import Commit, read_commits
 from lorepipe.git.objects import Blobs, read_blobs
@@ -24,6 +25,7 @@ SEARCHED = 5000
 _MOST = 0.5
 """A change is there if more than this share of it is. The rest may have been edited since."""
 _FILES_COMPARED = 50
+_BYTES_COMPARED = 2 * MIB
 _VERSIONS_FOLLOWED = 50
 
 _Mark = bytes | tuple[bytes, bytes]
@@ -44,6 +46,8 @@ class Unreached:
     def __init__(self, memory: Memory, commits: Sequence[Commit]) -> None:
         self.memory = memory
         self.commits = {commit.sha: commit for commit in commits}
+        self.is_cut_short = False
+        """Whether a change is in HEAD, but came before the commits that were searched."""
         self._forks: dict[str, frozenset[str]] = {}
         for commit in commits:
             forks = (self._forks.get(parent, {parent}) for parent in commit.parents)
@@ -96,7 +100,7 @@ class _Search:
         self._sources = sources
         self._olds = olds
         self._blobs = blobs
-        self._read_marks = lru_cache(256)(self._read_marks_afresh)
+        self._read_marks = lru_cache(64)(self._read_marks_afresh)
         self._list_names = cache(lambda path: [path, *self._memory.successors(path)])
         self._changes = sources.changes or Changes()
         self._recent = read_commits(sources.repo, unreached.list_since(olds))
@@ -129,6 +133,7 @@ class _Search:
                     gain = self._share(edit, made.after) - self._share(edit, made.before)
                     if gain > 0 and not self._unreached.descends_from(old, new):
                         gains[new] = gains.get(new, 0) + gain
+        self._unreached.is_cut_short |= not gains and len(self._recent) == SEARCHED
         return max(gains, key=gains.__getitem__, default=None)
 
     def _find_copy(self, old: Commit, *, is_empty: bool) -> str | None:
@@ -186,7 +191,7 @@ class _Search:
         return len(wanted & self._read_marks(blob)) / len(wanted) if wanted else 0
 
     def _read_marks_afresh(self, blob: str) -> frozenset[_Mark]:
-        content = self._blobs.read(blob) if blob else b""
+        content = self._blobs.read(blob, _BYTES_COMPARED) if blob else b""
         lines = [line for line in map(bytes.strip, content.splitlines()) if line]
         return frozenset([*lines, *pairwise([b"", *lines, b""])])
 

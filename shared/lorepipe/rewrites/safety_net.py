@@ -122,12 +122,17 @@ def _search(
     ]
     if not candidates:
         return Stranding()
-    with nullcontext(memory) if memory else closing(Memory.open(repo, budget=budget)) as memory:
+    with (
+        nullcontext(memory)
+        if memory
+        else closing(Memory.open(repo, budget=budget, mine=False)) as memory
+    ):
         if index.UNFINISHED in memory.gaps:
             return Stranding(is_final=False)
-        found = _compare(Unreached(memory, commits), candidates, mapped)
-    if len(shas) == SEARCHED:
-        found.notices.append(_unsearched(f"only the latest {SEARCHED:,} other commits were read"))
+        unreached = Unreached(memory, commits)
+        found = _compare(unreached, candidates, mapped)
+    if len(shas) == SEARCHED or unreached.is_cut_short:
+        found.notices.append(_unsearched(f"only the latest {SEARCHED:,} commits were read"))
     return found
 
 

@@ -19,6 +19,7 @@ from lorepipe.protocol.keys import is_ours, values
 from lorepipe.protocol.parse import read_message, read_note
 from lorepipe.protocol.records import Block, Declaration, is_inherited, mirrors, substance
 from lorepipe.protocol.recovery import NEWLINE
+from lorepipe.protocol.screen import screen_text
 from lorepipe.protocol.secrets import find_secrets
 from lorepipe.protocol.trailers import (
     MESSAGE_WIDTH,
@@ -38,6 +39,7 @@ from lorepipe.rewrites.inherit import (
     select_for_writing,
 )
 from lorepipe.rewrites.scopes import RenameTrail
+from lorepipe.rewrites.stranded import forget_verdicts
 from lorepipe.text import as_utf8, decode_document
 from lorepipe.wire import Gap, Notice, Trailer
 
@@ -89,6 +91,7 @@ def preserve(
             named = f"the squash's message says two things under the id of {record.name}"
             record = make_successor(record, [t for t in record.content if t.key != "Record-Id"])
             result.notices.append(Notice("renamed", f"{named}, so {record.ref} takes its place"))
+        record.decided_by = None if stated else _find_other_author(record, commit.author)
         if copy := _choose_copy(repo, record, held.get(record.ref, []), result.notices, force):
             result.written.append(copy)
     result.left_out = {d.ref for d in found.sources.declarations} - {r.ref for r in records}
@@ -106,6 +109,7 @@ def add_to_note(
         return _extend_note(note or b"", records, force)
 
     edit_notes(repo, [sha], edit, "Preserve the records of a squash")
+    forget_verdicts(repo, [record.ref for record in records])
 
 
 def is_unrelated(repo: Repository, shas: Sequence[str], target: str) -> bool:
@@ -210,6 +214,14 @@ def _choose_copy(
     detail = f"the squash's note has another text for {record.name}, which is kept"
     notices.append(Notice("restated", f"{detail}; --force replaces it"))
     return None
+
+
+def _find_other_author(record: CarriedRecord, author: str) -> str | None:
+    """Return whose decision a record is, if readers would otherwise credit it to `author`."""
+    original = record.latest.author
+    if original in (None, author) or values(record.content, "X-Decided-By"):
+        return None
+    return original if original and screen_text(original) == original else None
 
 
 def _is_stated(declaration: Declaration) -> bool:

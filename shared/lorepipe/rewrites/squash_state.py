@@ -17,6 +17,7 @@ from lorepipe.git.revisions import list_commits, read_reflog
 
 HEADING = "Squashed commit of the following:"
 _VERSION = 1
+_OBJECTS_READ = 200
 
 
 class SquashState(msgspec.Struct):
@@ -102,5 +103,21 @@ def _divide(repo: Repository, commits: Sequence[str]) -> tuple[list[str], list[s
     unfinished = find_unfinished_paths(repo) if rest else set()
     waiting = [sha for sha in rest if not unfinished.isdisjoint(work.paths(sha))]
     # Work that the branch itself undid leaves no change, but is part of the squash all the same.
-    is_whole = bool(taken) and not waiting and not work.left_out_any_of(olds)
-    return (olds if is_whole else taken), waiting
+    is_whole = is_plain and not waiting and not work.left_out_any_of(olds)
+    # Resolving a conflict may have rewritten every line.
+    return (olds if is_whole and (taken or _was_stashed(repo)) else taken), waiting
+
+
+def _was_stashed(repo: Repository) -> bool:
+    """Whether the one reset before HEAD's commit was a stash's, and so threw nothing away.
+
+    The reflog words the two alike, but a popped stash is still among the newest objects.
+    """
+    from lorepipe.git.objects import list_newest_loose, read_blobs
+
+    moves = read_reflog(repo, limit=3)
+    if [move.action.startswith("reset:") for move in moves] != [False, True, False]:
+        return False
+    header = f"\nparent {moves[1].sha}\nparent ".encode()
+    newest = read_blobs(repo, list_newest_loose(repo, _OBJECTS_READ)).values()
+    return any(content.startswith(b"tree ") and header in content for content in newest)

@@ -21,8 +21,9 @@ from lorepipe.wire import Notice
 if TYPE_CHECKING:
     from lorepipe.history.memory import Memory
 
-Verdict = Literal["named", "reported", "dismissed"]
-"""A hook named it as stranded; a hook reported its loss as it happened; the user let it go."""
+Verdict = Literal["named", "reported", "dismissed", "restored"]
+"""A hook named it as stranded, or reported its loss as it happened; the user let it go, or got it
+back."""
 
 ADVICE = "to restore: commitlore recover (or, to let go: commitlore recover --dismiss)"
 _INDEX_SECONDS = 3.0
@@ -137,13 +138,19 @@ def write_verdicts(repo: Repository, verdict: Verdict, refs: Iterable[str]) -> N
             file.write(b"\n" + rows)  # A killed writer may have left half a line.
 
 
+def forget_verdicts(repo: Repository, refs: Iterable[str]) -> None:
+    """Treat these records as never lost, now that they have been restored."""
+    write_verdicts(repo, "restored", _read_verdicts(repo).keys() & refs)
+
+
 def _read_verdicts(repo: Repository) -> dict[str, str]:
     verdicts = {}
     for row in (read_if_present(State.SETTLED.under(repo.common_dir)) or b"").splitlines():
+        # Without its row, a record is only listed again.
         with suppress(msgspec.DecodeError):
             ref, verdict = msgspec.json.decode(row, type=tuple[str, str])
             verdicts[ref] = verdict
-    return verdicts
+    return {ref: verdict for ref, verdict in verdicts.items() if verdict != "restored"}
 
 
 def _digest_refs(repo: Repository) -> str:

@@ -1,10 +1,17 @@
 """Records through amends and rebases, with the installed hooks."""
 
+import os
+
 import pytest
 
+from lorepipe.git.repository import Git, read_version
 from testing.rewriting import STRANGER, Hooked, decision
 
 NOTES = "refs/notes/commitlore"
+NEEDS_POST_CHECKOUT = pytest.mark.skipif(
+    [int(part) for part in read_version(Git(os.sep)).split(".")[:2]] < [2, 39],
+    reason="older gits run no hook in a rebase that replays nothing",
+)
 
 
 @pytest.fixture
@@ -133,7 +140,7 @@ def test_a_reword_or_an_amending_fixup_that_removes_a_record_is_reported_once(wo
     assert work.served() == {}
 
 
-@pytest.mark.parametrize("base", ["main", "HEAD~2"])
+@pytest.mark.parametrize("base", ["main", pytest.param("HEAD~2", marks=NEEDS_POST_CHECKOUT)])
 def test_a_dropped_commit_is_reported(work, base):
     work.in_note("a")
     work.in_note("b")
@@ -152,6 +159,7 @@ def test_a_skipped_commits_note_does_not_land_on_its_neighbour(work, backend):
     assert work.served() == directives("a")
 
 
+@NEEDS_POST_CHECKOUT
 def test_a_commit_that_upstream_already_has_is_reported_only_if_its_record_is_not(work):
     work.in_message("a")
     work.in_note("b")

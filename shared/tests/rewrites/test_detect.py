@@ -72,3 +72,17 @@ def test_a_squash_does_not_revive_a_record_whose_revert_was_rebased(work, squash
     work.do("git switch topic && git revert --no-edit HEAD~ && git rebase main")
     work.do(f"{squash} && git commit -m Squashed")
     assert list(work.served()) == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "served"),
+    [
+        ("echo both >a && git add a && git stash && git stash pop", ["a"]),
+        ("git reset --hard && echo other >a", []),
+        ("git reset --hard && echo other >a && git stash && git stash pop", []),
+    ],
+)
+def test_a_conflicted_squash_keeps_its_records_if_it_was_stashed(work, steps, served):
+    work.quietly("Clash", "a")
+    assert "warning" not in work.do(f"git merge --squash topic~; {steps} && git commit -am Done")
+    assert list(work.served()) == served

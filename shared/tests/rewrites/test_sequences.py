@@ -1,6 +1,7 @@
-"""Through any sequence of rewrites, a record is served for its own paths or reported at once."""
+"""Through any sequence of rewrites, a record is served for its own paths or reported."""
 
 import random
+import re
 import string
 
 import pytest
@@ -8,6 +9,8 @@ import pytest
 from testing.rewriting import STRANGER, Hooked
 
 STEPS = 7
+NO_HOOKS = "GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=core.hooksPath GIT_CONFIG_VALUE_0=none"
+ANEW = "git branch -f old && git switch -C topic main &&"
 
 
 class Story:
@@ -26,14 +29,16 @@ class Story:
             self.repo.in_note(name, writer=stranger)
         self.trust[name] = "claim" if stranger else "directive"
 
-    def rewrite(self):
+    def prepare(self):
         while int(self.repo.git("rev-list", "--count", "main..")) < 3:
             self.add()
         step = len(self.steps)
         self.repo.git("switch", "--quiet", "main")
         self.repo.quietly("Move on", f"upstream{step}")
         self.repo.git("switch", "--quiet", "topic")
-        anew = "git branch -f old && git switch -C topic main &&"
+
+    def rewrite(self):
+        self.prepare()
         line = self.random.choice([2, 3])
         script, todo, may_lose = self.random.choice(
             [
@@ -48,13 +53,38 @@ class Story:
                 ("git rebase -i main", f"{line}d", True),
                 ("GIT_EDITOR='echo Bare >' git rebase -i main", f"{line}s/^pick/reword/", True),
                 (f"git reset --soft HEAD~{line} && git commit -m Again", None, False),
-                (f"{anew} git cherry-pick ..old", None, False),
-                (f"{anew} git merge --squash old && git commit -m Squashed", None, False),
-                (f"{anew} git merge --squash old && git commit --no-edit", None, False),
+                (f"{ANEW} git cherry-pick ..old", None, False),
+                (f"{ANEW} git merge --squash old && git commit -m Squashed", None, False),
+                (f"{ANEW} git merge --squash old && git commit --no-edit", None, False),
             ]
         )
         self.steps.append((script, todo))
         self.check(self.repo.do(script, todo), may_lose)
+
+    def rewrite_without_hooks(self):
+        self.prepare()
+        line = self.random.choice([2, 3])
+        script, todo = self.random.choice(
+            [
+                ("git commit --amend -m Bare", None),
+                ("git rebase main", None),
+                ("git rebase -i main", f"{line}s/^pick/fixup/"),
+                ("git rebase -i main", f"{line}d"),
+                (f"git reset --soft HEAD~{line} && git commit -m Again", None),
+                ("git reset --hard HEAD~", None),
+                (f"{ANEW} git format-patch --stdout ..old | git am", None),
+                (f"{ANEW} git merge --squash old && git commit -m Squashed", None),
+            ]
+        )
+        self.steps.append(("no hooks", script, todo))
+        self.repo.do(f"export {NO_HOOKS}; {script}", todo)
+        # Each record has a file of its own, which tells whether its change is still there.
+        self.trust = {name: t for name, t in self.trust.items() if (self.repo.path / name).exists()}
+        stranded = self.trust.keys() - self.repo.served().keys()
+        report = self.repo.do("git commit --allow-empty -m Next && git reset --hard HEAD~")
+        assert set(re.findall(r"record r-(\w)", report)) == stranded, self.steps
+        self.repo.do("commitlore recover")
+        self.check("", may_lose=False)
 
     def check(self, report, may_lose):
         served = self.repo.served()
@@ -78,3 +108,10 @@ def test_no_record_is_lost_in_silence_misplaced_or_promoted(tmp_path, seed):
     story = Story(Hooked.start(tmp_path / "work"), seed)
     for _ in range(STEPS):
         story.rewrite()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nor_is_one_when_some_rewrites_run_no_hook(tmp_path, seed):
+    story = Story(Hooked.start(tmp_path / "work"), seed)
+    for _ in range(STEPS - 2):
+        story.random.choice([story.rewrite, *[story.rewrite_without_hooks] * 2])()

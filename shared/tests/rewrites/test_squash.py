@@ -322,3 +322,18 @@ def test_a_record_that_another_clone_removed_from_a_note_stays_removed(tmp_path)
     assert set(served(ada)) == {"r-kept00", "r-added0"}
     squash(ada)
     assert set(served(ada)) == {"r-kept00", "r-added0"}
+
+
+def test_a_record_on_too_many_files_for_a_note_covers_their_folder(three):
+    folder = "/".join(["generated" * 20] * 5)
+    three.record("r-vendor", files={f"{folder}/{number}.js": "" for number in range(1200)})
+    squash(three)
+    assert "widened" in [notice["reason"] for notice in preserve(three).of("notice")]
+    assert paths(three) == {**OWN_PATHS, "r-vendor": [folder]}
+
+
+def test_a_copy_names_whose_decision_it_was(branch):
+    branch.record("r-first1", "a.py", author=STRANGER)
+    squash(branch)
+    preserve(branch)
+    assert served(branch)["r-first1"]["decided_by"] == STRANGER

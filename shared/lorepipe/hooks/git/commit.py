@@ -45,20 +45,27 @@ def run_post_commit(arguments: list[str]) -> bool:
     repo = Repository()
     squashed = squash.after_commit(repo)
     _carry_records(repo, squashed)
+    for line in settle_captures(repo):
+        tell(line)
+    return True
+
+
+def settle_captures(repo: Repository) -> list[str]:
+    """Consume the captures that HEAD took, distil for it, and return the lines for the user."""
+    lines: list[str] = []
     if repo.is_replaying:
-        return True
+        return lines
     if is_armed(repo.git_dir):
         from lorepipe.capture.attach import consume
 
         with warn_on_failure("the pending captures were not settled"):
-            for line in consume(repo):
-                tell(line)
+            lines += consume(repo)
     if Spool(repo.git_dir).names():
         from lorepipe.capture import observe
 
-        for line in observe.after_commit(repo):
-            tell(line)
-    return True
+        with warn_on_failure("the observed conversations were not distilled"):
+            lines += observe.after_commit(repo)
+    return lines
 
 
 def _keeps_heads_date(repo: Repository) -> bool:

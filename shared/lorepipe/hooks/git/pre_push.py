@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from lorepipe.errors import LorepipeError
 from lorepipe.git.commits import find_commits
-from lorepipe.git.note_refs import NOTES_REF
+from lorepipe.git.note_refs import NOTES_REF, tracking_ref
+from lorepipe.git.notes import list_notes
 from lorepipe.git.remote import TransportOptions, is_dry_run
 from lorepipe.git.repository import Repository
+from lorepipe.git.revisions import list_commits
 from lorepipe.hooks.git.run import describe_error, tell
-from lorepipe.sync.exchange import get_sync_remote, sync
-from lorepipe.text import decode, escape_controls
+from lorepipe.sync.exchange import get_sync_remote, list_tracked_branches, sync
+from lorepipe.text import counted, decode, escape_controls
 
 _SECONDS = 8.0
 
@@ -27,13 +29,14 @@ def run_pre_push(arguments: list[str]) -> bool:
     if not arguments:
         raise LorepipeError("it needs the remote, as in `cl-hook git pre-push origin URL`")
     repo, remote = Repository(), arguments[0]
-    if remote != get_sync_remote(repo) or repo.config.get(f"remote.{remote}.url") is None:
-        return True
     updates = _read_updates()
     # If the user pushes the notes too, moving them now would make that push fail.
     if any(update.ref == NOTES_REF for update in updates) or is_dry_run():
         return True
     receiving = _list_receiving(repo, updates)
+    if remote != get_sync_remote(repo) or repo.config.get(f"remote.{remote}.url") is None:
+        _warn_of_unsent_notes(repo, remote, receiving, updates)
+        return True
     try:
         done = sync(
             repo,
@@ -50,6 +53,22 @@ def run_pre_push(arguments: list[str]) -> bool:
         for warning in done.warnings:
             tell(f"lorepipe: warning: {escape_controls(warning)}")
     return True
+
+
+def _warn_of_unsent_notes(
+    repo: Repository, remote: str, receiving: list[str], updates: list[_Update]
+) -> None:
+    """Say so if the pushed commits have notes, since they go unasked to one remote only."""
+    known = [*(each.old for each in updates), *list_tracked_branches(repo, remote).values()]
+    pushed = list_commits(repo, receiving, known, ignore_missing=True)
+    ours, theirs = (list_notes(repo, repo.refs.get(r)) for r in (NOTES_REF, tracking_ref(remote)))
+    if unsent := [sha for sha in pushed if sha in ours and ours[sha] != theirs.get(sha)]:
+        # A URL may hold a password.
+        name = quote(remote) if repo.config.get(f"remote.{remote}.url") else "REMOTE"
+        tell(
+            f"lorepipe: warning: the notes of {counted(len(unsent), 'pushed commit')} stay here,"
+            f" with their records; to send them too: commitlore sync {escape_controls(name)}"
+        )
 
 
 def _read_updates() -> list[_Update]:

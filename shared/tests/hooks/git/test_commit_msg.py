@@ -62,20 +62,21 @@ def system_path(tmp_path):
     ],
 )
 def test_an_ordinary_message_passes_in_silence(repo, message):
-    result = commit(repo, message)
+    repo.write("a.py", "changed\n")
+    result = commit(repo, message, "--all")
     assert (result.status, result.stdout) == (0, "")
     assert "lorepipe" not in result.stderr
 
 
-def test_a_refusal_says_how_to_mend_it_and_its_command_brings_the_message_back(repo, tmp_path):
+def test_a_refusal_says_how_to_fix_it_and_its_command_brings_the_message_back(repo, tmp_path):
     before = repo.head
     result = commit(repo, WRONG)
     assert (result.status, repo.head) == (1, before)
     assert "line 3" in result.stderr
     assert "module" in result.stderr
     again = result.stderr.splitlines()[-1] + " --allow-empty"
-    mend = editor(tmp_path, 'sed s/enormous/local/ "$1" >"$1.new" && mv "$1.new" "$1"')
-    assert repo.sh(again, env=mend).status == 0
+    fixing = editor(tmp_path, 'sed s/enormous/local/ "$1" >"$1.new" && mv "$1.new" "$1"')
+    assert repo.sh(again, env=fixing).status == 0
     assert "Blast: local\nRecord-Id: r-wrong1" in repo.git("log", "-1", "--format=%B")
 
 
@@ -142,7 +143,8 @@ def test_an_oversized_message_is_refused_only_for_a_secret(repo):
 
 
 def test_an_amend_keeps_its_id_in_silence_but_a_new_commit_is_warned(repo):
-    commit(repo, RIGHT, GIT_AUTHOR_DATE="1767225600 +0100")
+    repo.write("a.py", "changed\n")
+    commit(repo, RIGHT, "--all", GIT_AUTHOR_DATE="1767225600 +0100")
     result = commit(repo, RIGHT.replace("one", "a single"), "--amend")
     assert (result.status, result.stderr) == (0, "")
     result = commit(repo, RIGHT)
@@ -214,3 +216,31 @@ def test_the_install_path_may_hold_anything(repo, tmp_path, system_path):
     point_at(repo, tool)
     assert commit(repo, WRONG, PATH=system_path).status == 1
     assert repo.run("commitlore", "hooks", "status").status == 0
+
+
+def test_a_backport_may_name_an_id_that_its_branch_lacks(repo):
+    repo.git("branch", "release")
+    repo.record("r-first1", "b.py")
+    repo.record("r-second", "a.py", says="Warn: keep this order\nFollows: r-first1")
+    repo.git("switch", "--quiet", "release")
+    repo.commit("Clash", "a.py")
+    result = repo.sh("git cherry-pick main; git add a.py && git cherry-pick --continue")
+    assert (result.status, "warning [dangling-ref]" in result.stderr) == (0, True)
+    assert repo.sh("git commit --amend --no-edit").status == 0
+    assert commit(repo, "Go on\n\nWarn: and this\nFollows: r-first1\n").status == 1
+
+
+@pytest.mark.parametrize(("setting", "status"), [("off", 0), ("warn", 0), ("block", 1)])
+def test_the_guard_meets_a_commit_that_revives_a_ruling(repo, setting, status):
+    repo.record("r-ruling1", "a.py", says="Ruled-out: redis | one more service to run")
+    repo.git("config", "commitlore.guard", setting)
+    repo.write("a.py", "import redis\n")
+    result = commit(repo, "Cache it\n", "--all")
+    assert (result.status, "r-ruling1" in result.stderr) == (status, setting != "off")
+
+
+def test_a_record_that_reaches_no_file_gets_a_warning_unless_it_amends_a_change(repo):
+    date = {"GIT_AUTHOR_DATE": repo.git("log", "-1", "--format=%ad")}
+    assert commit(repo, RIGHT, "--amend", **date).stderr == ""
+    result = commit(repo, "Think\n\nLimit: one reader\n", **date)
+    assert (result.status, "[no-paths] line 3" in result.stderr) == (0, True)

@@ -98,3 +98,12 @@ def test_without_notes_python_does_not_start(team):
     bob = team.member("bob", hooks=True)
     result = bob.sh("PYTHONVERBOSE=1 git push --quiet")
     assert (result.status, result.stderr) == (0, "")
+
+
+def test_a_push_to_another_remote_says_that_its_notes_stay(team, ann):
+    ann.git("init", "--quiet", "--bare", str(team.folder / "fork.git"))
+    ann.git("remote", "add", "fork", str(team.folder / "fork.git"))
+    said = ann.run("git", "push", "--quiet", "fork", "main").stderr
+    assert "the notes of 1 pushed commit stay here" in said
+    assert ann.sh(said.rpartition(": ")[2]).status == 0
+    assert ann.run("git", "push", "--quiet", "fork", "main:other").stderr == ""
