@@ -26,6 +26,8 @@ _BLANK_LINES_BRIDGED = 8
 _TYPOGRAPHY = {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
 _LABEL = r"(?i)^(?:user|human|person|assistant|agent|ai|claude|codex|gemini): "
 _HUNK = r"(?m)^(?:@@+ [-+\d, ]{1,80}@@+|diff --)"
+_OUR_COMMAND = r"\b(?:cl-|commitlore )(?:record|capture|harvest|pending)\b"
+_DRAFT_OR_REJECTION = r'"quote"\s*:|\bevidence-(?:not-found|trivial|off-subject)|quote it word for'
 _WEIGHTS = {"tool": 0, "diff": 1, "agent": 1, "person": 2}
 
 
@@ -103,6 +105,8 @@ class QuoteSearch:
         return self._found.get(normalise_quote(quote))
 
     def read_turn(self, turn: Turn) -> None:
+        if _repeats_a_draft(turn):
+            return
         line = turn.line
         for start, window in _windows(turn.text):
             lead = "" if start else self._lead_into(turn)
@@ -347,3 +351,11 @@ def _only_starts_a_shell(command: Command) -> bool:
     """Whether it is `sh -c SCRIPT` or `sh <<END`, whose own commands are listed after it."""
     is_given_script = any(re.fullmatch(r"-[a-z]*c", word) for word in command.arguments)
     return command.program.endswith("sh") and (is_given_script or command.stdin is not None)
+
+
+def _repeats_a_draft(turn: Turn) -> bool:
+    """Whether a turn hands us a draft, or is our answer. Any quote would be found in those."""
+    if turn.kind not in ("action", "result"):
+        return False
+    is_ours = re.search(_OUR_COMMAND, turn.command or "")
+    return bool(is_ours or re.search(_DRAFT_OR_REJECTION, turn.text))

@@ -4,7 +4,6 @@ The MCP tool `commitlore_record` and `cl-record --quote` both call `record_quote
 """
 
 import os
-import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -29,8 +28,6 @@ from lorepipe.wire import Draft, Evidence, Gap, Rejection, Trailer
 
 _TRANSCRIPTS_READ = 8
 _IDLE_SECONDS = 5 * 60
-_OUR_COMMAND = r"\bcl-(?:record|capture|harvest-verify)\b|\bcommitlore\b"
-_OUR_ANSWER = r"evidence-(?:not-found|trivial|off-subject|differs|tool-only)|quote it word for word"
 _RECORDED = DraftFault("canonical-duplicate", "a record of this commit already says this")
 _ALONE = DraftFault("malformed-trailers", "it qualifies a Limit, Ruled-out or Warn; none passed")
 
@@ -53,8 +50,8 @@ class QuotedOutcome(NamedTuple):
     """The files and folders that the record reaches."""
 
 
-class _WithoutOwnCalls:
-    """A conversation without the agent's tool calls, and without our answers to them.
+class _WithoutCalls:
+    """A conversation without the agent's calls of tools.
 
     The host writes a call into the transcript before it runs, so any quote would be found there.
     """
@@ -63,12 +60,7 @@ class _WithoutOwnCalls:
         self._conversation = conversation
 
     def __iter__(self) -> Iterator[Turn]:
-        for turn in self._conversation:
-            is_ours = turn.kind == "result" and (
-                re.search(_OUR_COMMAND, turn.command or "") or re.search(_OUR_ANSWER, turn.text)
-            )
-            if turn.kind != "action" and not is_ours:
-                yield turn
+        return (turn for turn in self._conversation if turn.kind != "action")
 
     @property
     def gaps(self) -> list[Gap]:
@@ -123,7 +115,7 @@ def _choose_conversation(
         candidates = [given.conversation]
     best: tuple[Conversation, QuoteSearch] = Said([]), QuoteSearch([])
     most = -1
-    for conversation in map(_WithoutOwnCalls, candidates):
+    for conversation in map(_WithoutCalls, candidates):
         search = QuoteSearch(quotes)
         for turn in conversation:
             search.read_turn(turn)

@@ -244,3 +244,15 @@ def test_a_decision_seldom_passes_on_another_conversations_quotes(data):
         outcomes += verify(drafts, conversation, "", None)
     passed = [each for each in outcomes if isinstance(each, Draft)]
     assert len(passed) < len(outcomes) * 0.05
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"text": json.dumps(RECORD), "edited": ["draft.json"]},
+        {"text": QUOTE, "command": f"cl-record --limit '{LIMIT}' --quote '{QUOTE}'"},
+    ],
+)
+def test_a_draft_is_no_evidence_for_itself(fields):
+    call = Turn(speaker="agent", kind="action", line=1, **fields)
+    assert reason(draft(), [call]) == "evidence-not-found"
