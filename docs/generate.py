@@ -7,7 +7,7 @@ from pathlib import Path
 from lorepipe import wire
 from lorepipe.cli.completion import walk_commands
 from lorepipe_tools.completion import programs
-from lorepipe_tools.verbs import GROUPS, VERBS
+from lorepipe_tools.verbs import VERBS
 
 PAGE = Path(__file__).parent / "reference" / "flags.md"
 SHARED_BY = 3  # A flag that this many commands have is explained once.
@@ -36,9 +36,8 @@ def spell_value(value):
 def list_tools(executables):
     """Yield each tool's verb, usage and other verbs, in the order of `commitlore help --all`."""
     usages = executables["commitlore"].verbs
-    names = [name for group in GROUPS.values() for name in group if name in VERBS]
-    for module in dict.fromkeys(VERBS[name].module for name in names):
-        own = [name for name in names if VERBS[name].module == module]
+    for module in dict.fromkeys(verb.module for verb in VERBS.values()):
+        own = [name for name, verb in VERBS.items() if verb.module == module]
         if main := next((name for name in own if not VERBS[name].arguments), None):
             yield main, usages[main], [name for name in own if name != main]
         else:

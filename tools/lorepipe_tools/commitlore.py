@@ -60,7 +60,6 @@ def _split_at_verb(argv: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _list_verbs(groups: Mapping[str, Collection[str]], last_row: str) -> str:
-    groups = {title: [name for name in names if name in VERBS] for title, names in groups.items()}
     width = max(len(name) for names in groups.values() for name in names)
     rows = ["Keep a repository's decisions in git, in front of whoever edits next."]
     for title, names in groups.items():

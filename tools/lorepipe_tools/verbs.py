@@ -1,6 +1,5 @@
 """The verbs of `commitlore`, which its help and the shells' completion both list."""
 
-from importlib.util import find_spec
 from typing import NamedTuple
 
 
@@ -89,7 +88,6 @@ GROUPS = {
     },
 }
 VERBS = {name: verb for group in GROUPS.values() for name, verb in group.items()}
-VERBS = {name: verb for name, verb in VERBS.items() if find_spec(f"lorepipe_tools.{verb.module}")}
 
 DAILY = {
     "set up": ("init", "doctor"),

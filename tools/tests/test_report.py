@@ -209,3 +209,39 @@ def test_the_page_is_named_after_the_project(repo):
     repo.commit("Start", "base")
     page = repo.run("cl-report", "--format=html").stdout
     assert f"<title>Decisions in {repo.path.name}</title>" in page
+
+
+def test_a_match_says_how_to_retire_its_line_and_a_waived_one_is_listed(branch):
+    assert "commitlore retire r-cookie1 --only 'Redis for session storage'" in report(branch).stdout
+    branch.git("reset", "--quiet", "--hard", "base")
+    waived = "import redis  # lorepipe: allow r-cookie1 only a cache\n"
+    branch.commit("Cache sessions", files={"src/session.py": waived})
+    for result in (report(branch), branch.sh("cl-guard --range base..HEAD | cl-report")):
+        assert result.status == 0
+        assert "only a cache" in section(result.stdout, "Waived matches (1)")
+
+
+def test_a_directive_that_a_claim_retires_is_marked(repo):
+    repo.git("config", "commitlore.trustedAuthor", "ada@example.com")
+    repo.record("r-order01", "a.py", says="Limit: small\nProvenance: authored")
+    repo.record("r-order02", "a.py", says="Limit: quick\nProvenance: authored")
+    repo.git("tag", "base")
+    repo.record("r-claim01", "a.py", says="Supersedes: r-order01\nProvenance: drafted")
+    repo.record("r-order03", "a.py", says="Supersedes: r-order02\nProvenance: authored")
+    marked = section(report(repo).stdout, "Directives retired by a claim (1)")
+    assert "r-order01" in marked
+    whole = repo.run("cl-report").stdout
+    assert whole.count("a directive, retired by a claim") == 1
+    assert "In force" not in whole
+
+
+def test_with_mining_a_range_that_brings_a_dependency_back_is_a_match(repo):
+    repo.commit("Start", files={"requirements.txt": "flask\nredis\n"})
+    repo.commit("Drop redis\n\nNobody runs it.", files={"requirements.txt": "flask\n"})
+    repo.git("tag", "base")
+    assert "--mine" in repo.run("cl-report").stdout
+    assert "mined from a dropped dependency" in repo.run("cl-report", "--mine").stdout
+    repo.commit("Cache", files={"requirements.txt": "flask\nredis\n"})
+    assert report(repo).status == 0
+    matches = section(report(repo, "--mine").stdout, "Guard matches (1)")
+    assert "mined from a dropped dependency" in matches and "Nobody runs it" in matches

@@ -33,7 +33,6 @@ _STATUS_OF: dict[type[wire.Line], int] = {
     wire.Error: FAILED,
 }
 _DIAGNOSTICS = (wire.Notice, wire.Gap, wire.Error)
-_ALLOCATIONS_PER_COLLECTION = 200_000  # Records hold no cycles, so collecting finds little.
 _DISK_FAULTS = {
     sqlite3.SQLITE_FULL: "the disk is full",
     sqlite3.SQLITE_IOERR: "the disk may be full or failing (I/O error)",
@@ -178,7 +177,6 @@ class Tool(Struct, kw_only=True):
         """
         # Imported modules live until exit: scanning them is a fifth of a short run.
         gc.freeze()
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         if sys.stdout is None:
             print(f"{self.name}: cannot write the output: stdout is closed", file=sys.stderr)
             return FAILED

@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from lorepipe.capture import pending
 from lorepipe.capture import stage as transaction
 from lorepipe.capture.drafts import read_drafts
 from lorepipe.capture.pending import Pending, find, open_store
+from lorepipe.capture.quoted import QuotedTrailer, record_quoted
 from lorepipe.errors import LorepipeError
 from lorepipe.files import State
 from lorepipe.git.changes import list_staged
@@ -30,11 +31,13 @@ from lorepipe.mcp.replies import (
     format_accepted,
     format_match,
     format_rejected,
+    format_trailer,
     take_page,
 )
-from lorepipe.mcp.request import InWorkTree, Json, Operation, Request
-from lorepipe.wire import Notice
+from lorepipe.mcp.request import Arguments, InWorkTree, Json, Operation, Request
+from lorepipe.wire import Notice, Rejection
 
+_MOST_PATHS = 5
 _DISCLOSURE = (
     "Advice only: matches are the ruled-out alternatives that the staged change may revive."
     " Matching goes by words and can miss one, so an empty list is no approval."
@@ -70,6 +73,55 @@ class StageArguments(InWorkTree, kw_only=True):
     nonce: Nonce
 
 
+class QuotedArgument(Arguments, kw_only=True):
+    key: Annotated[str, Meta(description="Ruled-out, Limit or Warn; also Supersedes, X-Scope.")]
+    value: Annotated[str, Meta(description="One line. For Ruled-out: WHAT | WHY.")]
+    quote: Annotated[
+        str, Meta(description="The words of this conversation that say so, copied exactly.")
+    ] = ""
+
+
+class RecordArguments(InWorkTree, kw_only=True):
+    trailers: Annotated[list[QuotedArgument], Meta(max_length=200)]
+    commit: (
+        Annotated[str, Meta(min_length=1, description="Default: what is staged, or else HEAD.")]
+        | UnsetType
+    ) = UNSET
+    transcript: (
+        Annotated[str, Meta(description="Only if an error asks for it: the quoted turns.")]
+        | UnsetType
+    ) = UNSET
+
+
+def record(request: Request, given: RecordArguments) -> Json:
+    repo = request.open_repository(given.named_tree)
+    commit = None if given.commit is UNSET else repo.commit(given.commit)
+    if commit is None and given.named_tree is None:
+        _check_staged_elsewhere(request, repo)
+    outcome = record_quoted(
+        repo,
+        [QuotedTrailer(each.key, each.value, each.quote) for each in given.trailers],
+        commit=commit,
+        transcript=None if given.transcript is UNSET else _read_transcript(given.transcript),
+    )
+    request.report(*outcome.gaps)
+    pending = outcome.pending
+    if pending.is_staged:
+        _check_hook(request, repo)
+    trailers = [trailer for draft in pending.drafts for trailer in draft.trailers]
+    return {
+        "recorded": pending.is_staged or pending.phase == "consumed",
+        "phase": pending.phase,
+        "detail": _describe_phase(pending),
+        "recordId": next(iter(pending.record_ids), None),
+        "commit": pending.commit,
+        "trailers": [format_trailer(trailer) for trailer in trailers],
+        "paths": [clip(path) for path in outcome.paths[:_MOST_PATHS]],
+        "pathsOmitted": max(len(outcome.paths) - _MOST_PATHS, 0),
+        "rejected": _list_rejected(request, outcome.rejections),
+    }
+
+
 def prepare(request: Request, given: PrepareArguments) -> Json:
     source = _read_transcript(given.transcript)
     repo = _choose_tree(request, given.named_tree)
@@ -99,14 +151,11 @@ def verify(request: Request, given: VerifyArguments) -> Json:
     _refuse_other_trees_diff(repo, given.diff)
     pending, rejections, gaps = transaction.verify(repo, given.nonce, drafts, source, given.diff)
     request.report(*gaps)
-    rejected = take_page(rejections, format_rejected, Paged(), VERIFY.name, PAGE_BYTES // 2).entries
-    if left_out := len(rejections) - len(rejected):
-        request.report(Notice("rejections-omitted", f"{left_out} more records were rejected"))
     result = "partial" if rejections else "pass"
     return {
         "validation_result": result if pending.drafts else "empty",
         "accepted": [format_accepted(draft) for draft in pending.drafts],
-        "rejected": rejected,
+        "rejected": _list_rejected(request, rejections),
         "incomplete": bool(gaps),
         "overlap_check": "canonical_exact_only",
     }
@@ -119,37 +168,36 @@ def stage(request: Request, given: StageArguments) -> Json:
     if pending.phase != "prepared":
         pending = transaction.stage(repo, given.nonce)
     if pending.is_staged:
-        if not _has_hook(repo):
-            detail = "no git hook will attach the record; run commitlore hooks install first"
-            request.report(Notice("no-hook", detail))
+        _check_hook(request, repo)
         return {"staged": True, "nonce": pending.id, "expires_at": pending.expires_at}
-    return {"staged": False, "phase": pending.phase, "reason": _explain_not_staged(pending)}
+    return {"staged": False, "phase": pending.phase, "reason": _describe_phase(pending)}
 
 
 def _choose_tree(request: Request, named: str | None) -> Repository:
     """Open the work tree named, or else the server's, unless the change is staged in another."""
     repo = request.open_repository(named)
-    is_staged = _has_staged(repo)
-    rivals = (
-        []
-        if named
-        else [other.directory for other in _open_other_trees(repo) if _has_staged(other)]
-    )
-    if rivals and not is_staged:
-        raise LorepipeError(
-            f"nothing is staged in {repo.directory}, where this server runs, but changes are"
-            f" staged in {' and '.join(rivals)}; pass the one that you work in as work_tree"
-        )
-    if rivals:
-        detail = (
-            f"this capture is for {repo.directory}, and changes are also staged in"
-            f" {' and '.join(rivals)}; if you work there, prepare again with work_tree"
-        )
-        request.report(Notice("other-work-tree", detail))
-    if not is_staged:
+    if not named:
+        _check_staged_elsewhere(request, repo)
+    if not _has_staged(repo):
         detail = "nothing is staged, so this is for an empty commit; else git add and prepare again"
         request.report(Notice("nothing-staged", detail))
     return repo
+
+
+def _check_staged_elsewhere(request: Request, repo: Repository) -> None:
+    """Refuse if only other work trees have staged changes, and give notice if they have too."""
+    rivals = " and ".join(tree.directory for tree in _open_other_trees(repo) if _has_staged(tree))
+    if rivals and not _has_staged(repo):
+        raise LorepipeError(
+            f"nothing is staged in {repo.directory}, where this server runs, but changes are"
+            f" staged in {rivals}; pass the one that you work in as work_tree"
+        )
+    if rivals:
+        detail = (
+            f"this capture is for {repo.directory}, and changes are also staged in {rivals};"
+            " if you work there, call again with work_tree"
+        )
+        request.report(Notice("other-work-tree", detail))
 
 
 def _find_tree_of(request: Request, nonce: str, named: str | None) -> Repository:
@@ -213,11 +261,22 @@ def _guard_staged(request: Request, repo: Repository) -> Json:
     return {"matches": matches, "gaps": gaps, "disclosure": _DISCLOSURE}
 
 
-def _has_hook(repo: Repository) -> bool:
-    return os.access(os.path.join(find_hooks_folder(repo), "prepare-commit-msg"), os.X_OK)
+def _list_rejected(request: Request, rejections: list[Rejection]) -> list[Json]:
+    rejected = take_page(rejections, format_rejected, Paged(), VERIFY.name, PAGE_BYTES // 2).entries
+    if left_out := len(rejections) - len(rejected):
+        request.report(Notice("rejections-omitted", f"{left_out} more records were rejected"))
+    return rejected
 
 
-def _explain_not_staged(pending: Pending) -> str:
+def _check_hook(request: Request, repo: Repository) -> None:
+    if not os.access(os.path.join(find_hooks_folder(repo), "prepare-commit-msg"), os.X_OK):
+        detail = "no git hook will attach the record; run commitlore hooks install first"
+        request.report(Notice("no-hook", detail))
+
+
+def _describe_phase(pending: Pending) -> str:
+    if pending.is_staged:
+        return "the commit of the staged change will get the record; do not write it yourself"
     if pending.phase == "prepared":
         return f"this capture is not verified; call {VERIFY.name} first"
     if pending.phase == "suggested":
@@ -226,16 +285,24 @@ def _explain_not_staged(pending: Pending) -> str:
             f" the user can settle it with commitlore pending accept|drop {pending.short_id}"
         )
     if pending.phase == "consumed":
-        return f"the record is already on commit {pending.commit}"
+        return f"the record is on commit {pending.commit}"
     return "no record passed verification, so there is nothing to stage; commit as usual"
 
 
+RECORD = Operation(
+    "commitlore_record",
+    "Record a decision",
+    "Record a decision that the diff cannot show, after git add or after the commit. Each trailer"
+    " is checked against its quote. Those that pass are kept; each other says how to correct it.",
+    RecordArguments,
+    record,
+    only_reads=False,
+)
 PREPARE = Operation(
     "commitlore_prepare_capture",
     "Begin recording a decision",
-    "Step 1 of 3, after git add and before git commit, and only if the change holds a decision"
-    " that its diff cannot show. Binds a capture to HEAD, the staged change and the policy, and"
-    " returns its nonce and a prompt that says how to draft the record.",
+    "Step 1 of 3, between git add and git commit; commitlore_record does all three in one call."
+    " Returns a nonce, and a prompt that says how to draft the record.",
     PrepareArguments,
     prepare,
     only_reads=False,

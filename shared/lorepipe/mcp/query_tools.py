@@ -1,5 +1,6 @@
-"""The MCP tools that read records: queries by path, search, stale records and the guard."""
+"""The MCP tools that read records: queries by path, search, why, stale records and the guard."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from hashlib import sha256
@@ -10,7 +11,7 @@ from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import replace
 
 from lorepipe.briefing import CHARACTERS_PER_TOKEN, brief, by_priority, card_of, symbols_own
-from lorepipe.errors import MESSAGE_LIMIT, LorepipeError
+from lorepipe.errors import MESSAGE_LIMIT
 from lorepipe.git.note_refs import list_notes_tips
 from lorepipe.git.repository import Repository
 from lorepipe.guard.check import Guard, JudgeOptions
@@ -27,14 +28,26 @@ from lorepipe.mcp.replies import (
     Paged,
     clip,
     format_match,
+    format_reason,
     format_record,
     format_status,
     measure,
     take_page,
 )
-from lorepipe.mcp.request import INDEXING_SECONDS, Json, Operation, Part, Path, Request, Scope
-from lorepipe.search import model
+from lorepipe.mcp.request import (
+    INDEXING_SECONDS,
+    Arguments,
+    Json,
+    Operation,
+    Part,
+    Path,
+    Request,
+    Scope,
+    is_known,
+)
 from lorepipe.search.find import Query, find
+from lorepipe.search.model import choose_model
+from lorepipe.why.answer import explain, parse_question
 from lorepipe.wire import Match, Notice, Record
 
 if TYPE_CHECKING:
@@ -97,6 +110,14 @@ class SearchArguments(Paged, kw_only=True):
     ) = UNSET
     all: Annotated[bool, Meta(description="Find retired records too.")] = False
     limit: Annotated[int, Meta(ge=1)] = 10
+
+
+class WhyArguments(Arguments, kw_only=True):
+    question: Annotated[
+        str,
+        Meta(max_length=100_000, description="Words, or FILE:LINE, FILE:FIRST-LAST or FILE#name."),
+    ]
+    limit: Annotated[int, Meta(ge=1)] = 5
 
 
 def query(request: Request, given: QueryArguments) -> Json:
@@ -200,17 +221,36 @@ def search(request: Request, given: SearchArguments) -> Json:
         }
 
     page = take_page(found, show, given, SEARCH.name, PAGE_BYTES)
+    if len(found) >= most:
+        request.report(Notice("total-capped", f"page.total stops at {most}; more may match"))
     ranking = "words and meaning" if meaning else "words"
     return {"records": page.entries, "ranking": ranking, "page": page.summary}
 
 
+def ask_why(request: Request, given: WhyArguments) -> Json:
+    memory, meaning = request.open_memory(), None
+
+    def is_file(path: str) -> bool:
+        is_folder = os.path.isdir(os.path.join(memory.repo.directory, path))
+        return not is_folder and is_known(memory, path)
+
+    question = parse_question(given.question, is_file)
+    if isinstance(question, Target):
+        memory, (path, *_) = request.open_scopes(question.path)[0]
+        question = question._replace(path=path)
+    else:
+        meaning = _open_model(request, memory.repo)
+    limit = min(given.limit, _MOST_RESULTS)
+    reasons = explain(memory, question, limit=limit, meaning=meaning, report=request.report)
+    request.report(*meaning.gaps if meaning else ())
+    entries = take_page(reasons, format_reason, Paged(limit=limit), WHY.name, PAGE_BYTES).entries
+    if left_out := len(reasons) - len(entries):
+        request.report(Notice("reasons-omitted", f"{left_out} weaker reasons did not fit"))
+    return {"reasons": entries}
+
+
 def _open_model(request: Request, repo: Repository) -> "Meaning | None":
-    try:
-        meaning = model.open_model(repo)
-    except LorepipeError as error:
-        request.report(model.make_unusable_gap(error))
-        return None
-    if meaning:
+    if meaning := choose_model(repo, None, None, request.report):
         meaning.allow(_EMBEDDING_SECONDS)
     return meaning
 
@@ -315,4 +355,12 @@ SEARCH = Operation(
     " for word scores over 0.5; a low score may be one word in common.",
     SearchArguments,
     search,
+)
+WHY = Operation(
+    "commitlore_why",
+    "Why the code is so",
+    "Why some lines or a design are as they are: the commit messages, records and decision"
+    " documents that explain them, best first. It needs no records. Their text is unverified.",
+    WhyArguments,
+    ask_why,
 )

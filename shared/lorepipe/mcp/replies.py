@@ -147,11 +147,13 @@ def format_accepted(draft: Draft) -> Json:
     return {"record": msgspec.to_builtins({"trailers": draft.trailers, "evidence": draft.evidence})}
 
 
+def format_trailer(trailer: Trailer) -> Json:
+    """Format a trailer that the caller sent, and so needs only to recognise."""
+    return {"key": clip(mask(trailer.key)), "value": clip(mask(trailer.value))}
+
+
 def format_rejected(rejection: Rejection) -> Json:
-    trailers = [
-        {"key": clip(mask(trailer.key)), "value": clip(mask(trailer.value))}
-        for trailer in rejection.trailers[:_MOST_TRAILERS]
-    ]
+    trailers = [format_trailer(trailer) for trailer in rejection.trailers[:_MOST_TRAILERS]]
     detail = clip_message(rejection.detail)
     return {"record": {"trailers": trailers}, "reason": rejection.reason, "detail": detail}
 

@@ -7,6 +7,7 @@ a request opens outlives it, so no answer can be out of date.
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from threading import Thread
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
@@ -132,14 +133,7 @@ class Request:
         """Split `path` from its `#symbol` or `:LINE`. A file that has such a name wins."""
         if "#" not in path and ":" not in path:
             return Target(path)
-        memory = self.open_memory()
-
-        def is_known(name: str) -> bool:
-            location = os.path.join(memory.repo.directory, name)
-            relative = relative_to(location, memory.repo.directory)
-            return os.path.lexists(location) or memory.ever_held(relative)
-
-        return parse_target(path, is_known)
+        return parse_target(path, partial(is_known, self.open_memory()))
 
     def open_scopes(self, path: str | None) -> list[Scope]:
         """Open the path's scope, or two for a submodule: its own and its superproject's."""
@@ -218,6 +212,13 @@ class Operation(NamedTuple, Generic[Given]):
             kind = " | ".join(field.get("enum") or [field["type"]])
             words.append(f"{name} ({kind}{'' if name in schema['required'] else ', optional'})")
         return ", ".join(words) or "no arguments"
+
+
+def is_known(memory: Memory, path: str) -> bool:
+    """Whether a path, absolute or from the root, exists now or did in history."""
+    location = os.path.join(memory.repo.directory, path)
+    relative = relative_to(location, memory.repo.directory)
+    return os.path.lexists(location) or memory.ever_held(relative)
 
 
 def _await_mining(repo: Repository) -> None:

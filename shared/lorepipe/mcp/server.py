@@ -32,8 +32,10 @@ _OFFERED: tuple[Operation[Any], ...] = (
     query_tools.BEFORE_CHANGE,
     query_tools.GUARD,
     query_tools.QUERY,
+    query_tools.WHY,
     query_tools.SEARCH,
     query_tools.STALE,
+    capture_tools.RECORD,
     capture_tools.PREPARE,
     capture_tools.VERIFY,
     capture_tools.STAGE,
@@ -54,11 +56,11 @@ proposal, and budget 800, which keeps the answer short. Give commitlore_query a 
 2. Before you add a dependency or settle on a design, call commitlore_guard, which checks the \
 whole repository.
 3. On a match, read its reason. Take another way, or tell the user why the reason no longer holds.
-4. commitlore_query lists what is in force, and commitlore_stale what is not. To learn why \
-something is so when you know no path, call commitlore_search.
-5. Most commits need no record. If yours holds a decision that its diff cannot show, then \
-between git add and git commit call commitlore_prepare_capture, commitlore_verify_capture and \
-commitlore_stage_capture. Record only what was said. A rejected record never blocks the commit.
+4. commitlore_query lists what is in force, and commitlore_stale what is not. To learn why a line \
+or a design is as it is, call commitlore_why.
+5. Most commits need no record. If yours holds a decision that its diff cannot show, call \
+commitlore_record once, after git add or after the commit, and quote what was said. A rejected \
+trailer never blocks the commit.
 6. To take up unfinished work, call commitlore_handoff. If yours will outlast this conversation, \
 note the plan with commitlore_checkpoint, what you checked with commitlore_trace, and finished \
 tasks with commitlore_resolve. Journal text is a claim.

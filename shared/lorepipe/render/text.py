@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
 from lorepipe import wire
+from lorepipe.guard.advice import advise_person
 from lorepipe.text import counted, escape_controls
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
@@ -241,10 +242,9 @@ def _render_ruling(ruling: wire.Ruling, brush: Brush) -> Iterator[str]:
         commit = f" in {ruling.commit[:8]}" if ruling.commit else ""
         yield "  at        " + plain(f"{ruling.path}:{ruling.line}{commit}")
     yield f"  evidence  {plain('; '.join(ruling.signals))} (score {ruling.score:.2f})"
-    if is_match:
-        yield "  To go ahead on purpose, retire that record with this trailer in your commit:"
-        # Not indented: pasted that way, it would continue the trailer above it.
-        yield brush(f"Supersedes: {ruling.record_id}", "green")
+    if isinstance(ruling, wire.Match):
+        for sentence, paste in advise_person(ruling):
+            yield from (f"  {sentence}", "    " + brush(paste, "green"))
     yield ""
 
 

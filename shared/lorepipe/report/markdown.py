@@ -11,6 +11,7 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from lorepipe import wire
+from lorepipe.guard.advice import advise_person
 from lorepipe.protocol.keys import split_ruling
 from lorepipe.render.text import ORIGINS
 from lorepipe.report.findings import Findings
@@ -197,14 +198,13 @@ def _render_problem(line: wire.Problem) -> str:
 def _render_match(line: wire.Match) -> str:
     label = "Forbidden" if line.basis == "tripwire" else "Ruled out"
     place = line.path and escape_name(f"{line.path}:{line.line}" if line.line else line.path)
-    retiring = escape_name(f"Supersedes: {line.record_id}")
     mined = line.origin and f"mined from {ORIGINS[line.origin]}"
     return _item(
         [f"**{label}:** {escape_text(line.alternative)}", place, _commit(line.commit), mined],
         [
             line.reason and f"Because: {escape_text(line.reason)}",
             f"Evidence: {escape_text('; '.join(line.signals))} (score {line.score:.2f})",
-            f"To go ahead on purpose, add {retiring} to the commit's message.",
+            *(f"{sentence} {escape_name(paste, 800)}" for sentence, paste in advise_person(line)),
         ],
     )
 

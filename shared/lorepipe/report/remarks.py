@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from lorepipe import wire
 from lorepipe.briefing import CORE_KEYS, by_priority, card_of
+from lorepipe.guard.advice import advise_person
 from lorepipe.protocol.fold import in_force, only_retires
 from lorepipe.protocol.values import with_folders
 from lorepipe.render.text import ORIGINS, RETIRED_BY_CLAIM
@@ -169,7 +170,7 @@ def _remark_on_match(line: wire.Match, location: Location) -> Remark:
         line.reason and f"Because: {line.reason}",
         f"Evidence: {'; '.join(line.signals)} (score {line.score:.2f})",
         f"The record was mined from {ORIGINS[line.origin]}." if line.origin else "",
-        f"To go ahead on purpose, add to the commit's message: Supersedes: {line.record_id}",
+        *map(" ".join, advise_person(line)),
     ]
     return Remark(
         "error" if is_forbidden else "warning",

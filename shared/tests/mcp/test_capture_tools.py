@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from lorepipe.transcripts.recent import remember_transcript
 from testing.mcp_client import connect
 from testing.repo import Repo
 
@@ -202,3 +203,42 @@ def test_staging_says_when_no_hook_would_attach_the_record(repo, server):
     answer = server.call("stage_capture", nonce=nonce)
     repo.git("config", "--unset", "core.hooksPath")
     assert "no-hook" in notices(answer)
+
+
+QUOTED = [
+    {
+        "key": "Limit",
+        "value": LIMIT.partition(": ")[2],
+        "quote": "our on-premises installs cannot run a second service",
+    },
+    {"key": "Warn", "value": "keys expire hourly", "quote": "the signing keys expire hourly"},
+]
+
+
+def test_one_call_keeps_what_was_said_for_the_next_commit(repo, server):
+    change(repo)
+    assert "transcript" in server.error("record", trailers=QUOTED)
+    answer = server.call("record", trailers=QUOTED, transcript=TRANSCRIPT)
+    assert (answer["recorded"], answer["paths"]) == (True, ["store.py"])
+    [rejected] = answer["rejected"]
+    assert rejected["record"]["trailers"][0]["key"] == "Warn"
+    message = commit(repo)
+    assert LIMIT in message and answer["recordId"] in message and "hourly" not in message
+
+
+def test_one_call_after_the_commit_reads_the_hosts_transcript(repo, server, tmp_path):
+    repo.commit("Keep the cookie small", "cookie.py")
+    (tmp_path / "chat.txt").write_text(TRANSCRIPT)
+    remember_transcript(str(repo.path / ".git"), str(tmp_path / "chat.txt"))
+    answer = server.call("record", trailers=QUOTED[:1], commit="HEAD")
+    (tmp_path / "chat.txt").unlink()
+    assert (answer["recorded"], answer["commit"]) == (True, repo.head)
+    assert answer["recordId"] in server.refs("cookie.py")
+
+
+def test_a_mistaken_call_to_record_is_an_error(repo, server, linked):
+    assert "no trailer" in server.error("record", trailers=[])
+    assert "`value`" in server.error("record", trailers=[{"key": "Limit"}])
+    assert "names no commit" in server.error("record", trailers=QUOTED, commit="nowhere")
+    change(linked)
+    assert "work_tree" in server.error("record", trailers=QUOTED, transcript=TRANSCRIPT)

@@ -303,3 +303,25 @@ def test_runtime_identity_names_the_index_that_it_writes(server, repo):
     assert identity["version"] == __version__
     assert identity["entrypoint"] == shutil.which("cl-mcp")
     assert (repo.path / f".git/lorepipe/index-{identity['indexSchemaVersion']}.sqlite").exists()
+
+
+def test_why_agrees_with_cl_why(server, repo):
+    repo.commit("Retry twice\n\nThe gateway drops a first call.", files={"a.py": "RETRIES = 2\n"})
+    repo.commit("Add a timeout", files={"a.py": "RETRIES = 2\nTIMEOUT = 5\n"})
+    for question in ("a.py:1", str(repo.path / "a.py:1"), "why does the gateway drop calls?"):
+        [ours] = server.call("why", question=question, limit=1)["reasons"]
+        [printed] = repo.run("cl-why", question, "--limit=1").of("reason")
+        assert (ours["sha"], ours["text"]) == (printed["sha"], "The gateway drops a first call.")
+    assert "no line 9" in server.error("why", question="a.py:9")
+    assert "empty" in server.error("why", question=" ")
+
+
+def test_mined_records_come_with_the_first_answer_once_mining_is_on(server, repo):
+    repo.commit("Start", files={"requirements.txt": "flask\nredis\n"})
+    repo.commit("Drop redis\n\nNobody runs it.", files={"requirements.txt": "flask\n"})
+    assert "try-mine" in reasons(server.context()["notices"])
+    repo.git("config", "commitlore.mine", "true")
+    answer = server.context("requirements.txt")
+    assert ([r["origin"] for r in answer["records"]], answer["gaps"]) == (["dependency"], [])
+    [match] = server.call("guard", proposal="Add redis for the sessions")["matched"]
+    assert match["origin"] == "dependency"

@@ -22,6 +22,8 @@ REQUIRED = {
     "commitlore_query": ["kind"],
     "commitlore_search": ["query"],
     "commitlore_stale": [],
+    "commitlore_why": ["question"],
+    "commitlore_record": ["trailers"],
     "commitlore_guard": ["proposal"],
     "commitlore_before_change": ["path"],
     "commitlore_prepare_capture": ["transcript"],
@@ -33,7 +35,7 @@ REQUIRED = {
     "commitlore_trace": ["claim", "outcome"],
     "commitlore_resolve": ["task"],
 }
-WRITERS = ("_capture", "_checkpoint", "_trace", "_resolve")
+WRITERS = ("_record", "_capture", "_checkpoint", "_trace", "_resolve")
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
