@@ -89,10 +89,10 @@ class RealHost:
         (self.home / name).parent.mkdir(parents=True, exist_ok=True)
         (self.home / name).write_text(content if isinstance(content, str) else json.dumps(content))
 
-    def converse(self, prompt, *, subagent=None, **steps):
+    def converse(self, prompt, *options, subagent=None, **steps):
         """Give the host a prompt. Each keyword is a step or a list of steps, in order."""
         script = {"": _name_steps(steps), SUBAGENT: _name_steps(subagent or {})}
-        return self.run(*self.command(prompt), script=script)
+        return self.run(*self.command(prompt), *options, script=script)
 
     def run(self, *command, script=None, side=SUMMARY, stdin="", status=0):
         """Run any command in the host's isolation. `side` answers requests that offer no tools."""
@@ -206,6 +206,9 @@ env_key = "SCRIPTED_KEY"
     def mcp(self, tool, **arguments):
         return self.call(f"mcp__commitlore__{tool}", arguments)
 
+    def compact(self):
+        return [super().compact(), Step(SUMMARY)]
+
     def call(self, tool, arguments):
         return Step(tool="exec", arguments=f"text(await tools.{tool}({json.dumps(arguments)}))")
 
@@ -213,6 +216,19 @@ env_key = "SCRIPTED_KEY"
         brief = {"task_name": "look", "message": SUBAGENT, "fork_turns": "none"}
         spawn = Step(tool="spawn_agent", arguments=brief, namespace="collaboration")
         return [spawn, replace(spawn, tool="wait_agent", arguments={"timeout_ms": 60_000})]
+
+
+class CodexWithPlainTools(Codex):
+    """With a model that it does not know, which calls the shell itself and patches through it."""
+
+    def command(self, prompt):
+        return [*super().command(prompt), "-m", "scripted"]
+
+    def patch(self, body):
+        return self.shell(f"apply_patch <<'END'\n*** Begin Patch\n{body}*** End Patch\nEND")
+
+    def call(self, tool, arguments):
+        return Step(tool=tool, arguments=arguments)
 
 
 class Gemini(RealHost):
@@ -223,8 +239,8 @@ class Gemini(RealHost):
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
     }
 
-    def configure(self, folder=".gemini", authentication="gemini-api-key"):
-        settings = {
+    def configure(self, folder=".gemini", authentication="gemini-api-key", **others):
+        settings = others | {
             "security": {"auth": {"selectedType": authentication}},
             "privacy": {"usageStatisticsEnabled": False},
             "telemetry": {"enabled": False},
@@ -266,6 +282,9 @@ class Qwen(Gemini):
     def configure(self):
         super().configure(".qwen", "openai")
 
+    def compact(self):
+        return replace(self.shell("seq 5000"), tokens=170_000)
+
     def command(self, prompt):
         return ["qwen", "-p", prompt, "--approval-mode", "yolo"]
 
@@ -290,6 +309,10 @@ class Copilot(RealHost):
         "COPILOT_MODEL": "scripted",
         "COPILOT_ALLOW_ALL": "true",
     }
+
+    def compact(self):
+        """It compacts in the background, while the conversation goes on."""
+        return [super().compact(), Step(SUMMARY), self.shell("sleep 1")]
 
     def command(self, prompt):
         return ["copilot", "-p", prompt]

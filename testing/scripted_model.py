@@ -5,8 +5,8 @@
 It refuses to start where there is any network but loopback. It speaks the four wire formats that
 the hosts use, and appends each request to LOG as a line of JSON.
 
-SCRIPT maps a marker to a list of steps. A request plays the next step of the last marker that its
-user messages hold, which is how a subagent gets its own steps. The empty marker is the main
+SCRIPT maps a marker to a list of steps. A request plays the next step of the longest marker that
+its user messages hold, which is how a subagent gets its own steps. The empty marker is the main
 conversation's. A request that offers no tools, such as one for a title, gets `side`.
 """
 
@@ -138,7 +138,7 @@ class Model(ThreadingHTTPServer):
         """Return the step that answers a request, and log both."""
         messages = _messages_of(request)
         asked = "\n".join(text for message in messages for text in _typed_in(message))
-        marker = max((each for each in self._steps if each in asked), key=asked.find)
+        marker = max((each for each in self._steps if each in asked), key=len)
         has_tools = any(each.get("tools") for each in [request, *messages])
         with self._lock, self._log.open("a") as log:
             step = Step(**next(self._steps[marker], {"text": "Done."})) if has_tools else self._side

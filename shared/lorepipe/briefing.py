@@ -9,9 +9,10 @@ from typing import NamedTuple
 from zlib import crc32
 
 from lorepipe.protocol.injection import latinise, unveil
+from lorepipe.protocol.keys import split_ruling
 from lorepipe.protocol.values import with_folders
-from lorepipe.text import escape_controls
-from lorepipe.wire import Context, Record
+from lorepipe.text import clip, escape_controls
+from lorepipe.wire import Context, Record, Ruling
 
 _LONGEST_NAME = 28
 _OPENING = "[\uff3b\u3010\u3014\u27e6"
@@ -20,9 +21,12 @@ _BRACKETED = "([{0}])([^{0}{1}]*+)([{1}]?)".format(re.escape(_OPENING), re.escap
 _GRADE = r"\W*+(?:directive|claim|blocked|trusted|verified)\b"
 
 CORE_KEYS = ("Ruled-out", "Warn", "Limit", "X-Forbid")
-_DETAIL_KEYS = ("Unverified", "Blast", "Undo", "Certainty", "Verified")
 _LABELLED_FLAGS = ("reverted", "review")
-_UNMERGED = " (branch only)"
+_RULING = " Ruled-out: "
+_LEGEND = "(directive: trusted author; claim: unverified)"
+_LONGEST_VALUE = 400
+_LONGEST_PATH = 120
+_ORIGINS = {"revert": "revert", "dependency": "manifest", "adr": "decision document"}
 _FILES_IN_A_FOLDER = 16  # A guess that ranks a folder's rule among the commits of that size.
 
 DEFAULT_BUDGET = 800
@@ -36,15 +40,29 @@ class Card(NamedTuple):
     label: str
     core: list[str]
     details: list[str]
+    is_replaced: bool = False
+    """Whether none of the code that its commit added is still in the file."""
+
+    @property
+    def heading(self) -> str:
+        """The label, with the record's month and what else says how current it is."""
+        record = self.record
+        remarks = (
+            f"mined from a {_ORIGINS[record.origin]}" if record.origin else "",
+            "branch only" if record.tier == "branch" else "",
+            "its code was all replaced" if self.is_replaced else "",
+        )
+        month = quoted((record.committed_at or "")[: len("2026-01")])
+        remarked = f"({'; '.join(filter(None, remarks))})" if any(remarks) else ""
+        return " ".join(filter(None, [self.label, month, remarked]))
 
     @property
     def essentials(self) -> list[str]:
         return self.core or self.details
 
     def receipts(self) -> list[str]:
-        """Return a name for each essential entry, which changes when anything on the card does."""
-        label = self.label.removesuffix(_UNMERGED)  # A merge is no reason to send it again.
-        version = crc32("\n".join([label, *self.core, *self.details]).encode())
+        """Return a name for each essential entry, which changes with the label or any entry."""
+        version = crc32("\n".join([self.label, *self.core, *self.details]).encode())
         return [f"{self.record.ref}:{version:x}:{n}" for n in range(len(self.essentials))]
 
 
@@ -64,7 +82,7 @@ class _Due(NamedTuple):
 
 def header(paths: Sequence[str]) -> str:
     """Return the line above the records, which explains their trust labels."""
-    return f"Decisions{_place(paths)} (directive: trusted author; claim: unverified)"
+    return f"Decisions{_place(paths)} {_LEGEND}"
 
 
 def footer(omitted: int, withheld: int, partial: bool) -> str:
@@ -84,17 +102,15 @@ def quoted(text: str) -> str:
     return escape_controls(text)
 
 
-def card_of(record: Record) -> Card:
+def card_of(record: Record, *, is_replaced: bool = False) -> Card:
     """Lay a record out as a label and lines."""
     flags = [flag for flag in _LABELLED_FLAGS if flag in record.flags]
     label = f"[{', '.join([record.trust, *flags])}] {quoted(record.ref)}"
-    if record.tier == "branch":
-        label += _UNMERGED
     custom = (t.key for t in record.trailers if t.key.startswith("X-") and t.key != "X-Scope")
-    details = [*_DETAIL_KEYS, *(key for key in dict.fromkeys(custom) if key not in CORE_KEYS)]
+    details = ["Unverified", *(key for key in dict.fromkeys(custom) if key not in CORE_KEYS)]
     if "review" in flags:
         details.insert(0, "Expires")
-    return Card(record, label, _entries(record, CORE_KEYS), _entries(record, details))
+    return Card(record, label, _entries(record, CORE_KEYS), _entries(record, details), is_replaced)
 
 
 def by_priority(
@@ -103,15 +119,17 @@ def by_priority(
     """Sort cards, the most useful first. `first` names the records about the very lines in use."""
     folders = set(with_folders(paths)) - set(paths)
 
-    def rank(card: Card) -> tuple[bool, bool, bool, int, bool]:
+    def rank(card: Card) -> tuple[int, ...]:
         record = card.record
         breadth = len(record.paths) + _FILES_IN_A_FOLDER * len(folders.intersection(record.paths))
         return (
+            record.origin is not None,
             "reverted" in record.flags,
             not card.core,
             record.ref not in first,
             # By powers of two, so that among commits of a like size the newer one wins.
             (breadth or _FILES_IN_A_FOLDER).bit_length(),
+            card.is_replaced,
             record.trust != "directive",
         )
 
@@ -127,13 +145,14 @@ def brief(
     budget: int = DEFAULT_BUDGET,
     sent: Collection[str] = frozenset(),
     first: Collection[str] = (),
+    replaced: Collection[str] = (),
     partial: bool = False,
 ) -> Briefing:
     """Render the active records in at most `budget` tokens. With no records there is no text."""
     active = [r for r in records if r.lifecycle == "active" and "orphaned" not in r.flags]
     blocked = {f"{r.ref}:withheld" for r in active if r.trust == "blocked"}.difference(sent)
-    cards = by_priority((card_of(r) for r in active if r.trust != "blocked"), paths, first)
-    due = _unsent(cards, sent)
+    cards = (card_of(r, is_replaced=r.ref in replaced) for r in active if r.trust != "blocked")
+    due = _unsent(by_priority(cards, paths, first), sent)
     limit = budget * CHARACTERS_PER_TOKEN
 
     def fill(omitted: int) -> _Page:
@@ -149,6 +168,31 @@ def brief(
     return Briefing(context, [*page.receipts, *sorted(blocked)] if context.text else [])
 
 
+def word_rulings(lead: str, rulings: Sequence[Ruling], room: int) -> tuple[str, list[str]]:
+    """Word the guard's matches or candidates in `room` characters, and return their receipts."""
+    lines = [f"{lead} {_LEGEND}", *map(word_ruling, rulings[: room // len(_RULING)])]
+    for shown in range(len(lines) - 1, 0, -1):
+        rest = [f"({len(rulings) - shown} more: commitlore guard)"] if rulings[shown:] else []
+        if len(text := "\n".join([*lines[: shown + 1], *rest])) <= room:
+            return text, list(map(receipt_of, rulings[:shown]))
+    text = f"See the rulings of {quoted(rulings[0].record_id)}" if rulings else ""
+    return text if len(text) <= room else "", []
+
+
+def word_ruling(ruling: Ruling) -> str:
+    """Word one match or candidate as a label and an entry."""
+    key = "Forbidden" if ruling.basis == "tripwire" else "Ruled-out"
+    parts = filter(None, [ruling.alternative, ruling.reason])
+    value = " | ".join(clip(quoted(part), _LONGEST_VALUE) for part in parts)
+    place = f" in {ruling.path}" if _is_plain(ruling.path or "", _LONGEST_PATH) else ""
+    return f"[{ruling.trust}] {quoted(ruling.record_id)}{place}\n {key}: {value}"
+
+
+def receipt_of(ruling: Ruling) -> str:
+    """Return the receipt that a ruling leaves, whether it is sent alone or in its record."""
+    return _ruling_receipt(ruling.record_id, quoted(ruling.alternative))
+
+
 def symbols_own(records: Iterable[Record], asked: Sequence[str]) -> set[str]:
     """Return the refs of the records about symbols in the files `asked`, not whole files."""
 
@@ -160,35 +204,41 @@ def symbols_own(records: Iterable[Record], asked: Sequence[str]) -> set[str]:
 
 
 class _Page:
-    """Fills a budget with whole records while they fit, and then with their details."""
+    """Fills a budget with whole written records, then their details, then mined records."""
 
     def __init__(self, room: int, due: Sequence[_Due]) -> None:
         self._whole_room = self._room = room
         self._shown: list[tuple[Card, list[str]]] = []
         self.receipts: list[str] = []
-        self.omitted = sum(not self._place(*each) for each in due if each.card.core)
-        # While a ruling, warning or limit waits, lesser entries would only be noise.
+        self.omitted = 0
+        written = [each for each in due if not each.card.record.origin]
+        self._add([each for each in written if each.card.core])
         has_spare = not self.omitted
-        self.omitted += sum(
-            not (has_spare and self._place(*each)) for each in due if not each.card.core
-        )
+        self._add([each for each in written if not each.card.core])
         for card, lines in self._shown:
             if has_spare and card.core:
                 lines += filter(self._take, card.details)
+        self._add([each for each in due if each.card.record.origin])
         self.refs = list(dict.fromkeys(card.record.ref for card, _ in self._shown))
-        self.lines = [line for card, lines in self._shown for line in (card.label, *lines)]
+        self.lines = [line for card, lines in self._shown for line in (card.heading, *lines)]
+
+    def _add(self, due: Sequence[_Due]) -> None:
+        """Add one rank of records. While one of a higher rank waits, these would only be noise."""
+        self.omitted += len(due) if self.omitted else sum(not self._place(*each) for each in due)
 
     def _place(self, card: Card, entries: dict[str, str]) -> bool:
         """Add a record, and say whether all of it fitted. Only one too big for any page splits."""
-        if self._room < _size([card.label, *entries.values()]) <= self._whole_room:
+        if self._room < _size([card.heading, *entries.values()]) <= self._whole_room:
             return False
-        self._room -= _size([card.label])
+        self._room -= _size([card.heading])
         taken = {receipt: line for receipt, line in entries.items() if self._take(line)}
         if taken:
             self._shown.append((card, list(taken.values())))
+            rulings = (line[len(_RULING) :] for line in taken.values() if line.startswith(_RULING))
             self.receipts += taken
+            self.receipts += (_ruling_receipt(card.record.ref, split_ruling(r)[0]) for r in rulings)
         else:
-            self._room += _size([card.label])
+            self._room += _size([card.heading])
         return len(taken) == len(entries)
 
     def _take(self, line: str) -> bool:
@@ -206,12 +256,20 @@ def _escape_label(found: re.Match[str]) -> str:
 
 
 def _place(paths: Sequence[str]) -> str:
-    """Name the path only if it is short and plain: a file name is anyone's text."""
     if len(paths) == 1:
         for name in (paths[0], paths[0].rpartition("/")[2]):
-            if len(name) <= _LONGEST_NAME and re.fullmatch(r"[\w./+@-]+", name):
+            if _is_plain(name, _LONGEST_NAME):
                 return f" on {name}"
     return ""
+
+
+def _is_plain(path: str, longest: int) -> bool:
+    """Whether a path may join our own words. A file name is anyone's text."""
+    return len(path) <= longest and bool(re.fullmatch(r"[\w./+@-]+", path))
+
+
+def _ruling_receipt(ref: str, alternative: str) -> str:
+    return f"{ref}:ruling:{crc32(alternative.encode()):x}"
 
 
 def _entries(record: Record, keys: Iterable[str]) -> list[str]:

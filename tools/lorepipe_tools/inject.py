@@ -17,11 +17,21 @@ from lorepipe.cli.memory import add_memory_flags, locate_targets, open_memory, q
 from lorepipe.cli.tool import PARTIAL, Output, Parser, Tool
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
-from lorepipe.history.query import narrow, records_for_paths, regrade, relative_paths
+from lorepipe.history.query import (
+    narrow,
+    records_for_paths,
+    regrade,
+    relative_paths,
+    suggest_mining,
+)
+from lorepipe.history.replaced import find_replaced
 from lorepipe.protocol.values import ROOT
 from lorepipe.wire import Record
 
 _HOOK_FLAG, _HOOK_HOST = "--hook-input", "claude-code"
+
+_Found = tuple[list[Record], list[str], set[str]]
+"""The records, the paths that were asked about, and the refs whose code was all replaced."""
 
 
 def add_arguments(parser: Parser) -> None:
@@ -44,26 +54,33 @@ def add_arguments(parser: Parser) -> None:
 def run(args: Namespace, out: Output) -> None:
     args.paths = [*args.paths, *args.path]
     piped = read_piped_records(args, out, empty_means_repository=bool(args.paths))
-    records, paths = _from_repository(args, out) if piped is None else _from_pipe(piped, args, out)
+    found = _from_repository(args, out) if piped is None else _from_pipe(piped, args, out)
+    records, paths, replaced = found
     first, is_partial = symbols_own(records, paths), out.status == PARTIAL
-    context = brief(records, paths, budget=args.budget, first=first, partial=is_partial).context
+    context = brief(
+        records, paths, budget=args.budget, first=first, replaced=replaced, partial=is_partial
+    ).context
     out.write(context)
     out.count(records=len(context.record_ids))
 
 
-def _from_repository(args: Namespace, out: Output) -> tuple[list[Record], list[str]]:
-    records, asked = [], []
+def _from_repository(args: Namespace, out: Output) -> _Found:
+    records, asked, replaced = [], [], set()
     for repo, paths in locate_targets(args.paths) or [(Repository(), [ROOT])]:
         memory = open_memory(repo, args, out)
-        if _files_of(paths, memory) == paths:
-            records += records_for_paths(memory, paths)
+        if (files := _files_of(paths, memory)) == paths:
+            own = records_for_paths(memory, paths, report=out.write)
         else:
-            records += query_targets(memory, paths, out, with_symbols=False)
+            own = query_targets(memory, paths, out, with_symbols=False)
+        for notice in [] if own else suggest_mining(memory):
+            out.write(notice)
+        records += own
         asked += paths
-    return records, asked
+        replaced |= find_replaced(memory, own, files)
+    return records, asked, replaced
 
 
-def _from_pipe(piped: list[Record], args: Namespace, out: Output) -> tuple[list[Record], list[str]]:
+def _from_pipe(piped: list[Record], args: Namespace, out: Output) -> _Found:
     has_questions = args.paths or any(record.trust == "directive" for record in piped)
     repo = Repository.find() if has_questions else None
     memory = open_memory(repo, args, out, report_gaps=False) if repo else None
@@ -76,7 +93,8 @@ def _from_pipe(piped: list[Record], args: Namespace, out: Output) -> tuple[list[
         others = {record.ref for record in records_for_paths(memory, files)}.difference(own)
         kept = {record.ref for record in records}.difference(others).union(own)
         records = [replace(r, symbols=own.get(r.ref, r.symbols)) for r in piped if r.ref in kept]
-    return regrade(records, memory), paths
+    replaced = find_replaced(memory, records, files) if memory else set()
+    return regrade(records, memory), paths, replaced
 
 
 def _files_of(names: list[str], memory: Memory | None) -> list[str]:

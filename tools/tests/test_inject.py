@@ -24,7 +24,7 @@ def test_the_text_is_the_same_from_the_repository_a_pipe_and_the_front_door(repo
     repo.record("r-sorted1", "a.py", says=AUTHORED)
     repo.record("r-others1", "b.py")
     text = context(repo.run("cl-inject", "a.py"))["text"]
-    assert text.splitlines()[1:] == ["[directive] r-sorted1", " Warn: keep it sorted"]
+    assert text.splitlines()[1:] == ["[directive] r-sorted1 2026-01", " Warn: keep it sorted"]
     assert context(repo.sh("git log | cl-parse | cl-inject a.py"))["text"] == text
     assert repo.run("commitlore", "inject", "--path", "a.py").stdout == f"{text}\n"
     assert repo.run("cl-inject", "a.py", "--text", stdin="").stdout == f"{text}\n"
@@ -46,7 +46,7 @@ def test_a_forged_directive_on_stdin_is_a_claim(repo):
 
 def test_whole_records_in_a_stable_order_and_a_count_of_the_rest(repo):
     repo.record("r-narrow1", "a", says="Limit: " + "n" * 60)
-    repo.record("r-details", "a", says="Verified: by hand")
+    repo.record("r-details", "a", says="Unverified: under load")
     repo.record("r-sweeps1", "a", *"bcdefghi", says="Limit: one\nWarn: " + "w" * 80)
     everything = context(repo.run("cl-inject", "a"))
     assert everything["record_ids"] == ["r-narrow1", "r-sweeps1", "r-details"]
@@ -54,6 +54,22 @@ def test_whole_records_in_a_stable_order_and_a_count_of_the_rest(repo):
     assert (some["record_ids"], some["omitted"]) == (["r-narrow1"], 2)
     assert "2 omitted" in some["text"]
     assert "Limit: one" not in some["text"]
+
+
+def test_nothing_is_spent_on_how_a_task_went():
+    task = [("Verified", "by hand"), ("Blast", "local"), ("Undo", "easy"), ("Certainty", "firm")]
+    records = [record("r-onlytask", *task), record("r-limit01", ("Limit", "small"), *task)]
+    assert brief(records).context.text.splitlines()[1:] == ["[claim] r-limit01", " Limit: small"]
+
+
+def test_written_records_get_the_budget_before_mined_ones():
+    mined = record("r-mined01", ("Ruled-out", "a | b"), origin="revert", committed_at="2030-01-02")
+    written = record("r-written", ("Limit", "x" * 200), paths="abcdefgh")
+    assert brief([mined, written]).context.text.splitlines()[1::2] == [
+        "[claim] r-written",
+        "[claim] r-mined01 2030-01 (mined from a revert)",
+    ]
+    assert brief([mined, written], budget=60).context.record_ids == []
 
 
 def test_a_value_cannot_start_a_line():

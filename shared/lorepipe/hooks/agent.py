@@ -6,7 +6,7 @@ A failure never stops the agent: it goes on, and the user is shown why it got no
 import os
 import sys
 from argparse import ArgumentTypeError
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -17,19 +17,27 @@ from lorepipe.cli.input import read_bytes
 from lorepipe.cli.tool import describe
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.files import State, find_work_tree
-from lorepipe.hosts.events import HOSTS, Event, Host, Kind, Reply, encode_reply
+from lorepipe.hooks.ledger import note_event
+from lorepipe.hosts.events import HOSTS, Event, Host, Reply, encode_reply
 from lorepipe.hosts.payloads import read_event
 from lorepipe.text import escape_controls
 
 if TYPE_CHECKING:
-    from lorepipe.git.repository import Config
+    from lorepipe.git.repository import Config, Repository
 
 INDEX_SECONDS = 2.0
+PARSING_SECONDS = 1.0  # What is parsed by then is cached, and the next call goes on from there.
+Handler = Callable[[Host, Event, "Budgets"], Reply]
 
 _LONGEST = 500
-
-_NESTED = (
-    "LOREPIPE_NESTED"  # `model_command.NESTED`, whose module takes longer to import than we run.
+# `model_command.NESTED`, whose module takes longer to import than we run.
+_NESTED = "LOREPIPE_NESTED"
+_MOVES_HEAD = ("am", "cherry-pick", "merge", "pull", "rebase", "reset", "revert")
+_AUTHORED = "--authored"
+_ONLY_MENTION = ("cd", "git", "grep", "rg", "cat", "echo", "printf", "head", "tail", "wc", "ls")
+_NOT_AN_AUTHOR = (
+    f"This command was not run: {_AUTHORED} says that a person wrote the record. Without it the"
+    " record is kept as drafted. If it should be authored, ask the person to run the command."
 )
 _PAYLOAD_LIMIT = DIFF_LIMIT._replace(kind="a hook's event")
 
@@ -44,9 +52,11 @@ class Budgets(Struct):
 
     def after(self, said: str) -> "Budgets":
         """Return what is left once `said` is in the answer."""
+        if not said:
+            return self
         from lorepipe.briefing import CHARACTERS_PER_TOKEN
 
-        spent = len(said) // CHARACTERS_PER_TOKEN + 1 if said else 0
+        spent = len(said) // CHARACTERS_PER_TOKEN + 1
         return Budgets(self.tokens, self.index_seconds, self.spent + spent)
 
     def tokens_for(self, host: Host, config: "Config | None") -> tuple[int, str]:
@@ -59,19 +69,15 @@ class Budgets(Struct):
                 tokens = tool.parse_count(configured.strip())
             except ArgumentTypeError as error:
                 problem = f"commitlore.injectBudget: {error}, so {DEFAULT_BUDGET} is used"
-        return min(tokens or DEFAULT_BUDGET, host.most_tokens) - self.spent, problem
+        return max(min(tokens or DEFAULT_BUDGET, host.most_tokens) - self.spent, 0), problem
 
 
 def report_failure(error: Exception, words: Sequence[str]) -> None:
     """Show the user why the hook failed. `words` is its command line, which may name the host."""
-    if os.environ.get("LOREPIPE_DEBUG"):
-        import traceback
-
-        traceback.print_exception(error, file=sys.stderr)
-    problem = _complain(describe(error))
+    problem = _complain(_explain(error))
     # Hosts hide the stderr of a hook that exits 0.
-    if host := next((word for word in words if word in HOSTS), None):
-        _send(encode_reply(HOSTS[host], "", Reply(problem=problem)))
+    if host := next((HOSTS[word] for word in words if word in HOSTS), None):
+        _send(encode_reply(host, "", Reply(problem=problem)))
 
 
 def serve(host: str, budgets: Budgets) -> None:
@@ -82,13 +88,101 @@ def serve(host: str, budgets: Budgets) -> None:
     if os.environ.get(_NESTED) or not (event := read_event(host, raw)):
         return
     reply = _answer(HOSTS[host], event, budgets)
-    if _is_observed(event):
-        from lorepipe.hooks.observe import observe
-
-        observe(HOSTS[host], event, reply)
     if reply.problem:
         reply.problem = _complain(reply.problem)
     _send(encode_reply(HOSTS[host], event.name, reply))
+
+
+def open_repository(folder: str) -> "Repository | None":
+    """Open the repository around a folder, if there is one."""
+    from lorepipe.git.repository import NoRepositoryError, Repository
+
+    with suppress(NoRepositoryError):
+        if tree := find_work_tree(os.path.realpath(folder)):
+            return Repository(tree.root, inherit_location=False)
+    return None
+
+
+def _answer(host: Host, event: Event, budgets: Budgets) -> Reply:
+    """Ask each handler in turn, until one denies. One's failure does not silence the others."""
+    reply = Reply()
+    for handler in _choose_handlers(host, event):
+        try:
+            reply = reply.followed_by(handler(host, event, budgets.after(reply.context)))
+        except Exception as error:
+            reply.problem = reply.problem or _explain(error)
+        if reply.denial:
+            break
+    return reply
+
+
+def _choose_handlers(host: Host, event: Event) -> Iterator[Handler]:
+    """Yield the handlers that an event needs. Most need few, and pay to import no others."""
+    is_heard, is_before = host.hears(event), event.kind == "before-tool"
+    if is_before and _claims_authorship(event):
+        yield lambda *_: Reply(denial=_NOT_AN_AUTHOR)
+    if event.kind == "compaction" and host.compaction_mark and event.cause == "auto":
+        return
+    if event.kind in ("session-start", "compaction"):
+        from lorepipe.hooks import handoff
+
+        yield handoff.start if event.kind == "session-start" else handoff.compact
+    if is_heard and not host.starts_after_compaction:
+        from lorepipe.hooks import handoff
+
+        yield handoff.catch_up
+    if event.files and (is_heard or is_before):
+        from lorepipe.hooks import tool_use
+
+        yield tool_use.answer_tool_use
+    yield from _choose_reviews(host, event)
+    yield _take_notes
+    verbs = {*(_MOVES_HEAD if host.disables_git_hooks else ()), "commit"}
+    if any(c.program in ("git", "commitlore") and verbs & {*c.arguments} for c in event.commands):
+        from lorepipe.hooks import commits
+
+        yield commits.before_commit if is_before else commits.after_commit
+
+
+def _choose_reviews(host: Host, event: Event) -> Iterator[Handler]:
+    if not (host.hears(event) or event.kind == "before-tool"):
+        return
+    if event.words or event.plan:
+        from lorepipe.hooks import review
+
+        yield review.answer_plan if event.plan else review.answer_prompt
+    elif event.commands:
+        from lorepipe.guard.installs import find_installs
+
+        if find_installs(event.script):
+            from lorepipe.hooks import review
+
+            yield review.answer_install
+
+
+def _claims_authorship(event: Event) -> bool:
+    """Whether a command has `--authored`, unless all that it runs can only print or search."""
+    words = (word for command in event.commands for word in command.words)
+    is_mentioned = _AUTHORED in event.script or any(_AUTHORED in word for word in words)
+    return is_mentioned and any(each.program not in _ONLY_MENTION for each in event.commands)
+
+
+def _take_notes(host: Host, event: Event, budgets: Budgets) -> Reply:
+    note_event(event)
+    trees = (find_work_tree(os.path.realpath(path)) for path in (event.cwd, *event.changed_paths))
+    if not any(tree and os.path.exists(State.OBSERVING.under(tree.common_dir)) for tree in trees):
+        return Reply()
+    from lorepipe.hooks.observe import observe
+
+    return observe(event)
+
+
+def _explain(error: Exception) -> str:
+    if os.environ.get("LOREPIPE_DEBUG"):
+        import traceback
+
+        traceback.print_exception(error, file=sys.stderr)
+    return describe(error)
 
 
 def _complain(sentence: str) -> str:
@@ -105,65 +199,3 @@ def _send(data: bytes, descriptor: int = 1) -> None:
     with suppress(OSError):
         while data:
             data = data[os.write(descriptor, data) :]
-
-
-def _answer(host: Host, event: Event, budgets: Budgets) -> Reply:
-    is_heard = event.kind == host.listens or (event.kind == "prompt" and host.listens_at_prompt)
-    if host.starts_after_compaction or not is_heard or not _has_journal(event):
-        return _HANDLERS[event.kind](host, event, budgets)
-    from lorepipe.hooks.handoff import catch_up
-
-    owed = catch_up(host, event, budgets)
-    reply = _HANDLERS[event.kind](host, event, budgets.after(owed.context))
-    reply.context = "\n".join(filter(None, [owed.context, reply.context]))
-    reply.problem = reply.problem or owed.problem
-    return reply
-
-
-def _is_observed(event: Event) -> bool:
-    """Whether the event concerns a clone that may be observed. Others do not load the spool."""
-    changed = (touch.path for touch in event.files if touch.writes or touch.alters)
-    trees = (find_work_tree(os.path.realpath(path)) for path in (event.cwd, *changed))
-    return any(tree and os.path.exists(State.OBSERVING.under(tree.common_dir)) for tree in trees)
-
-
-def _has_journal(event: Event) -> bool:
-    """Whether there is a journal. A project without one does not pay for the handoff's imports."""
-    from lorepipe.journal.file import Journal
-
-    return os.path.isfile(Journal.find(event.cwd).path)
-
-
-def _use_tool(host: Host, event: Event, budgets: Budgets) -> Reply:
-    # Most shell commands touch no file, and should not pay for importing the index.
-    if not event.files or event.kind not in ("before-tool", host.listens):
-        return Reply()
-    from lorepipe.hooks.tool_use import answer_tool_use
-
-    return answer_tool_use(host, event, budgets)
-
-
-def _start(host: Host, event: Event, budgets: Budgets) -> Reply:
-    from lorepipe.hooks.handoff import start
-
-    return start(host, event, budgets)
-
-
-def _compact(host: Host, event: Event, budgets: Budgets) -> Reply:
-    from lorepipe.hooks.handoff import compact
-
-    return compact(host, event, budgets)
-
-
-def _say_nothing(host: Host, event: Event, budgets: Budgets) -> Reply:
-    return Reply()
-
-
-_HANDLERS: dict[Kind, Callable[[Host, Event, Budgets], Reply]] = {
-    "before-tool": _use_tool,
-    "after-tool": _use_tool,
-    "compaction": _compact,
-    "session-start": _start,
-    "prompt": _say_nothing,
-    "stop": _say_nothing,
-}

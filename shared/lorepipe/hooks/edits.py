@@ -6,45 +6,33 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice, takewhile
+from typing import NamedTuple
 
+from lorepipe.briefing import word_ruling
 from lorepipe.errors import LINE_LIMIT, MIB
 from lorepipe.files import read_if_present
 from lorepipe.git.objects import read_file
-from lorepipe.git.patch import FilePatch, Line
+from lorepipe.git.patch import DiffLine, FilePatch
 from lorepipe.git.repository import Repository
+from lorepipe.guard.advice import ASK_THE_PERSON
 from lorepipe.guard.check import Guard
 from lorepipe.guard.proposal import Proposal
 from lorepipe.history.index import UNFINISHED
 from lorepipe.history.memory import Memory
-from lorepipe.hosts.events import Touch
+from lorepipe.history.query import relative_path
+from lorepipe.hooks import review
+from lorepipe.hooks.agent import PARSING_SECONDS
+from lorepipe.hosts.events import Event, Host, Touch
 from lorepipe.protocol.screen import shown
 from lorepipe.text import decode_document, normalize_text
-from lorepipe.wire import Match
+from lorepipe.wire import Gap, Match
 
+_DENIED = "A recorded decision forbids text that this edit adds, so it was not applied."
+_UNWEIGHED = Gap("oversized", "this edit adds over 1 MiB, so it was checked for tripwires alone")
 _MOST_PLACES = 200
 _MOST_COMPARISONS = 1_000_000  # Of lines. Past this, difflib would hold the agent up.
 
 _MOST_WEIGHED = MIB  # More would outlast a host's patience, and is no one's hand-written code.
-
-
-def patch_of(touch: Touch, name: str, repo: Repository, *, is_done: bool) -> FilePatch:
-    """Return what an edit really adds and removes: the file as it will be, against the file now.
-
-    `name` is the file's path in `repo`. `is_done` says that the tool has already run.
-    """
-    old = new = _read_work_tree(touch.moved_from or touch.path)
-    if touch.content is not None:
-        new = normalize_text(touch.content)
-        if is_done and new == old:
-            old = _read_staged(repo, name)
-    for replacement in touch.replacements:
-        before, after = normalize_text(replacement.old), normalize_text(replacement.new)
-        if before and before in new:
-            new = new.replace(before, after, -1 if replacement.everywhere else 1)
-        else:
-            # Appended, already applied, or matched loosely by the host: the pieces must do.
-            old, new = f"{old}\n{before}", f"{new}\n{after}"
-    return _difference(name, old.split("\n"), new.split("\n"))
 
 
 def touched_lines(
@@ -71,20 +59,60 @@ def touched_lines(
     return ranges
 
 
-def check_edit(
-    memory: Memory, patches: Sequence[FilePatch], *, tripwires_only: bool
-) -> tuple[list[Match], list[Match]]:
-    """Return the matches that deny the edit, and all matches."""
+class EditCheck(NamedTuple):
+    """What the guard says of an edit."""
+
+    matches: list[Match]
+    gaps: list[Gap]
+    denial: str = ""
+    """Why the edit may not happen, or not yet."""
+
+
+def check_edit(memory: Memory, writes: Sequence[Touch], host: Host, event: Event) -> EditCheck:
+    """Run the guard on the lines that an edit adds."""
+    repo, is_done = memory.repo, event.kind == "after-tool"
+    names = (memory.spellings(relative_path(repo, touch.path))[0] for touch in writes)
+    patches = (_patch_of(*pair, repo, is_done=is_done) for pair in zip(writes, names, strict=True))
     if not (files := [patch for patch in patches if patch.added]):
-        return [], []
+        return EditCheck([], [])
+    may_hold = not is_done and review.read_mode(repo) == "ask"
     size = sum(len(line.text) for file in files for line in file.added)
-    guard = Guard(memory, tripwires_only=tripwires_only or size > _MOST_WEIGHED)
-    found = guard.check(Proposal("the edit", files=files)).matches
-    matches = list({(m.record_id, m.alternative, m.path): m for m in found}.values())
+    tripwires_only = size > _MOST_WEIGHED or not (may_hold or host.hears(event))
+    guard, proposal = (
+        Guard(memory, tripwires_only=tripwires_only, budget=PARSING_SECONDS),
+        Proposal("the edit", files=files),
+    )
+    result = guard.check(proposal)
+    matches = list({(m.record_id, m.alternative, m.path): m for m in result.matches}.values())
+    check = EditCheck(matches, result.gaps + [_UNWEIGHED] * (size > _MOST_WEIGHED))
     # The part of history that is still unread may retire the record.
-    if UNFINISHED in memory.gaps:
-        return [], matches
-    return [match for match in matches if _denies(match, files)], matches
+    if is_done or UNFINISHED in memory.gaps:
+        return check
+    if denying := [match for match in matches if _denies(match, files)]:
+        lines = [_DENIED, *map(word_ruling, denying[:5]), ASK_THE_PERSON]
+        return check._replace(denial="\n".join(lines))
+    held = review.hold_if_strong(memory, event, proposal, matches) if may_hold else ""
+    return check._replace(denial=held)
+
+
+def _patch_of(touch: Touch, name: str, repo: Repository, *, is_done: bool) -> FilePatch:
+    """Return what an edit really adds and removes: the file as it will be, against the file now.
+
+    `name` is the file's path in `repo`. `is_done` says that the tool has already run.
+    """
+    old = new = _read_work_tree(touch.moved_from or touch.path)
+    if touch.content is not None:
+        new = normalize_text(touch.content)
+        if is_done and new == old:
+            old = _read_staged(repo, name)
+    for replacement in touch.replacements:
+        before, after = normalize_text(replacement.old), normalize_text(replacement.new)
+        if before and before in new:
+            new = new.replace(before, after, -1 if replacement.everywhere else 1)
+        else:
+            # Appended, already applied, or matched loosely by the host: the pieces must do.
+            old, new = f"{old}\n{before}", f"{new}\n{after}"
+    return _difference(name, old.split("\n"), new.split("\n"))
 
 
 def _difference(name: str, old: list[str], new: list[str]) -> FilePatch:
@@ -104,13 +132,13 @@ def _count_equal(one: Iterator[str], other: Iterator[str]) -> int:
     return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
-def _lines_beyond(lines: list[str], others: list[str], start: int) -> list[Line]:
+def _lines_beyond(lines: list[str], others: list[str], start: int) -> list[DiffLine]:
     spare = Counter(others)
     found = []
     for number, text in enumerate(lines, start + 1):
         spare[text] -= 1
         if spare[text] < 0:
-            found.append(Line(number, text))
+            found.append(DiffLine(number, text))
     return found
 
 

@@ -40,10 +40,6 @@ class Touch(Struct):
     def writes(self) -> bool:
         return self.content is not None or bool(self.replacements)
 
-    @property
-    def changes(self) -> bool:
-        return self.writes or self.alters
-
 
 class Event(Struct, kw_only=True):
     """One call of a hook, in the same form for every host."""
@@ -71,6 +67,12 @@ class Event(Struct, kw_only=True):
     """The plan that the tool puts up for approval."""
     words: str = ""
     """The person's prompt, or at a stop the agent's last message."""
+
+    @property
+    def changed_paths(self) -> list[str]:
+        """The files that the tool call writes, moves or deletes."""
+        changes = (touch for touch in self.files if touch.writes or touch.alters)
+        return [path for touch in changes for path in (touch.path, touch.moved_from) if path]
 
 
 class Reply(Struct, kw_only=True):
@@ -408,5 +410,3 @@ _ROWS = (
     ),
 )
 HOSTS = {host.name: host for host in _ROWS}
-
-SUBSCRIPTIONS = {name: list(HOSTS[name].events) for name in list(HOSTS)[:4]}

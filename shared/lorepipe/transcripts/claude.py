@@ -20,6 +20,7 @@ from lorepipe.transcripts.turns import (
 )
 
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation", "last-prompt", "progress")
+_UNSPOKEN = (*_BOOKKEEPING, "system", "attachment", "result", "session", "call-started")
 _HOST_OPENINGS = (
     "[Request interrupted by user",
     "Operation stopped by hook",
@@ -51,7 +52,7 @@ def recognises(row: Row) -> bool:
 
 def read(rows: Rows) -> Iterator[Turn]:
     """Yield a session's turns."""
-    session = Session()
+    session = Session(rows)
     for line, row in rows:
         yield from session.turns(line, row)
 
@@ -59,7 +60,8 @@ def read(rows: Rows) -> Iterator[Turn]:
 class Session:
     """Turns rows into turns, and remembers each tool call until its result comes."""
 
-    def __init__(self) -> None:
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
         self._calls: Recent[_Call] = Recent()
         self._queued: Recent[bool] = Recent()
 
@@ -79,6 +81,10 @@ class Session:
                 yield make_result(line, text_of(added.get("prompt") or added.get("content")))
             case {"type": "progress", "data": {"message": {"message": dict()} as nested}}:
                 yield from self._message(line, nested | {"isSidechain": True})
+            case {"type": str(kind)} if kind in _UNSPOKEN or kind.startswith("api-request"):
+                pass  # An `api-request-blob` repeats a message, even a subagent's, as the user's.
+            case {"type": str(kind)} if kind not in ("user", "assistant", "message"):
+                self._rows.skip(line, row)
             case _:
                 yield from self._message(line, row)
 
@@ -87,22 +93,31 @@ class Session:
         role = row.get("type") if row.get("type") in ("user", "assistant") else None
         role = role or message.get("role") or row.get("role")
         if role not in ("user", "assistant", "tool"):
+            self._rows.skip(line, None if role in ("system", "developer") else row)
             return
+        self._rows.skip(line, {"tool_calls": message.get("tool_calls")})
         for block in as_list(message.get("content", row.get("message"))):
             match block:
-                case {"type": "tool_use"}:
+                case {"type": "tool_use" | "server_tool_use" | "mcp_tool_use"}:
                     yield self._call(line, block)
                 case {"type": "tool_result"}:
                     yield from self._result(line, block, as_dict(row.get("toolUseResult")))
+                case {"type": str(kind), "content": content} if kind.endswith("_tool_result"):
+                    yield make_result(line, strings_in(content))
                 case {"thinking": str(text)}:
                     yield Turn(speaker="agent", kind="thinking", text=text, line=line)
                 case str(text) | {"text": str(text)}:
-                    if role == "user":
-                        yield from self._prompt(line, text, row)
-                    elif role == "tool" or message.get("model") == "<synthetic>":
-                        yield make_result(line, text)
-                    else:
-                        yield Turn(speaker="agent", text=text, line=line)
+                    yield from self._text(line, text, role, row)
+                case _:
+                    self._rows.skip(line, block)
+
+    def _text(self, line: int, text: str, role: str, row: Row) -> Iterator[Turn]:
+        if role == "user":
+            yield from self._prompt(line, text, row)
+        elif role == "tool" or as_dict(row.get("message")).get("model") == "<synthetic>":
+            yield make_result(line, text)
+        else:
+            yield Turn(speaker="agent", text=text, line=line)
 
     def _prompt(self, line: int, text: str, row: Row) -> Iterator[Turn]:
         if row.get("isCompactSummary") or text.startswith(_SUMMARY):

@@ -17,6 +17,7 @@ from lorepipe.transcripts.turns import (
     text_of,
 )
 
+_MESSAGE_TYPES = ("user", "gemini", "info", "warning", "error")
 _HOST_OPENINGS = ("System: ", "I ran the following shell command:", "This is the Gemini CLI.")
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _SET = re.compile(rb'\s*+\{\s*+"\$set"')
@@ -36,8 +37,14 @@ def recognises(row: Row) -> bool:
 
 def read(rows: Rows) -> Iterator[Turn]:
     """Yield a chat's turns."""
+    header = next(iter(Rows(rows.source)), (1, {}))[1]
     for span in _locate_messages(rows):
-        yield from read_message(span.line, rows.decode(span))
+        message = rows.decode(span)
+        if message.get("type") not in _MESSAGE_TYPES:
+            rows.skip(span.line, message)
+        for turn in read_message(span.line, message):
+            is_brief = turn.speaker == "person" and header.get("kind") == "subagent"
+            yield make_action(turn.line, turn.text) if is_brief else turn
 
 
 def read_message(line: int, message: Row) -> Iterator[Turn]:
@@ -81,8 +88,11 @@ def _locate_messages(rows: Rows) -> Iterator[Extent]:
                     "DELETE FROM message WHERE rowid >= (SELECT rowid FROM message WHERE id = ?)",
                     (str(row["$rewindTo"]),),
                 )
-            else:
+            elif "type" in row:
                 keep(span, row)
+            elif not row.keys() & {"$set", "$patch"}:
+                # A `$patch` restates messages, or drops compacted ones that were still said.
+                rows.skip(span.line, row)
         in_order = places.execute("SELECT line, start, end FROM message ORDER BY rowid")
         yield from map(Extent._make, in_order)
 
@@ -102,6 +112,9 @@ def _replacement(rows: Rows, span: Extent) -> MessageList | None:
 def _prompt(line: int, message: Row) -> Iterator[Turn]:
     content = message.get("content")
     text, shown = text_of(content), text_of(message.get("displayContent"))
+    if not shown and text.rstrip().endswith("</state_snapshot>"):
+        yield Turn(speaker="agent", kind="summary", text=text, line=line)
+        return
     words, _, added = (shown, "", text) if shown else text.partition(_REFERENCED_FILES)
     yield from split_prompt(line, words, _HOST_OPENINGS)
     yield make_result(line, "" if added == words else added)

@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Iterator
 
 from lorepipe.errors import LorepipeError
+from lorepipe.protocol.secrets import count_open_private, strip_private
 from lorepipe.text import STRAY_BYTES, decode
-from lorepipe.transcripts import claude, codex, gemini
+from lorepipe.transcripts import claude, codex, copilot, gemini, qwen
 from lorepipe.transcripts.source import (
     CHUNK,
     Extent,
@@ -16,7 +17,15 @@ from lorepipe.transcripts.source import (
     open_source,
     source_of,
 )
-from lorepipe.transcripts.turns import Conversation, Speaker, Turn, make_result, pieces, strings_in
+from lorepipe.transcripts.turns import (
+    Conversation,
+    Speaker,
+    Turn,
+    make_result,
+    pieces,
+    split_prompt,
+    strings_in,
+)
 from lorepipe.wire import Gap
 
 _NAMES: dict[Speaker, str] = {
@@ -39,6 +48,14 @@ _SIGN = r"(?P<person>[>\u276f] )|(?P<tool> *+\u23bf)|(?P<agent>\u23fa )"
 
 Reader = Callable[[Rows], Iterator[Turn]]
 
+_UNOPENED = {
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",  # As Codex keeps its older rollouts.
+    b"\xfd7zXZ": "compressed with xz",
+    b"BZh91AY": "compressed with bzip2",
+    b"PK\x03\x04": "a zip archive",
+    b"SQLite format 3": "a database",
+    b"%PDF-": "a PDF file",
+}
 _SNIFFED = 8000
 _JSON_START = re.compile(rb'\s*+(?:\[\s*+)?\{\s*+"')
 
@@ -61,10 +78,10 @@ class _Transcript:
 
     def __iter__(self) -> Iterator[Turn]:
         rows = Rows(self._source)
-        for turn in self._read(rows):
+        for turn in _without_private(self._read(rows), rows):
             # A command may succeed in silence.
             if turn.command or (turn.text and not turn.text.isspace()):
-                yield from rows.restore(turn)
+                yield turn
         self.gaps = rows.gaps
 
 
@@ -82,10 +99,10 @@ def _read_labelled(source: TranscriptFile, unlabelled: Speaker = "person") -> It
             if label["fence"]:
                 in_fence = not in_fence
             elif not in_fence:
-                yield _turn(speaker, block[position : label.start()], line)
+                yield from _split_passage(speaker, block[position : label.start()], line)
                 line += block.count("\n", position, label.end())
                 speaker, position = next(name for name in _NAMES if label[name]), label.end()
-        yield _turn(speaker, block[position:], line)
+        yield from _split_passage(speaker, block[position:], line)
         line += block.count("\n", position)
 
 
@@ -96,6 +113,18 @@ def _is_labelled(line: str) -> bool:
 def _decode_chunks(source: TranscriptFile) -> Iterator[str]:
     texts = codecs.iterdecode(source.chunks(), "utf-8", STRAY_BYTES)
     return (text.replace("\r\n", "\n").removesuffix("\r") for text in texts)
+
+
+def _split_passage(speaker: Speaker, text: str, line: int) -> Iterator[Turn]:
+    """Yield a passage's turn, or several if the host put blocks into the person's message."""
+    if speaker != "person" or "<" not in text:
+        yield _turn(speaker, text, line)
+        return
+    position = 0
+    for part in split_prompt(line, text):
+        start = max(text.find(part.text, position), position)
+        line, position = line + text.count("\n", position, start), start
+        yield _turn(part.speaker, part.text, line)
 
 
 def _turn(speaker: Speaker, text: str, line: int) -> Turn:
@@ -110,9 +139,27 @@ def _turn(speaker: Speaker, text: str, line: int) -> Turn:
     )
 
 
+def _without_private(turns: Iterator[Turn], rows: Rows) -> Iterator[Turn]:
+    """Yield turns without their `<private>` text. In JSON, an open tag ends with its row."""
+    depth, line, is_plain = 0, 0, False
+    for turn in turns:
+        is_plain = turn.last_line is not None
+        if turn.line != line and not (is_plain and depth):
+            depth, line = 0, turn.line
+        for piece in rows.restore(turn):
+            text = "<private>" * depth + piece.text
+            piece.text, depth = strip_private(text), count_open_private(text)
+            piece.command = piece.command and strip_private(piece.command)
+            yield piece
+    if depth and is_plain:
+        rows.lose("private-unclosed", line)
+
+
 def _detect(source: TranscriptFile) -> Reader:
     head = source.read(source.start, _SNIFFED)
-    if head.count(b"\0") > len(head) // 20:
+    if kind := next((kind for mark, kind in _UNOPENED.items() if head.startswith(mark)), None):
+        raise LorepipeError(f"{source.name} is {kind}, not text; unpack or export it first")
+    if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", head)) > len(head) // 20:
         raise LorepipeError(f"{source.name} is not text; name a transcript in JSON or plain text")
     starts_as_json = _JSON_START.match(head)
     if starts_as_json and _messages(source).is_found:
@@ -121,7 +168,7 @@ def _detect(source: TranscriptFile) -> Reader:
     has_objects = False
     for span in rows.lines():
         row = rows.decode(span)
-        for host in (codex, gemini, claude):
+        for host in (codex, copilot, qwen, gemini, claude):
             if host.recognises(row):
                 read: Reader = host.read
                 return read
@@ -156,7 +203,7 @@ def _read_text(rows: Rows) -> Iterator[Turn]:
 
 def _read_document(rows: Rows) -> Iterator[Turn]:
     """Read one value that holds all messages: Gemini's older chats, or a list of roles."""
-    messages, session, line = _messages(rows.source), claude.Session(), 1
+    messages, session, line = _messages(rows.source), claude.Session(rows), 1
     has_rows = is_known = False
     for span in messages:
         line, row, has_rows = span.line, rows.decode(span), True
@@ -166,6 +213,8 @@ def _read_document(rows: Rows) -> Iterator[Turn]:
         elif claude.recognises(row):
             is_known = True
             yield from session.turns(line, row)
+        elif is_known:
+            rows.skip(line, row)
     if has_rows and not is_known:
         yield from _read_unknown_document(rows)
     if not messages.is_whole:

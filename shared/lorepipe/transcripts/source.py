@@ -35,10 +35,17 @@ Row = dict[str, Any]
 _DECODED_WHOLE = 4 * MIB
 _KEPT_AT_EACH_END = 512
 _LONE_SURROGATE = r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f].."
+# The keys under which hosts keep what someone said or did.
+_TURN_KEYS = {
+    *("arguments", "changes", "cmd", "command", "content", "functionCall", "input", "message"),
+    *("patch", "prompt", "role", "tool_calls", "toolCalls"),
+}
 _LOSSES = {
     "transcript-cut": "is cut short in a half-written row; run this again once it is written",
     "unreadable-row": "is not valid JSON and was left out; fix or remove it",
     "oversized-row": "has too many parts to read and was left out; split or remove it",
+    "unknown-row": "may hold words, commands or edits in a form unknown to this version; upgrade",
+    "private-unclosed": "has a <private> tag that is never closed, so the rest was left out",
     "unknown-format": "is JSON of no known host, so it counts as tool output; save it as text",
 }
 
@@ -167,6 +174,11 @@ class Rows:
         first, count = self._lost.get(reason, (line, 0))
         self._lost[reason] = first, count + 1
 
+    def skip(self, line: int, unknown: object) -> None:
+        """Pass over a row or part that we cannot interpret, with a gap if it may hold a turn."""
+        if _may_hold_turn(unknown, depth=4):
+            self.lose("unknown-row", line)
+
     @property
     def gaps(self) -> list[Gap]:
         gaps = []
@@ -237,6 +249,16 @@ def parse(raw: bytes) -> Any:
         return msgspec.json.decode(repaired.removeprefix("\ufeff"))
     except RecursionError:
         raise ValueError("nested too deeply") from None
+
+
+def _may_hold_turn(value: object, depth: int) -> bool:
+    if isinstance(value, dict):
+        if any(value[key] for key in _TURN_KEYS & value.keys()):
+            return True
+        value = list(value.values())
+    return (
+        depth > 0 and isinstance(value, list) and any(_may_hold_turn(v, depth - 1) for v in value)
+    )
 
 
 def _needs_copy(head: bytes) -> bool:

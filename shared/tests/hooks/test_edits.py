@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from testing.hosts import Agent
+from testing.hosts import Agent, denial
 
 REDIS = "Ruled-out: Redis for session storage | nobody is on call for another service"
 NO_EVAL = "Warn: it would run what users type\nX-Forbid: src/** | eval(\nProvenance: authored"
@@ -19,11 +19,6 @@ def repo(repo):
 
 def patch(*lines):
     return "\n".join(["*** Begin Patch", *lines, "*** End Patch", ""])
-
-
-def denial(reply):
-    said = reply.get("hookSpecificOutput", {})
-    return said["permissionDecisionReason"] if said.get("permissionDecision") == "deny" else ""
 
 
 def test_a_revival_is_named_even_if_its_record_was_sent(repo):
@@ -67,6 +62,8 @@ def test_a_directives_tripwire_denies_every_time(repo, tool, arguments):
         reason = denial(Agent(repo).call(tool, call="same", **arguments))
         assert "[directive] r-noeval1" in reason
         assert "it would run what users type" in reason
+        assert "person" in reason
+        assert "Supersedes" not in reason
 
 
 def test_nothing_else_denies(repo):
@@ -114,3 +111,18 @@ def test_matches_keep_to_the_budget(repo, budget):
     text = agent.hears("Edit", file_path="src/a.py", old_string="os", new_string="redis")
     assert len(text) <= 4 * budget
     assert ("r-cookie1" in text) == (budget > 5)
+
+
+@pytest.mark.parametrize(
+    ("host", "tool", "arguments"),
+    [
+        ("opencode", "edit", {"filePath": "src/a.py", "oldString": "f(", "newString": "eval("}),
+        ("opencode", "apply_patch", {"patchText": patch("*** Add File: src/b.py", "+eval(2)")}),
+        ("copilot", "create", {"path": "src/b.py", "file_text": "eval(1)"}),
+        ("claude-code", "Edit", {"path": "src/a.py", "old_str": "f(", "new_str": "eval("}),
+        ("qwen", "run_shell_command", {"command": "echo 'eval(1)' > b.py", "directory": "src"}),
+    ],
+)
+def test_each_hosts_names_for_arguments(repo, host, tool, arguments):
+    agent = Agent(repo, host)
+    assert "r-noeval1" in denial(agent.call(tool, event=agent.name_of("before-tool"), **arguments))

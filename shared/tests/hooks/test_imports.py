@@ -24,7 +24,7 @@ ENGLISH = "Stemmer lorepipe.english"
 GUARD = f"{ENGLISH} lorepipe.guard"
 WRITING = "lorepipe.capture lorepipe.journal.write lorepipe.rewrites lorepipe.sync"
 INGEST = "lorepipe.history.ingest lorepipe.protocol.parse"
-IDLE = f"{GUARD} {WRITING} lorepipe.history lorepipe.briefing"
+IDLE = f"{GUARD} {WRITING} lorepipe.history lorepipe.protocol lorepipe.briefing"
 
 
 def tool_call(event, tool, **arguments):
@@ -38,8 +38,15 @@ HOST_HOOKS = {
         tool_call("PreToolUse", "Write", file_path="a.py", content="x = 1\n"),
         f"{WRITING} {INGEST} lorepipe.guard.judge lorepipe.guard.score_prose",
     ),
-    "command": (tool_call("PreToolUse", "Bash", command="make"), f"{IDLE} lorepipe.git"),
+    "command": (
+        tool_call("PreToolUse", "Bash", command="make"),
+        f"{ENGLISH} {WRITING} lorepipe.git lorepipe.protocol",
+    ),
     "after-edit": (tool_call("PostToolUse", "Write", file_path="a.py"), f"{IDLE} lorepipe.git"),
+    "prompt": (
+        {"hook_event_name": "UserPromptSubmit", "prompt": "Tidy a.py"},
+        f"{WRITING} {INGEST} lorepipe.guard.judge lorepipe.guard.score_diff",
+    ),
     "stop": ({"hook_event_name": "Stop"}, f"{IDLE} lorepipe.git"),
     "start": ({"hook_event_name": "SessionStart"}, IDLE),
     "compaction": ({"hook_event_name": "PreCompact"}, IDLE),
@@ -60,7 +67,9 @@ def load(repo, tmp_path):
     """Run a hook on a warm index, and return its output and `{module: is a package}`."""
     repo.record("r-small01", "a.py")
     repo.run("cl-inject", "a.py")
-    repo.write(".git/COMMIT_EDITMSG", "Cap it\n\nLimit: ten at most\nRecord-Id: r-capped1\n")
+    repo.write(
+        ".git/COMMIT_EDITMSG", "Cap it\n\nLimit: ten at most\nX-Scope: a.py\nRecord-Id: r-capped1\n"
+    )
 
     def run(*arguments, event=None):
         listing = tmp_path / "modules"

@@ -83,11 +83,11 @@ def test_compaction_reaches_files_of_another_repository(repo, tmp_path, works_in
 
 def test_a_second_look_brings_the_rest_and_a_doubled_event_does_not(repo):
     ids = make_busy(repo)
-    repo.git("config", "commitlore.injectBudget", "150")
+    repo.git("config", "commitlore.injectBudget", "160")
     agent = Agent(repo)
     first = agent.reads("busy.py", call="same")
     assert "3 omitted" in first
-    assert len(first) <= 600
+    assert len(first) <= 640
     assert not agent.reads("busy.py", call="same")
     assert sorted(ids_in(first) + ids_in(agent.reads("busy.py"))) == ids
 
@@ -213,3 +213,37 @@ def test_bad_input_exits_0_and_shows_the_cause(arguments, stdin, tmp_path):
 def test_a_broken_repository_shows_the_cause(repo):
     repo.write(".git/config", "[broken")
     assert "config" in Agent(repo).call("Read", file_path="src/a.py")["systemMessage"]
+
+
+def test_gemini_is_sent_records_again_only_after_a_real_compaction(repo, tmp_path):
+    (log := tmp_path / "session.jsonl").write_text("{}\n")
+    agent, heard = Agent(repo, "gemini", transcript_path=str(log)), []
+    real = '{"type":"gemini","content":[{"text":"Got it. Thanks for the additional context!"}]}'
+    for row in ("{}", json.dumps({"output": real}), real, "{}"):
+        agent.send("PreCompress", trigger="auto")
+        log.write_text(f"{log.read_text()}{row}\n")
+        heard.append(bool(agent.reads("src/a.py")))
+    assert heard == [True, False, True, False]
+
+
+def test_gemini_subagents_that_run_together_each_get_their_own(repo, tmp_path):
+    (log := tmp_path / "session.jsonl").touch()
+    os.utime(log, (1, 1))
+    agent = Agent(repo, "gemini", transcript_path=str(log))
+    assert agent.reads("src/a.py")
+    (tmp_path / "one").mkdir()
+    for limit in (1, 2):
+        call = {"toolCalls": [{"args": {"file_path": "src/a.py", "limit": limit}}]}
+        (tmp_path / f"one/{limit}.jsonl").write_text(json.dumps(call, separators=(",", ":")))
+    heard = [agent.hears("read_file", file_path="src/a.py", limit=limit) for limit in (1, 2, 1)]
+    assert list(map(bool, heard)) == [True, True, False]
+
+
+def test_a_record_whose_code_is_gone_says_so_and_comes_later(repo):
+    repo.record("r-stays01", files={"c.py": "first = keep_this_line()\n"})
+    repo.record("r-gone001", files={"c.py": "first = keep_this_line()\nsecond = drop_me()\n"})
+    repo.commit("Rewrite", files={"c.py": "first = keep_this_line()\nthird = other()\n"})
+    assert Agent(repo).reads("c.py").splitlines()[1::2] == [
+        "[claim] r-stays01 2026-01",
+        "[claim] r-gone001 2026-01 (its code was all replaced)",
+    ]

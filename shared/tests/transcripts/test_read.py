@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import lzma
 
 import pytest
 
@@ -237,7 +238,10 @@ def test_files_as_people_save_them(tmp_path, text, encoding, pack):
     assert [(turn.text, turn.line) for turn in open_transcript("t")] == [("café", 2), ("two", 3)]
 
 
-@pytest.mark.parametrize("content", [gzip.compress(b"words" * 99)[:-9], b"\x89PNG" + bytes(99)])
+@pytest.mark.parametrize(
+    "content",
+    [gzip.compress(b"words" * 99, mtime=0)[:-9], b"\x89PNG" + bytes(99), lzma.compress(b"words")],
+)
 def test_what_is_no_transcript_is_refused(tmp_path, content):
     (tmp_path / "t").write_bytes(content)
     with pytest.raises(LorepipeError, match=r"gzip|not text"):
@@ -273,3 +277,114 @@ def test_a_huge_row_loses_nothing(monkeypatch, escaped, unit):
     words = unit * 150_000
     text = json.dumps(assistant({"type": "text", "text": words}), ensure_ascii=escaped)
     assert ("".join(said(text, "agent")) == words, gaps(text)) == (True, [])
+
+
+def completed(kind, **fields):
+    done = {"type": "item_completed", "item": {"type": kind, "id": "exec-1", **fields}}
+    return {"type": "event_msg", "payload": done}
+
+
+def codex_script(script, *between, printed=()):
+    output = [{"text": text} for text in ("Script completed", *map(json.dumps, printed))]
+    return (
+        item("custom_tool_call", name="exec", call_id="c", input=script),
+        *between,
+        item("custom_tool_call_output", call_id="c", output=output),
+    )
+
+
+def commands(*entries):
+    return [outcome for outcome in outcomes(*entries) if outcome[0]]
+
+
+def test_codex_lists_what_a_script_did():
+    run = completed("CommandExecution", command=["/bin/bash", "-lc", "make"], exit_code=2)
+    change = completed("FileChange", changes={"a": {"move_path": "b"}}, status="completed")
+    rows = codex_script("for (const cmd of all) await tools.exec_command({cmd})", run, change)
+    assert (commands(*rows), gaps(jsonl(*rows))) == ([("make", False)], [])
+    assert [turn.edited for turn in transcript_of(jsonl(*rows)) if turn.edited] == [["a", "b"]]
+
+
+def test_a_codex_script_is_read_from_its_source_where_nothing_is_listed():
+    script = """text(await tools.exec_command({cmd: 'make "a"'}));
+        text(await tools.exec_command({"cmd":"tox\\n", yield_time_ms: 9}));
+        await tools.apply_patch(`*** Begin Patch\n*** Add File: a\n+x\n*** End Patch`)"""
+    rows = codex_script(script, printed=[{"exit_code": 0}, {"exit_code": 1}])
+    assert (commands(*rows), gaps(jsonl(*rows))) == ([('make "a"', True), ("tox\n", False)], [])
+    assert [turn.edited for turn in transcript_of(jsonl(*rows)) if turn.edited] == [["a"]]
+    one_result = codex_script(script, printed=[{"exit_code": 0}])
+    assert [succeeded for _, succeeded in commands(*one_result)] == [None, None]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        codex_script("await tools.exec_command({cmd: `make ${target}`})"),
+        [item("remote_shell_call", arguments="make")],
+        [completed("RemoteExecution", command=["make"])],
+        [user("hi"), {"type": "dictation", "message": {"role": "user", "content": "words"}}],
+        [assistant({"type": "new_tool_use", "input": {"command": "make"}})],
+        [{"projectHash": "p"}, {"id": "1", "type": "shell", "content": "make"}],
+        [{"projectHash": "p"}, {"$append": {"messages": [{"content": "words"}]}}],
+        [{"type": "tool.remote_start", "data": {"arguments": {"command": "make"}}}],
+        [{"type": "assistant", "message": {"parts": [{"runCode": {"command": "make"}}]}}],
+    ],
+)
+def test_an_unknown_row_that_may_hold_a_turn_is_a_gap(rows):
+    assert (gaps(jsonl(*rows)), said(jsonl(*rows))[1:]) == (["unknown-row"], [])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [user("", isMeta=True), user("brief") | {"type": "api-request-blob"}],
+        [{"projectHash": "p", "kind": "subagent"}, {"id": "1", "type": "user", "content": "brief"}],
+        [{"id": "1", "type": "user", "content": "Notes. <state_snapshot>x</state_snapshot>"}],
+        [{"type": "user.message", "agentId": "a", "data": {"content": "brief"}}],
+        [{"type": "user", "isSidechain": True, "message": {"parts": [{"text": "brief"}]}}],
+    ],
+)
+def test_briefs_and_summaries_are_not_the_persons(rows):
+    assert (said(jsonl(*rows)), gaps(jsonl(*rows))) == ([], [])
+
+
+@pytest.mark.parametrize("form", [lambda text: jsonl(user(text)), "User: {}\n".format])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<system_instruction>\nBranches stay short.\n</system_instruction>\n\nno redis",
+        'no redis\n<workspace-context id="1">Branches stay short.</workspace-context>',
+        "<user_info>Linux</user_info>\n<user_query>\nno redis\n</user_query>",
+    ],
+)
+def test_a_wrappers_block_is_not_the_persons(form, text):
+    assert said(form(text)) == ["no redis"]
+
+
+@pytest.mark.parametrize("text", ["<context>no redis</context>", "use a <system_log> element"])
+def test_the_persons_own_tags_stay(text):
+    assert said(jsonl(user(text))) == [text]
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("a <private>x\ny</private> b", "a [private]\n b"),
+        ("a <PRIVATE>x<private>y</private>z</Private> b", "a [private] b"),
+        ("a <private>never closed", "a [private]"),
+    ],
+)
+def test_private_text_is_never_read(text, kept):
+    assert said(jsonl(user(text), user("next"))) == [kept, "next"]
+
+
+def test_private_text_spans_pieces_and_labels():
+    long = "<private>" + "Initech " * 99_000 + "</private>after"
+    assert "Initech" not in "".join(said(jsonl(user(long))))
+    plain = "User: a <private>\nAssistant: Initech\nUser: </private> b\n"
+    assert [turn.text for turn in transcript_of(plain)] == [
+        "a [private]",
+        "[private]",
+        "[private] b",
+    ]
+    assert gaps("User: a <private>\nAssistant: Initech\n") == ["private-unclosed"]
