@@ -1,17 +1,13 @@
 """Which paths changed between trees: the one reader of `git diff-tree`'s listings."""
 
 import re
-import subprocess
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from typing import IO
 
 from msgspec import Struct
 
-from lorepipe.files import scratch_file
 from lorepipe.git.commits import Commit
 from lorepipe.git.objects import head_or_empty_tree
-from lorepipe.git.repository import Git, Repository, encode_lines
+from lorepipe.git.repository import Background, Git, Repository, encode_lines
 from lorepipe.text import decode_path
 
 RENAME_LIMIT = 5000
@@ -59,50 +55,6 @@ class Changes:
     def adding_or_removing(self) -> list[str]:
         """Return the commits that add or delete a file."""
         return [sha for sha, rows in self._rows.items() if b"A\t" in rows or b"D\t" in rows]
-
-
-class Background:
-    """A git command that runs while we do something else.
-
-    It reads and writes scratch files, since on pipes it would stall whenever we were busy.
-    """
-
-    def __init__(self, git: Git, args: Sequence[str], stdin: bytes) -> None:
-        self._git = git
-        self._args = args
-        self._stdin = stdin
-        self._open = ExitStack()
-        self._started: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
-        with suppress(OSError):
-            self._start()
-
-    def output(self) -> bytes:
-        with self._open:
-            if self._started:
-                process, answer = self._started
-                if process.wait() == 0:
-                    answer.seek(0)
-                    return answer.read()
-        # This needs no room for files, and says why if git itself fails.
-        return self._git.run(*self._args, stdin=self._stdin)
-
-    def stop(self) -> None:
-        self._open.close()
-
-    def _start(self) -> None:
-        answer = self._open.enter_context(scratch_file())
-        with scratch_file() as question:
-            question.write(self._stdin)
-            question.seek(0)
-            process = self._git.start(
-                self._args,
-                stdin=question.fileno(),
-                stdout=answer.fileno(),
-                stderr=subprocess.DEVNULL,
-            ).process
-        self._open.enter_context(process)
-        self._open.callback(process.kill)
-        self._started = process, answer
 
 
 def list_changes(git: Git, shas: Sequence[str]) -> Changes:

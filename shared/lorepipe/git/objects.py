@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import IO
 
 from lorepipe.errors import MIB
-from lorepipe.git.repository import Git, GitError, Repository, encode_lines
+from lorepipe.git.repository import Background, Git, GitError, Repository, encode_lines
 from lorepipe.text import decode_path, encode_path
 
 _LS_TREE = ("ls-tree", "-z", "-t", "--name-only", "--full-tree")
@@ -166,13 +166,19 @@ class Listing:
         self._asked = {""}
         self._questions = 0
         self._is_whole = False
+        self._started: Background | None = None
+
+    def start(self) -> None:
+        """Start listing everything, for a caller that will soon ask about most of it."""
+        if self._commits and not self._is_whole:
+            self._started = Background(self._git, [*_LS_TREE, "-r", self._commits[0]], b"")
 
     def holding(self, paths: Collection[str]) -> set[str]:
         """Return those of `paths` that any of the commits holds."""
         if not self._is_whole and (fresh := set(paths) - self._asked):
             self._questions += 1
             is_few = len(fresh) <= _MOST_NAMED and self._questions <= _MOST_QUESTIONS
-            by_name = is_few and all(map(_can_be_named, fresh))
+            by_name = is_few and not self._started and all(map(_can_be_named, fresh))
             names = [os.fsdecode(path.encode()) for path in fresh] if by_name else []
             self._held.update(decode_path(self._list(names)).split("\0"))
             self._asked |= fresh
@@ -184,7 +190,9 @@ class Listing:
         if not self._commits:
             return b""
         first, *others = self._commits
-        found = self._git.run(*_LS_TREE, *([] if names else ["-r"]), first, "--", *names)
+        started, self._started = self._started, None
+        listing = (*_LS_TREE, *([] if names else ["-r"]), first, "--", *names)
+        found = started.output() if started else self._git.run(*listing)
         if others:
             pairs = encode_lines(f"{other} {first}" for other in others)
             found += self._git.run(*_ADDED_NAMES, "--", *names, stdin=pairs)

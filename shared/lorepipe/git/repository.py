@@ -6,7 +6,8 @@ Every command runs with the user's presentation settings overridden and the netw
 import os
 import subprocess
 from collections.abc import Callable, Container, Generator, Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from contextlib import ExitStack, suppress
+from typing import IO, TypeVar
 
 from lorepipe.errors import LorepipeError
 from lorepipe.files import read_if_present, scratch_file
@@ -293,6 +294,50 @@ class Repository(Git):
 
     def _absolute(self, path: str) -> str:
         return os.path.normpath(os.path.join(self.directory, path))
+
+
+class Background:
+    """A git command that runs while we do something else.
+
+    It reads and writes scratch files, since on pipes it would stall whenever we were busy.
+    """
+
+    def __init__(self, git: Git, args: Sequence[str], stdin: bytes) -> None:
+        self._git = git
+        self._args = args
+        self._stdin = stdin
+        self._open = ExitStack()
+        self._started: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
+        with suppress(OSError):
+            self._start()
+
+    def output(self) -> bytes:
+        with self._open:
+            if self._started:
+                process, answer = self._started
+                if process.wait() == 0:
+                    answer.seek(0)
+                    return answer.read()
+        # This needs no room for files, and says why if git itself fails.
+        return self._git.run(*self._args, stdin=self._stdin)
+
+    def stop(self) -> None:
+        self._open.close()
+
+    def _start(self) -> None:
+        answer = self._open.enter_context(scratch_file())
+        with scratch_file() as question:
+            question.write(self._stdin)
+            question.seek(0)
+            process = self._git.start(
+                self._args,
+                stdin=question.fileno(),
+                stdout=answer.fileno(),
+                stderr=subprocess.DEVNULL,
+            ).process
+        self._open.enter_context(process)
+        self._open.callback(process.kill)
+        self._started = process, answer
 
 
 def describe_exit(status: int) -> str:

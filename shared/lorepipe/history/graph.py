@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 _FEW_SPANS = 16
 _LONG_WALK = 32
 
+_LONG_STRETCH = 64
+
 NumberSpan = tuple[int, int]
 """From the first number up to, and without, the second."""
 
@@ -84,8 +86,11 @@ class Graph:
 
     def numbers(self, shas: Iterable[str]) -> dict[str, int]:
         """Map each of `shas` that is indexed to its number."""
+        wanted = list(shas)
+        found = self._read_stretch(wanted) if len(wanted) > _LONG_STRETCH else {}
         query = "SELECT sha, number FROM commits WHERE sha IN ({})"
-        return {sha.hex(): n for sha, n in self._store.among(query, map(bytes.fromhex, shas))}
+        others = (bytes.fromhex(sha) for sha in wanted if sha not in found)
+        return found | {sha.hex(): number for sha, number in self._store.among(query, others)}
 
     def sha(self, number: int) -> str:
         """Return the id of a numbered commit."""
@@ -164,6 +169,15 @@ class Graph:
     def _runs(self) -> tuple[list[int], list[bytes]]:
         rows = self._store.run("SELECT start, parents FROM runs ORDER BY start").fetchall()
         return [start for start, _ in rows], [parents for _, parents in rows]
+
+    def _read_stretch(self, shas: list[str]) -> dict[str, int]:
+        """Find commits that are numbered close together, as those of a log are, in one scan."""
+        ends = self.numbers([shas[0], shas[-1]]).values()
+        if len(ends) < 2 or max(ends) - min(ends) > 2 * len(shas):
+            return {}
+        query = "SELECT lower(hex(sha)), number FROM commits WHERE number BETWEEN ? AND ?"
+        near = dict(self._store.run(query, min(ends), max(ends)))
+        return {sha: near[sha] for sha in shas if sha in near}
 
     def _start_run(self, start: int, parents: list[int]) -> None:
         reach, steps = self._walk(parents)

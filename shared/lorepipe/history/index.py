@@ -50,7 +50,7 @@ CREATE TABLE declarations (
     source TEXT NOT NULL, ref TEXT NOT NULL, named INTEGER NOT NULL, body BLOB NOT NULL
 );
 CREATE INDEX declarations_by_commit ON declarations (sha);
-CREATE INDEX declarations_by_number ON declarations (number);
+CREATE INDEX declarations_by_number ON declarations (number, ref, named);
 CREATE INDEX declarations_by_ref ON declarations (ref);
 -- Ways to find a declaration: by a path that it covers, by the value of one of a few keys, by a
 -- record whose paths it `inherits`, or as one that only `retires` others.

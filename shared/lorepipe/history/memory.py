@@ -53,6 +53,8 @@ Identity = tuple[str, str | None]
 
 _ATTEMPTS = 6
 
+_MANY_COMMITS = 5000
+
 _MANY_PATHS, _SOME_PATHS = 1000, 256
 _MINED_REF = r"r-[0-9a-f]{12}"
 
@@ -73,8 +75,8 @@ _UNSETTLED = f"""{_REFS} WHERE id IN (
 _NAMED = _BY_HANDLE.format("name IN ({})")
 _NAMED_BETWEEN = _BY_HANDLE.format("name >= ? AND name < ?")
 
-_DECISIONS = """SELECT number, ref, named FROM declarations
-    WHERE id NOT IN (SELECT declaration FROM handles WHERE kind = 'retires')"""
+_DECISIONS = """SELECT number, ref, named FROM declarations WHERE number >= ? AND number < ?
+    AND id NOT IN (SELECT declaration FROM handles WHERE kind = 'retires')"""
 
 
 class View:
@@ -102,6 +104,7 @@ class View:
         self.orphans = Orphans(repo, self._tips, store, self.reach, self.renames)
         self._policy = read_trust_policy(repo)
         self._at = at
+        self._commits_asked = 0
         self._numbers |= self.graph.numbers({record.sha for record in mined})
         self._mined = {m.ref: m for m in mined if self.sees(self._numbers.get(m.sha, 0), m.time)}
 
@@ -152,11 +155,13 @@ class View:
         ]
 
     def count_records(self) -> int:
-        return len(self._group_decisions()) + len(self._mined)
+        return len({key for key, _ in self._list_decisions()}) + len(self._mined)
 
     def count_tiers(self) -> Counter[str | None]:
         """Count written records by tier. Only an id on both sides of trunk needs folding."""
-        tiers = {key: set(map(self._tier, ns)) for key, ns in self._group_decisions().items()}
+        tiers: dict[tuple[str, int | None], set[str | None]] = {}
+        for key, number in self._list_decisions():
+            tiers.setdefault(key, set()).add(self._tier(number))
         mixed = self.by_refs({ref for (ref, _), found in tiers.items() if len(found) > 1})
         plain = [tier for found in tiers.values() if len(found) == 1 for tier in found]
         return Counter([*plain, *(record.tier for record in mixed)])
@@ -169,7 +174,7 @@ class View:
         return written + self._declare_mined(ref for ref in self._mined if ref in refs)
 
     def declared_by(self, shas: Collection[str]) -> list[Declaration]:
-        rows = self.store.among(f"{_BODIES} {_OF_COMMITS}", map(bytes.fromhex, shas))
+        rows = self.store.among(f"{_BODIES} {_OF_COMMITS}", self._keep_declaring(shas))
         return self._decode(rows) + self._declare_mined(self._find_mined(shas))
 
     def first_declared(self) -> int | None:
@@ -199,7 +204,7 @@ class View:
             yield from self.store.run(f"{query} WHERE id > ?", after_id)
 
     def of_commits(self, shas: Collection[str]) -> list[Record]:
-        rows = self.store.among(f"{_REFS} {_OF_COMMITS}", map(bytes.fromhex, shas))
+        rows = self.store.among(f"{_REFS} {_OF_COMMITS}", self._keep_declaring(shas))
         records = self.by_refs(self._refs(rows).union(self._find_mined(shas)))
         return [record for record in records if record.id or record.sha in shas]
 
@@ -256,6 +261,16 @@ class View:
             refs |= found
         return refs
 
+    def _keep_declaring(self, shas: Collection[str]) -> Iterable[bytes]:
+        """Encode ids for a query. Once a long log has been asked about, drop those with no rows."""
+        self._commits_asked += len(shas)
+        is_long = self._commits_asked > _MANY_COMMITS
+        return map(bytes.fromhex, self._declaring.intersection(shas) if is_long else shas)
+
+    @cached_property
+    def _declaring(self) -> set[str]:
+        return {sha.hex() for (sha,) in self.store.run("SELECT sha FROM declarations")}
+
     def _find_superseding(self, refs: Collection[str]) -> list[Declaration]:
         return self._decode(self.store.among(f"{_BODIES} {_NAMED}", refs, "Supersedes"))
 
@@ -265,14 +280,11 @@ class View:
     def _declare_mined(self, refs: Iterable[str]) -> list[Declaration]:
         return [self._mined[ref].declare() for ref in sorted(refs)]
 
-    def _group_decisions(self) -> dict[tuple[str, int | None], list[int]]:
-        """Group the numbers of declaring commits by record, without reading any declaration."""
-        rows = [row for row in self.store.run(_DECISIONS) if row[0] in self.reach]
+    def _list_decisions(self) -> list[tuple[tuple[str, int | None], int]]:
+        """Pair what tells each record apart with each commit that declares it, reading no body."""
+        rows = [row for span in self.reach.spans for row in self.store.run(_DECISIONS, *span)]
         ids = {ref for _, ref, named in rows if named}
-        groups: dict[tuple[str, int | None], list[int]] = {}
-        for number, ref, _ in rows:
-            groups.setdefault((ref, None if ref in ids else number), []).append(number)
-        return groups
+        return [((ref, None if ref in ids else number), number) for number, ref, _ in rows]
 
     def _refs(self, rows: Iterable[Row]) -> set[str]:
         return {ref for number, committed, ref in rows if self.sees(number, committed)}

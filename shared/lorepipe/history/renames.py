@@ -232,8 +232,12 @@ class Orphans:
 
     def candidates(self) -> set[str]:
         """Return the refs of every orphan, and of other records that lost a file."""
+        if not self._store.one(_COVERED):
+            return set()
+        self._listing.start()
         names = {name for (name,) in self._store.run(_COVERED)}
-        latest = self._store.among(_LATEST, self.gone(names) | self._renames.moved(names))
+        moved = self._renames.moved(names)
+        latest = self._store.among(_LATEST, moved | self.gone(names))
         # Most absent names were only moved. That is settled by name, and not for each record.
         outcomes = {name: self._renames.outcomes(name, number) for name, number in latest}
         gone = self.gone(set().union(*outcomes.values()))

@@ -4,7 +4,7 @@ import errno
 
 import pytest
 
-from lorepipe.git import changes
+from lorepipe.git import changes, repository
 from lorepipe.git.repository import GitError, Repository
 from testing.repo import git_version
 
@@ -25,7 +25,7 @@ def test_the_listing_equals_a_plain_one_with_or_without_room(repo, monkeypatch, 
     shas = repo.git("rev-list", "--reverse", "HEAD").split()
     git = Repository(str(repo.path))
     if not has_room:
-        monkeypatch.setattr(changes, "scratch_file", no_room)
+        monkeypatch.setattr(repository, "scratch_file", no_room)
 
     def told(changes):
         return [[(c.status, c.path, c.sources) for c in changes.of(sha)] for sha in shas]
@@ -36,7 +36,7 @@ def test_the_listing_equals_a_plain_one_with_or_without_room(repo, monkeypatch, 
 
 
 def test_a_failure_is_told_in_the_words_of_git(repo):
-    running = changes.Background(Repository(str(repo.path)), ["rev-list", "--stdin"], b"nope\n")
+    running = repository.Background(Repository(str(repo.path)), ["rev-list", "--stdin"], b"nope\n")
     with pytest.raises(GitError, match="bad revision"):
         running.output()
 

@@ -20,6 +20,7 @@ def test_ancestry_equals_a_plain_walk_however_many_commits_were_abandoned(repo, 
         ancestors[sha] = {sha}.union(*(ancestors[parent] for parent in parents))
         graph.add([Commit(sha, parents, 0, "", b"")])
     numbers = graph.numbers(ancestors)
+    assert numbers == {sha: int(sha, 16) + 1 for sha in ancestors}
     for sha, expected in ancestors.items():
         reach = graph.ancestors(numbers[sha])
         assert {other for other, number in numbers.items() if number in reach} == expected
