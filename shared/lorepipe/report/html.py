@@ -34,6 +34,7 @@ _GROUP_OF_RULE = {
     "approval": "Approvals needed",
     "waived": "Waived matches",
 }
+_NAMED_BY_GROUP = ("retired-by-claim", "approval", "waived")
 _GROUPS = (
     "Guard matches",
     "Violations",
@@ -234,7 +235,7 @@ def _show(remark: Remark, refs: set[str]) -> PageFinding:
     rows = (row.removeprefix(f"{remark.title}: ") for row in remark.rows if row)
     return PageFinding(
         level=remark.level,
-        title=escape_controls(remark.title),
+        title=escape_controls(remark.title) if remark.rule not in _NAMED_BY_GROUP else "",
         rows=list(map(escape_controls, rows)),
         place=escape_controls(place),
         ref=escape_controls(next((ref for ref in remark.about if ref in refs), "")),

@@ -133,7 +133,7 @@ def select_statements(record: Record, *, whole: bool = False) -> list[Trailer]:
 def describe_status(record: Record) -> list[str]:
     """Return a few words on how far to rely on the record: lifecycle, trust, flags, origin."""
     fate = f"superseded by {record.superseded_by}" if record.superseded_by else record.lifecycle
-    trust = "content withheld" if record.trust == "blocked" else record.trust
+    trust: str = "content withheld" if record.trust == "blocked" else record.trust
     mined = f"mined from {ORIGINS[record.origin]}" if record.origin else ""
     trust = RETIRED_BY_CLAIM if record.retired_by_claim else trust
     return [word for word in (fate, trust, *record.flags, mined) if word not in ("", "active")]

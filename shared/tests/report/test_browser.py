@@ -241,7 +241,7 @@ def test_a_range_shows_its_findings(page, repo, tmp_path):
     repo.record("r-wipeout", "a.py", says="Undo: permanent\nBlast: huge")
     page.goto(of_repo(tmp_path, repo, "--range=HEAD~..HEAD"))
     expect(page.locator("#findings")).to_contain_text("Blast: huge")
-    expect(page.locator("#findings")).to_contain_text("Approval needed")
+    expect(page.locator("#findings")).to_contain_text("r-wipeout needs a person's approval")
     page.locator("#findings").get_by_role("link", name="r-wipeout").click()
     expect(page.locator("dialog h3")).to_have_text("Decide r-wipeout")
 

@@ -3,6 +3,7 @@
 const TILE_AREA = 7000; // Square pixels for each tile, on average.
 const SMALLEST_SHARE = 0.02;
 const [LETTER_WIDTH, ROW_HEIGHT, TILE_PADDING] = [8, 18, 10]; // Pixels.
+const SHORT_NAME = 14;
 const MAX_PLACES = 1000;
 
 /** What is directly in `folder`, with the number of records on each. Folders end in a slash. */
@@ -46,11 +47,11 @@ function boxesFor(weights, box) {
   ];
 }
 
-/** An estimate, which lets a long name wrap once. */
+/** An estimate, which lets a long name wrap once, and keeps a short one whole. */
 function labelFits([name, count], { width, height }) {
   const rowsFor = (text) => Math.ceil((text.length * LETTER_WIDTH) / Math.max(width - TILE_PADDING, 1));
   const rows = rowsFor(`${name}  ${count}`) === 1 ? 1 : rowsFor(name) + 1;
-  return rows <= 3 && rows * ROW_HEIGHT <= height - TILE_PADDING / 2;
+  return rows <= (name.length > SHORT_NAME ? 3 : 2) && rows * ROW_HEIGHT <= height - TILE_PADDING / 2;
 }
 
 function drawFolders(shown, { path }) {
