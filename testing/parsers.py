@@ -15,7 +15,7 @@ import msgspec
 from lorepipe.briefing import quoted
 from lorepipe.capture import drafts, lore_import
 from lorepipe.capture import policy as policy_file
-from lorepipe.capture.distiller.distil import distil, shows_signs_of_decision
+from lorepipe.capture.distiller.distil import distil
 from lorepipe.capture.lore_files import read_decision
 from lorepipe.capture.verify import verify
 from lorepipe.cli.input import read_stream
@@ -146,7 +146,7 @@ def transcript(raw):
     with saved("talk", raw) as path:
         talk = open_transcript(path)
         checked = verify(drafts.read_drafts(samples.DRAFT), talk, "", None)
-        return distil(talk, samples.DIFF), shows_signs_of_decision(talk), checked
+        return distil(talk, samples.DIFF), checked
 
 
 @parser(*samples.EVENTS)

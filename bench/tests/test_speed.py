@@ -60,6 +60,13 @@ def test_a_partial_run_keeps_the_other_rows_of_the_same_machine(small, output):
     assert rows_of(output) == rows
 
 
+def test_a_real_history_is_given_records_and_only_read(small, output):
+    bench("speed.py", f"--real={small}", "--runs=1", f"--output={output}", "--rows", "read-mined")
+    assert list(rows_of(output)) == ["read-mined"]
+    assert "The history is real" in json.loads(output.read_text())["method"]
+    assert not (small / ".git" / "lorepipe").exists()
+
+
 def test_commitlore_runs_beside_us_and_its_faults_are_results(small, output, tmp_path):
     log = tmp_path / "log"
     Path("rival.sh").write_text(RIVAL.format(log=shlex.quote(str(log))))

@@ -11,20 +11,24 @@ def read_event(workload):
 
 
 def edit_event(workload):
-    added = "".join(line[1:] for line in workload.diff.read_text().splitlines(keepends=True)[3:23])
-    return _tool_event(workload, "Edit", old_string="", new_string=added)
+    return _tool_event(workload, "Edit", old_string="", new_string=_added_lines(workload))
+
+
+def prompt_event(workload):
+    return _event(
+        workload, "UserPromptSubmit", prompt=f"{workload.proposal}, in {workload.typical}"
+    )
 
 
 def _tool_event(workload, tool, **tool_input):
+    given = {"file_path": str(workload.path / workload.typical), **tool_input}
+    return _event(workload, "PreToolUse", tool_name=tool, tool_input=given)
+
+
+def _event(workload, name, **fields):
     """Each is of a new conversation, so that the records are really sent."""
-    event = {
-        "session_id": str(uuid.uuid4()),
-        "cwd": str(workload.path),
-        "hook_event_name": "PreToolUse",
-        "tool_name": tool,
-        "tool_input": {"file_path": str(workload.path / workload.typical), **tool_input},
-    }
-    return json.dumps(event).encode()
+    event = {"session_id": str(uuid.uuid4()), "cwd": str(workload.path), "hook_event_name": name}
+    return json.dumps(event | fields).encode()
 
 
 def time_observing_hook(workload):
@@ -49,3 +53,23 @@ def time_idle_hooks(workload):
     hooked = workload.time(f"git {COMMIT}")
     workload.time("commitlore hooks uninstall")
     return hooked - without
+
+
+def time_guard_at_commit(workload):
+    """Seconds that the guard adds to a commit of twenty lines, with the hooks installed."""
+
+    def commit():
+        with (workload.path / workload.typical).open("a") as file:
+            file.write(_added_lines(workload))
+        return workload.time(f"git {COMMIT} --all")
+
+    workload.time("commitlore hooks install")
+    without = commit()
+    with workload.setting("commitlore.guard", "warn"):
+        guarded = commit()
+    workload.time("commitlore hooks uninstall")
+    return guarded - without
+
+
+def _added_lines(workload):
+    return "".join(line[1:] for line in workload.diff.read_text().splitlines(keepends=True)[3:23])

@@ -5,13 +5,14 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from timing import hooks, journal, rebase, server, squash, symbols
+from timing import hooks, journal, real, rebase, server, squash, symbols
 from timing.workload import Workload
 
 BASELINES = {
     "F": f'{shlex.quote(sys.executable)} -c "import msgspec, sqlite3"',
     "git log": "git log",
     "10 MB of it": "cl-harvest --transcript {short_transcript}",
+    "a second": "sleep 1",
 }
 
 
@@ -26,11 +27,15 @@ class Row:
     megabytes: int | None = None
     theirs: str | None = None
     """The arguments that ask CommitLore for the same work."""
-    before: Callable[[Workload], str] | None = None
-    """Changes the repository before each run, and returns an id that the answer must hold."""
+    before: Callable[[Workload], str | None] | None = None
+    """Changes the repository before each run, and may return an id that the answer must hold."""
     stdin: Callable[[Workload], bytes] | None = None
     says: str | None = None
     """What our answer must hold, so that a row cannot pass by doing nothing."""
+    goal: float | None = None
+    """A lower ratio that tuning aims for. Missing it fails no run."""
+    mines: bool = False
+    """Whether `commitlore.mine` is on, with history already mined."""
 
 
 def _query(name, about, limit, path="{typical}", **options):
@@ -43,7 +48,7 @@ def _hook(name, about, limit, event, **options):
 
 # Rows share one workload, so those that add many commits to it come last.
 TABLE = [
-    _query("typical", "`cl-context`, typical path", 2, megabytes=40),
+    _query("typical", "`cl-context`, typical path", 2, megabytes=40, goal=1.4),
     _query("busiest", "`cl-context`, busiest path", 3, "{busiest}"),
     _query("commit", "first query after a commit", 3, before=Workload.commit),
     _query("amend", "first query after an amend", 3, before=Workload.amend),
@@ -55,7 +60,7 @@ TABLE = [
         2.2,
         theirs="validate --message-file {message}",
     ),
-    Row("stale", "`cl-stale`", "cl-stale", 6, theirs="stale --all-history"),
+    Row("stale", "`cl-stale`", "cl-stale", 6, theirs="stale --all-history", goal=4),
     Row(
         "rebuild",
         "`cl-index --rebuild`",
@@ -64,8 +69,17 @@ TABLE = [
         "git log",
         megabytes=150,
         theirs="index --rebuild",
+        goal=4,
     ),
     Row("parse", "`git log` piped to `cl-parse`", "git log | cl-parse", 2, "git log"),
+    Row(
+        "parse-pipe",
+        "the same, its output read by a pipe",
+        "git log | cl-parse | cat",
+        2.6,
+        "git log",
+        goal=1.8,
+    ),
     Row("lookup", "one path lookup in an open index", Workload.time_lookup, 1 / 30),
     Row(
         "proposal",
@@ -82,10 +96,26 @@ TABLE = [
         2,
         theirs="inject --path {typical}",
     ),
-    _hook("read-hook", "read hook", 2, hooks.read_event, theirs="inject --hook-input"),
+    _hook("read-hook", "read hook", 2, hooks.read_event, theirs="inject --hook-input", goal=1.4),
     _hook("edit-hook", "edit hook with its guard", 3, hooks.edit_event),
+    _hook("prompt-hook", "prompt hook with its guard", 3, hooks.prompt_event),
+    Row(
+        "mine",
+        "first `cl-mine`",
+        "cl-mine",
+        10,
+        "git log",
+        megabytes=300,
+        before=real.forget_mining,
+    ),
+    Row("mine-warm", "`cl-mine` again", "cl-mine", 3),
+    _hook("read-mined", "read hook, mining on", 2, hooks.read_event, mines=True),
+    _hook("edit-mined", "edit hook, mining on", 3, hooks.edit_event, mines=True),
+    Row("why", "`cl-why`, by words", "cl-why --no-semantic {question}", 4, says="reason"),
+    Row("why-line", "`cl-why`, one line", "cl-why {typical}:1", 4, says="reason"),
     Row("observe", "observing hook, a prompt", hooks.time_observing_hook, 2),
     Row("idle-hooks", "git hooks, added to a commit", hooks.time_idle_hooks, 5),
+    Row("commit-guard", "the guard, added to a commit", hooks.time_guard_at_commit, 3),
     Row("mcp", "one MCP query", server.time_mcp_query, 1 / 3),
     Row("search", "`cl-search`, by words", "cl-search --no-semantic queue", 2.5, says="score"),
     Row(
@@ -107,3 +137,21 @@ TABLE = [
     Row("symbol-first", "first symbol query, 50 records", symbols.time_first_symbol_query, 15),
     Row("squash", "squash of 1,000 records", squash.time_squash, 10),
 ]
+
+_ON_ANY_HISTORY = (
+    "typical busiest commit stale rebuild parse-pipe read-hook edit-hook mine mine-warm"
+)
+_ON_ANY_HISTORY += " read-mined why why-line"
+
+REAL_TABLE = [
+    *(row for row in TABLE if row.name in _ON_ANY_HISTORY.split()),
+    Row(
+        "symbol-first",
+        f"first symbol query, `{real.SYMBOL_FILE}`",
+        f"cl-context {real.SYMBOL_FILE}#{real.SYMBOL}",
+        3,
+        "a second",
+        before=real.forget_symbols,
+    ),
+]
+"""The rows that are also measured on a clone of git/git."""

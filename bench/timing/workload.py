@@ -61,7 +61,8 @@ class Workload:
 
         lines = map(json.loads, self._run(["cl-context"]).stdout.splitlines())
         records = [line for line in lines if line["type"] == "record"]
-        files = set(self._git("ls-files", "-z").split("\0"))
+        listed = self._git("ls-files", "-z").split("\0")
+        files = {name for name in listed if (self.path / name).is_file()}
         counts = Counter(path for record in records for path in record["paths"] if path in files)
         if not counts:
             sys.exit("no file of the history has a record: make one with make_history.py")
@@ -73,6 +74,7 @@ class Workload:
         self.message = folder / "message"
         self.message.write_text(_message(next(self._ids)) + f"Follows: {records[-1]['id']}\n")
         self.proposal = "Add a shared Redis queue in front of the billing worker"
+        self.question = "why are the retries of the billing queue limited"
         self.diff = folder / "diff"
         self.diff.write_text(self._added_code(by_typicality))
         self.summary = {
@@ -90,6 +92,12 @@ class Workload:
     @functools.cached_property
     def short_transcript(self):
         return transcripts.write(self.path.with_name("short.jsonl"), megabytes=10)
+
+    @contextlib.contextmanager
+    def setting(self, key, value):
+        self._git("config", key, value)
+        yield
+        self._git("config", "--unset", key)
 
     def time(self, command, must_print=None, stdin=None):
         """Seconds that the command takes. Only a pipe pays for a shell."""
@@ -162,7 +170,8 @@ class Workload:
         """A diff that adds the history's own code, so it shares its words with the rulings."""
         patches, total = [], 0
         for path in paths:
-            lines = (self.path / path).read_text().splitlines(keepends=True)[: DIFF_LINES - total]
+            text = (self.path / path).read_text(errors="replace")
+            lines = text.splitlines(keepends=True)[: DIFF_LINES - total]
             header = f"--- a/{path}\n+++ b/{path}\n@@ -0,0 +1,{len(lines)} @@\n"
             patches.append(header + "".join(f"+{line}" for line in lines))
             if (total := total + len(lines)) == DIFF_LINES:
@@ -176,7 +185,9 @@ class Workload:
         feed = {"input": stdin} if stdin else {"stdin": subprocess.DEVNULL}
         done = subprocess.run(argv, cwd=self.path, stdout=stdout, stderr=subprocess.PIPE, **feed)
         is_finding = done.returncode == 1 and argv[0] == "cl-guard"
-        if done.returncode and not is_finding:
+        # A real history may hold an old manifest that does not parse, which is a gap.
+        is_gap = done.returncode == 3 and any(word.endswith("cl-mine") for word in argv)
+        if done.returncode and not (is_finding or is_gap):
             sys.exit(f"`{shlex.join(argv)}` exited {done.returncode}: {done.stderr.decode()}")
         return done
 
