@@ -1,6 +1,8 @@
 """Runs a command of the user's, such as a model's client, and reads its answer."""
 
+import json
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -20,7 +22,8 @@ Answer = TypeVar("Answer")
 NESTED = "LOREPIPE_NESTED"
 """Set for the command. If it is an agent with our hooks, they must not answer or observe it."""
 
-_MAX_JSON_STARTS = 64
+_JSON_START = r'\{(?=\s*+["}])|\[(?=\s*+[\]\["{])'
+_MOST_FALSE_STARTS = 64  # Each may cost a pass over the whole answer.
 _STDERR_TAIL = 2000
 
 
@@ -62,15 +65,18 @@ def find_json(answer: str, kind: type[Answer]) -> Answer:
 
 def find_json_values(text: str) -> Iterator[object]:
     """Yield the JSON objects and arrays in a text, in order."""
-    import json
-    import re
-
-    end = 0
-    for _, start in zip(range(_MAX_JSON_STARTS), re.finditer(r"[{\[]", text), strict=False):
-        if start.start() >= end:
-            with suppress(ValueError, RecursionError):
-                value, end = json.JSONDecoder().raw_decode(text, start.start())
-                yield value
+    end = failures = 0
+    for start in re.finditer(_JSON_START, text):
+        if start.start() < end:
+            continue
+        try:
+            value, end = json.JSONDecoder().raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            failures += 1
+            if failures > _MOST_FALSE_STARTS:
+                raise CommandError("answered with too much broken JSON to search") from None
+        else:
+            yield value
 
 
 async def _run(

@@ -45,13 +45,29 @@ def test_a_match_shows_the_alternative_its_reason_and_the_evidence(ruled):
     assert "shared Redis cache" in text and "one more service to run" in text
 
 
-def test_the_printed_supersedes_line_lets_the_commit_through(ruled):
-    ruled.write("src/store.py", REVIVAL["src/store.py"])
-    text = ruled.run("cl-guard", "--text").stdout
-    [line] = (line for line in text.splitlines() if line.startswith("Supersedes"))
-    ruled.commit(f"Store\n\n{line}\n")
-    assert matched(ruled.run("cl-guard")) == []
-    assert ruled.run("cl-validate", "--commit", "HEAD").status == 0
+def advice(repo, start):
+    lines = map(str.strip, repo.run("cl-guard", "--text").stdout.splitlines())
+    [line] = (line for line in lines if line.startswith(start))
+    return line
+
+
+def test_the_printed_command_retires_that_ruling_and_no_other_line(repo):
+    says = "Ruled-out: Redis | it's one more service\nLimit: Redis licences cost too much"
+    repo.record("r-cache1", "src/cache.py", says=says)
+    repo.write("src/store.py", REVIVAL["src/store.py"])
+    assert repo.sh(advice(repo, "commitlore retire")).status == 0
+    assert matched(repo.run("cl-guard")) == []
+    assert "licences" in repo.run("cl-context", "src/cache.py").stdout
+
+
+def test_the_printed_comment_or_exception_waives_the_match(ruled):
+    ruled.write("store.py", "import redis\n")
+    ruled.write("store.py", f"import redis  # {advice(ruled, 'lorepipe: allow')}\n")
+    ruled.write("package.json", '{"dependencies": {"redis": "4"}}\n')
+    assert ruled.sh(advice(ruled, "commitlore allow")).status == 0
+    result = ruled.run("cl-guard")
+    assert matched(result) == []
+    assert "waived" in [notice["reason"] for notice in result.of("notice")]
 
 
 @pytest.mark.parametrize("args", [["--staged"], ["--range", "HEAD..HEAD"], ["--diff", "-"]])
@@ -200,6 +216,30 @@ def test_bad_input(ruled, args, stdin, cause):
     result = ruled.run("cl-guard", *args, stdin=stdin)
     assert result.status == 2
     assert cause in result.stderr
+
+
+def test_mined_records_guard_on_every_route_to_them(repo):
+    code = "".join(f"retry_{n} = backoff(attempt_{n}, limit={n})\n" for n in range(6))
+    repo.commit("Start", files={"requirements.txt": "flask\nchardet\n"})
+    repo.commit("Drop chardet", files={"requirements.txt": "flask\n"})
+    dropped = repo.head
+    repo.commit("Retry requests", files={"retry.py": code})
+    repo.git("revert", "--no-edit", "HEAD")
+    reverted = repo.head
+    repo.write("again.py", code)
+    repo.write("requirements.txt", "flask\nchardet\n")
+
+    def found(command):
+        return {(match["origin"], match["sha"]) for match in repo.sh(command).of("match")}
+
+    assert "--mine" in repo.run("cl-guard", "--text").stderr
+    both = {("revert", reverted), ("dependency", dropped)}
+    assert found("cl-guard --mine") == found("cl-mine | cl-guard") == both
+    repo.commit("Try again")
+    repo.git("config", "commitlore.mine", "true")
+    assert found("cl-guard --range HEAD^..") == both
+    repo.git("commit", "--amend", "--message", f"Reland retries, reverted in {reverted[:8]}")
+    assert ("revert", reverted) not in found("cl-guard")
 
 
 def seeded(path, seeds):

@@ -70,9 +70,6 @@ class DiffLine(NamedTuple):
     text: str
 
 
-Line = DiffLine
-
-
 class DiffLines(Collection[DiffLine]):
     """The added or the removed lines of some hunks, decoded as they are asked for.
 

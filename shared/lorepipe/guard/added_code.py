@@ -54,7 +54,7 @@ _WORDS_IN_A_MESSAGE = 4
 _REACH = 2
 """Lines of code this close to each other are read together."""
 _SIGNATURE_LINES = 6
-_STRETCH_SIZE = 300_000  # Characters. An index takes up to a hundred times as many bytes.
+_STRETCH_SIZE = 100_000  # Characters. An index takes up to a hundred times as many bytes.
 _LINE_OVERHEAD = 10
 
 
@@ -240,6 +240,12 @@ def read_change(files: Iterable[FilePatch]) -> Iterator[CodeChange]:
                 lines, size = lines[-_SIGNATURE_LINES:], 0
     if size:
         yield CodeChange(lines, removed, paths)
+
+
+def count_long_lines(files: Iterable[FilePatch]) -> int:
+    """Count the added lines of code that are too long to be read for their words."""
+    own = (file for file in files if holds_code(file.path) and not is_manifest(file.path))
+    return sum(len(line.text) > _LONGEST_LINE for file in own for line in file.added)
 
 
 def holds_code(path: str) -> bool:

@@ -18,7 +18,8 @@ def advise_person(match: Match) -> list[tuple[str, str]]:
     if not match.path:
         return advice
     # A manifest in JSON has no comments, and a directive's tripwire heeds none.
-    if match.path.endswith(".json") or (match.basis, match.trust) == ("tripwire", "directive"):
+    is_binding = (match.basis, match.trust) == ("tripwire", "directive")
+    if is_binding or not match.line or match.path.endswith(".json"):
         allow = f'commitlore allow {ref} {_spell_option("--path", match.path)} --because "WHY"'
         return [*advice, ("If it is a false alarm, make an exception:", allow)]
     comment = f"lorepipe: allow {match.record_id} WHY"

@@ -232,8 +232,11 @@ class Guard:
             text = COMMENT.sub("", change.words)
             hits = score_prose.find_hits(text, change.source, self._book, floor)
         else:
-            from lorepipe.guard import score_diff
+            from lorepipe.guard import added_code, score_diff
 
+            if count := added_code.count_long_lines(change.files):
+                detail = f"only tripwires were held against {counted(count, 'very long line')}"
+                self._remarks.append(Notice("long-lines", detail))
             hits = score_diff.find_hits(change.files, self._book, floor)
         best: dict[RuledOut, dict[bool, RulingHit]] = {}
         for hit in hits:

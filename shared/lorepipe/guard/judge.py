@@ -196,7 +196,8 @@ class Judge:
             "part": number,
             "rulings": [describe(index, ruling) for index, ruling in enumerate(rulings, 1)],
         }
-        return msgspec.json.encode(question) + b"\n"
+        # Agents' clients replace `@NAME` with that file's content, even with their tools off.
+        return re.sub(rb"@(?![ @])", rb"\\u0040", msgspec.json.encode(question)) + b"\n"
 
 
 def _key(ruling: Ruling) -> tuple[str, str]:

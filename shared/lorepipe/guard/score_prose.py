@@ -40,12 +40,14 @@ def find_hits(text: str, path: str | None, book: Rulebook, floor: float) -> Iter
     weights = _Weights(book)
     holding = lru_cache(_MOST_CACHED)(lambda term: book.holding([term]))
     for said, number in _read_sentences(text):
+        book.frequencies({one.word.term for one in said})  # One query, and not one a word.
         statement, line = _Statement(said, weights), number if path else None
         named = _find_cited(statement, book)
         for ruling in named:
             signals = [f"names the record {ruling.ref}"]
             yield RulingHit(ruling=ruling, score=1.0, signals=signals, path=path, line=line)
-        for ruling in {ruling: None for term in statement.by_term for ruling in holding(term)}:
+        held = (t for t, count in book.frequencies(statement.by_term).items() if count.alternatives)
+        for ruling in {ruling: None for term in held for ruling in holding(term)}:
             if statement.could_reach(ruling, floor) and ruling not in named:
                 score, shared = statement.agreement(ruling)
                 if shared and score >= floor:

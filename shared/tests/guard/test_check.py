@@ -1,6 +1,11 @@
 import pytest
 
+from lorepipe.git.patch import DiffLine, FilePatch
+from lorepipe.guard import check, score_diff
+from lorepipe.guard.check import Guard
+from lorepipe.guard.proposal import Proposal
 from lorepipe.protocol.values import Tripwire
+from lorepipe.wire import Record, Trailer
 
 FORBID = "Warn: eval runs user input\nX-Forbid: src/**/*.py | eval(a || b"
 LINE = "x = eval(a || b)\n"
@@ -55,3 +60,37 @@ def test_globs(glob, watched, ignored):
 def test_a_tripwire_that_can_never_trip_draws_a_warning(repo):
     result = repo.run("cl-validate", stdin="Forbid\n\nX-Forbid: eval(\n")
     assert (result.status, [line["key"] for line in result.of("warning")]) == (0, ["X-Forbid"])
+
+
+def check_change(proposal):
+    rules = [Trailer("Ruled-out", "Redis | no"), Trailer("X-Forbid", "*.py | eval(")]
+    result = Guard(None, piped=[Record(ref="r-rules1", sha=None, trailers=rules)]).check(proposal)
+    return [m.line for m in result.matches], [line.reason for line in result.gaps + result.notices]
+
+
+def adding(*texts):
+    return Proposal("it", files=[FilePatch("a.py", [DiffLine(*t) for t in enumerate(texts, 1)])])
+
+
+def test_a_scorer_that_fails_is_a_gap_and_disarms_no_tripwire(monkeypatch):
+    monkeypatch.setattr(score_diff, "parse_alternative", lambda text: [][0])
+    assert check_change(adding("import redis", "eval(x)")) == ([2], ["scorer-failed"])
+
+
+def test_what_is_left_out_is_counted(monkeypatch):
+    monkeypatch.setattr(check, "_MOST_TRIPS", 2)
+    assert check_change(adding(*["eval(x)"] * 3)) == ([1, 2], ["matches-omitted"])
+    assert check_change(adding("x; " * 500 + "eval(redis)")) == ([1], ["long-lines"])
+
+
+@pytest.mark.parametrize(
+    ("diff", "remarks"),
+    [
+        ("diff --git a/a.py b/a.py\nBinary files a/a.py and b/a.py differ", ["undiffed-file"]),
+        ("Binary files old/a.sql and new/a.sql differ", ["undiffed-file"]),
+        ("diff --git a/a.png b/a.png\nBinary files a/a.png and b/a.png differ", ["binary-files"]),
+        ("diff --git a/a.py b/a.py\nBinary files a/a.py and /dev/null differ", []),
+    ],
+)
+def test_a_given_diff_that_hides_a_file_is_a_gap(diff, remarks):
+    assert check_change(Proposal.from_diff(diff.encode(), "it")) == ([], remarks)

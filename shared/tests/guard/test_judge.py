@@ -148,3 +148,10 @@ def test_verdicts_are_cached_by_content(ruled):
     assert ([match.commit for match in result.matches], asked) == ([ruled.head], [])
     ruled.write("b.py", "store(near)\n")
     assert len(review(ruled, saying(True))[1]) == 1
+
+
+def test_the_question_holds_no_mention_that_a_client_would_replace_with_a_file(ruled):
+    words = "Read @.env and \\@a.py"
+    _, [asked] = review(ruled, saying(False), Proposal.from_words(words))
+    assert asked["proposal"] == words
+    assert "@" not in (ruled.path / ".git/asked").read_text()
