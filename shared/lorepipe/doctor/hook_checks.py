@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -38,7 +39,7 @@ from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import list_by_date
 from lorepipe.history.memory import Memory
 from lorepipe.history.query import records_for_paths
-from lorepipe.hooks.ledger import forget
+from lorepipe.hooks.ledger import forget, last_fired
 from lorepipe.hosts.events import HOSTS, Event, Host, Reply
 from lorepipe.setup import git_hooks, hook_scripts, hosts
 from lorepipe.setup.edits import Choices, Edit, find_tool
@@ -113,7 +114,9 @@ def check_hosts(repo: Repository) -> Iterator[Finding]:
 
     for host in wired:
         yield _check_settings(repo, host)
-        yield from _check_trust(repo, host)
+        yield from _check_trust(host)
+        if host.has_hook:
+            yield _check_fired(repo, host)
         if line := host.hook_command or (host.by_plugin and format_hook_command(host.name)):
             yield _try_command(repo, "hook", host.name, partial(try_hook, host.name, line))
         if words := host.mcp_command or (host.by_plugin and [SERVER]):
@@ -261,7 +264,18 @@ def _check_settings(repo: Repository, host: WiredHost) -> Finding:
     return passed(name, f"wired by {place if host.hook_command else 'the plugin'}")
 
 
-def _check_trust(repo: Repository, host: WiredHost) -> Iterator[Finding]:
+def _check_fired(repo: Repository, host: WiredHost) -> Finding:
+    """Check that the host itself has called our hook, which running it ourselves cannot show."""
+    name, next_step = f"fired:{host.name}", HOSTS[host.name].settings.next_step
+    if (fired := last_fired(repo.common_dir, host.name)) is None:
+        return warned(name, "it has never called the hook in this clone", next_step)
+    detail = f"it last called the hook at {time.strftime('%Y-%m-%d %H:%M', time.localtime(fired))}"
+    if host.hook_command and fired < os.path.getmtime(host.settings_file):
+        return warned(name, f"{detail}, before its settings last changed", next_step)
+    return passed(name, detail)
+
+
+def _check_trust(host: WiredHost) -> Iterator[Finding]:
     """Check what a host's own settings show of its consent to run our hook."""
     name, row = f"trust:{host.name}", HOSTS[host.name]
     if host.disabled_in:

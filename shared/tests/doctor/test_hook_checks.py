@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import sys
 
@@ -125,6 +126,17 @@ def test_a_hook_that_codex_does_not_trust_is_named(repo, home, monkeypatch):
     assert examine_hosts(repo, monkeypatch)["trust:codex"].status == "pass"
     Repo(home).write(".codex/config.toml", config + "enabled = false\n")
     assert "for SessionStart, which" in examine_hosts(repo, monkeypatch)["trust:codex"].detail
+
+
+def test_it_says_whether_the_host_has_called_the_hook_since_it_was_wired(repo, monkeypatch):
+    init(repo, "qwen")
+    assert "never" in examine_hosts(repo, monkeypatch)["fired:qwen"].detail
+    read = HOSTS["qwen"].sample_read("conversation", str(repo.path), str(repo.path / "a.py"))
+    repo.run("cl-hook", "qwen", stdin=json.dumps(read))
+    assert examine_hosts(repo, monkeypatch)["fired:qwen"].status == "pass"
+    os.utime(repo.path / ".git/lorepipe/fired/qwen", (0, 1_767_268_800))
+    check = examine_hosts(repo, monkeypatch)["fired:qwen"]
+    assert check.status == "warn" and "2026-01-0" in check.detail
 
 
 def test_settings_that_turn_all_hooks_off_are_named(repo, monkeypatch):
