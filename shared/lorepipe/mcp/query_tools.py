@@ -20,6 +20,7 @@ from lorepipe.guard.rulebook import THRESHOLD
 from lorepipe.history.browse import check_references, select_stale
 from lorepipe.history.index import SHALLOW
 from lorepipe.history.query import records_for_paths
+from lorepipe.history.replaced import find_replaced
 from lorepipe.history.symbols.query import query_target
 from lorepipe.history.symbols.target import Target
 from lorepipe.mcp.replies import (
@@ -58,6 +59,7 @@ _KEY_OF_KIND = {"limits": "Limit", "ruled-out": "Ruled-out", "warnings": "Warn"}
 _EMBEDDING_SECONDS = 20
 _MOST_RESULTS = 200
 _JUDGE_SECONDS = 30
+_REPLACED_SECONDS = 5
 _PROPOSAL_LIMIT = MESSAGE_LIMIT._replace(kind="a proposal over MCP")
 _COMMITLORE_GAP_NAMES = {SHALLOW.reason: "shallow-history"}
 
@@ -123,13 +125,13 @@ class WhyArguments(Arguments, kw_only=True):
 def query(request: Request, given: QueryArguments) -> Json:
     target = None if given.path is UNSET else request.parse_target(given.path)
     scopes = request.open_scopes(target.path if target else None)
-    records = _list_active(request, scopes, target)
+    records, replaced = _list_active(request, scopes, target)
     if key := _KEY_OF_KIND.get(given.kind):
         narrowed = (replace(r, trailers=[t for t in r.trailers if t.key == key]) for r in records)
         # What a withheld record says is unknown, so it may have any key.
         records = [record for record in narrowed if record.trailers or record.trust == "blocked"]
     if given.budget is not UNSET:
-        return _brief(request, records, scopes, given.budget)
+        return _brief(request, records, replaced, scopes, given.budget)
     page = _page_records(records, scopes, given, QUERY.name, PAGE_BYTES)
     return {"records": page.entries, "counts": _count_keys(records), "page": page.summary}
 
@@ -179,13 +181,13 @@ def check_before_change(request: Request, given: ChangeArguments) -> Json:
     matches = take_page(revivals, format_match, Paged(), GUARD.name, PAGE_BYTES // 4)
     if more := matches.summary.get("more"):
         request.report(Notice("matches-omitted", more))
-    records = _list_active(request, scopes, target)
+    records, replaced = _list_active(request, scopes, target)
     checked = {
         "possible_revival_matches": matches.entries,
         "guard_confidence": "not-run" if given.proposal is UNSET else "experimental",
     }
     if given.budget is not UNSET:
-        return checked | _brief(request, records, scopes, given.budget)
+        return checked | _brief(request, records, replaced, scopes, given.budget)
     room = PAGE_BYTES - measure(matches.entries)
     page = _page_records(records, scopes, given, BEFORE_CHANGE.name, room)
     reasons = (_COMMITLORE_GAP_NAMES.get(gap.reason, gap.reason) for gap in request.gaps)
@@ -255,28 +257,37 @@ def _open_model(request: Request, repo: Repository) -> "Meaning | None":
     return meaning
 
 
-def _list_active(request: Request, scopes: Sequence[Scope], target: Target | None) -> list[Record]:
-    """List the records in force in a briefing's order, so that page one holds what matters."""
+def _list_active(
+    request: Request, scopes: Sequence[Scope], target: Target | None
+) -> tuple[list[Record], set[str]]:
+    """List the active records in a hook's order, and the refs of those whose code was replaced."""
     found: list[Record] = []
+    replaced: set[str] = set()
     for memory, paths in scopes:
         if target and not target.is_whole:
-            found += query_target(memory, paths[0], target, request.report)
+            own = query_target(memory, paths[0], target, request.report)
         else:
-            found += records_for_paths(
-                memory, paths, budget=INDEXING_SECONDS, report=request.report
-            )
+            own = records_for_paths(memory, paths, budget=INDEXING_SECONDS, report=request.report)
+        found += own
+        replaced |= find_replaced(memory, own, paths, budget=_REPLACED_SECONDS)
     asked = _list_paths(scopes)
-    cards = (card_of(record) for record in found if record.lifecycle == "active")
-    return [card.record for card in by_priority(cards, asked, symbols_own(found, asked))]
+    cards = (card_of(r, is_replaced=r.ref in replaced) for r in found if r.lifecycle == "active")
+    return [card.record for card in by_priority(cards, asked, symbols_own(found, asked))], replaced
 
 
 def _brief(
-    request: Request, records: Sequence[Record], scopes: Sequence[Scope], budget: int
+    request: Request, records: list[Record], replaced: set[str], scopes: list[Scope], budget: int
 ) -> Json:
     """Render the records as a hook would, in at most `budget` tokens."""
-    asked, budget = _list_paths(scopes), min(budget, PAGE_BYTES // CHARACTERS_PER_TOKEN)
-    first = symbols_own(records, asked)
-    context = brief(records, asked, budget=budget, first=first, partial=bool(request.gaps)).context
+    asked = _list_paths(scopes)
+    context = brief(
+        records,
+        asked,
+        budget=min(budget, PAGE_BYTES // CHARACTERS_PER_TOKEN),
+        first=symbols_own(records, asked),
+        replaced=replaced,
+        partial=bool(request.gaps),
+    ).context
     return {"text": context.text, "omitted": context.omitted, "withheld": context.withheld}
 
 

@@ -240,7 +240,8 @@ def _render_ruling(ruling: wire.Ruling, brush: Brush) -> Iterator[str]:
     yield f"  record    {plain(', '.join(facts))}"
     if ruling.path:
         commit = f" in {ruling.commit[:8]}" if ruling.commit else ""
-        yield "  at        " + plain(f"{ruling.path}:{ruling.line}{commit}")
+        line = f":{ruling.line}" if ruling.line else ""
+        yield "  at        " + plain(f"{ruling.path}{line}{commit}")
     yield f"  evidence  {plain('; '.join(ruling.signals))} (score {ruling.score:.2f})"
     if isinstance(ruling, wire.Match):
         for sentence, paste in advise_person(ruling):

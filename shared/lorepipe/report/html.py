@@ -25,8 +25,6 @@ from lorepipe.text import counted, escape_controls
 _KEY_ORDER = {key: place for place, key in enumerate(KEYS)}
 # Joined into one module, so each may use what an earlier one declares.
 _SCRIPTS = ("dom", "records", "address", "timeline", "folders", "chains", "cards", "summary", "app")
-
-
 _GROUP_OF_RULE = {
     "forbidden": "Guard matches",
     "ruled-out": "Guard matches",

@@ -147,6 +147,8 @@ def _summary(findings: Findings, sections: Sequence[_CommentSection]) -> str:
 
 def _footer(findings: Findings) -> list[str]:
     shown = [escape_text(notice.detail, 200) for notice in findings.other_notices[:_NOTICES]]
+    if more := len(findings.other_notices) - len(shown):
+        shown.append(counted(more, "more notice"))
     if findings.range is not None:
         commits = counted(len(findings.commits), "commit")
         files = counted(len(findings.paths), "changed file")

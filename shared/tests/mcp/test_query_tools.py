@@ -146,15 +146,17 @@ def test_a_hosts_bookkeeping_argument_is_ignored(server, repo):
     assert server.context(wait_for_previous=True) == server.context()
 
 
-@pytest.mark.parametrize("budget", [60, 800])
+@pytest.mark.parametrize("budget", [70, 800])
 def test_a_budget_gives_the_text_that_a_hook_would(server, repo, budget):
     blocks = (f"Limit: {'stays small ' * 9}{n}\nRecord-Id: r-{n:06}\n" for n in range(40))
     repo.commit("Decide\n\n" + "\n".join(blocks), "a.py")
     repo.record("r-redis1", "a.py", says=REDIS)
+    repo.commit("Rewrite", files={"a.py": "NOTHING_IS_LEFT = True\n"})
     [injected] = repo.run("cl-inject", "a.py", f"--budget={budget}").of("context")
     raw = server.text("before_change", path="a.py", proposal=PLAN, budget=budget)
     answer = json.loads(raw)
     assert answer["text"] == server.context("a.py", budget=budget)["text"] == injected["text"] != ""
+    assert "replaced" in answer["text"]
     assert answer["omitted"] == injected["omitted"] > 0
     assert ids(answer["possible_revival_matches"]) == ["r-redis1"]
     assert len(raw) < 4 * budget + 600
