@@ -168,6 +168,7 @@ C = Language(
         "preproc_function_def": named("macro"),
     },
     marks=rb"[{(]",
+    local_marks=rb"\b(?:struct|union|enum|class)\b[^;(){]{0,200}+\{|define",
     wrappers=frozenset({"template_declaration", "friend_declaration", "type_definition"}),
     prepare=_hide_macros,
     opener=rb"(?:(?<=\n\}\n)|(?<=\n\}\n\n))(?=[\w/])",

@@ -7,11 +7,15 @@ the lines that git would put in a hunk's header, and indentation decides where e
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from importlib import import_module
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from zlib import adler32, crc32
 
 from lorepipe.text import as_utf8, decode
+
+if TYPE_CHECKING:
+    from lorepipe.symbols.syntax import Language
 
 _WHITESPACE = b" \t\n\r\f\v"
 _CALL = re.compile(rb"(?<![\w$.>:])((?:self\.|this\.|cls\.|Self::|this->|~)?)([\w$]+)\(")
@@ -43,6 +47,9 @@ _SUFFIXES = {
 }
 _LANGUAGES = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _SIGN_OF_CPP = rb"(?m)^[ \t]*+(?:class \w|namespace\b|template ?<|public:|virtual |using )|\w::\w"
+_C = "c.C"
+_WORTH_CUTTING = 4096  # Bytes.
+_PIECES_KEPT = 8192
 _PROSE = ("md", "markdown", "mdx")
 _BINARY_PROBE = 8000  # As in git.
 
@@ -107,13 +114,13 @@ def has_grammar(path: str) -> bool:
 def outline(path: str, source: bytes) -> list[Symbol] | None:
     """Return the file's symbols in order, or None if it has no grammar or is too large."""
     grammar = grammar_of(path, source)
-    return read(grammar, source).symbols if grammar else None
+    return read_in_pieces(grammar, source)[0] if grammar else None
 
 
 def grammar_of(path: str, source: bytes) -> str | None:
     """Name the grammar for a file. A header's text decides between C and C++."""
     grammar = _LANGUAGES.get(_suffix(path)) if len(source) <= LARGEST else None
-    may_be_cpp = grammar == "c.C" and not path.endswith(".c")
+    may_be_cpp = grammar == _C and not path.endswith(".c")
     return "c.CPP" if may_be_cpp and re.search(_SIGN_OF_CPP, as_text(source)) else grammar
 
 
@@ -122,10 +129,39 @@ def read(grammar: str, source: bytes) -> ParsedFile:
     from lorepipe.symbols.syntax import find_spans
 
     source = as_text(source)
-    module, _, constant = grammar.partition(".")
-    language = getattr(import_module(f"lorepipe.symbols.{module}"), constant)
-    spans, is_valid = find_spans(source, language)
+    spans, is_valid = find_spans(source, _load_language(grammar))
     return ParsedFile(_make_symbols(source, spans), spans, is_valid)
+
+
+def read_in_pieces(grammar: str, source: bytes) -> tuple[list[Symbol], bool]:
+    """Return a text's symbols, and whether it is known to have no syntax error.
+
+    Versions of a file share most of their definitions, so each is parsed alone and remembered. A
+    piece with an error may have been cut wrongly, and then the whole text is parsed.
+    """
+    from lorepipe.symbols.syntax import find_cuts
+
+    source = as_text(source)
+    cuts = find_cuts(source, _load_language(grammar)) if len(source) >= _WORTH_CUTTING else []
+    symbols: list[Symbol] = []
+    start = lines = 0
+    for position, end in enumerate(cuts[1:] if len(cuts) > 2 else ()):
+        found, is_valid = _read_piece(grammar, source[start:end])
+        # Macros give most C files errors, and its cuts follow a closing brace, so they are safe.
+        if is_valid or grammar == _C:
+            symbols += shift(found, lines)
+            start, lines = end, lines + source.count(b"\n", start, end)
+        elif start < cuts[max(position - 1, 0)]:
+            break
+    if source and start == len(source):
+        return symbols, grammar != _C
+    symbols, _, is_valid = read(grammar, source)
+    return symbols, is_valid and grammar != _C
+
+
+def shift(symbols: list[Symbol], lines: int) -> list[Symbol]:
+    """Return the symbols moved down by some lines."""
+    return [Symbol(s.name, s.kind, s.start + lines, s.end + lines, *s[4:]) for s in symbols]
 
 
 def symbols_in(path: str, source: bytes) -> list[Symbol]:
@@ -288,3 +324,15 @@ def _subtract(symbols: Sequence[Symbol], others: Sequence[Symbol]) -> Iterator[S
         spare[symbol.name, symbol.own_hash] -= 1
         if spare[symbol.name, symbol.own_hash] < 0:
             yield symbol
+
+
+def _load_language(grammar: str) -> "Language":
+    module, _, constant = grammar.partition(".")
+    language: Language = getattr(import_module(f"lorepipe.symbols.{module}"), constant)
+    return language
+
+
+@lru_cache(_PIECES_KEPT)
+def _read_piece(grammar: str, piece: bytes) -> tuple[list[Symbol], bool]:
+    symbols, _, is_valid = read(grammar, piece)
+    return symbols, is_valid

@@ -9,7 +9,7 @@ from itertools import compress, count
 from operator import ne
 from typing import NamedTuple
 
-from lorepipe.symbols.outline import Symbol, body_hash, read
+from lorepipe.symbols.outline import Symbol, body_hash, read, shift
 
 _MOST_DEFINITIONS = 12
 _LONG = 150  # Lines. A longer definition is taken a member at a time.
@@ -63,7 +63,7 @@ def _splice_definition(known: Version, lines: list[bytes]) -> list[Symbol] | Non
     inner = known.symbols[len(before) + 1 : len(known.symbols) - len(after)]
     is_long = outer.end - outer.start >= _LONG and known.symbols[len(before)] == outer
     if is_long and (part := _splice_members(known, outer, inner, lines, (head, last))):
-        return before + part + _shift(after, growth)
+        return before + part + shift(after, growth)
     # Out of its context, as in a namespace, a definition may read differently.
     if (
         before + _parse_lines(known.grammar, known.lines, outer.start, outer.end) + after
@@ -73,7 +73,7 @@ def _splice_definition(known: Version, lines: list[bytes]) -> list[Symbol] | Non
     part = _parse_lines(known.grammar, lines, outer.start, outer.end + growth)
     if not part or part[0][:4] != (outer.name, outer.kind, outer.start, outer.end + growth):
         return None
-    return before + part + _shift(after, growth)
+    return before + part + shift(after, growth)
 
 
 def _splice_members(
@@ -101,7 +101,7 @@ def _splice_members(
     offset = first - 1 - len(header)
     span, expected = new.spans[0], (outer.name, outer.kind, 1, len(abridged))
     if (
-        before + _shift(old.symbols[1:], offset) + after != inner
+        before + shift(old.symbols[1:], offset) + after != inner
         or new.symbols[0][:4] != expected
         or new.symbols[0].own_hash != old.symbols[0].own_hash
         or span.body >= len(_join(header))
@@ -110,7 +110,7 @@ def _splice_members(
     whole = _join(lines[outer.start - 1 : outer.end + growth])
     body = whole[span.body : len(whole) - (len(text) - span.end)]
     changed = outer._replace(end=outer.end + growth, body_hash=body_hash(body, outer.name))
-    return [changed, *before, *_shift(new.symbols[1:], offset), *_shift(after, growth)]
+    return [changed, *before, *shift(new.symbols[1:], offset), *shift(after, growth)]
 
 
 def _join(lines: Sequence[bytes]) -> bytes:
@@ -131,8 +131,4 @@ def _count_unclosed(lines: Sequence[bytes]) -> list[int]:
 
 def _parse_lines(grammar: str, lines: Sequence[bytes], first: int, last: int) -> list[Symbol]:
     symbols, _, is_valid = read(grammar, _join(lines[first - 1 : last]))
-    return _shift(symbols, first - 1) if is_valid else []
-
-
-def _shift(symbols: list[Symbol], by: int) -> list[Symbol]:
-    return [s._replace(start=s.start + by, end=s.end + by) for s in symbols] if by else symbols
+    return shift(symbols, first - 1) if is_valid else []

@@ -55,6 +55,8 @@ class Language(NamedTuple):
     """The same, for a file with syntax errors."""
     opener: bytes = b""
     """How an unindented line begins if it starts a definition. Parsing may start afresh there."""
+    local_marks: bytes = b""
+    """As `marks`, for inside a function, where fewer things may be definitions."""
 
 
 class _Scope(NamedTuple):
@@ -94,6 +96,12 @@ def find_spans(source: bytes, language: Language) -> tuple[list[Span], bool]:
     return best, not tries[0][0].has_error
 
 
+def find_cuts(source: bytes, language: Language) -> list[int]:
+    """List the offsets at which outermost definitions seem to start, and the text's two ends."""
+    openers = re.finditer(b"(?m)^" + language.opener, source) if language.opener else ()
+    return sorted({0, *(_skip_up_preamble(source, at.start()) for at in openers), len(source)})
+
+
 def _parse_attempts(source: bytes, language: Language) -> Iterator[list[Node]]:
     """Yield each attempt to parse a file, as the roots of its pieces. Valid text needs one."""
     parser = Parser(Grammar(language.grammar()))
@@ -109,8 +117,7 @@ def _parse_attempts(source: bytes, language: Language) -> Iterator[list[Node]]:
         # A definition that was recognised may keep its own opener.
         stretches = ((node.start_byte + (not node.is_error), node.end_byte) for node in damaged)
         if root.is_error or any(opener.search(text, *stretch) for stretch in stretches):
-            cuts = {_skip_up_preamble(text, found.start()) for found in opener.finditer(text)}
-            yield list(_parse_pieces(parser, text, sorted({0, *cuts, len(text)})))
+            yield list(_parse_pieces(parser, text, find_cuts(text, language)))
 
 
 def _skip_up_preamble(text: bytes, at: int) -> int:
@@ -147,7 +154,7 @@ def _guess_from_header(source: bytes, piece: Node) -> Iterator[Span]:
 
 
 def _walk(source: bytes, root: Node, language: Language, spans: list[Span]) -> None:
-    has_mark = re.compile(language.marks).search
+    marks = re.compile(language.marks), re.compile(language.local_marks or language.marks)
     rules = language.rules
     stack = [(root, _Scope(), 0)]
     while stack:
@@ -167,6 +174,7 @@ def _walk(source: bytes, root: Node, language: Language, spans: list[Span]) -> N
                 start, end = _find_extent(source, _include_wrappers(node, language))
                 spans.append(Span(name, kind, start, found.named_by.end_byte, end, scope.span))
                 scope = _Scope(f"{name}.", kind, len(spans) - 1)
+        has_mark = marks[scope.kind in _CALLABLE].search
         if depth < _DEEPEST and has_mark(source, node.start_byte, node.end_byte):
             stack += [(child, scope, depth + 1) for child in reversed(node.named_children)]
 

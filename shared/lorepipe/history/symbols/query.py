@@ -415,8 +415,11 @@ def _find_departed(path: str, written: str, placed: Placed, report: Report) -> P
 
 
 def _add_other_files(atlas: SymbolLocator, placed: Placed) -> list[Record]:
-    """Attach symbols, including those in the records' other files unless there are very many."""
+    """Attach symbols, including those in the records' other files if these are few."""
     few = [record for record, _ in placed if 1 < len(record.paths) <= _FEW_FILES]
+    # Each other file has its own history to parse, which nobody asked about.
+    if sum(len(record.paths) - 1 for record in few) > _FEW_FILES:
+        few = []
     everywhere = {id(record): places for record, places in atlas.all_places(few)}
     return attach_symbols([(r, everywhere.get(id(r), places)) for r, places in placed])
 

@@ -15,7 +15,7 @@ from lorepipe.git.objects import Blobs
 from lorepipe.git.repository import Repository
 from lorepipe.history.symbols.facts import Facts
 from lorepipe.history.symbols.target import bare
-from lorepipe.symbols.outline import Symbol, as_text, grammar_of, read, symbols_in
+from lorepipe.symbols.outline import Symbol, as_text, grammar_of, read_in_pieces, symbols_in
 from lorepipe.symbols.splice import Version, splice_outline
 
 _VERSIONS_KEPT = 256
@@ -113,7 +113,7 @@ class FileReader:
         close = (v for path, v in self._parsed if (path, v.grammar) == (file.path, grammar))
         symbols = next(filter(None, (splice_outline(known, lines) for known in close)), None)
         if not symbols:
-            symbols, _, is_valid = read(grammar, text)
+            symbols, is_valid = read_in_pieces(grammar, text)
             if not is_valid:
                 return symbols
         self._parsed.appendleft((file.path, Version(grammar, lines, symbols)))
