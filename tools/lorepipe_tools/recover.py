@@ -33,6 +33,8 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: Namespace, out: Output) -> None:
     repo = Repository()
+    if repo.is_rebasing:
+        raise LorepipeError("a rebase is in progress; finish or abort it, then run this again")
     found = look_up(repo, open_memory(repo, args, out, report_gaps=False))
     out.write_all(found.notices)
     chosen = _choose(repo, found, args.ids)

@@ -5,7 +5,7 @@ commit that the old one did not descend from brought it there. So work that was 
 reverted has not.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cache, cached_property, lru_cache, reduce
 from itertools import pairwise
@@ -87,85 +87,105 @@ def find_landings(
 
     `sources` holds the family of those commits.
     """
+    changes = sources.changes or Changes()
+    commits = [commit for commit in sources.commits if commit.sha in olds]
+    empty = [commit for commit in commits if not _list_edits(changes.of(commit.sha))]
+    parents = {parent for commit in empty for parent in commit.parents if parent in sources}
+    recent = {c.sha: c for c in read_commits(sources.repo, unreached.list_since(olds))}
     with closing(Blobs(sources.repo)) as blobs:
-        return _Search(unreached, sources, olds, blobs).run()
+        comparison = _Comparison(unreached, sources, blobs)
+        landings = comparison.find_by_content(parents.union(olds))
+        rest = [commit for commit in commits if commit.sha not in landings]
+        landings |= comparison.find_copies(rest, recent.values())
+    # A commit that changes nothing goes with its parent, unless it was made after that landed.
+    for commit in empty:
+        for new in (recent.get(landings.get(parent, "")) for parent in commit.parents):
+            if new and new.time >= commit.time:
+                landings.setdefault(commit.sha, new.sha)
+    return {old: new for old, new in landings.items() if old in olds}
 
 
-class _Search:
-    def __init__(
-        self, unreached: Unreached, sources: CommitSet, olds: Collection[str], blobs: Blobs
-    ) -> None:
+class _Comparison:
+    """Compares the edits of old commits with HEAD's files, and with those of its history."""
+
+    def __init__(self, unreached: Unreached, sources: CommitSet, blobs: Blobs) -> None:
         self._unreached = unreached
         self._memory = unreached.memory
         self._sources = sources
-        self._olds = olds
         self._blobs = blobs
-        self._read_marks = lru_cache(64)(self._read_marks_afresh)
-        self._list_names = cache(lambda path: [path, *self._memory.successors(path)])
         self._changes = sources.changes or Changes()
-        self._recent = read_commits(sources.repo, unreached.list_since(olds))
-        self._by_likeness: dict[tuple[str, bytes], list[Commit]] = {}
-        for commit in self._recent:
-            self._by_likeness.setdefault(commit.likeness, []).append(commit)
+        self._read_marks = lru_cache(64)(self._read_marks_afresh)
+        self._find_made = cache(self._find_made_afresh)
+        self._list_names = cache(lambda path: [path, *self._memory.successors(path)])
 
-    def run(self) -> dict[str, str]:
-        landings: dict[str, str] = {}
-        for old in self._sources.commits:
-            if old.sha in self._olds and (new := self._find(old, landings)):
-                landings[old.sha] = new
+    def find_by_content(self, olds: Iterable[str]) -> dict[str, str]:
+        """Map each commit whose edits HEAD mostly has to the one that made the most of them."""
+        present = {old: edits for old in olds if self._is_in_head(edits := self._choose_forms(old))}
+        if not present:
+            return {}
+        recent = self._unreached.list_since(present)
+        changes = list_changes(self._sources.repo, recent)
+        by_path: dict[str, list[tuple[str, _Edit]]] = {}
+        for new in recent:
+            for made in _list_edits(changes.of(new), limit=None):
+                by_path.setdefault(made.path, []).append((new, made))
+        landings = {}
+        for old, edits in present.items():
+            gains: dict[str, float] = {}
+            for edit in edits:
+                for new, made in (
+                    p for n in self._list_names(edit.path) for p in by_path.get(n, ())
+                ):
+                    gain = self._overlap(edit, made)
+                    if gain and not self._unreached.descends_from(old, new):
+                        gains[new] = gains.get(new, 0) + gain
+            if gains:
+                landings[old] = max(gains, key=gains.__getitem__)
+        self._unreached.is_cut_short = len(recent) == SEARCHED and len(landings) < len(present)
         return landings
 
-    def _find(self, old: Commit, landings: Mapping[str, str]) -> str | None:
-        if edits := _list_edits(self._changes.of(old.sha)):
-            return self._find_by_content(old.sha, edits) or self._find_copy(old, is_empty=False)
-        return self._find_copy(old, is_empty=True) or self._find_with_parent(old, landings)
-
-    def _find_by_content(self, old: str, edits: Sequence[_Edit]) -> str | None:
-        """Find the commit that brought the most of these edits, if HEAD has most of them."""
-        if old not in self._sources.reverted:
-            edits = [max(self._list_forms(edit), key=self._share_in_head) for edit in edits]
-        if not self._is_in_head(edits):
-            return None
-        gains: dict[str, float] = {}
-        for edit in edits:
-            for name in self._list_names(edit.path):
-                for new, made in self._recent_edits.get(name, ()):
-                    gain = self._share(edit, made.after) - self._share(edit, made.before)
-                    if gain > 0 and not self._unreached.descends_from(old, new):
-                        gains[new] = gains.get(new, 0) + gain
-        self._unreached.is_cut_short |= not gains and len(self._recent) == SEARCHED
-        return max(gains, key=gains.__getitem__, default=None)
-
-    def _find_copy(self, old: Commit, *, is_empty: bool) -> str | None:
-        """Find a rebased copy by its author, date and message, though a conflict changed it."""
-        for new in self._by_likeness.get(old.likeness, ()):
-            if self._unreached.descends_from(old.sha, new.sha):
-                continue
+    def find_copies(self, olds: Sequence[Commit], recent: Iterable[Commit]) -> dict[str, str]:
+        """Find rebased copies by their author, date and message, whatever a conflict changed."""
+        alike: dict[tuple[str, bytes], list[Commit]] = {}
+        for new in recent:
+            alike.setdefault(new.likeness, []).append(new)
+        pairs = [
+            (old, new)
+            for old in olds
+            for new in alike.get(old.likeness, ())
+            if not self._unreached.descends_from(old.sha, new.sha)
+        ]
+        repo = self._sources.repo
+        objects = read_blobs(repo, list({commit.sha for pair in pairs for commit in pair}))
+        authors = {
+            s: raw.partition(b"\nauthor ")[2].partition(b"\n")[0] for s, raw in objects.items()
+        }
+        pairs = [(old, new) for old, new in pairs if authors[old.sha] == authors[new.sha]]
+        changes = list_changes(repo, list({new.sha for _, new in pairs}))
+        copies = {}
+        for old, new in pairs:
+            edits = _list_edits(changes.of(new.sha))
+            is_empty = not edits and not _list_edits(self._changes.of(old.sha))
             # Unless it was committed later, equal words in the same second may be a coincidence.
-            if (is_empty or new.time > old.time) and self._authors[old.sha] == self._authors[
-                new.sha
-            ]:
-                edits = _list_edits(self._recent_changes.of(new.sha))
-                if self._is_in_head(edits) if edits else is_empty:
-                    return new.sha
-        return None
+            if is_empty or (new.time > old.time and self._is_in_head(edits)):
+                copies[old.sha] = new.sha
+        return copies
 
-    def _find_with_parent(self, old: Commit, landings: Mapping[str, str]) -> str | None:
-        """Let a commit that changes nothing go with its parent, if it is the older of the two."""
-        for parent in old.parents:
-            edits = _list_edits(self._changes.of(parent))
-            if new := landings.get(parent) or (edits and self._find_by_content(parent, edits)):
-                [landed] = (commit for commit in self._recent if commit.sha == new)
-                return landed.sha if landed.time >= old.time else None
-        return None
+    def _choose_forms(self, old: str) -> list[_Edit]:
+        """List a commit's edits, each in the form of which HEAD has the most."""
+        edits = _list_edits(self._changes.of(old))
+        if old in self._sources.reverted:
+            return edits
+        return [max(self._list_forms(old, edit), key=self._share_in_head) for edit in edits]
 
-    def _list_forms(self, edit: _Edit) -> Iterator[_Edit]:
+    def _list_forms(self, old: str, edit: _Edit) -> Iterator[_Edit]:
         """Yield an edit, and what it became where later commits of its branch overwrote it."""
         yield edit
         versions = [edit.after]
         for version in versions:
-            for later in self._next_versions.get((edit.path, version), ()):
-                if later not in (edit.before, *versions) and len(versions) < _VERSIONS_FOLLOWED:
+            for sha, later in self._next_versions.get((edit.path, version), ()):
+                is_new = later not in (edit.before, *versions) and self._sources.reaches(sha, old)
+                if is_new and len(versions) < _VERSIONS_FOLLOWED:
                     versions.append(later)
                     if later and self._share(edit, later) <= _MOST:
                         yield edit._replace(after=later)
@@ -179,16 +199,19 @@ class _Search:
         return self._share(edit, next(filter(None, blobs), ""))
 
     def _share(self, edit: _Edit, blob: str) -> float:
-        """Return how much of an edit a version of its file has, from 0 to 1.
-
-        Removed lines do not count, since a rival edit removes them too. Where no line was added,
-        the edit is known by the lines that it made neighbours.
-        """
+        """Return how much of an edit a version of its file has, from 0 to 1."""
         if blob in (edit.after, edit.before) or not (blob and edit.after):
             return blob == edit.after
-        made = self._read_marks(edit.after) - self._read_marks(edit.before)
-        wanted = {mark for mark in made if isinstance(mark, bytes)} or made
-        return len(wanted & self._read_marks(blob)) / len(wanted) if wanted else 0
+        return _measure(self._find_made(edit), self._read_marks(blob))
+
+    def _overlap(self, edit: _Edit, other: _Edit) -> float:
+        """Return how much of an edit another one makes too, from 0 to 1."""
+        if other.after == edit.after or not (other.after and edit.after):
+            return other.after == edit.after
+        return _measure(self._find_made(edit), self._find_made(other))
+
+    def _find_made_afresh(self, edit: _Edit) -> frozenset[_Mark]:
+        return self._read_marks(edit.after) - self._read_marks(edit.before)
 
     def _read_marks_afresh(self, blob: str) -> frozenset[_Mark]:
         content = self._blobs.read(blob, _BYTES_COMPARED) if blob else b""
@@ -196,34 +219,23 @@ class _Search:
         return frozenset([*lines, *pairwise([b"", *lines, b""])])
 
     @cached_property
-    def _authors(self) -> dict[str, bytes]:
-        """The author line, with its date, of each commit whose message is on both sides."""
-        alike = {commit.likeness for commit in self._sources.commits} & self._by_likeness.keys()
-        shas = [c.sha for c in (*self._sources.commits, *self._recent) if c.likeness in alike]
-        objects = read_blobs(self._sources.repo, shas)
-        return {s: raw.partition(b"\nauthor ")[2].partition(b"\n")[0] for s, raw in objects.items()}
-
-    @cached_property
-    def _next_versions(self) -> dict[tuple[str, str], list[str]]:
-        """For a path and blob, the blobs that the old commits changed it to."""
-        following: dict[tuple[str, str], list[str]] = {}
+    def _next_versions(self) -> dict[tuple[str, str], list[tuple[str, str]]]:
+        """For a path and blob, each old commit that changed it, and the resulting blob."""
+        following: dict[tuple[str, str], list[tuple[str, str]]] = {}
         for commit in self._sources.commits:
             for edit in _list_edits(self._changes.of(commit.sha), limit=None):
-                following.setdefault((edit.path, edit.before), []).append(edit.after)
+                following.setdefault((edit.path, edit.before), []).append((commit.sha, edit.after))
         return following
 
-    @cached_property
-    def _recent_changes(self) -> Changes:
-        return list_changes(self._sources.repo, [commit.sha for commit in self._recent])
 
-    @cached_property
-    def _recent_edits(self) -> dict[str, list[tuple[str, _Edit]]]:
-        """For each path, the recent commits that changed it, oldest first."""
-        by_path: dict[str, list[tuple[str, _Edit]]] = {}
-        for commit in self._recent:
-            for edit in _list_edits(self._recent_changes.of(commit.sha), limit=None):
-                by_path.setdefault(edit.path, []).append((commit.sha, edit))
-        return by_path
+def _measure(made: frozenset[_Mark], present: frozenset[_Mark]) -> float:
+    """Return the share of an edit's new lines that are present.
+
+    Removed lines do not count, since a rival edit removes them too. An edit that adds no line is
+    known by the lines that it makes neighbours.
+    """
+    wanted = {mark for mark in made if isinstance(mark, bytes)} or made
+    return len(wanted & present) / len(wanted) if wanted else 0
 
 
 def _list_edits(changed: Sequence[TreeChange], limit: int | None = _FILES_COMPARED) -> list[_Edit]:

@@ -6,7 +6,8 @@ refs, the reflogs or their notes, so they are compared with HEAD afterwards.
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 from lorepipe.git.changes import list_changes
@@ -50,8 +51,18 @@ def search(
 
     Without a `memory`, one is opened within `budget` seconds, and only if there is need.
     """
+    if memory:
+        earlier = [*earlier, *(memory.index.store.get("tips") or "").split()]
     try:
-        return _search(repo, memory, earlier, budget)
+        with ExitStack() as stack:
+
+            @cache
+            def open_memory() -> Memory:
+                if memory:
+                    return memory
+                return stack.enter_context(closing(Memory.open(repo, budget=budget, mine=False)))
+
+            return _search(repo, open_memory, earlier)
     except GitError:
         if not repo.is_partial:
             raise
@@ -97,16 +108,15 @@ def _read_pruned(
 
 
 def _search(
-    repo: Repository, memory: Memory | None, earlier: Sequence[str], budget: float | None
+    repo: Repository, open_memory: Callable[[], Memory], earlier: Sequence[str]
 ) -> Stranding:
     assert repo.head
-    annotated = list(list_note_versions(repo, list_notes_tips(repo)))
-    if memory:
-        earlier = [*earlier, *(memory.index.store.get("tips") or "").split()]
-    held = find_commits(repo, [*annotated, *earlier])
+    annotated = set(list_note_versions(repo, list_notes_tips(repo)))
+    # Git would walk all the way down to the oldest note in order to say this.
+    annotated -= open_memory().held(annotated) if annotated else set()
     shas = list_commits(
         repo,
-        [repo.head, *held, "ORIG_HEAD"],
+        ["ORIG_HEAD", *find_commits(repo, [*annotated, *earlier])],
         [repo.head, *list_notes_tips(repo)],
         everywhere=True,
         ignore_missing=True,
@@ -115,22 +125,17 @@ def _search(
     )
     commits = read_commits(repo, shas)
     mapped = _read_commit_map(repo, annotated)
-    notes = read_notes(repo, [*shas, *mapped]) or {}
+    notes = (read_notes(repo, [*shas, *mapped]) if annotated else None) or {}
     candidates = [
         *(c for commit in commits for c in _wrap(commit.sha, parse_message(commit), False)),
         *(c for sha, text in notes.items() for c in _wrap(sha, parse_note(sha, text), True)),
     ]
     if not candidates:
         return Stranding()
-    with (
-        nullcontext(memory)
-        if memory
-        else closing(Memory.open(repo, budget=budget, mine=False)) as memory
-    ):
-        if index.UNFINISHED in memory.gaps:
-            return Stranding(is_final=False)
-        unreached = Unreached(memory, commits)
-        found = _compare(unreached, candidates, mapped)
+    if index.UNFINISHED in open_memory().gaps:
+        return Stranding(is_final=False)
+    unreached = Unreached(open_memory(), commits)
+    found = _compare(unreached, candidates, mapped)
     if len(shas) == SEARCHED or unreached.is_cut_short:
         found.notices.append(_unsearched(f"only the latest {SEARCHED:,} commits were read"))
     return found
@@ -242,7 +247,7 @@ def _read_commit_map(repo: Repository, annotated: Collection[str]) -> dict[str, 
     """Read what `git filter-repo` made of each annotated commit. It prunes the old ones."""
     rows = map(str.split, repo.read_state("filter-repo/commit-map").splitlines())
     pairs = {row[0]: row[1] for row in rows if len(row) == 2 and row[0] != row[1]}
-    return {old: pairs[old] for old in annotated if old in pairs}
+    return {old: pairs[old] for old in sorted(annotated) if old in pairs}
 
 
 def _wrap(old: str, blocks: list[Block] | Gap, is_in_note: bool) -> list[_Candidate]:

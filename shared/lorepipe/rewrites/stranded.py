@@ -67,11 +67,13 @@ class Stranding(Struct):
 
 def list_stranded(repo: Repository, memory: "Memory | None" = None) -> list[Stranded]:
     """Return the stranded records that are in force and not yet settled."""
-    return select_unsettled(repo, look_up(repo, memory).stranded)
+    return [] if repo.is_rebasing else select_unsettled(repo, look_up(repo, memory).stranded)
 
 
 def report_stranded(repo: Repository, memory: "Memory") -> list[Notice]:
     """Return a notice for each unsettled record, and for what could not be searched."""
+    if repo.is_rebasing:
+        return []  # Its hook carries the records at its end.
     found = look_up(repo, memory)
     details = (each.describe() for each in select_unsettled(repo, found.stranded))
     notices = [Notice("stranded", f"{detail}; run commitlore recover") for detail in details]

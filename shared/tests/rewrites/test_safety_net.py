@@ -222,3 +222,17 @@ def test_many_branches_do_not_cost_a_process_each(work, tmp_path, monkeypatch):
         return trace.read_text().count("built-in: git")
 
     assert count_processes("a") + 2 > count_processes("bcdef")
+
+
+def test_a_rebase_in_progress_has_stranded_nothing_yet(work):
+    work.in_note("a")
+    work.do("git rebase -i main", "$a break")
+    assert (stranded(work), work.run("commitlore", "recover").status) == ("", 2)
+
+
+def test_a_later_edit_on_another_branch_does_not_stand_for_a_change_that_is_gone(work):
+    edit(work, f"First\n\n{decision('a')}", 3, 4, "first\n")
+    work.do(f"{SQUASH} && git switch -c later")
+    edit(work, f"Second\n\n{decision('b')}", 3, 4, "second\n")
+    work.do("git switch main && git merge --squash later && git commit -m Again")
+    assert stranded(work) == "b"
