@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -240,6 +241,20 @@ def test_mined_records_guard_on_every_route_to_them(repo):
     assert found("cl-guard --range HEAD^..") == both
     repo.git("commit", "--amend", "--message", f"Reland retries, reverted in {reverted[:8]}")
     assert ("revert", reverted) not in found("cl-guard")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes only on Linux")
+def test_memory_is_at_most_four_times_the_input_and_100_mb(ruled):
+    ruled.write("data.csv", "1,2\n" * 3_000_000)
+    ruled.write("code.py", "".join(f"v{n:x} = f{n:x}\n" for n in range(60_000)) + "import redis")
+    measure = (
+        "import resource, subprocess; subprocess.run(['cl-guard', '--no-stdin']);"
+        " print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    *lines, kilobytes = ruled.run(sys.executable, "-c", measure).stdout.splitlines()
+    assert any('"line":60001' in line for line in lines)
+    size = sum(file.stat().st_size for file in ruled.path.glob("*.*") if file.is_file())
+    assert int(kilobytes) * 1024 < 4 * size + 100_000_000
 
 
 def seeded(path, seeds):

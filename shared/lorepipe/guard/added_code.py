@@ -7,7 +7,7 @@ mention things without adopting them.
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from itertools import chain, islice, pairwise
 from operator import and_
 from typing import Literal, NamedTuple
@@ -82,7 +82,7 @@ class _RemovedCode:
     def __init__(self, files: Sequence[FilePatch]) -> None:
         self._files = files
         self._buckets: dict[int, bytearray] = defaultdict(bytearray)
-        self.holds_fragments = cache(self._holds_fragments)
+        self._searched: dict[tuple[str, ...], bool] = {}
         for file in files:
             for package in _find_declared(file.path, file.removed):
                 self._add("package", package.name.lower())
@@ -97,7 +97,12 @@ class _RemovedCode:
         bucket, digest = self._locate(kind, text)
         return digest in self._buckets.get(bucket, b"")
 
-    def _holds_fragments(self, fragments: tuple[str, ...]) -> bool:
+    def holds_fragments(self, fragments: tuple[str, ...]) -> bool:
+        if fragments not in self._searched:
+            self._searched[fragments] = self._search(fragments)
+        return self._searched[fragments]
+
+    def _search(self, fragments: tuple[str, ...]) -> bool:
         code = (line.code for file in self._files for line in extract_code(file.path, file.removed))
         window: deque[str] = deque(maxlen=_SIGNATURE_LINES)
         for line in chain(map(space_tokens, code), [""] * _SIGNATURE_LINES):

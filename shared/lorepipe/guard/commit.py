@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 _INDEX_SECONDS = 3.0  # A cold index is resumed by the next commit.
 _FOLLOWING_SECONDS = 0.05
+# A lasting gap, such as a shallow clone's, would be repeated at every commit.
+_PASSING_GAPS = ("index-unfinished", "mining-unfinished")
 
 
 class CommitCheck(NamedTuple):
@@ -35,14 +37,14 @@ def check_commit(repo: Repository, message: str) -> CommitCheck:
     try:
         memory = Memory.open(repo, tips=parents, budget=_INDEX_SECONDS)
         guard = Guard(memory, budget=_FOLLOWING_SECONDS)
-        lines: list[Line] = [UNFINISHED] if UNFINISHED in memory.gaps else []
+        lines: list[Line] = [gap for gap in memory.gaps if gap.reason in _PASSING_GAPS]
         if guard.is_empty:
             return CommitCheck(lines)
         result = guard.check(_read_own_change(repo, message, parents[1:]))
     except LorepipeError as error:
         return CommitCheck([Gap("unchecked", f"the guard did not check this commit: {error}")])
     # The part of history that is still unread may retire the record.
-    blocks = mode == "block" and bool(result.matches) and not lines
+    blocks = mode == "block" and bool(result.matches) and UNFINISHED not in memory.gaps
     lines += [*result.gaps, *result.matches]
     lines += (notice for notice in result.notices if notice.reason == "not-waived")
     if result.matches and mode not in ("warn", "block"):

@@ -18,6 +18,7 @@ from lorepipe.git.patch import (
 )
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import Range, find_trunk, resolve_range
+from lorepipe.protocol.secrets import strip_private
 from lorepipe.wire import Gap
 
 if TYPE_CHECKING:
@@ -47,6 +48,8 @@ class Proposal(Struct):
         """Make a proposal of a sentence or a plan. `path` is the file that holds it, if any."""
         if not text or text.isspace():
             raise LorepipeError("the proposal is empty; say what you mean to do")
+        # A tag that is only mentioned must not hide the rest of a plan from the guard.
+        text = strip_private(text, unclosed=False)
         return cls(f"the proposal in {path}" if path else "the proposal", text, path)
 
     @classmethod

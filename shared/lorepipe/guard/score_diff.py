@@ -1,8 +1,8 @@
 """Scores a diff against rulings, by the packages, quoted code and words that it adds."""
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from lorepipe.english.lexicon import CONSTRUCTS, EVERYDAY, FILLER
@@ -75,7 +75,7 @@ class _Prefilter:
         self._new = change.new_terms - FILLER
         in_paths = map(terms, {line.path for line in change.added})
         self._sayable = self._present.union(*in_paths)
-        self._may_start_package = cache(self._starts_package)
+        self._may_start_package = cache(partial(_starts_package, change.packages))
 
     def rulings(self, floor: float) -> list[RuledOut]:
         """Find the rulings that may score `floor`: a superset of what `_Scorer` would accept."""
@@ -110,9 +110,10 @@ class _Prefilter:
             map(self._may_start_package, words(ruling.alternative))
         )
 
-    def _starts_package(self, word: Word) -> bool:
-        text = word.text.lower().replace("_", "")
-        return any(name.startswith(text) or text.startswith(name) for name in self._change.packages)
+
+def _starts_package(names: Collection[str], word: Word) -> bool:
+    text = word.text.lower().replace("_", "")
+    return any(name.startswith(text) or text.startswith(name) for name in names)
 
 
 def _as_hit(ruling: RuledOut, found: list[_Evidence]) -> RulingHit:

@@ -7,7 +7,7 @@ count for more, and a sentence that is mostly about something else counts for le
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import chain, pairwise
 from math import log
 
@@ -93,7 +93,7 @@ class _Statement:
         meant = [one for one in self.said if one.topic != "explains"]
         self._meant = {one.word.term: weights[one.word.term] for one in meant}
         self._asked = {s.word.term: weights[s.word.term] for s in meant if not s.refused}
-        self._weigh_piece = cache(self._piece_weight)
+        self._pieces: dict[str, tuple[float, float]] = {}
 
     def could_reach(self, ruling: RuledOut, needed: float) -> bool:
         """Whether the agreement may reach `needed`. Far cheaper than computing it."""
@@ -101,7 +101,9 @@ class _Statement:
             return True
         said = total = self._negation
         for piece in _simplify(ruling.alternative).split():
-            piece_said, piece_total = self._weigh_piece(piece)
+            if piece not in self._pieces:
+                self._pieces[piece] = self._piece_weight(piece)
+            piece_said, piece_total = self._pieces[piece]
             said += piece_said
             total += piece_total
         return said >= needed * total

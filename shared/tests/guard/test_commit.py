@@ -2,7 +2,7 @@ import pytest
 
 from lorepipe.git.repository import Repository
 from lorepipe.guard.commit import check_commit
-from lorepipe.wire import Match
+from lorepipe.wire import Gap, Match
 
 
 @pytest.fixture
@@ -48,3 +48,14 @@ def test_a_merge_answers_only_for_its_own_lines(staged):
     staged.write("c.py", "eval(theirs)\neval(ours)\n")
     staged.git("add", ".")
     assert check(staged) == (["c.py"], True)
+
+
+def test_history_that_is_not_mined_yet_is_named(repo):
+    repo.commit("Start", "a.py")
+    for key in ("commitlore.guard", "commitlore.mine"):
+        repo.git("config", key, "true")
+    lines, blocks = check_commit(Repository(repo.path), "Store\n")
+    assert ([line.reason for line in lines if isinstance(line, Gap)], blocks) == (
+        ["mining-unfinished"],
+        False,
+    )

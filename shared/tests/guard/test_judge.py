@@ -155,3 +155,9 @@ def test_the_question_holds_no_mention_that_a_client_would_replace_with_a_file(r
     _, [asked] = review(ruled, saying(False), Proposal.from_words(words))
     assert asked["proposal"] == words
     assert "@" not in (ruled.path / ".git/asked").read_text()
+
+
+def test_private_text_reaches_no_judge_even_across_parts(ruled):
+    words = f"Add a store. <private>{'hush ' * 5000}</private>"
+    _, asked = review(ruled, saying(False), Proposal.from_words(words))
+    assert [question["proposal"] for question in asked] == ["Add a store. [private]"]
