@@ -19,6 +19,8 @@ from lorepipe.protocol.values import overlapping
 from lorepipe.text import decode_path
 from lorepipe.wire import Gap, Notice, Record
 
+_FOLLOWING_SECONDS = 3.0  # What was followed by then is cached, and the next query goes on.
+
 Report = Callable[[Gap | Notice], None]
 """Takes what the reader should know about an answer."""
 
@@ -33,8 +35,8 @@ def records_for_paths(
     """Return the records of files or folders, newest first and of every lifecycle.
 
     Paths are named from the root. Records follow renames, and follow functions that moved here
-    from other files. `budget` is the most seconds to spend on the latter, and `report` hears if
-    that was not enough.
+    from other files. `budget` is the most seconds to spend on the latter, three by default, and
+    `report` hears if that was not enough.
     """
     own = memory.for_paths(paths)
     if unpaired := memory.ask(lambda view: _find_unpaired(view, paths)):
@@ -43,7 +45,8 @@ def records_for_paths(
             " missing one), so records under an old name may be left out; ask for that name too"
         )
         report(Gap("renames-unread", detail))
-    if not (others := moved_in(memory, paths, own, budget=budget, report=report)):
+    seconds = _FOLLOWING_SECONDS if budget is None else budget
+    if not (others := moved_in(memory, paths, own, budget=seconds, report=report)):
         return own
     return sort_newest_first(own + others)
 

@@ -116,8 +116,8 @@ def test_tiers_when_trunk_has_gone_ahead_and_after_the_merge(repo):
     repo.git("switch", "topic")
     assert tiers(repo) == {"r-trunk1": "trunk", "r-topic1": "branch"}
     told = brief(remember(repo).records())
-    assert "[claim] r-topic1 (branch only)\n" in told.context.text
-    assert "[claim] r-trunk1\n" in told.context.text
+    assert "[claim] r-topic1 (branch only) " in told.context.text
+    assert "[claim] r-trunk1 2" in told.context.text
     repo.git("switch", "main")
     repo.git("merge", "topic")
     assert set(tiers(repo).values()) == {"trunk"}
