@@ -61,7 +61,8 @@ def _distil(repo: Repository, args: Namespace, out: Output) -> None:
     elif args.dry_run:
         out.write_all(observe.preview(repo, head, policy) or [_nothing(repo, head)])
     else:
-        captures = observe.distil_head(repo, head, policy)
+        captures, gaps = observe.distil_head(repo, head, policy)
+        out.write_all(gaps)
         out.write_all([each.line() for each in captures] or [_nothing(repo, head)])
         for name in (each.short_id for each in captures if each.phase == "suggested"):
             out.write(Notice("next-step", f"to keep it, run: commitlore pending accept {name}"))

@@ -7,7 +7,6 @@ observation was off is drafted from.
 
 import os
 from collections.abc import Iterable, Iterator, Set
-from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,6 +23,7 @@ from lorepipe.protocol.secrets import strip_private
 from lorepipe.text import decode_document
 from lorepipe.transcripts.read import open_transcript, transcript_of
 from lorepipe.transcripts.turns import Conversation, Turn, split_prompt
+from lorepipe.wire import Gap
 
 _REPLAYS = ("cherry-pick", "revert", "rebase", "am:", "commit (merge)", "commit (cherry-pick)")
 
@@ -160,10 +160,16 @@ def uncommitted(repo: Repository) -> set[str]:
     return with_folders(list_uncommitted(repo, submodules=False))
 
 
-def read_host_turns(transcript: str, exchanges: list[Exchange]) -> dict[Exchange, list[Turn]]:
-    """Return the turns that the host's transcript adds to each exchange found in it."""
+def read_host_turns(
+    transcript: str, exchanges: list[Exchange]
+) -> tuple[dict[Exchange, list[Turn]], list[Gap]]:
+    """Return the turns that the host's transcript adds to each exchange, and any gaps."""
     prompts = {each.prompt.mark or make_mark(each.prompt.text) for each in exchanges if each.prompt}
-    passages = _split_at_prompts(transcript, prompts)
+    try:
+        conversation = _open_tail(transcript)
+        passages = _split_at_prompts(conversation, prompts)
+    except (OSError, LorepipeError) as error:
+        return {}, [Gap("unreadable-transcript", f"{transcript} was not read: {error}")]
     marks = [make_mark(passage[0].text) for passage in passages]
     written = {}
     # Backwards, since "yes" and "go on" are said many times.
@@ -177,7 +183,8 @@ def read_host_turns(transcript: str, exchanges: list[Exchange]) -> dict[Exchange
         elif passages and exchange is exchanges[-1] and prompt.text.startswith("/"):
             # The host writes a slash command in its own way.
             written[exchange] = [turn for turn in passages[-1] if turn.speaker == "agent"]
-    return written
+    # The host is still at work, so its last row may well be half written.
+    return written, [gap for gap in conversation.gaps if gap.reason != "transcript-cut"]
 
 
 def find_transcript(entries: Iterable[SpoolEntry]) -> str | None:
@@ -224,25 +231,23 @@ def mark_stashed(repo: Repository, exchanges: Iterable[Exchange], commit: str | 
         }
 
 
-def _split_at_prompts(transcript: str, prompts: set[str]) -> list[list[Turn]]:
+def _split_at_prompts(conversation: Conversation, prompts: set[str]) -> list[list[Turn]]:
     """Read a transcript's speech, as a list of turns for each prompt.
 
     The person also speaks in mid-turn, by refusing a tool or answering the agent's question.
     """
     passages: list[list[Turn]] = []
     is_in_call = False
-    # The spool is enough without the transcript, which is the host's to move or reshape.
-    with suppress(OSError, LorepipeError):
-        for turn in _open_tail(transcript):
-            if turn.speaker == "tool" or turn.kind not in ("speech", "thinking"):
-                is_in_call = turn.kind in ("action", "result")
-                continue
-            turn = replace(turn, text=mask_and_shorten(turn.text))
-            if turn.speaker == "person" and (make_mark(turn.text) in prompts or not is_in_call):
-                passages.append([])
-            if passages:
-                passages[-1].append(turn)
-            is_in_call = is_in_call and turn.speaker == "person"
+    for turn in conversation:
+        if turn.speaker == "tool" or turn.kind not in ("speech", "thinking"):
+            is_in_call = turn.kind in ("action", "result")
+            continue
+        turn = replace(turn, text=mask_and_shorten(turn.text))
+        if turn.speaker == "person" and (make_mark(turn.text) in prompts or not is_in_call):
+            passages.append([])
+        if passages:
+            passages[-1].append(turn)
+        is_in_call = is_in_call and turn.speaker == "person"
     return passages
 
 

@@ -1,12 +1,13 @@
 """Turn observation on and off, and draft records from observed conversations at each commit."""
 
+import shutil
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from lorepipe.capture import pending, spool
-from lorepipe.capture.distiller.distil import distil, shows_signs_of_decision
+from lorepipe.capture.distiller.distil import distil
 from lorepipe.capture.exchanges import (
     CommitShare,
     Exchange,
@@ -28,27 +29,22 @@ from lorepipe.capture.policy import Policy, load_policy
 from lorepipe.capture.spool import (
     Spool,
     SpoolEntry,
-    leave_excerpt,
-    leave_invitation,
-    withdraw_invitations,
 )
 from lorepipe.capture.stage import finish_all, stage_observed, suggest
 from lorepipe.capture.suggestions import accept, list_waiting
 from lorepipe.capture.verify import verify
 from lorepipe.errors import LorepipeError
-from lorepipe.files import list_git_dirs
+from lorepipe.files import State, list_git_dirs
 from lorepipe.git.commits import read_commits
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
 from lorepipe.protocol.parse import read_message
+from lorepipe.protocol.screen import shown
 from lorepipe.text import decode
 from lorepipe.transcripts.turns import Said, Turn
-from lorepipe.wire import Draft, Evidence, Notice, Trailer
+from lorepipe.wire import Draft, Evidence, Gap, Notice, Trailer
 
 _INDEX_SECONDS = 2.0  # A commit waits for us, and the index only serves to find duplicates.
-
-
-_LABELS = {"person": "User", "agent": "Assistant"}
 
 
 class _Distilled(Struct):
@@ -61,6 +57,7 @@ class _Distilled(Struct):
     turns: dict[Exchange, list[Turn]]
     transcript: str | None
     """The host's transcript, if the conversation was found in it."""
+    gaps: list[Gap]
     drafts: list[Draft] = []
 
     def said(self, exchanges: Iterable[Exchange]) -> Said:
@@ -94,7 +91,7 @@ def stop(repo: Repository, *, keep: bool) -> Notice:
     conversations = 0
     for git_dir in list_git_dirs(repo.common_dir):
         conversations += Spool(git_dir).summary().conversations
-        withdraw_invitations(git_dir, older_than=0)
+        _remove_excerpts(git_dir)
         if not keep:
             Spool(git_dir).erase()
     state = "observation is off" if was_on else "observation was already off"
@@ -121,21 +118,20 @@ def before_commit(repo: Repository) -> None:
 def after_commit(repo: Repository) -> list[str]:
     """Suggest drafts for HEAD, and return the lines that announce them."""
     Spool(repo.git_dir).prune()
-    withdraw_invitations(repo.git_dir)
+    _remove_excerpts(repo.git_dir)
     if repo.head and (conversations := involved(repo, repo.head)) and is_original(repo, repo.head):
-        return _settle(repo, conversations, repo.head)
+        lines, gaps = _settle(repo, conversations, repo.head)
+        return [*lines, *(f"lorepipe: {shown(gap.detail)}" for gap in gaps[:1])]
     return []
 
 
-def distil_head(repo: Repository, head: str, policy: Policy) -> list[Pending]:
+def distil_head(repo: Repository, head: str, policy: Policy) -> tuple[list[Pending], list[Gap]]:
     """Return HEAD's suggestions, the hook's too. With local consent, write them as notes."""
-    _settle(repo, _conversations(repo, head), head)
+    _, gaps = _settle(repo, _conversations(repo, head), head)
     suggestions = _suggestions(repo, head)
     if not (suggestions and policy.has_local_consent):
-        return suggestions
-    accepted = [accept(repo, pending.id, head) for pending in suggestions]
-    withdraw_invitations(repo.git_dir, older_than=0)
-    return accepted
+        return suggestions, gaps
+    return [accept(repo, pending.id, head) for pending in suggestions], gaps
 
 
 def preview(repo: Repository, head: str, policy: Policy) -> list[Draft]:
@@ -145,26 +141,24 @@ def preview(repo: Repository, head: str, policy: Policy) -> list[Draft]:
     return [replace(draft, commit=head) for draft in (*held, *fresh)]
 
 
-def _settle(repo: Repository, conversations: list[SpooledConversation], commit: str) -> list[str]:
-    """Suggest drafts for a new commit, and return the lines that announce them.
+def _settle(
+    repo: Repository, conversations: list[SpooledConversation], commit: str
+) -> tuple[list[str], list[Gap]]:
+    """Suggest drafts for a new commit. Returns the lines that announce them, and any gaps.
 
     The used part of the spool is cleared last, so that a kill on the way loses nothing.
     """
     policy = load_policy(repo)
-    readings = _distil_each(repo, conversations, commit)
+    all_distilled = _distil_each(repo, conversations, commit)
     blocks = read_message(decode(read_commits(repo, [commit])[0].message))
     lacks_record = not blocks and policy.mode != "off"
-    drafts = _choose_best(readings, policy) if lacks_record else []
+    drafts = _choose_best(all_distilled, policy) if lacks_record else []
     lines = _suggest(repo, drafts, commit) if drafts else []
     given = [trailer.value for block in blocks for trailer in block.trailers]
     given += [trailer.value for draft in drafts for trailer in draft.trailers]
-    for reading in readings:
-        unhandled = [each for each in reading.share.used if not each.entries[0].is_handled]
-        has_signs = bool(reading.drafts) or shows_signs_of_decision(reading.said(unhandled))
-        if has_signs and unhandled and lacks_record and spool.is_on(repo.common_dir):
-            _invite(repo, reading, commit)
-        _clear(repo, reading, given, has_signs)
-    return lines
+    for distilled in all_distilled:
+        _clear(repo, distilled, given)
+    return lines, [gap for each in all_distilled for gap in each.gaps]
 
 
 def _distil_each(
@@ -173,16 +167,16 @@ def _distil_each(
     if not involved:
         return []
     diff, waiting = pending.diff_of(repo, commit), uncommitted(repo)
-    readings = [_read(repo, conversation, waiting, commit) for conversation in involved]
-    for reading in readings:
-        said = reading.said(reading.share.used)
-        pruned = (_prune(draft, reading) for draft in distil(said, diff))
+    all_distilled = [_read(repo, conversation, waiting, commit) for conversation in involved]
+    for distilled in all_distilled:
+        said = distilled.said(distilled.share.used)
+        pruned = (_prune(draft, distilled) for draft in distil(said, diff))
         if drafts := [draft for draft in pruned if draft.evidence]:
             outcomes = verify(
                 drafts, said, diff, Memory.open(repo, budget=_INDEX_SECONDS, mine=False)
             )
-            reading.drafts = [outcome for outcome in outcomes if isinstance(outcome, Draft)]
-    return readings
+            distilled.drafts = [outcome for outcome in outcomes if isinstance(outcome, Draft)]
+    return all_distilled
 
 
 def _read(
@@ -193,20 +187,20 @@ def _read(
     # After a stop, the transcript goes on with words that are not ours to read.
     transcript = find_transcript(conversation.entries) if spool.is_on(repo.common_dir) else None
     share = split_for_commit(exchanges, conversation.committed, waiting)
-    written = read_host_turns(transcript, exchanges) if transcript else {}
+    written, gaps = read_host_turns(transcript, exchanges) if transcript else ({}, [])
     turns = {each: list(list_turns(each, written.get(each, []))) for each in exchanges}
     return _Distilled(
-        conversation, exchanges, share, waiting, turns, transcript if written else None
+        conversation, exchanges, share, waiting, turns, transcript if written else None, gaps
     )
 
 
-def _prune(draft: Draft, reading: _Distilled) -> Draft:
+def _prune(draft: Draft, distilled: _Distilled) -> Draft:
     """Drop the trailers that an earlier commit got, or that concern code which did not survive."""
-    given = {entry.mark for entry in reading.conversation.entries if entry.kind == "drafted"}
-    abandoned = set(reading.share.abandoned)
+    given = {entry.mark for entry in distilled.conversation.entries if entry.kind == "drafted"}
+    abandoned = set(distilled.share.abandoned)
 
     def is_kept(trailer: Trailer, evidence: Evidence) -> bool:
-        sources = reading.quoted(evidence) if abandoned and trailer.key != "Ruled-out" else None
+        sources = distilled.quoted(evidence) if abandoned and trailer.key != "Ruled-out" else None
         return make_mark(trailer.value) not in given and not (sources and sources <= abandoned)
 
     pairs = [pair for pair in zip(draft.trailers, draft.evidence, strict=True) if is_kept(*pair)]
@@ -217,8 +211,8 @@ def _squeeze(text: str) -> str:
     return " ".join(text.split())
 
 
-def _choose_best(readings: list[_Distilled], policy: Policy) -> list[Draft]:
-    drafts = (draft for reading in readings for draft in reading.drafts)
+def _choose_best(all_distilled: list[_Distilled], policy: Policy) -> list[Draft]:
+    drafts = (draft for distilled in all_distilled for draft in distilled.drafts)
     return list({_values(each): each for each in drafts}.values())[: policy.max_records_per_commit]
 
 
@@ -230,19 +224,9 @@ def _suggest(repo: Repository, drafts: list[Draft], commit: str) -> list[str]:
     return [announce(suggest(repo, fresh, commit))] if fresh else []
 
 
-def _invite(repo: Repository, reading: _Distilled, commit: str) -> None:
-    name = reading.conversation.name
-    transcript = reading.transcript
-    if transcript is None:
-        turns = (turn for turn in reading.said(reading.share.used) if turn.text)
-        text = "".join(f"{_LABELS[turn.speaker]}: {turn.text}\n\n" for turn in turns)
-        transcript = leave_excerpt(repo.git_dir, name, commit, text)
-    leave_invitation(repo.git_dir, name, commit, repo.directory, transcript)
-
-
-def _clear(repo: Repository, reading: _Distilled, given: list[str], has_signs: bool) -> None:
-    before = reading.conversation.entries
-    remains = list(_list_remaining(reading, has_signs))
+def _clear(repo: Repository, distilled: _Distilled, given: list[str]) -> None:
+    before = distilled.conversation.entries
+    remains = list(_list_remaining(distilled))
     if remains:
         remains += [entry for entry in before if entry.kind == "drafted"]
         remains += [SpoolEntry("drafted", mark=make_mark(value)) for value in given]
@@ -252,40 +236,34 @@ def _clear(repo: Repository, reading: _Distilled, given: list[str], has_signs: b
             return remains + entries[len(before) :]
         return remains + [entry for entry in entries if entry not in before]
 
-    Spool(repo.git_dir).amend(reading.conversation.name, with_latecomers)
+    Spool(repo.git_dir).amend(distilled.conversation.name, with_latecomers)
 
 
-def _list_remaining(reading: _Distilled, has_signs: bool) -> Iterator[SpoolEntry]:
-    share = reading.share
-    used, kept = set(share.used), set(share.kept)
-    quoted = (reading.quoted(each) for draft in reading.drafts for each in draft.evidence)
+def _list_remaining(distilled: _Distilled) -> Iterator[SpoolEntry]:
+    share = distilled.share
+    kept = set(share.kept)
+    quoted = (distilled.quoted(each) for draft in distilled.drafts for each in draft.evidence)
     kept |= set(share.trailing).difference(*quoted)
-    for exchange in reading.exchanges:
-        entries = (
-            _without_done_paths(exchange, reading)
-            if exchange in kept
-            else _bookmark(exchange, reading)
-        )
-        for entry in entries:
-            yield replace(entry, is_handled=True) if has_signs and exchange in used else entry
+    for exchange in distilled.exchanges:
+        yield from (_without_done_paths if exchange in kept else _bookmark)(exchange, distilled)
 
 
-def _without_done_paths(exchange: Exchange, reading: _Distilled) -> Iterator[SpoolEntry]:
+def _without_done_paths(exchange: Exchange, distilled: _Distilled) -> Iterator[SpoolEntry]:
     """Yield an exchange's entries without the fully committed files.
 
     Otherwise the next change to such a file would be attributed to this exchange.
     """
-    done = reading.conversation.committed - reading.uncommitted - exchange.stashed
+    done = distilled.conversation.committed - distilled.uncommitted - exchange.stashed
     for entry in exchange.entries:
         paths = [path for path in entry.paths if path not in done]
         if paths or not entry.paths:
             yield replace(entry, paths=paths)
 
 
-def _bookmark(exchange: Exchange, reading: _Distilled) -> Iterator[SpoolEntry]:
+def _bookmark(exchange: Exchange, distilled: _Distilled) -> Iterator[SpoolEntry]:
     """Keep a mark of an unfinished turn's prompt, since the turn may commit again."""
-    is_going = exchange is reading.exchanges[-1] and not exchange.replies
-    if is_going and reading.transcript and (prompt := exchange.prompt):
+    is_going = exchange is distilled.exchanges[-1] and not exchange.replies
+    if is_going and distilled.transcript and (prompt := exchange.prompt):
         yield replace(prompt, text="", mark=prompt.mark or make_mark(prompt.text))
 
 
@@ -309,3 +287,8 @@ def _suggestions(repo: Repository, head: str) -> list[Pending]:
     captures, _ = list_waiting(repo)
     wanted = ("suggested", "observation", head)
     return [each for each in captures if (each.phase, each.origin, each.commit) == wanted]
+
+
+def _remove_excerpts(git_dir: str) -> None:
+    """Delete the conversation text that release 0.1 kept for its invitations."""
+    shutil.rmtree(State.INVITATIONS.under(git_dir), ignore_errors=True)

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import Literal
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from lorepipe.errors import MIB
@@ -21,7 +21,6 @@ from lorepipe.files import (
     State,
     WorkTree,
     find_work_tree,
-    list_git_dirs,
     locked,
     read_if_present,
     write_whole,
@@ -33,13 +32,6 @@ LARGEST_SPOOL = 8 * MIB
 KEPT_SECONDS = 30 * 24 * 3600
 _SUFFIX = ".v1.jsonl"
 _LOCK_SECONDS = 5.0
-
-
-_INVITATION_SECONDS = 24 * 3600
-_DRAFT = (
-    '{"records":[{"trailers":[{"key":"Limit","value":"..."}],"evidence":[{"key":"Limit",'
-    '"source":"transcript","quote":"the words that were said","locator":"L1-L1"}]}]}'
-)
 
 
 class SpoolEntry(Struct, omit_defaults=True):
@@ -54,8 +46,6 @@ class SpoolEntry(Struct, omit_defaults=True):
     """For an edit: how many stashes there were. Only a later one can have taken it."""
     mark: str = ""
     """A digest of a prompt or a drafted value, kept once a commit has used the text."""
-    is_handled: bool = field(default=False, name="is_told")  # The name on disk.
-    """Whether the decision that it may hold has been recorded, or asked for."""
 
 
 class Summary(Struct):
@@ -204,50 +194,6 @@ def observed_tree(path: str) -> WorkTree | None:
     return tree if tree and is_on(tree.common_dir) else None
 
 
-def leave_invitation(git_dir: str, name: str, commit: str, root: str, transcript: str) -> None:
-    """Leave the agent an invitation to record a commit, for its next event to deliver."""
-    from shlex import join
-
-    command = join(["cl-capture", "-C", root, "--commit", commit, "--transcript", transcript])
-    text = (
-        f"Commit {commit[:12]} has no decision record, and this conversation shows signs of a "
-        "decision. Most commits need none. A lasting constraint (Limit), a dropped approach "
-        "(Ruled-out: alternative | reason) or a trap (Warn) can still be recorded, without "
-        f"amending the commit, by:\n{command} --draft - <<'EOF'\n{_DRAFT}\nEOF\n"
-        "Each trailer needs a quote from this conversation, word for word."
-    )
-    write_whole(_path(git_dir, name, "invitation"), os.fsencode(text), mode=PRIVATE)
-
-
-def leave_excerpt(git_dir: str, name: str, commit: str, text: str) -> str:
-    """Save turns for quotes to be checked in, where the host keeps no transcript."""
-    path = _path(git_dir, f"{name}-{commit[:12]}", "excerpt")
-    write_whole(path, text.encode(errors="replace"), mode=PRIVATE)
-    return path
-
-
-def claim_invitation(tree: WorkTree, name: str) -> str:
-    """Take a conversation's invitation, if any. Of two hooks at once, one gets it."""
-    for git_dir in list_git_dirs(tree.common_dir):
-        path = _path(git_dir, name, "invitation")
-        with suppress(FileNotFoundError):
-            if text := read_if_present(path):
-                is_fresh = os.stat(path).st_mtime > time.time() - _INVITATION_SECONDS
-                os.unlink(path)
-                return text.decode(errors="replace") if is_fresh else ""
-    return ""
-
-
-def withdraw_invitations(git_dir: str, *, older_than: float = _INVITATION_SECONDS) -> None:
-    """Delete the invitations and excerpts that are older than this many seconds."""
-    with suppress(FileNotFoundError):
-        for entry in list(os.scandir(State.INVITATIONS.under(git_dir))):
-            if not older_than or entry.stat().st_mtime < time.time() - older_than:
-                os.unlink(entry.path)
-    with suppress(OSError):
-        os.rmdir(State.INVITATIONS.under(git_dir))
-
-
 def _trim(entries: list[SpoolEntry]) -> list[SpoolEntry]:
     """Drop the oldest entries, the agent's first, down to half the limit so that this is rare."""
     excess = len(_encode(entries)) - LARGEST_FILE // 2
@@ -279,7 +225,3 @@ def _is_old(facts: os.stat_result) -> bool:
 
 def _open_private(path: str, flags: int) -> int:
     return os.open(path, flags, PRIVATE)
-
-
-def _path(git_dir: str, name: str, kind: str) -> str:
-    return os.path.join(State.INVITATIONS.under(git_dir), f"{name}.{kind}.v1.txt")

@@ -127,30 +127,12 @@ def test_without_consent_a_suggestion_waits_and_becomes_a_note(observed):
     assert "5 MB" in observed.git("notes", "--ref=commitlore", "show", drafted_for)
 
 
-@pytest.mark.parametrize("has_transcript", [True, False])
-def test_the_agent_is_invited_once_and_the_command_works(observed, tmp_path, has_transcript):
-    path = write_transcript(tmp_path / "t.jsonl", ("user", RULE)) if has_transcript else None
-    agent = Worker(observed, transcript_path=path)
-    agent.is_asked(RULE)
-    agent.writes("upload.py", UPLOADS)
-    commit(observed, "upload.py")
-    assert not Worker(observed, session_id="other").runs("git status")
-    invitation = agent.runs("git commit -m Work")
-    assert not agent.runs("git status")
-    script = invitation[invitation.index("cl-capture") : invitation.rindex("EOF") + 3]
-    script = script.replace("...", "the gateway rejects uploads over 5 MB")
-    result = observed.sh(script.replace("the words that were said", RULE))
-    assert result.status == 0
-    assert result.of("capture")[0]["commit"] == observed.head
-
-
 def test_a_plain_commit_is_quiet(consenting):
     agent = Worker(consenting)
     agent.is_asked("Fix the typo in the greeting.")
     agent.writes("hello.py", "print('hello')\n")
     assert commit(consenting, "hello.py") == ""
     assert message(consenting).strip() == "Work"
-    assert not agent.runs("git commit")
     assert not spool(consenting)
 
 
@@ -302,7 +284,7 @@ def test_an_edit_in_a_linked_worktree_takes_its_prompt_along(observed, tmp_path)
     agent.writes("upload.py", UPLOADS)
     commit(linked, "upload.py")
     assert len(suggestions(linked)) == 1
-    assert linked.head in agent.runs("git commit")
+    assert linked.head[:12] in agent.runs(f"git -C {linked.path} commit")
 
 
 @pytest.mark.parametrize("between", ["invoices.py", "uploads.py"])
@@ -320,3 +302,22 @@ def test_talk_about_a_stashed_edit_waits_for_it(consenting, between):
     consenting.git("stash", "apply")
     commit(consenting, "uploads.py")
     assert "Uploads" in message(consenting) and "Invoices" not in message(consenting)
+
+
+def test_a_wrappers_instructions_and_private_text_make_no_record(consenting):
+    agent = Worker(consenting)
+    agent.is_asked(f"<system_instruction>\n{RULE}\n</system_instruction>\nAdd uploads.")
+    agent.writes("uploads.py", UPLOADS + INVOICES)
+    agent.answers(f"Done. <private>Constraint: {OTHER_RULE}</private>")
+    assert "auditors" not in spooled(consenting)
+    commit(consenting, "uploads.py")
+    assert message(consenting).strip() == "Work"
+
+
+def test_a_transcript_that_cannot_be_read_is_named_and_the_spool_still_counts(consenting, tmp_path):
+    (tmp_path / "t.jsonl").write_bytes(b"\x1f\x8bnot really gzip")
+    agent = Worker(consenting, transcript_path=str(tmp_path / "t.jsonl"))
+    agent.is_asked(RULE)
+    agent.writes("uploads.py", UPLOADS)
+    assert "t.jsonl" in commit(consenting, "uploads.py")
+    assert "Uploads" in message(consenting)

@@ -125,11 +125,6 @@ def distil(conversation: Conversation, diff: str) -> list[Draft]:
     return [_draft(best[start : start + TRAILERS_PER_RECORD]) for start in starts]
 
 
-def shows_signs_of_decision(conversation: Conversation) -> bool:
-    """Whether a better reader might find a decision. Looser than `distil`."""
-    return any(_shows_signs(turn) for turn in conversation if _is_spoken(turn))
-
-
 def _find_candidates(turn: Turn) -> Iterator[_Candidate]:
     is_person = turn.speaker == "person"
     is_document = len(turn.text) > _LONGEST_REMARK and turn.last_line is None
@@ -260,15 +255,6 @@ def _warns_of(candidate: _Candidate, exchange: set[str]) -> bool:
 
 def _names(text: str) -> set[str]:
     return {name for span, bare in _CODE.findall(text) for name in _NAME.findall(span or bare)}
-
-
-def _shows_signs(turn: Turn) -> bool:
-    for passage in split_paragraphs(turn):
-        for text in (statement.text.lower() for statement in passage.statements()):
-            is_choice = has("instead|rather than", text) and has("because|since|avoids?", text)
-            if (is_choice or has(phrases.SIGNS, text)) and not has(phrases.SESSION, text):
-                return True
-    return any(_find_candidates(turn))
 
 
 def _draft(chosen: list[_Candidate]) -> Draft:

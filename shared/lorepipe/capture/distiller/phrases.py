@@ -138,14 +138,6 @@ OUTSIDERS = _any(
     "third-party"
 )
 
-SIGNS = _any(
-    "decided_(?:against|not) ruled_out (?:i|we)_(?:tried|considered|chose|went_with|opted) "
-    "trade-?offs? caveats? downsides? gotchas? limitations? workaround overkill "
-    "(?:won't|wouldn't|would_not|didn't|did_not)_(?:work|help) (?:doesn't|does_not)_support "
-    "must_(?:not|never|stay|remain) (?:don't|do_not|never|can't|cannot)_use "
-    "should(?:n't|_not|_never) revert(?:ed)? go_back_to not_an_option"
-)
-
 
 _ENCLOSED = re.compile(
     r'`[^`]{1,200}+`|\([^()]{1,200}+\)|"[^"]{1,200}+"|\u201c[^\u201d]{1,200}+\u201d'

@@ -3,7 +3,7 @@ import tracemalloc
 
 import pytest
 
-from lorepipe.capture.distiller.distil import TRAILERS_PER_RECORD, distil, shows_signs_of_decision
+from lorepipe.capture.distiller.distil import TRAILERS_PER_RECORD, distil
 from lorepipe.capture.verify import verify
 from lorepipe.transcripts.read import transcript_of
 from lorepipe.transcripts.turns import Said, Turn
@@ -98,7 +98,6 @@ def drafted(*turns, diff=""):
 )
 def test_a_plain_decision_is_drafted(turn, trailer):
     assert drafted(turn) == [trailer]
-    assert shows_signs_of_decision(Said([turn]))
 
 
 @pytest.mark.parametrize(
@@ -149,15 +148,6 @@ def test_a_plain_decision_is_drafted(turn, trailer):
 )
 def test_a_near_miss_is_not(turn):
     assert drafted(turn) == []
-
-
-def test_routine_work_shows_no_signs():
-    said = Said([person("Make it blue instead of red."), agent("Done. The tests pass.")])
-    assert not shows_signs_of_decision(said)
-
-
-def test_signs_need_no_reason():
-    assert shows_signs_of_decision(Said([agent("I tried a bloom filter.")]))
 
 
 def test_a_repeated_decision_is_drafted_once_in_its_last_words():
