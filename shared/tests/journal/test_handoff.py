@@ -145,12 +145,12 @@ def test_cursor_gets_it_with_the_tool_result_after_a_compaction(work):
     assert agent.reads("other.py") == ""
 
 
-def test_gemini_is_not_told_again_at_each_idle_announcement(work):
+def test_geminis_idle_announcements_of_compaction_bring_no_handoff(work):
     agent, heard = Agent(work, "gemini"), []
     for trigger in ("auto", "auto", "manual"):
         agent.send("PreCompress", trigger=trigger)
         heard.append(GOAL in said(agent.send("BeforeAgent", prompt="go on")))
-    assert heard == [True, False, True]
+    assert heard == [False, False, True]
 
 
 def test_hooks_are_silent_without_rows(repo):
