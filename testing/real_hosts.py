@@ -283,13 +283,15 @@ class Qwen(Gemini):
         super().configure(".qwen", "openai")
 
     def compact(self):
-        return replace(self.shell("seq 5000"), tokens=170_000)
+        return [self.shell("seq 3000"), replace(self.shell("true"), tokens=170_000), Step(SUMMARY)]
 
     def command(self, prompt):
         return ["qwen", "-p", prompt, "--approval-mode", "yolo"]
 
     def edit(self, name, old, new):
-        return call("edit", file_path=self.path(name), old_string=old, new_string=new)
+        """It edits only what it has read."""
+        change = call("edit", file_path=self.path(name), old_string=old, new_string=new)
+        return [self.read(name), change]
 
     def mcp(self, tool, **arguments):
         return call(f"mcp__commitlore__{tool}", **arguments)
@@ -312,7 +314,7 @@ class Copilot(RealHost):
 
     def compact(self):
         """It compacts in the background, while the conversation goes on."""
-        return [super().compact(), Step(SUMMARY), self.shell("sleep 1")]
+        return [super().compact(), self.shell("sleep 2")]
 
     def command(self, prompt):
         return ["copilot", "-p", prompt]

@@ -25,6 +25,8 @@ from pathlib import Path
 
 PORT = 8642  # The network namespace is ours alone, so it is always free.
 URL = f"http://127.0.0.1:{PORT}"
+# Copilot CLI asks for this while the conversation goes on, so it has no fixed place in a script.
+_BACKGROUND_SUMMARY = "Please create a detailed summary of the conversation so far."
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 
@@ -140,9 +142,10 @@ class Model(ThreadingHTTPServer):
         asked = "\n".join(text for message in messages for text in _typed_in(message))
         marker = max((each for each in self._steps if each in asked), key=len)
         has_tools = any(each.get("tools") for each in [request, *messages])
+        is_main = has_tools and _BACKGROUND_SUMMARY not in asked
         with self._lock, self._log.open("a") as log:
-            step = Step(**next(self._steps[marker], {"text": "Done."})) if has_tools else self._side
-            row = {"marker": marker if has_tools else None, "step": step.name, "request": request}
+            step = Step(**next(self._steps[marker], {"text": "Done."})) if is_main else self._side
+            row = {"marker": marker if is_main else None, "step": step.name, "request": request}
             print(json.dumps(row), file=log)
         return step
 

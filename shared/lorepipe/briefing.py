@@ -54,7 +54,7 @@ class Card(NamedTuple):
         )
         month = quoted((record.committed_at or "")[: len("2026-01")])
         remarked = f"({'; '.join(filter(None, remarks))})" if any(remarks) else ""
-        return " ".join(filter(None, [self.label, month, remarked]))
+        return " ".join(filter(None, [self.label, remarked, month]))
 
     @property
     def essentials(self) -> list[str]:

@@ -59,7 +59,7 @@ def session(request, tmp_path_factory):
         query=host.mcp("commitlore_query", kind="context", path="cat.py"),
         odd_query=host.mcp("commitlore_query", kind="context", colour="red"),
         secret=host.shell(f"git commit -qam 'Use {TOKEN}'"),
-        wrong_record=host.shell("git commit -qam Wrong -m 'Blast: galactic'"),
+        wrong_record=host.shell("git commit -qam Wrong --trailer 'Blast: galactic'"),
         commit=host.shell("git commit -qam 'Cap uploads'"),
         record=record(host, "uploads must stay under 5 MB", UPLOADS, commit="HEAD"),
         write=host.write("retries.py", "RETRIES = 3\n"),
@@ -76,6 +76,8 @@ def session(request, tmp_path_factory):
 
 @pytest.mark.parametrize("step", ["read", "cat", "edit"])
 def test_a_record_arrives(session, step):
+    if (session.host.name, step) == ("qwen", "edit"):
+        pytest.skip("Qwen Code edits only what it has read, and the read brought the record")
     assert session.heard[step].count(limit_of(step)) == 1
 
 

@@ -67,7 +67,7 @@ def test_written_records_get_the_budget_before_mined_ones():
     written = record("r-written", ("Limit", "x" * 200), paths="abcdefgh")
     assert brief([mined, written]).context.text.splitlines()[1::2] == [
         "[claim] r-written",
-        "[claim] r-mined01 2030-01 (mined from a revert)",
+        "[claim] r-mined01 (mined from a revert) 2030-01",
     ]
     assert brief([mined, written], budget=60).context.record_ids == []
 

@@ -245,5 +245,5 @@ def test_a_record_whose_code_is_gone_says_so_and_comes_later(repo):
     repo.commit("Rewrite", files={"c.py": "first = keep_this_line()\nthird = other()\n"})
     assert Agent(repo).reads("c.py").splitlines()[1::2] == [
         "[claim] r-stays01 2026-01",
-        "[claim] r-gone001 2026-01 (its code was all replaced)",
+        "[claim] r-gone001 (its code was all replaced) 2026-01",
     ]
