@@ -333,13 +333,16 @@ def is_said(pending: Pending, trailers: Iterable[Trailer]) -> bool:
 
 
 def has_record(repo: Repository, commit: str) -> bool:
-    """Whether a commit has a record in its message or note, or one waits for it as a suggestion."""
+    """Whether a commit has a record in its message or note, or one waits for it as a suggestion.
+
+    The distiller's suggestions do not count, since the agent knows its reasons better.
+    """
     from lorepipe.history.read import read_notes
 
     if _read_blocks(repo, commit) or (read_notes(repo, [commit]) or {}).get(commit):
         return True
     waiting = PendingStore(repo.git_dir, is_read_only=True).captures
-    return any(pending.commit == commit and pending.drafts for pending in waiting)
+    return any(p.commit == commit and p.drafts and p.origin != "observation" for p in waiting)
 
 
 def _changed_lines(diff: str) -> Iterable[str]:
