@@ -133,8 +133,7 @@ def why(repo, path):
 
 
 def edit_hook(repo, path):
-    imports = "".join(f"import {package.lower()}\n" for package in RULINGS.values())
-    edit = {"file_path": path, "old_string": "\n\n\n", "new_string": f"\n{imports}"}
+    edit = {"file_path": path, "old_string": "\n\n\n", "new_string": "\nLIMIT = 5\n"}
     return named(Agent(repo, session_id=f"edit {path}").hears("Edit", **edit))
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 import msgspec
+from msgspec.structs import replace
 
 from lorepipe.git.commits import find_commits
 from lorepipe.git.patch import FilePatch
@@ -15,7 +16,7 @@ from lorepipe.git.repository import Repository
 from lorepipe.guard.packages import find_declared
 from lorepipe.mining.catalog import Catalog
 from lorepipe.mining.code import Clue, Edit, compare, is_foreign, squeeze_line
-from lorepipe.mining.manifests import COMPILED, find_kind, make_key
+from lorepipe.mining.manifests import COMPILED, Kind, find_kind, make_key, read_line
 from lorepipe.protocol.fold import fold_text, in_force
 from lorepipe.protocol.keys import split_ruling
 from lorepipe.protocol.screen import shown
@@ -82,7 +83,7 @@ class Returns:
         if not clue.returned or self._is_retired(clue.ref):
             return None
         [record] = fold_text([clue.returned.declare()], now=0)
-        return msgspec.structs.replace(record, origin=clue.returned.origin)
+        return replace(record, origin=clue.returned.origin)
 
     def _holds(self, clue: Clue, message: str, sha: str | None) -> bool:
         if not message and not sha:
@@ -154,13 +155,20 @@ class _Difference:
             kind = find_kind(patch.path)
             if kind and not any(re.search(COMPILED, line.text) for line in patch.added):
                 for line in patch.added:
-                    for name in find_declared(patch.path, line.text):
+                    for name in _list_declared(kind, patch.path, line.text):
                         evidence = f"declares {name}; line: {line.text.strip()[:120]}"
                         sign = _Sign(_DELIBERATE_DROP, evidence, patch.path, line.number)
                         added[make_key(kind.ecosystem, name)] = sign
-                names = (n for line in patch.removed for n in find_declared(patch.path, line.text))
+                names = (
+                    n for line in patch.removed for n in _list_declared(kind, patch.path, line.text)
+                )
                 removed |= {make_key(kind.ecosystem, name) for name in names}
         return {key: sign for key, sign in added.items() if key not in removed}
+
+
+def _list_declared(kind: Kind, path: str, line: str) -> list[str]:
+    """A diff shows too little of a manifest to parse, so its lines are read one by one."""
+    return [*read_line(kind, line), *find_declared(path, line)]
 
 
 def _build_matches(record: Record, clue: Clue, sign: _Sign, commit: str | None) -> Iterator[Match]:

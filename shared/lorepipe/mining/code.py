@@ -18,7 +18,8 @@ _COMMENT = (b"#", b"//", b"/*", b"*", b"--", b"<!--", b";", b'"""', b"'''")
 _PREAMBLE = rb'(?:import|from[\w.]+import|use[\w:{]+[;,]|using|package)|"[\w./-]+"$'
 _FOREIGN = (
     r"(?i)(?:^|/)(?:vendor|vendored|third[_-]?party|node_modules|dist)/"
-    r"|\.lock$|[.-]lock\.(?:json|yaml)$|go\.sum$|\.min\.\w+$|\.pb\.\w+$|_pb2\.py$|\.(?:map|svg)$"
+    r"|\.lock$|[.-]lock\.(?:json|yaml)$|go\.sum$|\.min\.\w+$|\.pb\.\w+$|_pb2\.py$"
+    r"|\.(?:map|svg|png|jpe?g|gif|pdf|zip|gz|tgz|jar|woff2?|ttf|mp4)$"
 )
 _NOT_CODE = (
     r"(?i)(?:^|/)(?:t|tests?|__tests__|specs?|testdata|fixtures?|docs?|documentation|\.\w+)/"
@@ -84,7 +85,7 @@ class Clue(Struct, array_like=True):
 
 
 def is_foreign(path: str) -> bool:
-    """Whether a file is vendored, locked or generated, and so is nobody's design."""
+    """Whether a file is vendored, locked, generated or binary, and so is nobody's design."""
     return bool(re.search(_FOREIGN, path))
 
 

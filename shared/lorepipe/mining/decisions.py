@@ -25,7 +25,7 @@ _DECLARED = rf"(?i)(?:^|/)(?:{_FOLDER}/(?:[^/]+/){{0,2}}|adr[-_]?\d)[^/]*$"
 _NUMBERED = r"(?i)(?:^|/)(?:adr[-_]?)?\d{2,}[-_][^/]*$"
 _NO_DECISION = (
     r"(?i)(?:^|/)(?:(?:[\w-]*[-_])?(?:tests?|fixtures?|testdata|templates?|vendor|node_modules)/"
-    r"|(?:readme|_?index|toc|(?:[^/]{0,12}[-_])?template[^/]{0,12})\.\w+$)"
+    r"|(?:readme|_?index|toc|(?:[^/]{0,12}[-_])?template)\.\w+$)"
 )
 _DOCUMENTATION = r"(?i)(?:^|/)(?:docs?|documentation|architecture|design|\.\w+|" + _FOLDER + ")/"
 

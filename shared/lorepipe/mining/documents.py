@@ -14,9 +14,10 @@ _STATUSES: dict[Status, str] = {
     "retired": r"super[sc]eded|deprecated|obsoleted?|replaced|reverted|retired|rejected|withdrawn"
     r"|abandoned|declined|on hold|cancell?ed|not accepted",
     "proposed": r"propos(?:ed|al)|draft|pending|review|discussion|deferred|postponed|open"
-    r"|wip|in progress|rfc",
+    r"|wip|in progress|rfc|not yet",
 }
 _STATUS_LINE = r"(?im)^[ \t*_|:>-]*+status[*_]*+[ \t]*+[:|][*_]*+[ \t]*+(\S.*)"
+_STATUS_COLUMN = r"(?im)^\|.*\bstatus\b.*\n\|[ :|-]++\n(\|.*)"
 _FIELD = r"(?im)^[ \t*_:-]*+(?:status|date|deciders|authors?|tags)\b[*_]*+:.*"
 _DECISION = (
     r"(?i)(?:the |final |our |architectur\w+ )?(?:decisions?|outcome|resolution)\b(?! driv| m)"
@@ -31,7 +32,13 @@ _MARKED_AS_CHOSEN = (
 _LABEL = r"(?i)(?:(?:option|alternative|solution) #?([a-z]|\d+)\b|(\d+)[.)] )[\s:.)\u2013\u2014-]*"
 _ASPECT = r"(?i)(?:pros?|cons?|advantages|disadvantages|summary|comparison)\b"
 _ITEM = r"(?m)^ {0,1}(?:[-*+]|\d+[.)]|#\.)[ \t]+"
+_ADOPTION = (
+    r"(?i)(?:^|(?<=[.!;] )|\bwe(?:'ll| will| shall| have| are going to)? |\b(?:decided|agreed) to )"
+    r"(?:use|adopt|cho(?:o?se|sen)|select|pick|go(?:ing)? with|implement|decided on)(?:e?d)? "
+    r"(.+?)(?:[.;,] |$)"
+)
 _LEAST_SHARE, _NEAR_THE_BEST = 0.6, 0.25
+_STEM = 6  # Enough to take Postgres for PostgreSQL.
 _FILLER = frozenset({"a", "an", "the", "use", "using", "to", "of", "for", "and", "we", "will"})
 
 
@@ -128,14 +135,16 @@ def _find_text(sections: list[_Section], heading: str) -> str:
 def _read_status(front_matter: str, sections: list[_Section]) -> Status:
     """Return the status that a document states. With none stated, it is accepted."""
     opening = "\n".join([front_matter, *(section.text for section in sections[:2])])
-    stated = re.search(_STATUS_LINE, opening)
+    field = re.search(_STATUS_COLUMN, opening) or re.search(_STATUS_LINE, opening)
     in_heading = (s.heading for s in sections if re.match(r"(?i)status: ", s.heading))
-    text = _find_text(sections, r"(?i)status$") or (stated[1] if stated else next(in_heading, ""))
-    text = re.sub(r"~~.*?~~", "", text)
+    stated = (family[0].text for family in _find_sections(sections, r"(?i)status$"))
+    text = next(stated, "").strip() or (field[1] if field else next(in_heading, ""))
+    # What is struck out or not ticked is not the status, and what a link names is another's.
+    text = re.sub(r"~~.*?~~|.*\[ \].*|\[x\]|(?<!!)\[[^]]*+\]\([^)]*+\)", "", text)
     any_status = "|".join(rf"\b(?P<{status}>{words})\b" for status, words in _STATUSES.items())
     found = "accepted"
-    # A status may be a log, with a line for each change. What a link names is another's status.
-    for number, line in enumerate(filter(str.strip, re.sub(r"\[.*?\]", "", text).splitlines())):
+    # A status may be a log, with a line for each change.
+    for number, line in enumerate(filter(str.strip, text.splitlines())):
         look = re.match if number else re.search
         if word := look(rf"(?i)[\W\d]*(?:{any_status})", line):
             is_later_retired = re.search(r"(?i)[,;.(] ?(?:now |but )?super[sc]eded by", line)
@@ -146,23 +155,27 @@ def _read_status(front_matter: str, sections: list[_Section]) -> Status:
 def _list_rejected(
     sections: list[_Section], title: str, decision: str, choice: str
 ) -> Iterator[Option]:
+    """Yield the options that lost. `choice` is what follows "Chosen option", if anything does."""
+    why_chosen = decision if re.search(r"\bbecause\b", choice) else ""
     for family in _find_sections(sections, _OPTIONS):
-        options = _list_options(family)
-        names = [option.name for option in options]
-        chosen = _find_chosen(names, choice or decision, is_stated=bool(choice))
-        # Where a document lists only the alternatives to its decision, the chosen one is not there.
-        says_rejected = bool(re.search(_REJECTED, family[0].heading))
-        lists_others = not choice and "alternative" in family[0].heading.lower()
-        if says_rejected:
-            chosen = set()
-        elif not chosen and (not lists_others or _may_be_among(names, f"{title} {decision}")):
-            continue
-        for place, option in enumerate(options):
-            if place not in chosen:
-                reason = _find_objections(sections, option.name) or option.reason
-                reason = reason or (decision if re.search(r"\bbecause\b", choice) else "")
-                label = re.match(_LABEL, option.name)
-                yield Option(option.name[label.end() if label else 0 :] or option.name, reason)
+        for name, remark in _list_losers(family, f"{title}. {decision}", choice):
+            label = re.match(_LABEL, name)
+            reason = _find_objections(sections, name) or remark or why_chosen
+            yield Option(name[label.end() if label else 0 :] or name, reason)
+
+
+def _list_losers(family: list[_Section], decision: str, choice: str) -> list[Option]:
+    options, heading = _list_options(family), family[0].heading
+    names = [option.name for option in options]
+    if re.search(_REJECTED, heading):
+        return options
+    # Prose names the losers too, so only what it says that we adopt counts as its choice.
+    adopted = choice or " ".join(re.findall(_ADOPTION, decision))
+    if chosen := _find_chosen(names, adopted, is_stated=bool(choice)):
+        return [option for place, option in enumerate(options) if place not in chosen]
+    # A document may list only the alternatives to its decision.
+    lists_others = not choice and "alternative" in heading.lower()
+    return options if lists_others and not _may_be_among(names, decision) else []
 
 
 def _list_options(family: list[_Section]) -> list[Option]:
@@ -172,7 +185,8 @@ def _list_options(family: list[_Section]) -> list[Option]:
     parts = [s for s in parts if s.level == parts[0].level and not re.match(_ASPECT, s.heading)]
     if parts and len(parts) >= len(items):
         return [Option(part.heading, _write_opening(part.text)) for part in parts]
-    options = []
+    rows = [row.split("|")[1:] for row in re.findall(r"(?m)^\|.*", head.text)[2:]]
+    options = [Option(_strip_markup(name), _strip_markup(" ".join(rest))) for name, *rest in rows]
     for item in items:
         lead, _, rest = re.split(r"\n\s*\n(?=\S)", item)[0].partition("\n  *")
         split = re.match(
@@ -235,7 +249,9 @@ def _find_by_words(names: list[str], said: set[str], is_stated: bool) -> set[int
 
 def _may_be_among(names: list[str], decision: str) -> bool:
     said = _list_words(decision)
-    return any(2 * len(words & said) > len(words) for words in map(_list_words, names))
+    stems = {word[:_STEM] for word in said}
+    options = ({word[:_STEM] for word in _list_words(name)} for name in names)
+    return any(2 * len(words & stems) > len(words) for words in options)
 
 
 def _find_objections(sections: list[_Section], name: str) -> str:
@@ -273,5 +289,5 @@ def _list_main_words(name: str) -> set[str]:
 
 
 def _list_words(text: str) -> set[str]:
-    words = re.findall(r"[^\W_]+", re.sub(_LABEL, "", text).lower())
+    words = re.findall(r"[^\W_]++[+#]*+", re.sub(_LABEL, "", text).lower())
     return {word.removesuffix("s") for word in words if word not in _FILLER}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from lorepipe.errors import LorepipeError
@@ -29,6 +30,8 @@ class Kind(NamedTuple):
     """A pattern for its path."""
     ecosystem: str
     read: Callable[[str], Iterator[str]]
+    heading: str | None = None
+    """What goes before one line to make a manifest of it, if its lines can be read alone."""
 
 
 def find_kind(path: str) -> Kind | None:
@@ -46,6 +49,16 @@ def read_manifest(kind: Kind, content: bytes) -> dict[str, str]:
     # Valid TOML or JSON can still hold a number where a table belongs.
     except (ValueError, SyntaxError, AttributeError, TypeError, RecursionError) as error:
         raise UnreadableManifestError(str(error)) from None
+
+
+def read_line(kind: Kind, line: str) -> list[str]:
+    """Return the dependencies on one line of a diff, where the line alone tells."""
+    with suppress(UnreadableManifestError):
+        if kind.heading is not None:
+            return list(
+                read_manifest(kind, f"{kind.heading}{line}".encode(errors="replace")).values()
+            )
+    return []
 
 
 def make_key(ecosystem: str, name: str) -> str:
@@ -102,6 +115,12 @@ def _read_setup_py(text: str) -> Iterator[str]:
     pending: list[ast.AST] = [
         node.value for node in nodes if isinstance(node, ast.keyword) and node.arg in _SETUP_KEYS
     ]
+    pending += (
+        value
+        for target, values in variables.items()
+        for value in values
+        if target.rstrip("']").endswith(tuple(f"['{key}" for key in _SETUP_KEYS))
+    )
     while pending:
         match pending.pop():
             case ast.Constant(value):
@@ -203,11 +222,11 @@ KINDS = (
     Kind(r"Pipfile", "python", _read_pipfile),
     Kind(r"[\w.-]*requirements[\w.-]*(?:/[\w.-]+)?\.(?:txt|in)", "python", _read_requirements),
     Kind(r"package\.json", "npm", _read_package_json),
-    Kind(r"Cargo\.toml", "rust", _read_cargo),
+    Kind(r"Cargo\.toml", "rust", _read_cargo, "[dependencies]\n"),
     Kind(r"go\.mod", "go", _read_go_mod),
-    Kind(r"Gemfile|gems\.rb|[\w.-]+\.gemspec", "ruby", _read_ruby),
+    Kind(r"Gemfile|gems\.rb|[\w.-]+\.gemspec", "ruby", _read_ruby, ""),
     Kind(r"pom\.xml", "jvm", _read_pom),
-    Kind(r"[\w.-]+\.gradle(?:\.kts)?|[\w-]+\.versions\.toml", "jvm", _read_gradle),
+    Kind(r"[\w.-]+\.gradle(?:\.kts)?|[\w-]+\.versions\.toml", "jvm", _read_gradle, ""),
 )
 PATH_HINT = rb"\.toml|setup\.|Pipfile|requirements|package\.json|go\.mod|[Gg]em|pom\.xml|\.gradle"
 """Found in the path of every manifest, and quick to look for in a long listing."""

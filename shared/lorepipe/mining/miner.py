@@ -9,6 +9,7 @@ from itertools import chain
 
 import msgspec
 from msgspec import Raw, Struct, field
+from msgspec.structs import replace
 
 from lorepipe.files import LockBusyError, locked
 from lorepipe.git.commits import Commit
@@ -111,7 +112,7 @@ def _list_findings(state: _State, span: Span) -> Catalog:
         later = (
             new for old in drop.record.paths for new in state.dependencies.list_successors(old)
         )
-        record = msgspec.structs.replace(drop.record, paths=sorted({*drop.record.paths, *later}))
+        record = replace(drop.record, paths=sorted({*drop.record.paths, *later}))
         clue = Clue(record.ref, record.sha, package=drop.key, is_deliberate=drop.is_named)
         add(record, clue, has_returned)
     for found in state.decisions.judge(span):

@@ -20,7 +20,8 @@ _FORMULAS = (
     r"|\(cherry picked from commit [0-9a-f]++\)|<!--(?s:.{0,2000}?)-->"
 )
 _BOOKKEEPING = (
-    r"(?i)[\w-]{1,30}-(?:by|id|to|on):|cc:|git-svn-id:|#? ?conflicts:|-{3,}$|(?:\* )?revert \".*\"$"
+    r"(?i)[\w-]{1,30}-(?:by|id|to|on):|cc:|refs:|git-svn-id:|#? ?conflicts:|-{3,}$"
+    r"|(?:\* )?revert \".*\"$"
     r"|(?:[-*] )?(?:(?:close|fixe?|resolve|revert|ref|see|pr-url)[sd]?:? )?"
     r"(?:(?:[\w./-]*+#\d++|https?://\S++)[,. ]*+)++$"
 )

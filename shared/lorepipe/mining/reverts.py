@@ -23,14 +23,15 @@ from lorepipe.mining.code import (
     split_lines,
 )
 from lorepipe.mining.records import Mined, Signature, list_paragraphs, make_record, make_ruling
-from lorepipe.mining.span import Files, Span, subject_key
+from lorepipe.mining.span import Files, Span, list_names, subject_key
 from lorepipe.protocol.values import may_revert, reverted_commits
 from lorepipe.text import decode
 
 _PREFIX = r"(?:\[[^]]{1,40}\] ?|[\w./()-]{1,40}: )?"
-_REVERT = rf"(?i){_PREFIX}(?:partial(?:ly)? )?revert(?:s|ed|ing)?\b(?:\([\w-]+\))?:? *"
+_UNDO = r"(?:revert(?:s|ed|ing)?|back(?:ed)? ?out|(?:automated )?roll(?:ed)? ?back|undo)"
+_REVERT = rf"(?i){_PREFIX}(?:partial(?:ly)? )?{_UNDO}\b(?:\([\w-]+\))?:? *"
 _RELAND = rf"(?i){_PREFIX}re-?(?:apply|land)\b:? *"
-_SAYS_SO = re.compile(rb"(?i)revert|re-?(?:apply|land)")
+_SAYS_SO = re.compile(rb"(?i)revert|back(?:ed)? ?out|roll(?:ed)? ?back|undo|re-?(?:apply|land)")
 ID = r"\b[0-9a-f]{7,64}\b"
 _CHECKPOINTS = (4, 16, 64, 256, 1024)
 """Code that returns and is then rewritten is gone at the tip, so we also look this far on."""
@@ -141,28 +142,38 @@ class _Reader:
             self._read(commit, self._targets[commit.sha])
 
     def _read(self, commit: Commit, targets: list[Commit]) -> None:
-        by = Signature.of(commit)
-        undoes, quoted = peel_subject(by.subject)
-        is_declared = quoted != by.subject
-        again = [self._reverts[target.sha] for target in targets if target.sha in self._reverts]
+        undoes, quoted = peel_subject(subject := Signature.of(commit).subject)
+        is_declared = quoted != subject
+        relanded = [self._reverts[target.sha] for target in targets if target.sha in self._reverts]
         if not undoes:
             name = subject_key(quoted.encode())
-            again += [revert for revert in self._reverts.values() if name in revert.names]
-        for revert in again if is_declared else ():
+            relanded += [revert for revert in self._reverts.values() if name in revert.names]
+        for revert in relanded if is_declared else ():
             revert.relanded_by = revert.relanded_by or commit.sha
-        if again or not undoes or not commit.parents or not (is_declared or targets):
-            return
+        if undoes and not relanded and commit.parents and (is_declared or targets):
+            self._add(commit, targets, quoted if is_declared else None)
+
+    def _add(self, commit: Commit, targets: list[Commit], quoted: str | None) -> None:
+        """Add a revert, if what it changed bears it out. `quoted` follows its subject's verb."""
+        by = Signature.of(commit)
         paths, fingerprint, is_complete = self._take_fingerprint(commit, targets)
-        # A squashed branch's message also lists the reverts that were made inside the branch.
-        if not paths or not (is_declared or is_complete):
+        is_formula = bool(quoted and re.search(r'"|^revert: ', by.subject))
+        if targets:
+            # A squashed branch's message also lists the reverts that were made inside the branch.
+            is_revert = is_complete or is_formula or (quoted is not None and fingerprint.size > 0)
+        else:
+            # "Revert to the default" and "Undo button" may as well describe a feature.
+            is_revert = is_formula or ("revert" in by.subject.lower() and bool(fingerprint.added))
+        if not paths or not is_revert:
             return
         subjects = [peel_subject(_title_of(target))[1] for target in targets]
-        is_quoted = is_declared and re.search(r'"|^revert: ', by.subject)
-        what = "; ".join(subjects) or (quoted if is_quoted else f'what "{by.subject}" undid')
-        remarks = [] if is_quoted or not subjects else [f"{by.subject.rstrip('.')}."]
-        reason = " ".join(list_paragraphs(commit.message) or remarks)
-        record = make_record("revert", "", by, [make_ruling(what, reason)], paths)
-        names = [subject_key(name.encode()) for name in subjects or [quoted]]
+        what = "; ".join(subjects) or (is_formula and quoted) or f'what "{by.subject}" undid'
+        body = [text for text in list_paragraphs(commit.message) if not text.startswith("* ")]
+        remarks = [f"{by.subject.rstrip('.')}."] if subjects and not is_formula else []
+        record = make_record(
+            "revert", "", by, [make_ruling(what, " ".join(body or remarks))], paths
+        )
+        names = [subject_key(name.encode()) for name in subjects or [quoted or ""]]
         self._reverts[by.sha] = Revert(record, self._positions[by.sha], names, fingerprint)
 
     def find_second_attempt(self, revert: Revert) -> str | None:
@@ -200,9 +211,10 @@ class _Reader:
         return {revert: [commits[sha] for sha in shas] for revert, shas in targets.items()}
 
     def _find_namesake(self, revert: Commit) -> list[str]:
-        """Return the latest earlier commit with the subject that a revert quotes, if any."""
+        """Return the latest earlier commit with the subject or number that a revert quotes."""
         if not (name := subject_key(_find_quoted(revert).encode())):
             return []
+        name = re.sub(rb"^(?:PR |pull request )?(#\d+)\b.*", rb"\1", name)
         order = self._span.order
         earlier = [s for s in self._span.by_subject.get(name, ()) if order[s] < order[revert.sha]]
         return earlier[-1:] or self._older_subjects.get(name, [])
@@ -210,7 +222,7 @@ class _Reader:
     @cached_property
     def _older_subjects(self) -> dict[bytes, list[str]]:
         older = walk(self._span.repo, [self._span.base]) if self._span.base else ()
-        return {subject_key(c.message): [c.sha] for c in older if len(c.parents) < 2}
+        return {name: [commit.sha] for commit in older for name in list_names(commit)}
 
     def _take_fingerprint(
         self, revert: Commit, targets: list[Commit]

@@ -90,10 +90,10 @@ class Span:
         self.by_subject: dict[bytes, list[str]] = {}
         for commit in walk(repo, [tip], [base] if base else []):
             self.parents[commit.sha] = commit.parents
-            if len(commit.parents) < 2:
-                self.by_subject.setdefault(subject_key(commit.message), []).append(commit.sha)
-                if is_wanted(commit):
-                    self.wanted.append(commit)
+            for name in list_names(commit):
+                self.by_subject.setdefault(name, []).append(commit.sha)
+            if len(commit.parents) < 2 and is_wanted(commit):
+                self.wanted.append(commit)
         self.order = {sha: place for place, sha in enumerate(self.parents)}
         self.steps = list(self._list_steps(depth))
 
@@ -130,6 +130,14 @@ class Span:
                     pending += self.parents[found]
             yield Step(position, commit, sha, sorted(landed, key=self.order.__getitem__))
             sha = commit
+
+
+def list_names(commit: Commit) -> list[bytes]:
+    """Return what a revert may call a commit: its subject, or the pull request that it lands."""
+    subject = commit.message.lstrip().partition(b"\n")[0].strip()
+    number = b"#" in subject and re.search(rb"^Merge pull request (#\d+)|\((#\d+)\)$", subject)
+    names = [number[1] or number[2]] if number else []
+    return [subject_key(subject), *names] if len(commit.parents) < 2 else names
 
 
 def subject_key(message: bytes) -> bytes:

@@ -71,6 +71,31 @@ def test_a_dropped_dependency_is_known_in_another_manifest_and_spelling(repo):
     assert len(found(repo, "--range", "HEAD~..HEAD")) == 2
 
 
+@pytest.mark.parametrize(
+    ("path", "kept", "dropped", "again"),
+    [
+        (
+            "Cargo.toml",
+            '[dependencies]\nlog = "1"\n',
+            'chrono = "1"',
+            'when = { package = "chrono" }',
+        ),
+        (
+            "a.gemspec",
+            's.add_dependency "rack"\n',
+            's.add_dependency "tilt"',
+            "s.add_dependency %q<tilt>",
+        ),
+        ("build.gradle", "api 'a:b:1'\n", "api 'joda:time:1'", "api group: 'joda', name: 'time'"),
+    ],
+)
+def test_a_dropped_dependency_is_known_in_another_syntax(repo, path, kept, dropped, again):
+    repo.commit("Start", files={path: f"{kept}{dropped}\n"})
+    sha = repo.commit("Slim down", files={path: kept})
+    repo.write(path, f"{kept}{again}\n")
+    assert found(repo) == [("dependency", sha, path)]
+
+
 def test_a_retired_record_does_not_guard(repo, reverted):
     [ref] = repo.run("cl-mine").refs
     repo.commit(f"Allow retries\n\nSupersedes: {ref}\n")

@@ -65,6 +65,10 @@ def rejected(text):
         ("Partly superseded by [9](0009.md)", "accepted"),
         ("Proposed", "proposed"),
         ("Pending", "proposed"),
+        ("[Proposed]", "proposed"),
+        ("Not yet accepted", "proposed"),
+        ("![proposed](https://example.com/badge.svg)", "proposed"),
+        ("- [ ] Proposed\n- [x] Accepted\n- [ ] Deprecated", "accepted"),
         ("2020-01-01 proposed\n2020-02-01 accepted", "accepted"),
         ("Superseded by [9. Use SQLite](0009.md)", "retired"),
         ("Accepted\n\nSuperceded by [9](0009.md)", "retired"),
@@ -85,6 +89,7 @@ def test_the_status_under_a_heading(stated, status):
         "# T\n\n* Status: proposed\n",
         "# T\n\n**Status:** Draft\n",
         "# T\n\n| Status | Proposed |\n",
+        "# T\n\n| Status | Date |\n|---|---|\n| Proposed | 2020 |\n",
         "T\n===\n\n:Status: proposed\n",
     ],
 )
@@ -108,8 +113,24 @@ def test_every_option_but_the_chosen_is_rejected(outcome, kept):
     assert rejected(MADR.format(outcome)) == [name for name in options if name not in kept]
 
 
-def test_if_the_chosen_option_is_not_found_none_is_rejected():
-    assert rejected(MADR.format('Chosen option: "the cheap one".')) == []
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        'Chosen option: "the cheap one".',
+        "Kafka was too heavy for us. We go with the hosted one.",
+        "We will move off Kafka, to Amazon's.",
+        "We will not use Kafka.",
+        "Option 1 would be too slow, so we keep what we have.",
+    ],
+)
+def test_if_the_chosen_option_is_not_found_none_is_rejected(outcome):
+    assert rejected(MADR.format(outcome)) == []
+
+
+def test_options_in_a_table_and_names_that_differ_by_a_sign():
+    table = "| Option | Verdict |\n|---|---|\n| C | unsafe |\n| C++ | fine |\n| C# | large |\n"
+    document = read_document(f"# T\n\n## Options\n\n{table}\n## Decision\n\nWe will use C++.\n")
+    assert document.rejected == [("C", "unsafe"), ("C#", "large")]
 
 
 def test_a_reason_is_what_the_document_holds_against_the_option():

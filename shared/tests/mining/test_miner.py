@@ -97,6 +97,19 @@ def test_code_that_another_file_always_had_has_not_returned(repo):
     assert len(mined(repo)) == 1
 
 
+@pytest.mark.parametrize("subject", ['Back out "Retry (#7)"', "Backed out {:.12}", "revert #7"])
+def test_other_ways_to_name_what_is_undone(repo, subject):
+    repo.commit("Start", files={"net.py": BASE})
+    revert(repo, subject.format(repo.commit("Retry (#7)", files={"net.py": RETRY})))
+    assert said(repo)[0].startswith("Retry (#7) | ")
+
+
+@pytest.mark.parametrize("subject", ["Revert to the default if it is empty", "Undo button"])
+def test_a_feature_is_no_revert(tried, subject):
+    tried.commit(subject, "net.py")
+    assert mined(tried) == []
+
+
 def test_a_stale_formula_in_a_squash_is_no_revert(tried):
     tried.commit(f"Add a cache (#4)\n\n* Undo\n\nThis reverts commit {tried.head}.\n", "cache.py")
     assert mined(tried) == []
