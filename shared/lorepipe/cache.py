@@ -142,7 +142,9 @@ class Cache:
         self.close()
         if self.fault or not self.path:
             if not _is_damage(fault):
-                raise LorepipeError(f"cannot keep even a temporary {self._name}: {fault}")
+                raise LorepipeError(
+                    f"cannot keep even a temporary {self._name}; the disk may be full ({fault})"
+                )
             self._store = self.create_private()
         elif _is_damage(fault) and self._may_discard:
             self._may_discard = False

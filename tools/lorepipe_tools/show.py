@@ -46,6 +46,9 @@ def run(args: Namespace, out: Output) -> None:
         if not (records := memory.of_commits([sha])):
             out.write(Notice("no-records", f"commit {sha[:12]} has no record"))
     else:
+        if not find_refs(name, here) and args.mine is None and here.find_mined_refs([name]):
+            args.mine = True
+            memory = here = open_memory(repo, args, out)
         if not find_refs(name, here):
             memory = open_memory(repo, args, out, tips=list_branch_tips(repo))
         records = memory.by_refs([choose_ref(name, memory)])

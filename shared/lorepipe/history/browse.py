@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
+import msgspec
+
+from lorepipe.errors import LINE_LIMIT
 from lorepipe.history.memory import Identity, Memory, View, identity
 from lorepipe.history.query import records_for_paths
 from lorepipe.protocol.fold import only_retires, referred_to
@@ -76,7 +79,8 @@ def attach_chains(memory: Memory, records: Sequence[Record]) -> None:
         frontier = memory.by_refs(wanted)
         known |= {record.ref: record for record in frontier}
     for record in followers:
-        record.chain = [build_link(ref, known.get(ref)) for ref in _followed(record, known)]
+        links = [build_link(ref, known.get(ref)) for ref in _followed(record, known)]
+        record.chain = _fit_in_a_line(links)
 
 
 def build_link(ref: str, record: Record | None) -> Link:
@@ -139,7 +143,7 @@ def _walk(
         frontier = memory.by_refs(refs)
         found = {record.ref: record for record in frontier}
         links |= {ref: build_link(ref, found.get(ref)) for ref in refs}
-    return [link for link in links.values() if link.ref == shown(link.ref)][1:]
+    return _fit_in_a_line([link for link in links.values() if link.ref == shown(link.ref)][1:])
 
 
 def _declaring(view: View, record: Record) -> list[str]:
@@ -184,6 +188,15 @@ def _cite(view: View, record: Record, value: str) -> Citation:
         if held := names - view.orphans.gone(names):
             return Citation(value, "present" if cited in held else "renamed", shown(min(held)))
     return Citation(value, "missing")
+
+
+def _fit_in_a_line(links: list[Link]) -> list[Link]:
+    """Leave out the trailers of far links once they would keep the next tool from reading."""
+    room = LINE_LIMIT.size // 8
+    for link in links:
+        if (room := room - len(msgspec.json.encode(link))) < 0:
+            link.trailers = []
+    return links
 
 
 def _followed(record: Record, known: dict[str, Record]) -> list[str]:

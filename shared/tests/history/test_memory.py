@@ -46,6 +46,11 @@ def test_a_mined_record_can_be_superseded_even_after_its_change_has_returned(rev
     assert reverted.run("cl-stale").of("violation") == []
 
 
+def test_a_mined_record_is_shown_even_with_mining_off(reverted):
+    [mined] = open_memory(reverted, mine=True).records()
+    assert reverted.run("commitlore", "show", "--json", mined.ref).refs == [mined.ref]
+
+
 def test_with_a_budget_nothing_waits_for_mining(reverted, monkeypatch):
     started = []
     monkeypatch.setattr("lorepipe.mining.catalog._start_miner", lambda *_: started.append(1))
