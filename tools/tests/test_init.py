@@ -232,10 +232,12 @@ def test_a_server_that_two_hosts_share_goes_with_the_second(repo, order):
     assert os.listdir(repo.path) == [".git"]
 
 
-def test_opencodes_server_goes_in_the_file_that_the_project_has(lived_in):
-    init(lived_in, "--host=opencode")
-    assert not (lived_in.path / "opencode.json").exists()
-    assert '"cl-mcp"' in (lived_in.path / "opencode.jsonc").read_text()
+@pytest.mark.parametrize("name", ["opencode.json", "opencode.jsonc"])
+def test_opencodes_server_goes_in_the_file_that_the_project_has(repo, name):
+    repo.write(name, '{"theme": "dark",}')
+    init(repo, "--host=opencode")
+    assert [path.name for path in repo.path.glob("opencode.*")] == [name]
+    assert '"cl-mcp"' in (repo.path / name).read_text()
 
 
 def test_the_guard_warns_unless_the_user_has_chosen(repo):
@@ -336,6 +338,21 @@ def test_a_title_from_history_gives_the_shell_no_command(repo):
     repo.commit("Decide", files={"docs/adr/0001-queues.md": document})
     question = notices(init(repo, "--yes", "--no-hosts"))["try-why"]
     assert question == 'try: commitlore why "Use touch ran queues"'
+
+
+@pytest.mark.parametrize("option", ["--filter=tree:0", "--filter=blob:none", "--depth=1"])
+def test_an_incomplete_clone_is_set_up_and_its_gaps_are_named(with_history, tmp_path, option):
+    with_history.commit("Start over", "a.py")
+    with_history.git("config", "uploadpack.allowFilter", "true")
+    result = init(with_history.clone(tmp_path / "clone", option), "--yes", "--no-hosts")
+    assert {"missing-blob", "partial-clone", "shallow-clone"} & set(notices(result))
+
+
+def test_after_init_a_plain_commit_is_warned_of_a_revival(with_history):
+    init(with_history, "--yes", "--no-hosts")
+    with_history.write("requirements.txt", "celery\nflask\n")
+    result = with_history.run("git", "commit", "--all", "--message=Queue the mail")
+    assert result.status == 0 and "Celery lost tasks" in result.stderr
 
 
 def test_a_damaged_receipt_is_named(repo):

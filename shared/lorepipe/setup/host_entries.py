@@ -8,7 +8,6 @@ from importlib.resources import files
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from lorepipe.hosts.events import HOSTS as HOSTS
 from lorepipe.hosts.events import Host
 from lorepipe.setup.settings_files import SettingsError, Table, get_table
 from lorepipe.shell import Command, parse_script

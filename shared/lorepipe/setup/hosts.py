@@ -120,10 +120,8 @@ def detect_hosts(repo: Repository) -> list[str]:
     """Return the hosts that the project has files for, or that this user has installed."""
 
     def is_used(host: Host) -> bool:
-        signs = [
-            os.path.join(repo.directory, name)
-            for name in (host.settings.folder, *host.settings.signs)
-        ]
+        names = (host.settings.folder, *host.settings.signs)
+        signs = [os.path.join(repo.directory, name) for name in names]
         has_files = any(map(os.path.exists, [*signs, host.settings.user_path]))
         return has_files or any(map(shutil.which, host.settings.programs))
 
@@ -147,7 +145,7 @@ def find_wired_hosts(repo: Repository) -> list[WiredHost]:
 
 
 def read_settings(host: Host, path: str) -> SettingsFile:
-    return SettingsFile(path, _read_file(path), allow_comments=host.settings.allows_comments)
+    return _parse_settings(host, path, _read_file(path))
 
 
 def _list_enabled_plugins(repo: Repository, host: Host) -> set[str]:
@@ -208,6 +206,14 @@ def _adapt(repo: Repository, host: Host) -> Host:
     if name in host.settings.signs and os.path.exists(os.path.join(repo.directory, name)):
         return replace(host, settings=replace(host.settings, server_file=name))
     return host
+
+
+def _parse_settings(host: Host, name: str, content: bytes | None) -> SettingsFile:
+    # A host that knows `.jsonc` takes a last comma in its `.json` too.
+    knows_jsonc = any(sign.endswith(".jsonc") for sign in host.settings.signs)
+    return SettingsFile(
+        name, content, allow_comments=host.settings.allows_comments, allow_commas=knows_jsonc
+    )
 
 
 def _locate_user_hooks(host: Host) -> str:
@@ -353,7 +359,7 @@ def _rewrite_settings(
             raise SettingsError("is not the plugin that lorepipe writes")
         is_current = (content or b"").splitlines() == read_plugin(host).splitlines()
         return read_plugin(host) if entries.hook_program and not is_current else content
-    document = SettingsFile(name, content, allow_comments=host.settings.allows_comments)
+    document = _parse_settings(host, name, content)
     if entries.hook_program:
         host_entries.add_hooks(document.settings, host, entries.hook_program)
     elif name == host.settings.local_hooks_file:
@@ -372,7 +378,7 @@ def _open_settings(repo: Repository, host: Host, name: str) -> SharedFile:
     def without_ours(content: bytes) -> bytes:
         if _is_plugin(host, name):
             return b"" if is_our_plugin(content) else content
-        document = SettingsFile(name, content, allow_comments=host.settings.allows_comments)
+        document = _parse_settings(host, name, content)
         if name in host.settings.hook_files:
             host_entries.remove_hooks(document.settings)
         if name == host.settings.server_file:

@@ -57,12 +57,18 @@ class _Text(Protocol):
 class SettingsFile:
     """A JSON or TOML settings file. Change `settings`, then write `content()`."""
 
-    def __init__(self, name: str, raw: bytes | None, *, allow_comments: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        raw: bytes | None,
+        *,
+        allow_comments: bool = False,
+        allow_commas: bool = False,
+    ) -> None:
         self.is_toml = name.endswith(".toml")
-        self._allow_commas = name.endswith(".jsonc")
         self._raw, self._saved = raw or b"", SavedText.of(raw)
         try:
-            self._text = self._parse(allow_comments)
+            self._text = self._parse(allow_comments, allow_commas)
         except (ValueError, RecursionError) as error:
             kind = "TOML" if self.is_toml else "JSON"
             raise SettingsError(f"is not valid {kind} ({error})") from None
@@ -79,14 +85,14 @@ class SettingsFile:
             raise SettingsError("is laid out in a way that we cannot edit") from None
         return self._raw if text == self._unchanged else self._saved.encode(text)
 
-    def _parse(self, allow_comments: bool) -> _Text:
+    def _parse(self, allow_comments: bool, allow_commas: bool) -> _Text:
         text, _, newline = self._saved
         if not self.is_toml:
             return JsonText(
                 text,
                 newline=newline,
                 allow_comments=allow_comments,
-                allow_commas=self._allow_commas,
+                allow_commas=allow_commas,
             )
         return TomlText(text, newline=newline)
 

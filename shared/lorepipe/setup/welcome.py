@@ -41,7 +41,7 @@ def suggest_question(memory: Memory) -> str | None:
     for record in active:
         if words := _PLAIN_WORD.findall(_find_topic(record))[:_MOST_WORDS]:
             return f'commitlore why "{" ".join(words)}"'
-    path = next(_list_explained_files(memory.repo), None)
+    path = memory.repo.if_held(lambda: next(_list_explained_files(memory.repo), None))
     return f"commitlore why {quote(path)}" if path else None
 
 

@@ -87,9 +87,9 @@ def test_replacing_a_section_takes_its_subsections_and_leaves_the_comments():
     ],
 )
 def test_jsonc_keeps_its_last_commas(before, after):
-    added = SettingsFile("a.jsonc", before.encode(), allow_comments=True)
+    added = SettingsFile("a.jsonc", before.encode(), allow_comments=True, allow_commas=True)
     added.settings["b"] = 2
     assert added.content().decode() == after
-    removed = SettingsFile("a.jsonc", added.content(), allow_comments=True)
+    removed = SettingsFile("a.jsonc", added.content(), allow_comments=True, allow_commas=True)
     del removed.settings["b"]
     assert removed.content().decode() == before
