@@ -182,10 +182,8 @@ class Guard:
             search = partial(self._search, find, chronology, threshold)
             found = search(change)
             kept = list(waivers.drop_waived(found, by_file=by_file))
-            # A waiver holds for its own place, and the ruling may be revived in another too.
-            for ref in {match.record_id for match in found if match not in kept}:
-                rest = waivers.remove_waived(ref, by_file=by_file)
-                kept += (match for match in search(rest) if match.record_id == ref)
+            for match in [match for match in found if match not in kept]:
+                kept += _search_elsewhere(search, waivers, match, by_file=by_file)
             for match in kept:
                 key = match.record_id, match.alternative
                 best[key] = max(best.get(key, match), match, key=lambda each: each.score)
@@ -394,6 +392,20 @@ class Guard:
         result.gaps = [line for line in distinct if isinstance(line, Gap)]
         result.notices = [line for line in distinct if isinstance(line, Notice)]
         return result
+
+
+def _search_elsewhere(
+    search: Callable[[Proposal], list[Match]], waivers: Waivers, waived: Match, *, by_file: bool
+) -> list[Match]:
+    """Search again for a waived ruling, since a waiver holds only for its own place."""
+    rest = waivers.remove_waived(waived.record_id, by_file=by_file)
+    key = waived.record_id, waived.alternative
+    found = [match for match in search(rest) if (match.record_id, match.alternative) == key]
+    # Whoever may import a package may use it too, in the same file.
+    is_use = any(m.path == waived.path and m.signals[0].startswith("words") for m in found)
+    if is_use and not by_file and waived.signals[0].startswith("imports"):
+        return _search_elsewhere(search, waivers, waived, by_file=True)
+    return found
 
 
 def _take_candidates(

@@ -35,6 +35,7 @@ _MEANING_SHARE = 0.55
 _RELATED = 0.35  # A lower cosine is not worth a signal.
 _LENGTH_PULL = 0.4  # How far a long field is marked down, as BM25's b does.
 _HALF_SCORE = 2  # As many words that no other ruling has score 0.5.
+_BEST_IN_A_DIFF = 6
 _UNSEEN_RULINGS = 20  # Keeps a place that two of three rulings share from looking crowded.
 
 _FOLDED_AT_ONCE = 256
@@ -52,6 +53,13 @@ _TOKEN = re.compile(r"\w[\w./-]*\w")
 class _Place(NamedTuple):
     kind: str
     path: str
+
+
+class _Bonus(NamedTuple):
+    """What a ruling gains beyond its words and meaning, and why."""
+
+    weight: float
+    signals: list[str]
 
 
 class Shortlist:
@@ -79,41 +87,42 @@ class Shortlist:
     ) -> Iterator[tuple[RulingHit, Record]]:
         """Yield the rulings in force, nearest first. `matched` holds refs and alternatives."""
         text = _sample_text(proposal)
-        tokens = set(_TOKEN.findall(text))
         query = _Query(text, self._book)
-        places = self._find_places(proposal, tokens)
-        cited = self._book.of_refs(tokens) if proposal.words else []
-        first = [*cited, *self._book.of_refs({*places, *(ref for ref, _ in matched)})]
-        rulings = list(dict.fromkeys([*first, *self._list_rulings(query)]))
+        bonuses = self._find_bonuses(proposal, set(_TOKEN.findall(text)), matched)
+        rulings = list(dict.fromkeys([*bonuses, *self._list_rulings(query)]))
         hits = query.score_rulings(rulings)
         cosines = self._compare_meaning(text, rulings)
-        ranking = sorted(hits, key=lambda r: -_blend(hits[r].score, cosines.get(r)))
-        queue = iter(dict.fromkeys([*first, *ranking]))
-        size = len(first) + _FOLDED_AT_ONCE
-        while some := list(islice(queue, size)):
-            records = self._book.records(some)
-            query.add_context([(hits[ruling], record) for ruling, record in records.items()])
+        by_words = sorted(hits, key=lambda r: -_blend(hits[r].score, cosines.get(r)))
+        # Folding records is slow, so only the best rulings so far get their records' words.
+        queue = iter(dict.fromkeys([*bonuses, *by_words]))
+        while some := list(islice(queue, len(bonuses) + _FOLDED_AT_ONCE)):
+            found = [(hits[ruling], record) for ruling, record in self._book.records(some).items()]
+            query.add_context(found)
             # A diff has words enough to fill any scale, so its best ruling sets the scale.
-            best = max((hits[ruling].score for ruling in records), default=0)
-            scale = 1 if proposal.words else max(best / _HALF_SCORE / 3, 1)
-            for ruling, record in records.items():
-                hit = hits[ruling]
-                hit.score = _blend(hit.score / scale, cosines.get(ruling))
-                if cosines.get(ruling, 0) >= _RELATED:
-                    hit.signals.append(f"near in meaning ({cosines[ruling]:.2f})")
-                if record.ref in places:
-                    weight, signal = places[record.ref]
-                    hit.score += weight * (_MENTION if proposal.words else 1)
-                    hit.signals.insert(0, signal)
-                if proposal.files and (ruling.ref, ruling.alternative) in matched:
-                    hit.score += _MATCHED
-                if ruling in cited:
-                    hit.score += _CITED
-                    hit.signals.insert(0, f"names the record {ruling.ref}")
-            for ruling in sorted(records, key=lambda r: (-hits[r].score, r.ref, r.alternative)):
-                hit = hits[ruling]
-                hit.score = min(hit.score if proposal.words else hit.score / (hit.score + 1), 1)
-                yield hit, records[ruling]
+            best = max((hit.score for hit, _ in found), default=0)
+            scale = max(best / _BEST_IN_A_DIFF, 1) if proposal.files else 1
+            for hit, _ in found:
+                hit.score /= scale
+                _complete(hit, cosines.get(hit.ruling), bonuses.get(hit.ruling))
+            found.sort(key=lambda f: (-f[0].score, f[0].ruling.ref, f[0].ruling.alternative))
+            for hit, record in found:
+                hit.score = hit.score / (hit.score + 1) if proposal.files else min(hit.score, 1)
+                yield hit, record
+
+    def _find_bonuses(
+        self, proposal: Proposal, tokens: set[str], matched: Collection[tuple[str, str]]
+    ) -> dict[RuledOut, _Bonus]:
+        """Weigh the rulings that are near the proposal, are matched by it or are cited in it."""
+        places = self._find_places(proposal, tokens)
+        bonuses = {}
+        for ruling in self._book.of_refs({*places, *(ref for ref, _ in matched)}):
+            weight, signals = places.get(ruling.ref, _Bonus(0, []))
+            weight *= _MENTION if proposal.words else 1
+            weight += _MATCHED * ((ruling.ref, ruling.alternative) in matched)
+            bonuses[ruling] = _Bonus(weight, signals)
+        for ruling in self._book.of_refs(tokens) if proposal.words else ():
+            bonuses[ruling] = _Bonus(_CITED, [f"names the record {ruling.ref}"])
+        return bonuses
 
     def _list_rulings(self, query: "_Query") -> list[RuledOut]:
         if self._book.count <= _MOST_READ or self._meaning:
@@ -135,7 +144,7 @@ class Shortlist:
             self._report(Notice(gap.reason, gap.detail))
         return dict(zip(rulings, cosines, strict=True))
 
-    def _find_places(self, proposal: Proposal, tokens: set[str]) -> dict[str, tuple[float, str]]:
+    def _find_places(self, proposal: Proposal, tokens: set[str]) -> dict[str, _Bonus]:
         """Map the ref of each nearby record to its weight, and a signal that says why."""
         files = self._list_files(proposal, tokens)
         near = self._records_for(self._widen(files)) if files else []
@@ -158,7 +167,7 @@ class Shortlist:
             if own := sorted(held[record.ref], key=lambda place: (-weigh(place), place)):
                 weight = sum(weigh(place) / 2**rank for rank, place in enumerate(own[:8]))
                 signal = f"same {own[0].kind}: {own[0].path or '.'}"
-                found[record.ref] = weight + _NARROW / sqrt(len(record.paths)), signal
+                found[record.ref] = _Bonus(weight + _NARROW / sqrt(len(record.paths)), [signal])
         return found
 
     def _list_files(self, proposal: Proposal, tokens: set[str]) -> set[str]:
@@ -269,6 +278,16 @@ class _Query:
             if shared and label:
                 written = dict.fromkeys([self._spelling[t] for t in shared[:_MOST_SIGNALS]])
                 hit.signals.append(f"{label}: {', '.join(written)}")
+
+
+def _complete(hit: RulingHit, cosine: float | None, bonus: _Bonus | None) -> None:
+    """Add meaning and any bonus to a hit that has been scored by its words."""
+    hit.score = _blend(hit.score, cosine)
+    if cosine and cosine >= _RELATED:
+        hit.signals.append(f"near in meaning ({cosine:.2f})")
+    if bonus:
+        hit.score += bonus.weight
+        hit.signals[:0] = bonus.signals
 
 
 def _blend(by_words: float, cosine: float | None) -> float:

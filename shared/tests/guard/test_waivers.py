@@ -41,6 +41,13 @@ def test_a_comment_waives_its_own_line_and_its_own_record(ruled):
     assert check(ruled, a=f"eval(x)  {ALLOW}\neval(y)")[0] == [("a.py", 2)]
 
 
+def test_a_waived_import_may_be_used_in_its_own_file(ruled):
+    code = f"import redis  {ALLOW}\nprobe = redis.Redis()"
+    assert check(ruled, a=code)[0] == []
+    assert check(ruled, a=code, b="probe = redis.Redis()")[0] == [("b.py", 1)]
+    assert check(ruled, a=f"{code}\nfrom redis import Sentinel")[0] == [("a.py", 3)]
+
+
 def test_a_comment_needs_a_reason(ruled):
     places, notices = check(ruled, a="import redis  # lorepipe: allow r-rules1")
     assert places == [("a.py", 1)]
