@@ -4,10 +4,10 @@ Listing a file's commits takes git seconds in a long history. So we bisect inste
 has the same name and much the same body at both ends of a stretch stayed put in between.
 """
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
+from heapq import nlargest
 from typing import NamedTuple
 
 from lorepipe.history.graph import Reach
@@ -15,6 +15,8 @@ from lorepipe.history.memory import View
 from lorepipe.history.symbols.target import bare
 from lorepipe.history.symbols.versions import FileReader, FileVersion, SymbolVersion
 from lorepipe.symbols.outline import has_grammar
+
+_LINES_SOUGHT = 12
 
 
 class LastSeen(NamedTuple):
@@ -37,10 +39,12 @@ def find_counterparts(
     if not file.blob:
         renamed = (change for change in reader.changes(here, there) if path in change.sources)
         file = next((FileVersion(change.path, change.after) for change in renamed), file)
-    namesake = reader.definition(file, symbol.name)
+    namesake = reader.find_namesake(file, symbol)
     if namesake and reader.resemble(symbol, namesake):
         return [namesake]
-    nearby = _pick_best(reader, symbol, list(_list_new_symbols(reader, symbol.file, file)))
+    may_be_near = reader.may_hold(file, symbol) or not reader.distinctive_lines(symbol)
+    renamed_here = list(_list_new_symbols(reader, symbol.file, file)) if may_be_near else []
+    nearby = _pick_best(reader, symbol, renamed_here)
     # A name that stays, as a wrapper's does, keeps its records even if the body has left.
     kept = [namesake] if namesake else []
     if nearby or (namesake and len(reader.distinctive_lines(symbol)) < 2):
@@ -62,15 +66,20 @@ class Routes:
         self.tip = self.number(tip)
         self.sha = cache(view.graph.sha)
         self.parents = view.graph.parents
-        self.first_parents = view.graph.first_parents
 
     def number(self, sha: str) -> int:
         return self.view.graph.numbers([sha]).get(sha, 0)
 
-    def down_to(self, top: int, searched: Reach) -> list[int]:
-        """List the first parents from `top` to the first one that is in `searched`."""
-        line = self.mainline if top == self.tip else self.first_parents(top)
-        return line[: bisect_left(line, True, key=searched.__contains__) + 1]
+    def branch(self, top: int) -> list[int]:
+        """List `top` and its first parents, as far as the first that is on the mainline."""
+        line = [top]
+        while line[-1] not in self.positions and (parents := self.parents(line[-1])):
+            line.append(parents[0])
+        return line
+
+    def first_parents(self, top: int) -> list[int]:
+        *own, last = self.branch(top)
+        return own + (self.mainline[self.positions[last] :] if last in self.positions else [last])
 
     def back_to(self, old: int, top: int) -> list[int]:
         """List a route from `top` to its ancestor `old`, keeping to first parents where it can."""
@@ -79,13 +88,13 @@ class Routes:
             return old not in self.view.graph.ancestors(number)
 
         route: list[int] = []
-        line = self.mainline if top == self.tip else self.first_parents(top, old)
+        line = self.first_parents(top)
         while reaching := bisect_left(line, True, key=lacks_it):
             route += line[:reaching]
             if route[-1] == old:
                 break
             side = next(parent for parent in self.parents(route[-1]) if not lacks_it(parent))
-            line = self.first_parents(side, old)
+            line = self.first_parents(side)
         return route
 
     def fork(self, one: int, other: int) -> int | None:
@@ -96,7 +105,12 @@ class Routes:
 
     @cached_property
     def mainline(self) -> list[int]:
-        return self.first_parents(self.tip)
+        return self.view.graph.first_parents(self.tip)
+
+    @cached_property
+    def positions(self) -> dict[int, int]:
+        """Where each commit of the mainline is in it."""
+        return {number: position for position, number in enumerate(self.mainline)}
 
 
 class Follower:
@@ -122,14 +136,22 @@ class Follower:
         Each comes with a commit that has the symbol there.
         """
         seen: set[tuple[int, str, str]] = set()
-        pending = [(self.routes.down_to(self.routes.tip, searched), symbol)]
+        routes = self.routes
+        pending = [(routes.tip, symbol)]
         while pending:
-            line, start = pending.pop()
-            for commit, earliest in self._along(line, 0, len(line) - 1, start, seen):
+            top, start = pending.pop()
+            # Searches along the one mainline probe the same versions, and so parse them once.
+            line = routes.mainline if top in routes.positions else routes.branch(top)
+            first = routes.positions.get(top, 0)
+            end = min(bisect_left(line, True, first, key=searched.__contains__), len(line) - 1)
+            for commit, earliest in self._along(line, first, end, start, seen):
+                if commit in searched:
+                    continue
+                if line is not routes.mainline and commit in routes.positions:
+                    pending.append((commit, earliest))
                 # A merge may have brought it in, from a branch that holds the rest of its history.
-                for side in () if commit in searched else self.routes.parents(commit)[1:]:
-                    for found in self._across(earliest, commit, side):
-                        pending.append((self.routes.down_to(side, searched), found))
+                for side in routes.parents(commit)[1:]:
+                    pending += ((side, found) for found in self._across(earliest, commit, side))
         return {(commit, path) for commit, path, _ in seen}
 
     def _along(
@@ -181,6 +203,8 @@ class Follower:
     ) -> tuple[int, SymbolVersion]:
         """Bisect for the last position, up to `end`, that still has much the same symbol."""
         goals = [end]
+        if (guess := self._guess_last(route, at, end, symbol)) != end:
+            goals += guess + (1 if end > at else -1), guess
         while goals:
             there = self._at(route[goals[-1]], symbol)
             if there and self.reader.resemble(symbol, there):
@@ -191,9 +215,26 @@ class Follower:
                 break
         return at, symbol
 
+    def _guess_last(self, route: Sequence[int], at: int, end: int, symbol: SymbolVersion) -> int:
+        """Find the last position whose text has half the symbol's lines, without parsing."""
+        lines = nlargest(_LINES_SOUGHT, sorted(self.reader.distinctive_lines(symbol)), key=len)
+        name = bare(symbol.name).encode()
+
+        def holds(position: int) -> bool:
+            text = self.reader.text(self.reader.file(self.routes.sha(route[position]), path))
+            return name in text and 2 * sum(line in text for line in lines) >= len(lines)
+
+        path = symbol.file.path
+        if at == end or holds(end):
+            return end
+        while abs(end - at) > 1:
+            middle = _pick_midpoint(*sorted((at, end)))
+            at, end = (middle, end) if holds(middle) else (at, middle)
+        return at
+
     def _at(self, commit: int, symbol: SymbolVersion) -> SymbolVersion | None:
         file = self.reader.file(self.routes.sha(commit), symbol.file.path)
-        return self.reader.definition(file, symbol.name)
+        return self.reader.find_namesake(file, symbol)
 
     def _across(self, symbol: SymbolVersion, here: int, there: int) -> list[SymbolVersion]:
         return find_counterparts(self.reader, symbol, self.routes.sha(here), self.routes.sha(there))
@@ -241,16 +282,15 @@ def _list_other_files(
     reader: FileReader, symbol: SymbolVersion, here: str, there: str
 ) -> Iterator[tuple[FileVersion, FileVersion]]:
     """Yield the changed files that may hold the symbol, judged by their text without parsing."""
-    name = bare(symbol.name).encode()
-    words = re.findall(rb"\w++", b" ".join(sorted(reader.distinctive_lines(symbol))))
-    longest = max((word for word in words if word != name), key=len, default=name)
     for change in reader.changes(here, there):
         if change.status == "D" or has_grammar(change.path) != has_grammar(symbol.file.path):
             continue
         # A submodule's entry is no file.
         new = reader.file(there, change.path)
-        if name in (text := reader.text(new)) or longest in text:
-            yield reader.file(here, (change.sources or [change.path])[0]), new
+        if reader.may_hold(new, symbol):
+            old = reader.file(here, (change.sources or [change.path])[0])
+            if reader.may_hold(new, symbol, beyond=old):
+                yield old, new
 
 
 def _pick_midpoint(low: int, high: int) -> int:

@@ -20,8 +20,8 @@ from lorepipe.wire import Notice, Record
 
 UNFOLLOWED = Notice(
     "moves-unfollowed",
-    "records of functions that moved in from other files may be missing: time ran out, or this"
-    " partial clone lacks old versions",
+    "records of functions that moved in from other files may be missing, for lack of time or of old"
+    " versions in a partial clone; run it again, or use --symbols to wait",
 )
 
 Labels = tuple[list[str], list[str]]
@@ -45,7 +45,7 @@ def moved_in(
 ) -> list[Record]:
     """Return the records, other than `own`, whose symbols are in these files today.
 
-    After `budget` seconds it answers with what it has, and a later call goes on from there.
+    After `budget` seconds it answers with what it has, and a later call goes on.
     """
     if not (any(paths) and (start := memory.ask(_find_first_declaring_commit))):
         return []

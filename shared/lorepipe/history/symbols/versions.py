@@ -7,6 +7,7 @@ import os
 import time
 from collections import deque
 from functools import cache, lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from lorepipe.git import changes
@@ -58,6 +59,8 @@ class FileReader:
         self._parsed: deque[tuple[str, Version]] = deque(maxlen=2)
         self.file = cache(self._file)
         self.text = lru_cache(_VERSIONS_KEPT)(self._text)
+        self._lines = lru_cache(8)(lambda file: self.text(file).split(b"\n"))
+        self._squeezed = lru_cache(32)(lambda file: self.text(file).translate(None, b" \t\r\n"))
         self.outline = lru_cache(_VERSIONS_KEPT)(self._outline)
         self.changes = lru_cache(_VERSIONS_KEPT)(self._changes)
 
@@ -68,6 +71,13 @@ class FileReader:
         symbols = [symbol for symbol in self.outline(file) if symbol.name == name]
         return SymbolVersion(file, name, symbols) if symbols else None
 
+    def find_namesake(self, file: FileVersion, symbol: SymbolVersion) -> SymbolVersion | None:
+        """Find a symbol's name in another version, which is not parsed if it lacks the word."""
+        word = bare(symbol.name).encode()
+        if word not in self.text(file) and word in self.text(symbol.file):
+            return None
+        return self.definition(file, symbol.name)
+
     def resemble(self, one: SymbolVersion, other: SymbolVersion) -> bool:
         """Return whether two symbols have the same body, or half their lines in common."""
         if one.bodies & other.bodies:
@@ -75,9 +85,22 @@ class FileReader:
         ours, theirs = self.distinctive_lines(one), self.distinctive_lines(other)
         return 4 * len(ours & theirs) >= len(ours) + len(theirs) > 0
 
+    def may_hold(
+        self, file: FileVersion, symbol: SymbolVersion, *, beyond: FileVersion | None = None
+    ) -> bool:
+        """Check without parsing whether a file has enough of a symbol's text to resemble it.
+
+        Text that the version `beyond` has as often does not count.
+        """
+        text, other = self._squeezed(file), self._squeezed(beyond) if beyond else b""
+        lines = [b"".join(line.split()) for line in self.distinctive_lines(symbol)]
+        sought = lines or [bare(symbol.name).encode()]
+        held = (part for part in sought if text.count(part) > other.count(part))
+        return any(islice(held, (len(sought) - 1) // 3, None))
+
     def distinctive_lines(self, definition: SymbolVersion) -> set[bytes]:
         """Return the lines that identify a symbol, leaving out short ones and its own name."""
-        lines = self.text(definition.file).split(b"\n")
+        lines = self._lines(definition.file)
         name = bare(definition.name).encode()
         own = (line.strip() for s in definition.symbols for line in lines[s.start - 1 : s.end])
         return {
