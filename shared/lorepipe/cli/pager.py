@@ -9,6 +9,7 @@ import signal
 import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -37,7 +38,9 @@ def write_listing(
         return
     from lorepipe.render.text import render_gist, render_rows
 
-    brush, layout = choose_brush(), render_gist if args.oneline else render_rows
+    width = os.get_terminal_size(1).columns if os.isatty(1) else None
+    brush = choose_brush()
+    layout = partial(render_gist, width=width) if args.oneline else render_rows
     texts = ("\n".join(layout(record, brush)) + "\n" for record in records)
     page(texts, repo, out, verb=None if args.no_pager else verb)
 

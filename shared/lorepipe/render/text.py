@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from lorepipe import wire
 from lorepipe.guard.advice import advise_person
-from lorepipe.text import counted, escape_controls
+from lorepipe.text import clip, counted, escape_controls
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
 Brush = Callable[[str, Style | None], str]
@@ -29,6 +29,7 @@ _OUTCOME_STYLES: dict[str, Style] = {"confirmed": "green", "failed": "red"}
 _STATUS_STYLES: dict[str, Style] = {"pass": "green", "warn": "yellow", "fail": "red", "skip": "dim"}
 _DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red"}
 _PATHS_SHOWN = 5
+_LEAST_GIST = 16
 
 
 def paint(text: str, style: Style | None = None) -> str:
@@ -59,15 +60,22 @@ def render_oneline(record: wire.Record, brush: Brush) -> Iterator[str]:
     yield " ".join(filter(None, [*names, _render_marks(record, brush), plain(record.subject)]))
 
 
-def render_gist(record: wire.Record, brush: Brush) -> Iterator[str]:
-    """Render a record as one line that says what it decided: its first constraint."""
+def render_gist(record: wire.Record, brush: Brush, width: int | None = None) -> Iterator[str]:
+    """Render a record as one line that says what it decided, cut to `width` if one is given."""
     constraints = [trailer for trailer in record.trailers if trailer.key in _KEY_STYLES]
-    gist = plain(record.subject)
-    if constraints:
-        first, *others = constraints
-        more = brush(f" (+{len(others)})", "dim") if others else ""
-        gist = f"{brush(f'{first.key}:', _KEY_STYLES[first.key])} {plain(first.value)}{more}"
-    yield " ".join(filter(None, [brush(record.ref, "yellow"), _render_marks(record, brush), gist]))
+    key, gist = (constraints[0].key, constraints[0].value) if constraints else ("", record.subject)
+    more = f"(+{len(constraints) - 1})" if len(constraints) > 1 else ""
+
+    def lay_out(brush: Brush, text: str) -> str:
+        head = brush(record.ref, "yellow"), _render_marks(record, brush)
+        label = brush(key and f"{key}:", _KEY_STYLES.get(key))
+        return " ".join(filter(None, [*head, label, text, brush(more, "dim")]))
+
+    gist = plain(gist)
+    if width:
+        room = width - len(lay_out(plain, "")) - 1
+        gist = clip(gist, max(room, _LEAST_GIST))
+    yield lay_out(brush, gist)
 
 
 def render_entry(record: wire.Record, brush: Brush, *, whole: bool = False) -> Iterator[str]:

@@ -44,3 +44,9 @@ def test_a_match_without_a_line_names_only_its_file():
     fields = {"alternative": "x", "reason": "", "score": 1, "signals": [], "path": "a.py"}
     match = wire.Match(record_id="r-first1", sha=None, **fields)
     assert "  at        a.py\n" in render(match, colour=False)
+
+
+def test_one_line_is_cut_to_the_terminals_width_and_keeps_its_count():
+    long = record(("Limit", "small " * 80), ("Warn", "slow"), origin="revert")
+    [row] = render_gist(long, plain, 80)
+    assert (len(row), row[-6:]) == (80, "… (+1)")
