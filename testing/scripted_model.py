@@ -13,6 +13,7 @@ conversation's. A request that offers no tools, such as one for a title, gets `s
 import fcntl
 import gzip
 import json
+import re
 import socket
 import struct
 import subprocess
@@ -41,6 +42,8 @@ class Step:
     namespace: str = ""
     tokens: int = 100
     """How large the model says that the request was. A large one makes the host compact."""
+    finds: str = ""
+    """A regular expression. What it matches in the request replaces `FOUND` in the arguments."""
     name: str = ""
     """What a test calls this step."""
 
@@ -147,6 +150,8 @@ class Model(ThreadingHTTPServer):
             step = Step(**next(self._steps[marker], {"text": "Done."})) if is_main else self._side
             row = {"marker": marker if is_main else None, "step": step.name, "request": request}
             print(json.dumps(row), file=log)
+        if step.finds and (found := re.search(step.finds, json.dumps(request))):
+            step.arguments = json.loads(json.dumps(step.arguments).replace("FOUND", found[0]))
         return step
 
 

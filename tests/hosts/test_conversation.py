@@ -154,13 +154,12 @@ def test_the_host_leaves_its_own_stamp(session):
 def test_its_transcripts_are_read_right(session):
     if session.host.name == "opencode":
         pytest.skip("OpenCode keeps its conversations in a database")
-    # Hooks are not told of every subagent's file.
-    logs = [path for path in session.host.home.rglob("*.jsonl") if "agent" in str(path.parent.name)]
-    paths = {*recent_transcripts(str(session.repo.path / ".git")), *map(str, logs)}
+    paths = recent_transcripts(str(session.repo.path / ".git"))
     conversations = list(map(open_transcript, paths))
     turns = [turn for conversation in conversations for turn in conversation]
     typed = sorted(turn.text for turn in turns if turn.speaker == "person")
     outcomes = {turn.command: turn.succeeded for turn in turns if turn.kind == "result"}
+    assert len(paths) == (2 if session.host.name == "copilot" else 3)  # With the subagent's.
     assert typed == ["Go on.", PROMPT]
     assert (outcomes["cat cat.py"], outcomes["echo broken; exit 3"]) == (True, False)
     assert {"edit.py", "retries.py"} <= {p.rpartition("/")[2] for t in turns for p in t.edited}

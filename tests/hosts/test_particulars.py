@@ -9,9 +9,10 @@ from testing.real_hosts_project import GOAL, REDIS, limit_of, set_up_project
 def test_claude_code_holds_a_plan_once(tmp_path):
     host, repo = set_up_project(ClaudeCode, tmp_path)
     repo.git("config", "commitlore.review", "ask")
-    plan = call("ExitPlanMode", plan="Store the sessions in Redis.")
+    write = call("Write", file_path="FOUND", content="Store the sessions in Redis.")
+    write.finds, plan = r"/[\w./-]+/plans/[\w-]+\.md", call("ExitPlanMode")
     options = ("--permission-mode", "plan", "--permission-prompt-tool", "stdio")
-    heard = host.converse("Plan it.", *options, plan=plan, repeat=plan).heard
+    heard = host.converse("Plan it.", *options, write=write, plan=plan, repeat=plan).heard
     assert REDIS in heard["plan"]
     assert ("held once" in heard["plan"], "held once" in heard["repeat"]) == (True, False)
 

@@ -31,6 +31,14 @@ def tool(argv: Sequence[str] | None = None, *, verb: str | None = None) -> int:
     try:
         if words[:1] == ["git"] and words[1:] and not words[1].startswith("-"):
             return _git(words[1], words[2:])
+        from lorepipe.hosts.events import HOSTS
+
+        # As `init` wires it. Building a parser costs more than most events do.
+        if len(words) == 1 and words[0] in HOSTS:
+            from lorepipe.hooks.agent import Budgets, serve
+
+            serve(words[0], Budgets())
+            return 0
         return _run(build_parser(f"commitlore {verb}" if verb else _NAME), words)
     except KeyboardInterrupt:
         from lorepipe.cli.tool import INTERRUPTED

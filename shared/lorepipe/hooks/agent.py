@@ -5,16 +5,12 @@ A failure never stops the agent: it goes on, and the user is shown why it got no
 
 import os
 import sys
-from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from lorepipe.cli import tool
-from lorepipe.cli.input import read_bytes
-from lorepipe.cli.tool import describe
 from lorepipe.errors import DIFF_LIMIT, LorepipeError
 from lorepipe.files import State, find_work_tree
 from lorepipe.hooks.ledger import note_event
@@ -65,8 +61,12 @@ class Budgets(Struct):
 
         tokens, problem = self.tokens, ""
         if tokens is None and config and (configured := config.get("commitlore.injectbudget")):
+            from argparse import ArgumentTypeError
+
+            from lorepipe.cli.tool import parse_count
+
             try:
-                tokens = tool.parse_count(configured.strip())
+                tokens = parse_count(configured.strip())
             except ArgumentTypeError as error:
                 problem = f"commitlore.injectBudget: {error}, so {DEFAULT_BUDGET} is used"
         return max(min(tokens or DEFAULT_BUDGET, host.most_tokens) - self.spent, 0), problem
@@ -84,7 +84,8 @@ def serve(host: str, budgets: Budgets) -> None:
     """Read an event from stdin, and write the reply if there is one."""
     if sys.stdin is None or sys.stdin.isatty():
         raise LorepipeError(f"{host} runs this with an event on stdin (see cl-hook --help)")
-    raw = read_bytes("-", _PAYLOAD_LIMIT)
+    raw = sys.stdin.buffer.read(_PAYLOAD_LIMIT.size + 1)
+    _PAYLOAD_LIMIT.check(len(raw), "stdin")
     if os.environ.get(_NESTED) or not (event := read_event(host, raw)):
         return
     reply = _answer(HOSTS[host], event, budgets)
@@ -178,6 +179,8 @@ def _take_notes(host: Host, event: Event, budgets: Budgets) -> Reply:
 
 
 def _explain(error: Exception) -> str:
+    from lorepipe.cli.tool import describe
+
     if os.environ.get("LOREPIPE_DEBUG"):
         import traceback
 

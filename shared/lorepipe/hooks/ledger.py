@@ -25,7 +25,7 @@ from lorepipe.files import (
     read_if_present,
     write_whole,
 )
-from lorepipe.hosts.events import Event
+from lorepipe.hosts.events import HOSTS, Event
 
 _VERSION = 1
 _SUFFIX = ".json"
@@ -155,10 +155,10 @@ def find_ledger_trees(cwd: str) -> list[WorkTree]:
 def _stamp(tree: WorkTree, event: Event) -> None:
     os.makedirs(folder := State.FIRED.under(tree.common_dir), exist_ok=True)
     open(os.path.join(folder, event.host), "w").close()
-    if event.transcript:
+    for path in HOSTS[event.host].list_transcripts(event):
         from lorepipe.transcripts.recent import remember_transcript
 
-        remember_transcript(tree.common_dir, os.path.join(event.cwd, event.transcript))
+        remember_transcript(tree.common_dir, path)
 
 
 def _home(clone: Clone, event: Event) -> Clone:

@@ -161,6 +161,8 @@ class Host(Struct, kw_only=True):
     """Whether a compaction, at which no host takes context, is followed by a session's start."""
     compaction_mark: bytes = b""
     """For a host that announces compactions which it then skips: a real one's trace in its log."""
+    subagent_log: str = ""
+    """Where a subagent's transcript lies, from the folder of the one that the event names."""
     disables_git_hooks: bool = False
     """Whether git runs no hooks in the agent's shell."""
     answers_always: tuple[str, ...] = ()
@@ -172,6 +174,18 @@ class Host(Struct, kw_only=True):
         """Whether records that are given at this event reach the model."""
         is_prompt = event.kind == "prompt" and self.listens_at_prompt
         return is_prompt or event.kind == self.listens
+
+    def list_transcripts(self, event: Event) -> list[str]:
+        """List the files in which the host logs the conversation, and the subagent if it is one."""
+        if not event.transcript:
+            return []
+        paths = [os.path.join(event.cwd, event.transcript)]
+        if event.subagent and self.subagent_log:
+            name = self.subagent_log.format(
+                conversation=event.conversation, subagent=event.subagent
+            )
+            paths.append(os.path.normpath(os.path.join(os.path.dirname(paths[0]), name)))
+        return paths
 
     def name_of(self, kind: Kind) -> str:
         """Return the host's name for a kind of event."""
@@ -230,6 +244,7 @@ _QWEN_TOOLS = "write_file|edit|notebook_edit|run_shell_command|exit_plan_mode"
 _ROWS = (
     Host(
         name="claude-code",
+        subagent_log="{conversation}/subagents/agent-{subagent}.jsonl",
         events={
             Subscription("PreToolUse", f"Read|{_CLAUDE_CODE_WRITERS}|ExitPlanMode"): "before-tool",
             Subscription("PostToolUse", _CLAUDE_CODE_WRITERS): "after-tool",
@@ -285,6 +300,7 @@ _ROWS = (
         listens="after-tool",
         starts_after_compaction=False,
         compaction_mark=b'{"text":"Got it. Thanks for the additional context!"}',
+        subagent_log="{conversation}/{subagent}",
         disables_git_hooks=True,
         settings=Settings(
             programs=("gemini",),
@@ -387,6 +403,7 @@ _ROWS = (
     ),
     Host(
         name="qwen",
+        subagent_log="../subagents/{conversation}/agent-{subagent}.jsonl",
         events={
             Subscription("PreToolUse", _QWEN_TOOLS): "before-tool",
             Subscription("PostToolUse", f"read_file|read_many_files|{_QWEN_TOOLS}"): "after-tool",

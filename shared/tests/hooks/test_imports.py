@@ -88,7 +88,7 @@ def load(repo, tmp_path):
 def test_a_host_hook_loads_nothing_heavy(load, name):
     event, unwanted = HOST_HOOKS[name]
     _, modules = load("claude-code", event=event)
-    assert [each for each in f"{NEVER} {unwanted}".split() if each in modules] == []
+    assert [each for each in f"{NEVER} argparse {unwanted}".split() if each in modules] == []
 
 
 @pytest.mark.parametrize("arguments", GIT_HOOKS, ids=lambda arguments: arguments.split()[0])
