@@ -16,12 +16,8 @@ from lorepipe.sync.exchange import get_sync_remote
 from lorepipe.wire import Gap, Notice
 
 MARKER = "<!-- lorepipe:report -->"
-
-
 TRANSPORT = TransportOptions(timeout=300)
 DEEPEN = "check out the whole history (`fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab)"
-
-
 _UPSTREAM = "lorepipe-upstream"
 _SHALLOW = Gap(
     "shallow-clone", f"the checkout is shallow, so older records were not read; {DEEPEN}"

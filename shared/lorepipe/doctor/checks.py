@@ -63,8 +63,6 @@ OLDEST_GIT = (2, 34)
 
 
 _RECENT_COMMITS = 20
-
-
 _SYNC = "notes-sync"
 
 

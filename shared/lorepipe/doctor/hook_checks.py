@@ -54,8 +54,6 @@ Fire = Callable[[str], Exit]
 """Runs a hook on a commit message."""
 
 _OURS = ("cl-hook", "cl-mcp", "commitlore")
-
-
 _PLAIN_WORD = r"""(["']?)[\w=./-]+\1"""
 _CONTEXT = "<context>"
 _RECENT_COMMITS = 500
@@ -389,7 +387,10 @@ def _fire(repo: Repository, script: str, message_file: str, message: str) -> Exi
     with open(message_file, "w", encoding="utf-8") as file:
         file.write(message)
     shell = ["sh"] if os.name == "nt" else []  # Only git reads a `#!` line there.
-    return probe.run([*shell, script, message_file], repo.directory, {})
+    # The guard would judge whatever happens to be staged.
+    given = os.environ.get("GIT_CONFIG_PARAMETERS", "")
+    without_guard = {"GIT_CONFIG_PARAMETERS": f"{given} 'commitlore.guard=off'".lstrip()}
+    return probe.run([*shell, script, message_file], repo.directory, without_guard)
 
 
 TRIALS = {"commit-msg": _try_commit_msg}

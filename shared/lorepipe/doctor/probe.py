@@ -19,8 +19,6 @@ from lorepipe.wire import Check, Notice
 
 TIME_LIMIT = 30
 _LONGEST_QUOTE = 200
-
-
 _HANDSHAKE = {
     "protocolVersion": "2025-06-18",
     "capabilities": {},

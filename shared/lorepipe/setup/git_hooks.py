@@ -22,20 +22,14 @@ from lorepipe.setup.hook_scripts import CHAINED, HOOKS, Hook
 from lorepipe.wire import Check, Notice
 
 INSTALL = "commitlore hooks install"
-
-
 _OUTDATED = "was edited, or is another release's"
 _OFF_IN_SHELL = (
     "this shell turns git's hooks off through core.hooksPath in its environment, as Gemini CLI's"
     " does; only a wired host's hook checks the commits made here"
 )
 _SHELL = rb"#![^\n]*[/ ](?:ba|da|k|z|a)?sh\b"
-
-
 _COMMITLORE_HOOKS = ("commit-msg", "prepare-commit-msg", "post-commit", "pre-push")
 _COMMITLORE_CHAINED = ".commitlore-chained"
-
-
 _RENAMED_BY_MANAGERS = (".legacy", ".old")  # By pre-commit, and by lefthook.
 
 

@@ -16,8 +16,6 @@ from lorepipe.setup.hook_scripts import EDITED_LIST
 from lorepipe.wire import Change
 
 EXECUTABLE = 0o755
-
-
 _CREATED = b"# This file was created by lorepipe.\n"
 _BEGIN, _END = b"# lorepipe begin", b"# lorepipe end"
 

@@ -13,8 +13,6 @@ from lorepipe.setup.settings_files import SettingsError, Table, get_table
 from lorepipe.shell import Command, parse_script
 
 HOOK, SERVER = "cl-hook", "cl-mcp"
-
-
 SERVER_NAME = "commitlore"
 """Hosts put it in each tool's name, and so it is in the permissions that users have granted."""
 _PLUGIN_MARK = b"`commitlore init` writes this file"

@@ -36,17 +36,11 @@ Steps = dict[str, Callable[[Repository, Choices], Iterable[Proposal]]]
 _TRUSTED = "commitlore.trustedAuthor"
 # These fetch straight into our own ref, and so fail on an unpushed note or lose it.
 _UNSAFE_REFSPECS = {f"{force}{r}:{r}" for force in ("", "+") for r in ("refs/notes/*", NOTES_REF)}
-
-
 _AGENTS_FILE = "AGENTS.md"
 _AGENTS_SECTION = Section("<!-- commitlore:begin -->", "<!-- commitlore:end -->")
-
-
 _ATTRIBUTES_FILE = ".gitattributes"
 _JOURNAL_SECTION = Section("# lorepipe: begin journal", "# lorepipe: end journal")
 _JOURNAL_RULE = f"{FILE_NAME} merge=union"
-
-
 _LOCK_TIMEOUT = 30
 _DISPOSABLE = (
     State.BACKFILL,

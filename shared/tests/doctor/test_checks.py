@@ -121,6 +121,16 @@ def test_a_hook_is_judged_by_what_it_does(repo, line, fault):
     assert examine(repo, "git-hooks")[0].status == "pass"
 
 
+def test_a_staged_change_that_the_guard_blocks_is_no_fault_of_the_hook(repo):
+    install_hooks(repo)
+    repo.record("r-queue1", "a.py", says="Ruled-out: celery | it lost tasks")
+    repo.git("config", "commitlore.guard", "block")
+    repo.write("jobs.py", "import celery\n")
+    repo.git("add", "jobs.py")
+    assert repo.run("git", "commit", "--message=Queue").status == 1
+    assert examine(repo, "git-hooks")[0].status == "pass"
+
+
 def test_a_hook_that_git_no_longer_looks_at_fails(repo, tmp_path):
     install_hooks(repo)
     repo.git("config", "core.hooksPath", str(tmp_path / "elsewhere"))
