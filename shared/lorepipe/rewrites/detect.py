@@ -207,7 +207,7 @@ def _correct_pairs(
 
 
 def _find_main_part(old: Commit | None, parts: Sequence[Commit]) -> str | None:
-    """Of the commits made at a stop, find the one that keeps the old one's subject."""
+    """Find the commit, of those made at a stop, that keeps the old one's subject."""
     subject = old.message.partition(b"\n")[0] if old else None
     return next((c.sha for c in parts if c.message.partition(b"\n")[0] == subject), None)
 

@@ -8,6 +8,7 @@ import os
 from itertools import pairwise, takewhile
 
 from lorepipe.files import State, is_armed, read_if_present
+from lorepipe.git.commits import read_commits
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import read_reflog
 from lorepipe.git.worktree import find_hooks_folder
@@ -38,6 +39,7 @@ def catch_up(repo: Repository, old_head: str | None) -> list[str]:
     made = [(new, old) for new, old in since if new and new.action.startswith("commit")][::-1]
     lines = _validate(repo, [new.sha for new, _ in made]) if made else []
     for new, old in made:
+        lines += _guard(repo, new.sha)
         if old and new.action.startswith("commit (amend)"):
             repo = Repository(repo.directory)  # Opened again, to see the latest notes.
             lines += losses.report(repo, detect.carry_amend(repo, [(old.sha, new.sha)]))
@@ -64,6 +66,19 @@ def _validate(repo: Repository, shas: list[str]) -> list[str]:
     heading = f"lorepipe: a new commit holds a {commit_msg.name_fault(violations)}"
     advice = "Do not push it as it is. To fix the last commit's message: git commit --amend"
     return [heading, *commit_msg.render_all(violations), advice]
+
+
+def _guard(repo: Repository, sha: str) -> list[str]:
+    """Word what a commit brings back. Its files may not have been staged before the command."""
+    if not repo.config.flag("commitlore.guard") or len(read_commits(repo, [sha])[0].parents) != 1:
+        return []
+    from lorepipe.guard.check import Guard
+    from lorepipe.guard.proposal import Proposal
+
+    proposal = Proposal.from_range(repo, f"{sha}^..{sha}")
+    matches = Guard(commit_msg.open_memory(repo)).check(proposal).matches
+    heading = f"lorepipe: warning: commit {sha[:12]} brings back something that was ruled out"
+    return [heading, *commit_msg.render_all(matches)] if matches else []
 
 
 def _attach(repo: Repository, sha: str) -> list[str]:

@@ -40,3 +40,12 @@ def test_new_commits_are_validated_and_an_amend_keeps_its_note(work):
     assert TOKEN not in said
     assert work.served() == {"a": ("a", "directive")}
     assert catch_up(opened(work), work.head) == []
+
+
+def test_the_guard_checks_a_commit_that_staged_its_own_files(work):
+    before = work.quietly(
+        "Decide\n\nRuled-out: redis | one more service\nRecord-Id: r-ruling1", "a.py"
+    )
+    work.git("config", "commitlore.guard", "warn")
+    work.quietly("Cache it", files={"a.py": "import redis\n"})
+    assert "r-ruling1" in "\n".join(catch_up(opened(work), before))
