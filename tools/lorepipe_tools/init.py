@@ -18,7 +18,7 @@ from lorepipe.setup.steps import (
     MINING,
     REVIEW,
     SETUP,
-    Setting,
+    GitSetting,
     Steps,
     choose_removal_steps,
     is_first_setup,
@@ -154,7 +154,12 @@ def may_ask(args: Namespace) -> bool:
 
 
 def offer(
-    setting: Setting, question: str | None, args: Namespace, out: Output, *, default: bool = False
+    setting: GitSetting,
+    question: str | None,
+    args: Namespace,
+    out: Output,
+    *,
+    default: bool = False,
 ) -> None:
     """Offer a setting that the user has not chosen. With no question, only say how to set it."""
     repo = Repository()

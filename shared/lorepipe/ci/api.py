@@ -78,7 +78,7 @@ class Merged(NamedTuple):
     body: str = ""
 
 
-class Project(NamedTuple):
+class ForgeProject(NamedTuple):
     """Where to ask about a repository: the root of a forge's API, and its name or id there."""
 
     api_url: str

@@ -14,10 +14,10 @@ from lorepipe.ci.api import (
     Api,
     ApiError,
     Comment,
+    ForgeProject,
     Idle,
     Job,
     Merged,
-    Project,
     Review,
     Sha,
     choose_push_job,
@@ -99,7 +99,7 @@ class GitHub:
     comment_advice = "give the job GITHUB_TOKEN and the permission `pull-requests: write`"
     push_advice = "the job needs the permission `contents: write`, and its checkout's credentials"
 
-    def __init__(self, login: str | None = None, project: Project | None = None) -> None:
+    def __init__(self, login: str | None = None, project: ForgeProject | None = None) -> None:
         """Without a `project`, the job's environment names it."""
         self._login, self._project = login, project
 

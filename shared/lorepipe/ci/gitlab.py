@@ -15,10 +15,10 @@ from lorepipe.ci.api import (
     Api,
     ApiError,
     Comment,
+    ForgeProject,
     Idle,
     Job,
     Merged,
-    Project,
     Review,
     Sha,
     choose_push_job,
@@ -55,7 +55,7 @@ class GitLab:
     comment_advice = "set GITLAB_TOKEN to a token with the scope `api`"
     push_advice = "the project must allow job tokens to push to its repository"
 
-    def __init__(self, login: str | None = None, project: Project | None = None) -> None:
+    def __init__(self, login: str | None = None, project: ForgeProject | None = None) -> None:
         """Without a `project`, the job's environment names it."""
         self._login = login
         self._token = os.environ.get("GITLAB_TOKEN", "").strip()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from lorepipe.ci.api import ApiError, Forge, Project
+from lorepipe.ci.api import ApiError, Forge, ForgeProject
 from lorepipe.ci.github import GitHub
 from lorepipe.ci.gitlab import GitLab
 from lorepipe.errors import LorepipeError
@@ -60,9 +60,9 @@ def _find_forge(repo: Repository) -> tuple[Forge, str]:
     github = known("GITHUB_API_URL") or (host == "github.com" and "https://api.github.com")
     gitlab = known("CI_API_V4_URL") or (host == "gitlab.com" and "https://gitlab.com/api/v4")
     if github and (name := known("GITHUB_REPOSITORY") or path):
-        return GitHub(project=Project(github, name)), "GITHUB_TOKEN"
+        return GitHub(project=ForgeProject(github, name)), "GITHUB_TOKEN"
     if gitlab and (name := known("CI_PROJECT_ID") or path):
-        return GitLab(project=Project(gitlab, name)), "GITLAB_TOKEN"
+        return GitLab(project=ForgeProject(gitlab, name)), "GITLAB_TOKEN"
     raise LorepipeError(
         "the remote is not on github.com or gitlab.com; set GITHUB_API_URL and GITHUB_REPOSITORY,"
         " or CI_API_V4_URL and CI_PROJECT_ID"

@@ -85,8 +85,8 @@ _ANY_NOTES = "git for-each-ref --count=1 refs/notes/commitlore 'refs/notes/remot
 # A record can be stranded only in a note, or in a message that HEAD does not reach.
 _NOTHING_UNREACHED = f"""nothing_unreached() {{
   {_FIND_GIT_DIR}
-  [ ! -s "$git_dir/{State.WATCHED}" ] && [ -z "$(
-    {_ANY_NOTES}
+  [ ! -s "$git_dir/{State.WATCHED}" ] && [ -z "$({_ANY_NOTES})" ] &&
+    [ -z "$(
     git rev-list --max-count=1 --all --reflog --basic-regexp --grep='^ *[A-Za-z-]*[:(]' \\
       --ignore-missing ORIG_HEAD $(cat "$git_dir/{State.SEEN}" 2>/dev/null) --not HEAD --
   )" ] || return 1

@@ -57,7 +57,7 @@ _DISPOSABLE = (
 """The state that goes with set-up. Captures that wait, and dismissals, are the user's work."""
 
 
-class Setting(NamedTuple):
+class GitSetting(NamedTuple):
     """A value that `init` can give a key of git config."""
 
     key: str
@@ -68,9 +68,9 @@ class Setting(NamedTuple):
         return repo.config.get(self.key) is not None
 
 
-GUARD = Setting("commitlore.guard", "warn", "warn at git commit when a change was ruled out")
-MINING = Setting("commitlore.mine", "true", "use the records that history implies")
-REVIEW = Setting("commitlore.review", "ask", "show an agent the rulings before it commits")
+GUARD = GitSetting("commitlore.guard", "warn", "warn at git commit when a change was ruled out")
+MINING = GitSetting("commitlore.mine", "true", "use the records that history implies")
+REVIEW = GitSetting("commitlore.review", "ask", "show an agent the rulings before it commits")
 
 
 def perform(
@@ -137,7 +137,7 @@ def set_defaults(repo: Repository, choices: Choices) -> Iterator[Proposal]:
         yield from propose_setting(repo, MINING)
 
 
-def propose_setting(repo: Repository, setting: Setting) -> list[Edit]:
+def propose_setting(repo: Repository, setting: GitSetting) -> list[Edit]:
     """Propose a setting for this clone, unless the user has given that key a value anywhere."""
     return [] if setting.is_chosen(repo) else [_RecordedConfigEdit(ConfigEdit(repo, *setting))]
 
