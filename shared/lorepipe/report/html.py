@@ -76,6 +76,7 @@ class PageFinding(Struct):
     level: str
     title: str
     rows: list[str]
+    advice: list[tuple[str, str]]
     place: str
     ref: str
 
@@ -235,6 +236,7 @@ def _show(remark: Remark, refs: set[str]) -> PageFinding:
         level=remark.level,
         title=escape_controls(remark.title) if remark.rule not in _NAMED_BY_GROUP else "",
         rows=list(map(escape_controls, rows)),
+        advice=[(sentence, escape_controls(paste)) for sentence, paste in remark.advice],
         place=escape_controls(place),
         ref=escape_controls(next((ref for ref in remark.about if ref in refs), "")),
     )

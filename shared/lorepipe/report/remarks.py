@@ -1,6 +1,6 @@
 """What every format says of the findings: which records, in which order, and in which words."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from lorepipe import wire
@@ -33,6 +33,8 @@ class Remark(NamedTuple):
     path: str | None = None
     line: int | None = None
     commit: str | None = None
+    advice: Sequence[tuple[str, str]] = ()
+    """Ways past it: a sentence, and the text to paste."""
 
     @property
     def is_record(self) -> bool:
@@ -41,7 +43,9 @@ class Remark(NamedTuple):
 
     @property
     def message(self) -> str:
-        rows = [shorten(row, _ROW_LENGTH) for row in self.rows if row]
+        rows = [
+            shorten(row, _ROW_LENGTH) for row in (*self.rows, *map(" ".join, self.advice)) if row
+        ]
         more = [f"and {len(rows) - _ROWS:,} more"] if len(rows) > _ROWS else []
         return "\n".join(rows[:_ROWS] + more)
 
@@ -170,7 +174,6 @@ def _remark_on_match(line: wire.Match, location: Location) -> Remark:
         line.reason and f"Because: {line.reason}",
         f"Evidence: {'; '.join(line.signals)} (score {line.score:.2f})",
         f"The record was mined from {ORIGINS[line.origin]}." if line.origin else "",
-        *map(" ".join, advise_person(line)),
     ]
     return Remark(
         "error" if is_forbidden else "warning",
@@ -181,6 +184,7 @@ def _remark_on_match(line: wire.Match, location: Location) -> Remark:
         location.path,
         location.line if location.line and location.line > 0 else None,
         line.commit,
+        advise_person(line),
     )
 
 

@@ -152,6 +152,7 @@ def test_a_record_counts_once_in_a_folder_and_for_all_below_its_scope(page, tmp_
     others = record("r-wide", paths=["src"]), record("r-namesake", paths=["src2/a/one.py"])
     page.goto(of_stream(tmp_path, both, *others))
     page.get_by_label("src/: 2 decisions").click()
+    expect(page.locator("#wide")).to_have_text("+1 on all of it")
     page.get_by_label("a/: 2 decisions").click()
     expect(page.locator("#list .title")).to_have_text(["r-both", "r-wide"])
 
@@ -258,6 +259,7 @@ def test_a_range_sums_up_marks_its_own_records_and_hides_no_revival(page, repo, 
     page.goto(of_repo(tmp_path, repo, "--range=start..HEAD"))
     expect(page.locator("#verdict")).to_have_text("30 violations, 1 guard match.")
     expect(page.locator(".finding").first).to_contain_text("Ruled out by r-redis1")
+    expect(page.locator(".finding code").first).to_contain_text("commitlore retire r-redis1")
     expect(page.locator("article:has-text('r-branch')")).to_contain_text("recorded in this change")
     page.get_by_role("link", name="1 decision retired by this change").click()
     listed(page, "r-before")
@@ -352,6 +354,7 @@ def test_a_phone_shows_results_first_and_can_choose_any_period(page, tmp_path):
     expect(page.get_by_label("To", exact=True)).to_have_value("2020-02-29")
     page.get_by_label("To", exact=True).fill("2020-04-30")
     expect(page.locator("#count")).to_have_text("3 decisions")
+    expect(page.locator("#extent")).to_have_text("2020-02-15 to 2020-04-15 · 1 author")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 

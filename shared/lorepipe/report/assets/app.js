@@ -67,6 +67,7 @@ function draw() {
   const place = history.state;
   if (filters !== drawnFor && records.length) {
     const selection = select(state);
+    drawExtent(selection.found);
     drawTotals(selection.found);
     drawFilters(selection, state);
     drawCharts(selection, state);

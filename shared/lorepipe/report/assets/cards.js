@@ -68,7 +68,7 @@ function drawRecord(record, lines, pattern) {
   ];
 }
 
-const pathLink = (path, pattern) => link("path", { path }, marked(path || ".", pattern));
+const pathLink = (path, pattern) => link("path", { path }, path ? marked(path, pattern) : "the whole repository");
 
 /** The lines that steer an editor, and any other that the search or the key filter picked out. */
 function drawCard(record, state, pattern) {

@@ -17,12 +17,7 @@ function placesIn(folder, shown) {
   // A scope may name a folder without its slash.
   const names = new Set(placeOf.values());
   for (const [path, name] of placeOf) if (names.has(`${name}/`)) placeOf.set(path, `${name}/`);
-  const everywhere = new Set(placeOf.values());
-  return tally(shown, ({ paths }) =>
-    paths.some((path) => isWithin(folder, path))
-      ? everywhere
-      : new Set(paths.map((path) => placeOf.get(path)).filter(Boolean)),
-  );
+  return tally(shown, ({ paths }) => new Set(paths.map((path) => placeOf.get(path)).filter(Boolean)));
 }
 
 /** The places that fit and can be read, largest first. Folders get their room before files. */
@@ -57,7 +52,10 @@ function labelFits([name, count], { width, height }) {
 function drawFolders(shown, { path }) {
   const map = byId("map");
   const hadFocus = map.contains(document.activeElement) || byId("crumbs").contains(document.activeElement);
-  const places = [...placesIn(path, shown)];
+  // A record on the whole folder holds for every tile, and would make them all alike in size.
+  const narrower = shown.filter(({ paths }) => !paths.some((covered) => isWithin(path, covered)));
+  const wide = shown.length - narrower.length;
+  const places = [...placesIn(path, narrower)];
   const pathOf = (name) => (path ? `${path}/` : "") + name.replace(/\/$/, "");
   const frame = { left: 0, top: 0, width: map.clientWidth || 1, height: map.clientHeight || 1 };
   const tiles = worthTiles(places, Math.ceil((frame.width * frame.height) / TILE_AREA));
@@ -68,15 +66,16 @@ function drawFolders(shown, { path }) {
   const drawn = tiles.map(([name, count], index) => {
     const kind = name.endsWith("/") ? "tile folder" : "tile";
     const tile = button(kind, () => go({ path: pathOf(name) }), span("name", name), span("", figure(count)));
-    tile.title = tile.ariaLabel = `${name}: ${counted(count, "decision")}`;
+    tile.title = tile.ariaLabel = `${name}: ${counted(count + wide, "decision")}`;
     tile.style.setProperty("--heat", count / tiles[0][1]);
     for (const [side, whole] of Object.entries({ left: "width", width: "width", top: "height", height: "height" })) {
       tile.style[side] = `${(100 * boxes[index][side]) / frame[whole]}%`;
     }
     return tile;
   });
-  const nothing = path ? `${counted(shown.length, "decision")} on ${path}` : "No paths to show.";
+  const nothing = wide ? `${counted(wide, "decision")} on ${path || "the whole repository"}` : "No paths to show.";
   fill(map, drawn.length ? drawn : span("quiet nothing", nothing));
+  fill(byId("wide"), drawn.length && wide && `+${figure(wide)} on all of it`);
   drawCrumbs(path);
   drawRest(places.filter((place) => !tiles.includes(place)), pathOf);
   if (hadFocus) (drawn[0] ?? byId("crumbs").lastChild).focus();

@@ -23,11 +23,20 @@ function drawTotals(found) {
   fill(byId("totals"), all, totals.filter(([, count]) => count).map(total));
 }
 
-function drawFinding({ level, title, rows, place, ref }) {
+/** The range that was checked, and the dates and authors of the records that pass the filters. */
+function drawExtent(found) {
+  const days = found.map((record) => record.day).filter(Boolean);
+  const period = days.length && periodText({ from: days.at(-1), to: days[0] });
+  const authors = tally(found, FACETS.author).size;
+  fill(byId("extent"), [data.extent, period, authors && counted(authors, "author")].filter(Boolean).join(" · "));
+}
+
+function drawFinding({ level, title, rows, advice, place, ref }) {
   const facts = h("div", { className: "facts" }, place && span("ref", place), ref && recordLink(ref, "ref", ref));
   const heading = title && h("strong", { className: level === "error" ? "ruled" : "warn" }, title);
   const body = rows.map((row, index) => h("p", { className: index ? "quiet" : "" }, row));
-  return h("div", { className: "finding" }, heading, body, facts);
+  const ways = advice.map(([sentence, paste]) => h("p", { className: "quiet" }, sentence, h("code", {}, paste)));
+  return h("div", { className: "finding" }, heading, body, ways, facts);
 }
 
 /** Each kind has a list of its own, so that a flood of one cannot bury another. */
@@ -45,10 +54,7 @@ function drawOwnRecords() {
 }
 
 function drawSummary() {
-  const { first, last } = calendar;
-  const authors = tally(records, FACETS.author).size;
-  const extent = [data.extent, first && periodText({ from: first, to: last }), authors && counted(authors, "author")];
-  fill(byId("extent"), extent.filter(Boolean).join(" · "));
+  drawExtent(records);
   byId("gaps").append(...paged(data.gaps, 20, (gap) => h("p", {}, gap)));
   fill(byId("notices"), paged(data.notices, 5, (notice) => h("p", {}, notice)));
   const verdict = h("p", { id: "verdict" }, data.verdict);

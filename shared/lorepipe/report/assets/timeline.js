@@ -40,7 +40,7 @@ function calendarOf(dated) {
     const to = dayOf(unit.startOf(offset + index + 1) - DAY);
     return { from, to, label: from.slice(0, unit.labelLength) };
   });
-  return { unit: unit.name, first, last, periods };
+  return { unit: unit.name, periods };
 }
 
 function daysOfMonth(month) {
