@@ -7,7 +7,7 @@ whose words they are, before `write` puts it into git.
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import count
 
@@ -19,6 +19,7 @@ from lorepipe.capture.pending import Pending, PendingStore, open_store, reconcil
 from lorepipe.capture.stage import require_policy, stage_record
 from lorepipe.capture.suggestions import check_records
 from lorepipe.errors import LorepipeError
+from lorepipe.files import read_if_present
 from lorepipe.git.commits import read_commits
 from lorepipe.git.repository import Repository, read_author
 from lorepipe.git.worktree import list_tracked
@@ -30,7 +31,7 @@ from lorepipe.protocol.fold import TrustPolicy, in_force, only_retires
 from lorepipe.protocol.keys import SINGLE_KEYS, is_ours, split_ruling, values
 from lorepipe.protocol.records import Block, RecordAuthor, derive_id
 from lorepipe.protocol.values import ROOT, end_of_day, format_scope, parse_scope
-from lorepipe.text import counted
+from lorepipe.text import counted, decode
 from lorepipe.wire import Draft, Line, Notice, Record, Trailer
 
 _NOT_COPIED = frozenset(
@@ -235,11 +236,13 @@ def make_scope(memory: Memory, argument: str, base: str = ".") -> Trailer:
         raise LorepipeError("a path is empty; write . for the current folder")
     path = relative_path(memory.repo, name, base)
     if not exists(name) and not memory.ever_held(path):
-        from difflib import get_close_matches
-
-        nearest = get_close_matches(path, list_tracked(memory.repo), n=1)
-        advice = f"did you mean {nearest[0]}?" if nearest else "name a file or folder"
-        raise LorepipeError(f"{name} is neither on disk nor in history; {advice}")
+        advice = _suggest_nearest(path, list_tracked(memory.repo))
+        raise LorepipeError(f"{name} is neither on disk nor in history{advice}")
+    if symbol and os.path.isfile(file := os.path.join(base, name)):
+        # By words, since a scope may name a symbol in a language that we cannot parse.
+        words = set(re.findall(r"\w+", decode(read_if_present(file) or b"")))
+        if word := next((word for word in re.findall(r"\w+", symbol) if word not in words), None):
+            raise LorepipeError(f"{name} has no {word}{_suggest_nearest(word, words)}")
     return Trailer("X-Scope", format_scope(path, symbol))
 
 
@@ -393,3 +396,9 @@ def _check_expiry(text: str) -> None:
         raise LorepipeError(f"write the date {text} as YYYY-MM-DD")
     if end is not None and end < time.time():
         raise LorepipeError(f"{text} has passed, so the record would never hold")
+
+
+def _suggest_nearest(name: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    return "".join(f"; the nearest is {each}" for each in get_close_matches(name, known, n=1))

@@ -46,7 +46,10 @@ def confirm_authorship(new: NewRecord) -> bool:
     print(*map(escape_controls, rows), sep="\n", file=sys.stderr)
     question = "Record it as authored by you? Otherwise it is drafted. [y/N] "
     print(question, end="", file=sys.stderr, flush=True)
-    return sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes")
+    if not (answer := sys.stdin.buffer.readline()):
+        print(file=sys.stderr)
+        raise LorepipeError("there was no answer, so nothing was written")
+    return answer.strip().lower() in (b"y", b"yes")
 
 
 @contextmanager

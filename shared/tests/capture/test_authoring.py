@@ -58,6 +58,7 @@ def test_with_nothing_staged_it_is_a_note_that_holds_at_once(shop):
 
 def test_paths_are_named_from_the_current_folder_and_the_same_words_may_go_elsewhere(shop):
     trust_me(shop)
+    shop.write("src/upload.py", "def send(): ...\n")
     for path in ("upload.py#send", "../README"):
         words = ("record", "--authored", "--limit", "No network", "--path", path)
         assert forked(shop.path / "src", *words).status == 0
@@ -79,7 +80,8 @@ def test_paths_are_named_from_the_current_folder_and_the_same_words_may_go_elsew
         (("--limit", "Small", "--expires", "2030-13-01"), "calendar"),
         (("--limit", "Small", "--expires", "31/12/2030"), "YYYY-MM-DD"),
         (("--limit", "Small", "--expires", "2001-01-01"), "passed"),
-        (("--limit", "Small", "--path", "src/uplod.py"), "src/upload.py?"),
+        (("--limit", "Small", "--path", "src/uplod.py"), "nearest is src/upload.py"),
+        (("--limit", "Small", "--path", "src/upload.py#uplod"), "nearest is upload"),
         (("--limit", "Small", "--path", "../.."), "outside"),
         (("--limit", "Small", "--commit", "nowhere"), "no commit"),
     ],

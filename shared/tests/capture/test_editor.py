@@ -51,9 +51,7 @@ def kept(repo):
     return [path.read_text() for path in (repo.path / ".git/lorepipe/edits").glob("*")]
 
 
-@pytest.mark.parametrize(
-    ("keys", "provenance"), [(b"yes\n", "authored"), (b"\n", "drafted"), (b"\x04", "drafted")]
-)
+@pytest.mark.parametrize(("keys", "provenance"), [(b"yes\n", "authored"), (b"\n", "drafted")])
 def test_only_a_typed_yes_makes_it_authored(repo, keys, provenance):
     result = on_terminal(repo, "record", "--limit", "Small", keys=keys)
     assert trailers(result)["Provenance"] == provenance
@@ -91,6 +89,11 @@ def test_typed_text_outlives_any_failure_and_is_opened_again(repo, text, ending)
     assert kept(repo) == [text]
     on_terminal(repo, "record", editor="cat >../seen")
     assert (repo.path / "../seen").read_text() == text
+
+
+def test_end_of_input_at_the_question_cancels(repo):
+    result = on_terminal(repo, "record", editor=saving(repo, "Limit: small\n"), keys=b"\x04")
+    assert (result.status, kept(repo)) == (2, ["Limit: small\n"])
 
 
 def test_an_untouched_template_writes_and_keeps_nothing(repo):
