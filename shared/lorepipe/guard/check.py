@@ -434,7 +434,7 @@ def _find_trips(change: Proposal, record: Record, tripwire: Tripwire) -> Iterato
                 record_id=record.ref,
                 sha=record.sha,
                 alternative=tripwire.text,
-                reason=_tripwire_reason(record),
+                reason=_find_reason(record, tripwire),
                 score=1.0,
                 signals=[f"X-Forbid: {tripwire.glob} | {tripwire.text}"],
                 trust=record.trust,
@@ -445,9 +445,14 @@ def _find_trips(change: Proposal, record: Record, tripwire: Tripwire) -> Iterato
             yield from (replace(match, line=line.number) for line in chain([first], lines))
 
 
-def _tripwire_reason(record: Record) -> str:
-    """Take a reason from a tripwire's record, since a tripwire states none."""
-    reasons = [split_ruling(value)[1] for value in record.values("Ruled-out")]
-    return next(
-        filter(None, [*reasons, *record.values("Warn"), *record.values("Limit")]), record.subject
+def _find_reason(record: Record, tripwire: Tripwire) -> str:
+    """Take a tripwire's reason from a line about it, or else a warning or the subject."""
+    lines = [(value, split_ruling(value)[1]) for value in record.values("Ruled-out")]
+    lines += [(value, value) for key in ("Warn", "Limit") for value in record.values(key)]
+    names = set(re.findall(r"\w+", tripwire.text.lower()))
+    own = (
+        why
+        for text, why in lines
+        if len(lines) == 1 or names & set(re.findall(r"\w+", text.lower()))
     )
+    return next(filter(None, [*own, *record.values("Warn")]), record.subject)

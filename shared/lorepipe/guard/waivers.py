@@ -110,7 +110,7 @@ class Waivers:
     def _notify(self, reason: str, match: Match, outcome: str) -> None:
         if len(self.notices) < _MOST_NOTICES:
             place = ":".join(str(part) for part in (match.path, match.line) if part)
-            subject = f"{match.record_id} ({match.alternative}) {outcome}"
+            subject = f'{match.record_id} ("{match.alternative}") {outcome}'
             is_placed = place and self._change.is_in_files
             detail = f"{place}: {subject}" if is_placed else subject
             self.notices.append(Notice(reason, escape_controls(detail)))

@@ -94,3 +94,14 @@ def test_what_is_left_out_is_counted(monkeypatch):
 )
 def test_a_given_diff_that_hides_a_file_is_a_gap(diff, remarks):
     assert check_change(Proposal.from_diff(diff.encode(), "it")) == ([], remarks)
+
+
+@pytest.mark.parametrize(
+    ("limits", "reason"),
+    [([], "native"), (["keep it small"], "Decide"), (["Eval runs input"], "Eval runs input")],
+)
+def test_a_tripwire_borrows_no_reason_from_an_unrelated_line(limits, reason):
+    rules = [Trailer("Ruled-out", "Oj | native"), Trailer("X-Forbid", "*.py | eval(")]
+    rules += [Trailer("Limit", text) for text in limits]
+    guard = Guard(None, piped=[Record(ref="r-rules1", sha=None, subject="Decide", trailers=rules)])
+    assert [match.reason for match in guard.check(adding("eval(x)")).matches] == [reason]

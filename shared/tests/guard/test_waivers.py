@@ -30,7 +30,7 @@ def check(repo, proposal=None, **files):
 
 
 def test_a_comment_waives_its_own_line_and_its_own_record(ruled):
-    detail = "a.py:1: r-rules1 (Redis) is waived by a comment: only a probe"
+    detail = 'a.py:1: r-rules1 ("Redis") is waived by a comment: only a probe'
     assert check(ruled, a=f"import redis  {ALLOW}") == ([], {"waived": detail})
     assert check(ruled, a="import redis /* lorepipe: allow r-rules1 only a probe */")[1] == {
         "waived": detail
@@ -58,7 +58,7 @@ def test_a_plan_can_hold_a_comment(ruled):
     comment = "<!-- lorepipe: allow r-rules1 agreed -->"
     assert check(ruled, Proposal.from_words(f"Tidy up. {comment}")) == ([], {})
     places, notices = check(ruled, Proposal.from_words(f"Add Redis. {comment}"))
-    assert (places, notices["waived"]) == ([], "r-rules1 (Redis) is waived by a comment: agreed")
+    assert (places, notices["waived"]) == ([], 'r-rules1 ("Redis") is waived by a comment: agreed')
 
 
 def test_an_exception_covers_its_glob_until_it_is_retired(ruled):
