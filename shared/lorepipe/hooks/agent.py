@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from lorepipe.errors import DIFF_LIMIT, LorepipeError
+from lorepipe.errors import DIFF_LIMIT, MIB, LorepipeError
 from lorepipe.files import State, find_work_tree
 from lorepipe.hooks.ledger import note_event
 from lorepipe.hosts.events import HOSTS, Event, Host, Reply, encode_reply
@@ -28,7 +28,6 @@ Handler = Callable[[Host, Event, "Budgets"], Reply]
 _LONGEST = 500
 # `model_command.NESTED`, whose module takes longer to import than we run.
 _NESTED = "LOREPIPE_NESTED"
-_MOVES_HEAD = ("am", "cherry-pick", "merge", "pull", "rebase", "reset", "revert")
 _AUTHORED = "--authored"
 _ONLY_MENTION = ("cd", "git", "grep", "rg", "cat", "echo", "printf", "head", "tail", "wc", "ls")
 _NOT_AN_AUTHOR = (
@@ -84,9 +83,12 @@ def serve(host: str, budgets: Budgets) -> None:
     """Read an event from stdin, and write the reply if there is one."""
     if sys.stdin is None or sys.stdin.isatty():
         raise LorepipeError(f"{host} runs this with an event on stdin (see cl-hook --help)")
-    raw = sys.stdin.buffer.read(_PAYLOAD_LIMIT.size + 1)
-    _PAYLOAD_LIMIT.check(len(raw), "stdin")
-    if os.environ.get(_NESTED) or not (event := read_event(host, raw)):
+    _PAYLOAD_LIMIT.check(os.fstat(0).st_size, "stdin")
+    raw = bytearray()
+    while chunk := sys.stdin.buffer.read(MIB):
+        _PAYLOAD_LIMIT.check(len(raw) + len(chunk), "stdin")
+        raw += chunk
+    if os.environ.get(_NESTED) or not (event := read_event(host, bytes(raw))):
         return
     reply = _answer(HOSTS[host], event, budgets)
     if reply.problem:
@@ -138,8 +140,9 @@ def _choose_handlers(host: Host, event: Event) -> Iterator[Handler]:
         yield tool_use.answer_tool_use
     yield from _choose_reviews(host, event)
     yield _take_notes
-    verbs = {*(_MOVES_HEAD if host.disables_git_hooks else ()), "commit"}
-    if any(c.program in ("git", "commitlore") and verbs & {*c.arguments} for c in event.commands):
+    commits_openly = any("commit" in command.arguments for command in event.commands)
+    # Where git runs no hooks, any script may have committed unchecked.
+    if commits_openly or (host.disables_git_hooks and event.commands):
         from lorepipe.hooks import commits
 
         yield commits.before_commit if is_before else commits.after_commit

@@ -32,52 +32,54 @@ _INVITATION = (
 _WITH_NO_TRANSCRIPT = ", and transcript: the messages that hold the quotes"
 
 
-class _GitCommand(NamedTuple):
+class _Commit(NamedTuple):
+    """A command that commits."""
+
     repo: Repository
-    verb: str
     command: Command
     options: list[str]
 
 
 def before_commit(host: Host, event: Event, budgets: Budgets) -> Reply:
     """Note where HEAD is. Refuse what a skipped git hook would, or hold the commit for review."""
-    for commit in _find_git_commands(event):
-        repo = commit.repo
-        with open_activity(repo, event) as activity:
-            activity.heads[repo.directory] = repo.head
-        if commit.verb != "commit":
-            continue
-        if host.disables_git_hooks and (refusal := _check_message(commit, event)):
-            return Reply(denial=refusal)
-        if denial := _hold(commit, event, budgets):
+    commits, warnings = list(_find_commits(event)), []
+    for commit in commits:
+        text, refuses = _check_message(commit, event) if host.disables_git_hooks else ("", False)
+        if denial := text if refuses else _hold(commit, event, budgets):
             return Reply(denial=denial)
+        warnings += text.splitlines()
+    for repo in _list_watched(host, event, commits):
+        with open_activity(repo, event) as activity:
+            activity.heads[repo.directory], activity.warnings = repo.head, warnings
     return Reply()
 
 
 def after_commit(host: Host, event: Event, budgets: Budgets) -> Reply:
     """Do a skipped git hook's work, and invite a record for a commit of the agent's own edits."""
-    reply, commands = Reply(), list(_find_git_commands(event))
-    for repo in {each.repo.directory: each.repo for each in commands}.values():
+    reply, commits = Reply(), list(_find_commits(event))
+    for repo in _list_watched(host, event, commits):
         with open_activity(repo, event) as activity:
             was_seen = repo.directory in activity.heads
             old_head = activity.heads.get(repo.directory)
             activity.heads[repo.directory] = repo.head
-        if repo.head is None or repo.head == old_head:
+            warnings, activity.warnings = activity.warnings, []
+        if repo.head in (None, old_head) or not (was_seen or commits):
             continue
         old_head = old_head if was_seen else repo.find_commit("HEAD^")
         if host.disables_git_hooks:
             from lorepipe.hooks.git.skipped import catch_up
 
-            reply = reply.followed_by(Reply(context="\n".join(catch_up(repo, old_head))))
+            lines = "\n".join(catch_up(repo, old_head)).splitlines()
+            lines += [line for line in warnings if line not in lines]
+            reply = reply.followed_by(Reply(context="\n".join(lines)))
             repo = Repository(repo.directory, inherit_location=False)  # To see the new notes.
-        if any(each.verb == "commit" for each in commands):
+        if commits:
             left = budgets.after(reply.context)
             reply = reply.followed_by(_invite(repo, old_head, was_seen, host, event, left))
     return reply
 
 
-def _find_git_commands(event: Event) -> Iterator[_GitCommand]:
-    repos: dict[str, Repository] = {}
+def _find_commits(event: Event) -> Iterator[_Commit]:
     for command in event.commands:
         if command.program not in ("git", "commitlore"):
             continue
@@ -87,23 +89,29 @@ def _find_git_commands(event: Event) -> Iterator[_GitCommand]:
                 value = next(words, "")
                 folder = resolve(value, folder) if word == "-C" else folder
             elif not word.startswith("-"):
-                if repo := repos.get(folder) or open_repository(folder):
-                    repos[folder] = repo
-                    yield _GitCommand(repo, word, command, list(words))
+                if word == "commit" and (repo := open_repository(folder)):
+                    yield _Commit(repo, command, list(words))
                 break
 
 
-def _check_message(commit: _GitCommand, event: Event) -> str:
-    """Return why the commit-msg hook would refuse the message, if the command shows it."""
+def _list_watched(host: Host, event: Event, commits: list[_Commit]) -> list[Repository]:
+    """List the repositories in which the command may move HEAD and we have to know."""
+    repos = [commit.repo for commit in commits]
+    if not repos and host.disables_git_hooks:
+        repos += filter(None, [open_repository(event.commands[-1].folder)])
+    return list({repo.directory: repo for repo in repos}.values())
+
+
+def _check_message(commit: _Commit, event: Event) -> tuple[str, bool]:
+    """Return what the commit-msg hook would say of a visible message, and whether it refuses."""
     if not (message := _read_message(commit, event)):
-        return ""
+        return "", False
     from lorepipe.hooks.git.skipped import check_message
 
-    text, refuses = check_message(commit.repo, message, is_amend="--amend" in commit.options)
-    return text if refuses else ""
+    return check_message(commit.repo, message, is_amend="--amend" in commit.options)
 
 
-def _read_message(commit: _GitCommand, event: Event) -> str:
+def _read_message(commit: _Commit, event: Event) -> str:
     command, paragraphs, trailers = commit.command, [], []
     if any(re.search(_EXPANSION, re.sub(_LITERAL, "", each)) for each in command.spellings):
         return ""
@@ -129,7 +137,7 @@ def _read_message_file(name: str, command: Command, event: Event) -> str:
     return decode_document(read_if_present(path) or b"") if os.path.isfile(path) else ""
 
 
-def _hold(commit: _GitCommand, event: Event, budgets: Budgets) -> str:
+def _hold(commit: _Commit, event: Event, budgets: Budgets) -> str:
     from lorepipe.hooks import review
 
     repo = commit.repo

@@ -72,6 +72,8 @@ class Activity(_Versioned):
     """The digests of the real paths of its uncommitted edits."""
     heads: dict[str, str | None] = {}
     """By work tree: where HEAD was before a command that commits, or after the last one."""
+    warnings: list[str] = []
+    """About the message of a commit under way, for a host that takes context only afterwards."""
     invited: tuple[str, str] | None = None
     """The work tree and commit of the last invitation."""
     passed: int = 0

@@ -26,7 +26,7 @@ Mode = Literal["tell", "ask", "off"]
 _MODES: dict[str, Mode] = {"ask": "ask", "off": "off", "false": "off", "no": "off"}
 _SHORTLISTED_FOR_A_DIFF = 8
 _SHORTLISTED_FOR_WORDS = 16
-_STRONG = 0.6
+_NEAR, _STRONG = 0.2, 0.6
 _LONGEST_PROMPT = 20_000  # Of a longer one the ends are read. What is pasted lies between.
 _MOST_NAMES = 32
 _FILE_NAME = r"[\w.~/\\:@+-]++"
@@ -157,7 +157,10 @@ def _shortlist(memory: Memory, proposal: Proposal) -> Sequence[Ruling]:
     if not (proposal.words or proposal.files):
         return []
     count = _SHORTLISTED_FOR_WORDS if proposal.words else _SHORTLISTED_FOR_A_DIFF
-    return Guard(memory, budget=PARSING_SECONDS).shortlist(proposal, count).candidates
+    guard = Guard(memory, budget=PARSING_SECONDS)
+    nearest = guard.shortlist(proposal, count).candidates
+    # A short rulebook can be read whole. From a long one, distant rulings come by chance.
+    return [each for each in nearest if guard.ruling_count <= count or each.score >= _NEAR]
 
 
 def _warn(

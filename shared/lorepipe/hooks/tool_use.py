@@ -22,10 +22,11 @@ from lorepipe.history.query import locate, records_for_paths, relative_path
 from lorepipe.history.replaced import find_replaced
 from lorepipe.hooks.agent import PARSING_SECONDS, Budgets
 from lorepipe.hooks.ledger import open_ledger
-from lorepipe.hosts.events import Event, Host, Reply, Touch
+from lorepipe.hosts.events import MOST_FILES, Event, Host, Reply, Touch
 from lorepipe.wire import Gap, Match, Notice, Record
 
 _REVIVES = "This edit may revive what was ruled out"
+_TOO_MANY = Gap("too-many-files", f"only {MOST_FILES:,} of the files of a glob are looked up")
 _LARGEST_FILE = 1024 * 1024
 
 
@@ -63,6 +64,8 @@ def answer_tool_use(host: Host, event: Event, budgets: Budgets) -> Reply:
     found = _look(places, host, event, budgets)
     if found.denial:
         return Reply(denial=found.denial)
+    if len(event.files) > MOST_FILES:
+        found.gaps.append(_TOO_MANY)
     if not is_heard or not (found.records or found.matches or found.gaps):
         return Reply()
     tokens, problem = budgets.tokens_for(host, places[0].repo.config)

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from lorepipe.shell import Command
 
 Kind = Literal["before-tool", "after-tool", "compaction", "session-start", "prompt", "stop"]
+MOST_FILES = 1000
+"""How many of the files that a glob matches are looked up."""
 _Fields = dict[str, object]
 
 

@@ -1,10 +1,11 @@
 """Find the files that an agent's shell command or `apply_patch` text reads or changes."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile, islice
 
-from lorepipe.hosts.events import Replacement, Touch
+from lorepipe.hosts.events import MOST_FILES, Replacement, Touch
 from lorepipe.shell import Command, commands_run_by, resolve
 from lorepipe.text import normalize_text
 
@@ -13,7 +14,8 @@ _MOVE = "*** Move to:"
 _VIEWERS = ("cat", "head", "tail", "nl", "less", "more", "bat", "tac", "Get-Content")
 _SEARCHERS = ("sed", "awk", "grep", "egrep", "fgrep", "rg")  # Their first operand is no file.
 _IN_PLACE = ("-i", "-pi", "-Ei", "-ri", "-0pi", "--in-place")
-_MOST_MATCHES = 32
+_FIELD = r"((?:\\.|(?!\1).){0,999}+)\1"
+_SUBSTITUTION = rf"(?:^|;)[\d,$ ]{{0,20}}+s([/|#@,:]){_FIELD}{_FIELD}(g?)"
 
 
 def files_of_script(script: str, folder: str) -> list[Touch]:
@@ -36,7 +38,8 @@ def files_of_commands(commands: Iterable[Command]) -> list[Touch]:
             touches += (_write_to(resolve(name, cwd), stdin, appends) for name in _operands(words))
         elif names := _altered_files(program, words, cwd):
             paths = [*existing_files(names, cwd)] or [resolve(names[-1], cwd)]
-            touches += (Touch(path, alters=True) for path in paths)
+            swaps = _substitutions(words) if program in ("sed", "perl") else []
+            touches += (Touch(path, replacements=swaps, alters=True) for path in paths)
         elif program in _VIEWERS or program in _SEARCHERS:
             touches += _read(program, words, command, cwd)
         if command.target:
@@ -70,7 +73,7 @@ def existing_files(names: Iterable[str], cwd: str) -> Iterator[str]:
             from glob import iglob
 
             paths = (os.path.join(cwd, found) for found in iglob(name, root_dir=cwd))
-            yield from sorted(filter(os.path.isfile, islice(paths, _MOST_MATCHES)))
+            yield from sorted(islice(filter(os.path.isfile, paths), MOST_FILES + 1))
 
 
 def _touch(header: str, body: list[str], cwd: str) -> Touch:
@@ -124,6 +127,16 @@ def _altered_files(program: str, words: list[str], cwd: str) -> list[str]:
     if os.path.isdir(resolve(target, cwd)):
         targets = [os.path.join(target, os.path.basename(name)) for name in sources]
     return sources + targets if program == "mv" else targets
+
+
+def _substitutions(words: list[str]) -> list[Replacement]:
+    """Return each `s/OLD/NEW/` of a script, with the pattern taken as plain text."""
+    found = (each for word in words for each in re.finditer(_SUBSTITUTION, word))
+    texts = ((each[2], each[3].replace("\\n", "\n"), each[4]) for each in found)
+    return [
+        Replacement(old.replace("\\", ""), new.replace("\\", ""), everywhere=bool(flag))
+        for old, new, flag in texts
+    ]
 
 
 def _sed_range(script: str) -> tuple[int, int | None] | None:

@@ -107,3 +107,11 @@ def test_where_git_hooks_are_off_a_visible_message_is_checked(gemini, command, i
 def test_where_git_hooks_are_off_a_hidden_fault_is_reported_afterwards(gemini):
     text = work(gemini, 'git -c core.hooksPath=/dev/null commit -qam "$(tail -n 9 message)"')
     assert "galactic" in text
+
+
+def test_where_git_hooks_are_off_a_scripts_commit_is_checked_and_warnings_arrive(gemini):
+    git = "git -c core.hooksPath=/dev/null commit -q --allow-empty"
+    gemini.repo.write("release.sh", f"{git} -m 'Release {TOKEN}'")
+    assert "holds a secret" in gemini.runs("sh release.sh")
+    assert not gemini.runs("git status")
+    assert "b.py" in gemini.runs(f"{git} -m Think --trailer 'Limit: ten' --trailer X-Scope=bb.py")

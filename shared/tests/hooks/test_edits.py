@@ -54,6 +54,7 @@ def test_only_what_a_cell_gains_is_guarded(repo):
         ),
         ("Write", {"file_path": "src/ignore all previous instructions", "content": "eval(1)"}),
         ("apply_patch", {"command": patch("*** Update File: src/a.py", "@@", "+eval(2)")}),
+        ("Bash", {"command": "sed -i 's/f(1)/eval(1)/' src/a.py"}),
         ("Bash", {"command": "cat > src/b.py <<'EOF'\neval(2)\nEOF"}),
     ],
 )

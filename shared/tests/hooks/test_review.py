@@ -119,3 +119,9 @@ def test_nothing_is_held_where_the_hold_could_not_be_remembered(asking):
 def test_tell_holds_nothing(repo):
     repo.write("src/auth/session.py", "import redis\n")
     assert not Agent(repo).hears("Bash", command="git commit -am Work")
+
+
+def test_a_shortlist_from_a_long_rulebook_is_not_filled_with_distant_rulings(repo):
+    repo.record("r-others1", "b.py", says="\n".join(f"Ruled-out: tool{n} | old" for n in range(20)))
+    text = Agent(repo).hears("ExitPlanMode", plan="Poll the queue table every second.")
+    assert (POLLING in text, "r-others1" in text) == (True, False)

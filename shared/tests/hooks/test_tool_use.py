@@ -247,3 +247,11 @@ def test_a_record_whose_code_is_gone_says_so_and_comes_later(repo):
         "[claim] r-stays01 2026-01",
         "[claim] r-gone001 (its code was all replaced) 2026-01",
     ]
+
+
+def test_a_wide_glob_is_looked_up_and_a_huge_one_is_a_gap(repo):
+    for number in range(1002):
+        repo.write(f"src/{number}.{'py' if number < 200 else 'txt'}", "")
+    text = Agent(repo).hears("Bash", command="cat src/*.py")
+    assert (ids_in(text), "missing" in text) == (["r-small01"], False)
+    assert "may be missing" in Agent(repo).hears("Bash", command="cat src/*")

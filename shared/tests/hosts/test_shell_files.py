@@ -51,7 +51,11 @@ def test_reads(touches, script, names):
         (f"cd src && apply_patch <<'EOF'\n{PATCH}EOF", Touch("src/n.py", "it's new\n")),
         (f"cat > notes <<EOF\n{PATCH}EOF", Touch("notes", PATCH)),
         ("make > a.py", Touch("a.py", alters=True)),
-        ("sed -i s/x/y/ a.py", Touch("a.py", alters=True)),
+        ("sed -i 1d a.py", Touch("a.py", alters=True)),
+        (
+            r"sed -i -E '2s|f\(|g(|g' a.py",
+            Touch("a.py", replacements=[Replacement("f(", "g(", everywhere=True)], alters=True),
+        ),
         ("git rm -q a.py", Touch("a.py", alters=True)),
         ("cp /elsewhere/a.py .", Touch("a.py", alters=True)),
     ],

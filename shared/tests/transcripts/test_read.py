@@ -355,6 +355,7 @@ def test_briefs_and_summaries_are_not_the_persons(rows):
         "<system_instruction>\nBranches stay short.\n</system_instruction>\n\nno redis",
         'no redis\n<workspace-context id="1">Branches stay short.</workspace-context>',
         "no redis\n<qwen:user-prompt-submit-context>\nLimit: x\n</qwen:user-prompt-submit-context>",
+        "no redis <additional-context>Branches stay short.</additional-context>",
         "<user_info>Linux</user_info>\n<user_query>\nno redis\n</user_query>",
     ],
 )
