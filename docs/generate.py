@@ -10,13 +10,15 @@ from lorepipe_tools.completion import programs
 from lorepipe_tools.verbs import VERBS
 
 PAGE = Path(__file__).parent / "reference" / "flags.md"
-SHARED_BY = 3  # A flag that this many commands have is explained once.
+SHARED_BY = 2  # A flag that this many commands have is explained once.
 MOST_CHOICES = 5
+COLUMN = 24
 INTRODUCTION = """\
 # Flags and line types
 
-`docs/generate.py` writes this page from the code. `commitlore help VERB` adds an example and the \
-exit codes. A verb with a `cl-` name is also that executable."""
+`docs/generate.py` writes this page from the code. `commitlore help --all` says what each verb \
+does, and `commitlore help VERB` adds an example and the exit codes. A verb with a `cl-` name is \
+also that executable."""
 
 
 def spell(flag):
@@ -24,13 +26,18 @@ def spell(flag):
     names = flag.names
     if names[1:] == (f"--no-{names[0][2:]}",):
         names = [f"--[no-]{names[0][2:]}"]
-    return "`" + " ".join(["/".join(names), *map(spell_value, flag.values)]) + "`"
+    return " ".join(["/".join(names), *map(spell_value, flag.values)])
 
 
 def spell_value(value):
     """Return a value's name, or its choices if they are few and its help does not list them."""
     is_listed = 0 < len(value.choices) <= MOST_CHOICES and value.choices[0] not in value.help
     return "|".join(value.choices) if is_listed else value.name
+
+
+def lay_out(name, about=""):
+    """Return a row of an indented block, in two columns."""
+    return f"    {name:{COLUMN}}  {about}".rstrip()
 
 
 def list_tools(executables):
@@ -44,15 +51,15 @@ def list_tools(executables):
             yield from ((name, usages[name], []) for name in own)
 
 
-def describe(usage, shared, inherited):
-    """Yield a bullet for each operand and flag, and one that names the shared flags."""
+def describe(usage, shared, inherited, indent=""):
+    """Yield a row for each operand and flag, and one that names the shared flags."""
     for operand in [*usage.operands, *filter(None, [usage.rest])]:
         name = spell_value(operand) + ("..." if operand is usage.rest else "")
-        yield f"- `{name}` {operand.help}".rstrip()
+        yield lay_out(indent + name, operand.help)
     flags = [flag for flag in usage.flags if spell(flag) not in inherited]
-    yield from (f"- {spell(flag)} {flag.help}".rstrip() for flag in flags if flag not in shared)
-    if names := [f"`{spell(flag).strip('`').split()[0]}`" for flag in flags if flag in shared]:
-        yield f"- shared: {', '.join(names)}"
+    yield from (lay_out(indent + spell(flag), flag.help) for flag in flags if flag not in shared)
+    if names := [spell(flag).split()[0] for flag in flags if flag in shared]:
+        yield lay_out(f"{indent}+ {' '.join(names)}")
 
 
 def write_flags():
@@ -63,31 +70,31 @@ def write_flags():
     common = [flag for flag, count in counts.items() if count > len(tools) * 2 / 3]
     shared = [flag for flag, count in counts.items() if count >= SHARED_BY and flag not in common]
     yield "## Flags of every tool"
-    yield "\n".join(f"- {spell(flag)} {flag.help}" for flag in common)
+    yield "\n".join(lay_out(spell(flag), flag.help) for flag in common)
     yield "## Shared flags"
-    yield "\n".join(f"- {spell(flag)} {flag.help}" for flag in shared)
+    yield "Below, a tool names those that it takes after a `+`."
+    yield "\n".join(lay_out(spell(flag), flag.help) for flag in shared)
     yield "## Tools"
     everywhere = set(map(spell, common))
     for name, usage, others in tools:
         yield f"### {name}" + (f" (`cl-{name}`)" if f"cl-{name}" in executables else "")
-        summary = f"{usage.about[0].upper()}{usage.about[1:]}."
-        verbs = ", ".join(f"`{other}`" for other in others)
-        yield f"{summary} Further verbs: {verbs}." if others else summary
+        if others:
+            yield "Further verbs: " + ", ".join(f"`{other}`" for other in others) + "."
         rows = list(describe(usage, shared, everywhere))
         for verb, part in usage.verbs.items():
-            rows.append(f"- `{verb}` {part.about}".rstrip())
+            rows.append(lay_out(verb, part.about))
             inherited = everywhere | set(map(spell, usage.flags))
-            rows += (f"  {row}" for row in describe(part, shared, inherited))
-        yield "\n".join(rows)
+            rows += describe(part, shared, inherited, indent="  ")
+        yield "\n".join(rows) or "It has no flags of its own."
 
 
 def write_line_types():
     yield "## Line types"
-    yield "Each links to its JSON Schema, which has every field."
+    yield "[Their JSON Schemas](../../schemas) have every field."
     rows = []
     for kind in wire.LINE_TYPES:
         tag, sentence = kind.__struct_config__.tag, " ".join(kind.__doc__.split()).split(". ")[0]
-        rows.append(f"- [`{tag}`](../../schemas/{tag}.schema.json) {sentence.removesuffix('.')}.")
+        rows.append(lay_out(tag, sentence.removesuffix(".")))
     yield "\n".join(rows)
 
 

@@ -28,5 +28,5 @@ def test_the_page_of_flags_is_complete_and_short():
     flags = {n for _, usage in walk_commands(programs()) for f in usage.flags for n in f.names}
     assert [flag for flag in flags if flag.replace("--no-", "").lstrip("-") not in text] == []
     assert [verb for verb in VERBS if f"### {verb}" not in text and f"`{verb}`" not in text] == []
-    assert all(f"[`{kind.__struct_config__.tag}`]" in text for kind in wire.LINE_TYPES)
-    assert len(text.split()) <= 3000
+    assert all(f"\n    {kind.__struct_config__.tag} " in text for kind in wire.LINE_TYPES)
+    assert len(text.split()) <= 2400
