@@ -38,7 +38,7 @@ _TAKES = {
 def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
     steps = list(filter(None, _TAKES))
-    add("step", nargs="?", choices=steps, metavar="STEP", help="one step alone; see above")
+    add("step", nargs="?", choices=steps, metavar="STEP", help="run one step alone")
     add("id", nargs="?", type=parse_text, metavar="ID", help="the id that prepare printed")
     add("--nonce", type=parse_text, metavar="ID", help="another way to give the ID")
     add("--transcript", metavar="FILE", help="the conversation (default: the one the drafts name)")

@@ -10,6 +10,7 @@ from hashlib import sha256
 from lorepipe.capture.binding import (
     Binding,
     committed_binding,
+    holds_change,
     is_same_change,
     is_stashed,
     staged_binding,
@@ -36,6 +37,7 @@ from lorepipe.git.message_file import (
 )
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import read_ref
+from lorepipe.git.worktree import find_hooks_folder
 from lorepipe.history.validate import read_rules
 from lorepipe.protocol.parse import read_message
 from lorepipe.protocol.records import Block
@@ -312,6 +314,10 @@ def _is_for(repo: Repository, pending: Pending, now: Binding) -> bool:
     """Whether the staged change is the one that a capture waits for."""
     bound = pending.binding
     if pending.origin == "endorsement" or is_same_change(repo, bound, now):
+        return True
+    # A pre-commit hook may have staged more, such as a lock file.
+    has_hook = os.access(os.path.join(find_hooks_folder(repo), "pre-commit"), os.X_OK)
+    if has_hook and holds_change(repo, bound, now):
         return True
     # Someone who wrote a record may go on working on its files.
     is_continued = pending.origin == "record" and not bound.files.keys().isdisjoint(now.files)

@@ -72,7 +72,7 @@ def is_same_change(repo: Repository, one: Binding, other: Binding) -> bool:
 
 def is_stashed(repo: Repository, binding: Binding) -> bool:
     """Whether a stash holds this change."""
-    return any(_holds_change(repo, binding, stash) for stash in list_stashes(repo))
+    return any(holds_change(repo, binding, stash) for stash in list_stashes(repo))
 
 
 def find_commits(repo: Repository, binding: Binding) -> tuple[str | None, str | None]:
@@ -84,7 +84,7 @@ def find_commits(repo: Repository, binding: Binding) -> tuple[str | None, str | 
     next_commit = None
     for sha in since:
         made = Binding(next(iter(graph[sha]), None), map_files(listing.of(sha)))
-        if _holds_change(repo, binding, made):
+        if holds_change(repo, binding, made):
             return sha, next_commit
         if graph[sha] == base and binding.files.keys() <= made.files.keys():
             next_commit = next_commit or sha
@@ -115,7 +115,8 @@ def includes_edit(repo: Repository, change: Binding, edit: Binding, path: str) -
     return 2 * kept > size or change.files[path] == edit.files[path]
 
 
-def _holds_change(repo: Repository, binding: Binding, larger: Binding) -> bool:
+def holds_change(repo: Repository, binding: Binding, larger: Binding) -> bool:
+    """Whether `larger` makes this change, and perhaps changes other files too."""
     own = {path: entry for path, entry in larger.files.items() if path in binding.files}
     return bool(own) and is_same_change(repo, binding, Binding(larger.base, own))
 

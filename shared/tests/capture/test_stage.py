@@ -372,11 +372,14 @@ def test_capturing_leaves_no_file_open(repo, monkeypatch):
     assert counts[-1] <= counts[1]
 
 
-def test_a_capture_follows_its_change_through_a_formatter(work):
+@pytest.mark.parametrize("more", ["", "date >other.py;"])
+def test_a_capture_follows_its_change_through_a_formatter(work, more):
     work.stage("upload.py", "import zlib, abc, os\nNAME = 'up'\n")
     work.capture()
     formatted = 'import abc\nimport zlib\n\nNAME = "up"\n'
-    work.write(".git/hooks/pre-commit", f"#!/bin/sh\nprintf '{formatted}' >upload.py; git add -u\n")
+    work.write(
+        ".git/hooks/pre-commit", f"#!/bin/sh\nprintf '{formatted}' >upload.py; {more} git add -u\n"
+    )
     (work.path / ".git/hooks/pre-commit").chmod(0o755)
     work.git("commit", "-m", "Name it")
     assert (LIMIT in work.message, work.phases()) == (True, [])
