@@ -1,5 +1,6 @@
 """The protocol's keys, and what their values mean."""
 
+import re
 from collections.abc import Iterable
 
 from lorepipe.wire import Trailer
@@ -39,6 +40,12 @@ EXTENSIONS = ("X-Scope", "X-Forbid", "X-Allow", "X-Intent", "X-Decision", "X-Sum
 
 _KEY_SET = frozenset(KEYS)
 _RECORD_KEYS = _KEY_SET.union(EXTENSIONS)
+# What others put after our keys: a pull request, a tag or a commit, and Gerrit's voter or vote.
+_FOREIGN_USES = {
+    **dict.fromkeys(REFERENCE_KEYS, r".*(?:#|://)|!\d|v?\d+\.\d|[0-9a-f]{40}"),
+    "Undo": r"[0-9a-f]{7,64}\b",
+    "Verified": r"[-+]\d$|[^<]{1,60}<\S+@\S+>$",
+}
 
 
 def is_ours(key: str) -> bool:
@@ -47,12 +54,10 @@ def is_ours(key: str) -> bool:
 
 
 def makes_record(key: str, value: str) -> bool:
-    """Return whether a trailer shows that its block is a record, and not another project's.
-
-    Other projects have `X-` trailers of their own, and write `Supersedes: #12` of a pull request.
-    """
-    cites_forge = key in REFERENCE_KEYS and ("#" in value or "://" in value or value[:1] == "!")
-    return key in _RECORD_KEYS and not cites_forge
+    """Return whether a trailer shows that its block is a record, and not another project's."""
+    return key in _RECORD_KEYS and not (
+        key in _FOREIGN_USES and re.match(_FOREIGN_USES[key], value)
+    )
 
 
 def values(trailers: Iterable[Trailer], key: str) -> list[str]:

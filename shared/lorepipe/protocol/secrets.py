@@ -5,6 +5,7 @@ Text that someone put between `<private>` tags is removed here too.
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
@@ -23,7 +24,8 @@ _STAND_IN = (
     r"|test|user(?:name)?|[a-z]{0,3})\W*+"
 )
 _WORDS = (
-    r"(?:[A-Z]?[a-z]{2,14}+(?![a-z])|[A-Z]{1,14}+\d{0,3}+(?![^\W_])|\d{1,8}+(?!\d)|[\W_]|v\d)++"
+    r"(?:(?=[A-Z]?[a-z]{0,4}[aeiouy]|[AEIOU])[A-Z]?[a-z]{2,14}+(?![a-z])|[A-Z]{1,14}+\d{0,3}+(?![^\W_])"
+    r"|\d{1,8}+(?!\d)|[\W_](?:[a-z]{1,5}+(?![^\W_]))?|v\d)++"
 )
 # Alone in backticks, the tag is only mentioned.
 _PRIVATE_TAG = r"(?i)(?!(?<=`)<private>`)<(/?)private(?:\s[^<>]{0,200}+)?>"
@@ -160,7 +162,8 @@ def mask(text: str) -> str:
     position = 0
     for _, found in _locate(text):
         start, end = found.span("secret")
-        shown = _SHOWN if start == found.start() else 0
+        has_prefix = start == found.start() and found.groupdict().get("body") != found[0]
+        shown = _SHOWN if has_prefix else 0
         if end > position:
             pieces += text[position : start + shown], ELLIPSIS
             position = end
@@ -247,5 +250,7 @@ def _find_long_words(text: str) -> Iterator[str]:
 
 
 def _looks_random(body: str) -> bool:
-    """Tell a key from an identifier that starts as keys do, or from one character repeated."""
-    return len(set(body)) > 4 and not re.fullmatch(_WORDS, body)
+    """Tell a key from an identifier that starts as keys do, and from `aaaa` or `12345678`."""
+    in_sequence = sum(ord(other) - ord(one) in (0, 1) for one, other in pairwise(body))
+    is_varied = len(set(body)) > 4 and in_sequence < 0.8 * len(body)
+    return is_varied and not re.fullmatch(_WORDS, body)

@@ -25,7 +25,7 @@ from lorepipe.protocol.parse import read_message, read_note, trailer_blocks
 from lorepipe.protocol.records import Block, mirrors
 from lorepipe.protocol.recovery import NEWLINE, unescape
 from lorepipe.protocol.screen import spoken
-from lorepipe.protocol.secrets import find_secrets
+from lorepipe.protocol.secrets import PRIVATE, find_secrets, strip_private
 from lorepipe.protocol.trailers import TrailerLine, format_block, readable_rows
 from lorepipe.protocol.values import MOST_CHOICES, Allowance, Tripwire, count_choices
 from lorepipe.wire import Caution, Problem, Violation
@@ -125,6 +125,7 @@ def check_shape(text: str, rules: ShapeRules, *, is_note: bool = False) -> Check
         problems += _check_legibility(block, seen_by_git, lines, rules)
         problems += _check_deliverable(block)
     problems += check_secrets(text)
+    problems += _check_private(text)
     problems += _check_line_ends(lines)
     if rules.strict:
         blocks = read(text, strict=True)
@@ -213,6 +214,17 @@ def _check_expiry(value: str) -> Fault | None:
     return None if day == value else Fault(want, f'Write "Expires: {day}".')
 
 
+def _check_private(text: str) -> Iterator[Problem]:
+    public = strip_private(text, unclosed=False)
+    if public != text:
+        pairs = enumerate(zip(text.split("\n"), public.split("\n"), strict=True), 1)
+        entry = TrailerLine(
+            next(n for n, (one, other) in pairs if one != other), "private", PRIVATE
+        )
+        fix = "Git stores text between <private> tags like any other. Remove it."
+        yield make_problem(Caution, entry, "private", want="no private text", fix=fix)
+
+
 def _check_line_ends(lines: list[str]) -> Iterator[Problem]:
     for number, line in enumerate(lines, 1):
         for hidden in line.split("\r")[1:] if "\r" in line else ():
@@ -244,8 +256,8 @@ def _check_block(entries: list[TrailerLine], rules: ShapeRules) -> Iterator[Prob
         if not is_ours(entry.key):
             yield from _check_key(entry, rules, is_record)
             continue
-        if entry.key in REFERENCE_KEYS and not is_record and not rules.strict:
-            continue  # It names a pull request.
+        if entry.key in KEYS and not is_record and not rules.strict:
+            continue  # It is another project's use of the key.
         yield from _check_value(entry, rules)
         counts[entry.key] += 1
         if entry.key in SINGLE_KEYS and counts[entry.key] > 1:

@@ -36,6 +36,7 @@ from lorepipe.why.sources import (
     find_records,
     make_reason,
     read_messages,
+    rules_out,
 )
 from lorepipe.wire import Gap, Notice, Reason, Record
 
@@ -51,11 +52,12 @@ UNTRACED = Gap(
 )
 
 _SPARE = 10  # Texts beyond the limit, since some will turn out to be retired or withheld.
-_COMPARED = 48  # The best texts by words, which the model then ranks again.
+_COMPARED = 48  # The best texts by words, which are then read and ranked again.
 _NEWEST_COMPARED = 128  # These are compared by meaning even if they share no word.
-_MEANING_SHARE = 0.5
+_MEANING_SHARE = 0.4
 _RETIRED = 0.5  # The factor for a decision that no longer holds.
 _UNEXPLAINED = 0.7  # The factor for a commit with a subject alone.
+_RULED_OUT = 0.5  # How much of its way to a full score a ruling on what was asked gains.
 _FOCUSED = 10  # Files. A commit that changed more says less about any one line.
 _SCOPED = 0.5  # The score of a record that names the lines' file or symbol in its scope.
 
@@ -97,13 +99,16 @@ def explain(
     if isinstance(question, Target):
         return _explain_lines(memory, question, limit, report)
     terms = query_terms(question)
-    most = max(limit + _SPARE, _COMPARED if meaning else 0)
+    most = max(limit + _SPARE, _COMPARED)
     ranking = rank_by_words(memory, terms, most, bar, all_documents=bool(meaning))
     for gap in ranking.gaps:
         report(gap)
     commits = read_messages(memory, list(ranking.commits))
     scored = [_Scored(one, ranking.commits[one.sha]) for one in commits]
     scored += map(_Scored._make, ranking.attachments)
+    # Whoever describes a symptom wants its fix, however terse. Whoever asks why wants a reason.
+    if re.search(r"(?i)\bwhy\b", question):
+        scored = [_Scored(one, x * (_UNEXPLAINED if one.is_silent else 1)) for one, x in scored]
     if meaning:
         scored = _blend_meaning(memory, question, scored, meaning)
     scored = _keep_best(scored, limit + _SPARE)
@@ -196,7 +201,7 @@ def _trace(
 def _weigh_commit(commit: Explanation) -> float:
     """Return how likely a commit is to explain one of its lines, from 0 to 1."""
     focus = 1 / (1 + log10(max((commit.files or 0) / _FOCUSED, 1)))
-    return focus * (1 if commit.text else _UNEXPLAINED)
+    return focus * (_UNEXPLAINED if commit.is_silent else 1)
 
 
 def _list_scoped_records(memory: Memory, target: Target) -> list[Record]:
@@ -260,6 +265,8 @@ def _make_reasons(
         for position, record in enumerate((records if by_lines else records[:1]) or [None]):
             is_retired = source.is_retired or (record is not None and not in_force(record))
             weight = (_RETIRED if is_retired else 1) * (_UNEXPLAINED if position else 1)
+            if record and not by_lines and rules_out(record, terms):
+                score += (1 - score) * _RULED_OUT
             reason = make_reason(source, record, terms, score * weight, with_prose=not position)
             reasons.setdefault((reason.document or reason.sha, reason.record_id), reason)
     best = sorted(reasons.values(), key=lambda reason: -reason.score)

@@ -49,7 +49,6 @@ _MOST_FILES = 40
 _LONGEST_TEXT = 64 * 1024
 
 _SATURATION = 1.2
-_LENGTH_EFFECT = 0.5
 _MERGE_FACTOR = 0.5  # A merge mostly repeats the title of what it merged.
 _BODY_BONUS = 0.2
 _ISSUE_BONUS = 0.3  # A message that cites an issue answers something that someone asked.
@@ -62,10 +61,12 @@ class _Field(NamedTuple):
     weight: float
     usual_length: int
     """In terms. It is fixed, so that a new commit changes no other's weights."""
+    length_effect: float
+    """From 0 to 1: how much less each term counts in a longer text."""
 
 
-_SUBJECT, _BODY, _FILES = _Field(3, 7), _Field(1, 30), _Field(1, 6)
-_DOCUMENT = _Field(1, 300)
+_SUBJECT, _BODY, _FILES = _Field(3, 7, 0.75), _Field(1, 30, 0.6), _Field(1, 6, 0.9)
+_DOCUMENT = _Field(1, 300, 0.6)
 
 
 class _State(msgspec.Struct):
@@ -235,7 +236,7 @@ def _weigh(source: Explanation, paths: Sequence[str], factor: float) -> dict[str
     )
     frequencies: dict[str, float] = defaultdict(float)
     for field, terms in fields:
-        each = field.weight / (1 - _LENGTH_EFFECT * (1 - len(terms) / field.usual_length))
+        each = field.weight / (1 - field.length_effect * (1 - len(terms) / field.usual_length))
         for term, count in Counter(terms).items():
             frequencies[term] += count * each
     factor *= _FULL_WEIGHT * (1 + _BODY_BONUS * len(body_terms) / (len(body_terms) + 10))

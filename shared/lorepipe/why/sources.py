@@ -11,13 +11,15 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from lorepipe.english.terms import search_terms
+from lorepipe.english.terms import query_terms, search_terms
 from lorepipe.errors import MESSAGE_LIMIT
 from lorepipe.git.changes import list_changes
 from lorepipe.git.commits import Commit, read_commits
 from lorepipe.history.index import read_declaration
 from lorepipe.history.memory import Memory, View
 from lorepipe.protocol.dialects import protocol_key
+from lorepipe.protocol.fold import in_force
+from lorepipe.protocol.keys import split_ruling
 from lorepipe.protocol.screen import screen_reason
 from lorepipe.protocol.secrets import mask
 from lorepipe.protocol.trailers import parse_paragraph
@@ -32,6 +34,7 @@ _NO_PROSE = re.compile(
     r"(?im)^(?:(?:[a-z-]+-by|cc|change-id|git-svn-id|reviewed-on):.*|\(cherry picked from .*"
     r"|-{3,}\s*)$\n?"
 )
+_REFERENCE = r"(?:\w+:? +)?(?:[\w./-]*+#\d++|https?://\S++)[.,]?"
 _TERSE = 5  # Words, with the bullet.
 _NO_DOCUMENT_PROSE = r"(?s)\A---\n.*?\n---\n|<!--.{0,2000}?-->"
 _HEADING = r"(?m)^(?:#{1,6} +(.*[^\s#:]).*|(\w.*[^\s:]).*\n[=~^*-]{3,}+)\s*+"
@@ -59,6 +62,11 @@ class Explanation(Struct, array_like=True):
     @property
     def is_message(self) -> bool:
         return not self.ref and not self.document
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether it has no text beyond its subject, or only a reference such as "Fixes #12"."""
+        return len(re.sub(_REFERENCE, "", self.text[:1000]).split()) < 2
 
     @classmethod
     def of(cls, record: Record) -> "Explanation":
@@ -161,6 +169,13 @@ def make_reason(
 def count_terms(record: Record, terms: Collection[str]) -> int:
     """Count how many of the terms a record holds."""
     return len(set(search_terms(_quote(record.trailers))).intersection(terms))
+
+
+def rules_out(record: Record, terms: Collection[str]) -> bool:
+    """Return whether the terms name most of an alternative that a record in force rules out."""
+    rulings = record.values("Ruled-out") if in_force(record) else ()
+    alternatives = (set(query_terms(split_ruling(ruling)[0])) for ruling in rulings)
+    return any(2 * len(own.intersection(terms)) >= len(own) > 0 for own in alternatives)
 
 
 def _list_notes(view: View) -> list[Explanation]:

@@ -7,6 +7,7 @@ from lorepipe.protocol.keys import is_ours
 from lorepipe.protocol.parse import may_hold_record, read_message, read_note, subject_of
 from lorepipe.protocol.records import declare
 from lorepipe.protocol.validate import ShapeRules, check_shape
+from lorepipe.wire import Caution
 
 CO_AUTHOR = "Co-authored-by: Ada <ada@example.com>"
 
@@ -24,6 +25,9 @@ def said(blocks):
         f"signed-off-by: Ada\n{CO_AUTHOR}\nClaude-Session: https://example.com/1",
         "Tested: on my phone",
         "Related: #758",
+        "Verified: CI Bot <ci@example.com>\nVerified: +1",
+        "Follows: v1.2.3\nPrecedes: v1.3.0",
+        "Undo: 1234abcd",
         "Signed-off-by: Ada\nX-Gentoo-Bug: 349083\nX-Gentoo-Bug-URL: https://example.com/1",
         "Tested: on my phone\nX-Mailer: mutt\n\nAnd more.",
         "Supersedes: #12\nFollows: https://example.com/pull/11",
@@ -103,6 +107,11 @@ def test_trailers_directly_under_the_subject_are_recovered_with_a_warning(lines)
     message = "\n".join(["Fix the login", *lines, ""])
     assert said(read_message(message)) == [lines]
     assert [problem.rule for problem in check_shape(message, ShapeRules()).problems] == ["prose"]
+
+
+def test_private_text_in_a_message_draws_a_warning():
+    (problem,) = check_shape("Subject\n\nFor <private>Initech</private>.\n", ShapeRules()).problems
+    assert (type(problem), problem.rule, problem.line) == (Caution, "private", 3)
 
 
 def test_a_whole_message_on_one_line():

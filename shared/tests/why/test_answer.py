@@ -162,6 +162,14 @@ def test_words_find_messages_records_notes_and_documents(shop):
     assert len(ask(shop, "redis", limit=1)) == 1
 
 
+def test_a_ruling_on_what_was_asked_leads_and_a_bare_reference_explains_nothing(repo):
+    repo.commit("Use bytecount\n\nFixes #128", "a.py")
+    repo.commit("Update bytecount\n\nIt was slow on old processors.", "a.py")
+    repo.commit("Count lines with memchr\n\nRuled-out: bytecount | one crate fewer", "a.py")
+    best_first = ["Count lines with memchr", "Update bytecount", "Use bytecount"]
+    assert subjects(repo, "why not bytecount?") == best_first
+
+
 def test_what_no_longer_holds_is_marked_and_ranked_lower(repo):
     repo.record("r-redis1", "a.py", says="Limit: Redis, only Redis")
     repo.record("r-redis2", "a.py", says="Limit: Redis or Valkey\nSupersedes: r-redis1")
