@@ -16,6 +16,11 @@
 # your `workflow` allows, or else branch pipelines. A rule for merge requests would start a second
 # pipeline, and that one alone would gate the merge, whatever became of your tests.
 #
+# If you have no `workflow`, and your own jobs have a rule for merge requests, this job would not
+# run beside them. Give it the same rule:
+#   rules:
+#     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+#
 # It comments only if GITLAB_TOKEN holds a token with the scope `api`.
 # To have a model judge the change, set the variable LOREPIPE_JUDGE to its command.
 check-records:

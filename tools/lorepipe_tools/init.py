@@ -21,14 +21,15 @@ from lorepipe.setup.steps import (
     GitSetting,
     Steps,
     choose_removal_steps,
+    count_mined,
     is_first_setup,
     lock_setup,
     needs_journal_merge,
     perform,
     propose_setting,
     suggest_journal_merge,
+    suggest_question,
 )
-from lorepipe.setup.welcome import count_mined, suggest_question
 from lorepipe.text import counted
 from lorepipe.wire import Change, Check, Notice
 

@@ -1,27 +1,40 @@
-"""The steps of `init` and `init --remove`. A step only proposes edits; `perform` applies them."""
+"""The steps of `init` and `init --remove`, and what `init` then says about the history.
+
+A step only proposes edits; `perform` applies them.
+"""
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from importlib.resources import files
 from itertools import product
+from shlex import quote
 from typing import NamedTuple
 
 from lorepipe.cache import list_caches, remove_caches
 from lorepipe.cli.tool import describe
 from lorepipe.errors import LorepipeError
 from lorepipe.files import State, list_git_dirs, locked, write_whole
+from lorepipe.git.changes import list_changes
+from lorepipe.git.commits import read_commits
 from lorepipe.git.note_refs import NOTES_REF, fetch_refspec
+from lorepipe.git.objects import has_path
 from lorepipe.git.repository import Repository
+from lorepipe.git.revisions import list_by_date
 from lorepipe.git.worktree import read_attribute
+from lorepipe.history.memory import Memory
 from lorepipe.journal.file import FILE_NAME
+from lorepipe.mining.records import NO_REASON, list_paragraphs
+from lorepipe.protocol.records import list_rulings
 from lorepipe.setup import git_hooks, hosts
 from lorepipe.setup.edits import (
     Choices,
     ConfigEdit,
     Edit,
     Proposal,
+    Receipt,
     Section,
     SharedFile,
     carry_out,
@@ -29,7 +42,8 @@ from lorepipe.setup.edits import (
     try_edit,
     update_receipt,
 )
-from lorepipe.wire import Change, Check, Notice
+from lorepipe.text import counted
+from lorepipe.wire import Change, Check, Notice, Record
 
 Steps = dict[str, Callable[[Repository, Choices], Iterable[Proposal]]]
 
@@ -55,6 +69,17 @@ _DISPOSABLE = (
     State.WATCHED,
 )
 """The state that goes with set-up. Captures that wait, and dismissals, are the user's work."""
+
+
+_NOUNS = {
+    "revert": "reverted change",
+    "dependency": "dropped dependency",
+    "adr": "decision document",
+}
+# Such words mean nothing to a shell inside double quotes, and history's text is anyone's.
+_PLAIN_WORD = re.compile(r"[\w@][\w./+-]*")
+_MOST_WORDS = 8
+_RECENT_COMMITS = 50
 
 
 class GitSetting(NamedTuple):
@@ -132,9 +157,9 @@ def fetch_notes(repo: Repository, choices: Choices) -> Iterator[Proposal]:
 
 def set_defaults(repo: Repository, choices: Choices) -> Iterator[Proposal]:
     """Propose to have `git commit` run the guard, and to use mined records if that was chosen."""
-    yield from propose_setting(repo, GUARD)
     if choices.mine:
         yield from propose_setting(repo, MINING)
+    yield from propose_setting(repo, GUARD)
 
 
 def propose_setting(repo: Repository, setting: GitSetting) -> list[Edit]:
@@ -144,8 +169,11 @@ def propose_setting(repo: Repository, setting: GitSetting) -> list[Edit]:
 
 def is_first_setup(repo: Repository) -> bool:
     """Whether this clone has neither been through `init` nor been given our hooks."""
+    # An edit goes on the receipt before it is made, so a killed first run may have left this much.
+    begun = Receipt(config_added={(MINING.key, MINING.value)})
     has_receipt = os.path.exists(State.RECEIPT.under(repo.common_dir))
-    return not (has_receipt or git_hooks.were_installed(repo))
+    was_set_up = has_receipt and read_receipt(repo.common_dir) != begun
+    return not (was_set_up or git_hooks.were_installed(repo))
 
 
 def restore_config(repo: Repository, choices: Choices) -> Iterator[Proposal]:
@@ -211,6 +239,25 @@ def remove_state(repo: Repository, choices: Choices) -> Iterator[Proposal]:
     yield _ClearState(repo)
 
 
+def count_mined(memory: Memory) -> str:
+    """Count the mined records in words, such as `3 reverted changes, 1 decision document`."""
+    counts = memory.catalog.count() if memory.catalog else {}
+    parts = (counted(counts[origin], noun) for origin, noun in _NOUNS.items() if counts.get(origin))
+    return ", ".join(parts).replace("dependencys", "dependencies")
+
+
+def suggest_question(memory: Memory) -> str | None:
+    """Return a `commitlore why` command that this history answers, if there is one."""
+    active = [record for record in memory.mined() if record.lifecycle == "active"]
+    # A dropped dependency makes the shortest question, and a reverted change the longest.
+    active.sort(key=lambda record: ("dependency", "adr", "revert").index(record.origin or ""))
+    for record in active:
+        if words := _PLAIN_WORD.findall(_find_topic(record))[:_MOST_WORDS]:
+            return f'commitlore why "{" ".join(words)}"'
+    path = memory.repo.if_held(lambda: next(_list_explained_files(memory.repo), None))
+    return f"commitlore why {quote(path)}" if path else None
+
+
 class _RecordedConfigEdit(NamedTuple):
     """A config edit that is also written to the receipt."""
 
@@ -269,6 +316,29 @@ class _ClearState(NamedTuple):
                 os.rmdir(State.FOLDER.under(git_dir))
 
 
+def _find_topic(record: Record) -> str:
+    """Return the words by which to ask about a mined record, or none if it gives no reason."""
+    if record.origin == "adr":
+        return (record.subject or "") if record.trailers else ""
+    rulings = list_rulings(record.ref, record.trailers)
+    explained = (each.alternative for each in rulings if NO_REASON not in (each.reason or ""))
+    prefix = "not " if record.origin == "dependency" else ""
+    return next((prefix + alternative for alternative in explained), "")
+
+
+def _list_explained_files(repo: Repository) -> Iterator[str]:
+    """Yield files that recent commits changed, those of commits with a body first."""
+    if not repo.head:
+        return
+    recent = read_commits(repo, list_by_date(repo, [repo.head], limit=_RECENT_COMMITS))
+    recent.sort(key=lambda commit: not list_paragraphs(commit.message))
+    listing = list_changes(repo, [commit.sha for commit in recent])
+    for commit in recent:
+        for change in listing.of(commit.sha)[:1]:
+            if _PLAIN_WORD.fullmatch(change.path) and has_path(repo, repo.head, change.path):
+                yield change.path
+
+
 def _propose(steps: Steps, name: str, repo: Repository, choices: Choices) -> list[Proposal]:
     try:
         return list(steps[name](repo, choices))
@@ -277,10 +347,10 @@ def _propose(steps: Steps, name: str, repo: Repository, choices: Choices) -> lis
 
 
 SETUP: Steps = {
+    "settings": set_defaults,  # First, since any other change ends `is_first_setup`.
     "git hooks": lambda repo, choices: git_hooks.install(repo),
     "trust": trust_author,
     "notes": fetch_notes,
-    "settings": set_defaults,
     "hosts": hosts.install,
     "AGENTS.md": add_agents_section,
     "journal": add_journal_merge,
