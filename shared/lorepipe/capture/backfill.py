@@ -37,7 +37,6 @@ from lorepipe.wire import Draft, Gap, Line, Notice, Prompt, Rejection, Trailer
 
 _UNNAMED = 'it names no commit; write {"commits": [{"sha": "...", "records": [...]}]}'
 
-
 DISTILLER = "distiller"
 ANY_MODEL = "model"
 _WITH_PULL_REQUESTS = "+prs"
@@ -45,15 +44,12 @@ _WITH_PULL_REQUESTS = "+prs"
 FindDescription = Callable[[str], str | None]
 """From a commit to the title and description of its pull request, if it has one."""
 
-
 _BATCH = 1000
-
 
 _RETIRES = DraftFault(
     "supersedes-unasked", "a reconstructed record may retire nothing; use Follows"
 )
 _REPEATS = DraftFault("canonical-duplicate", "another commit of this run already has this record")
-
 
 _COMMITS_PER_SAVE = 2000
 _FAILURES_IN_A_ROW = 3

@@ -20,7 +20,6 @@ from lorepipe.git.revisions import (
 Files = dict[str, str]
 """Each changed path, with the mode and blob that it ends up with. No diff setting affects it."""
 
-
 _COMMITS_EXAMINED = 50
 _STASHES_EXAMINED = 50
 

@@ -25,7 +25,6 @@ from lorepipe.wire import Draft, Evidence, Rejection, Trailer
 
 _EXCERPT = 70
 
-
 CITED_KEYS = frozenset({*KEYS[: KEYS.index("Record-Id")], "X-Forbid"})
 """The keys that claim something, and so need a quote."""
 
@@ -33,7 +32,6 @@ LONGEST_QUOTE = 4000  # A whole conversation would share its subject with any tr
 _LARGEST_RECORD = MESSAGE_LIMIT.size // 64  # The most that a policy allows still fit a message.
 _HARMLESS_WARNINGS = ("ambiguous-split",)
 _OWN_PROVENANCE = ("drafted", "reconstructed")
-
 
 CheckedDraft = Draft | Rejection
 

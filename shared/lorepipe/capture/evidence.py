@@ -30,7 +30,6 @@ _OUR_COMMAND = r"\b(?:cl-|commitlore )(?:record|capture|harvest|pending)\b"
 _DRAFT_OR_REJECTION = r'"quote"\s*:|\bevidence-(?:not-found|trivial|off-subject)|quote it word for'
 _WEIGHTS = {"tool": 0, "diff": 1, "agent": 1, "person": 2}
 
-
 _FEWEST_WORDS = 3
 _FEWEST_BYTES = 15
 _SHORTEST_ROOT = 5
@@ -48,7 +47,6 @@ _PLAIN_FORM = {
     stem(form): stem(group.split()[0]) for group in _FORMS.split(";") for form in group.split()
 }
 _AMOUNT = r"(?<![\w.,])(\d[\d,_.]{0,20}+)[ -]?([^\W\d]++|%)"
-
 
 _PURPOSES = {
     "test suite": "pytest unittest jest vitest mocha rspec phpunit ctest tox nox bats playwright",

@@ -27,7 +27,6 @@ from lorepipe.wire import Gap
 
 _REPLAYS = ("cherry-pick", "revert", "rebase", "am:", "commit (merge)", "commit (cherry-pick)")
 
-
 _MOST_READ = 16 * MIB  # A commit waits for us, and its reasons are near the end.
 _MARKED_CHARACTERS = 200
 

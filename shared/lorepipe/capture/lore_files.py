@@ -22,7 +22,6 @@ _PLAIN_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in _CORE_TAGS.split
 _PROSE = ("commit_hash", "summary", "why")
 _LISTS = ("alternatives_rejected", "constraints", "symbols", "files")
 
-
 _NAME = ".lore"
 _TIERS = ("decisions", "staging")  # The settled word on a commit comes first.
 

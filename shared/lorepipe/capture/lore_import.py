@@ -43,7 +43,6 @@ _SEPARATORS = ("→", " -> ", " --> ", " => ", " | ", " \N{EM DASH} ")  # The su
 _NO_REASON = "no reason recorded"
 _LARGEST_RECORD = MESSAGE_LIMIT.size // 2  # The commit's note may hold other records.
 
-
 _STATEMENT_KEYS = ("Limit", "Ruled-out", "X-Summary", "X-Why")
 _PLACEHOLDER = (
     "it holds Lore's placeholder text (if you have filled it in, delete Option A and Option B)"

@@ -56,7 +56,6 @@ TRANSITIONS: dict[Step, tuple[tuple[Phase, ...], Phase]] = {
 _LIFETIMES: dict[Phase, int] = {"staged": 5 * 60, "suggested": 30 * DAY}
 _LOCK_SECONDS = 10
 
-
 _DEBRIS_SECONDS = {".partial": DAY, ".json": 30 * DAY}
 
 

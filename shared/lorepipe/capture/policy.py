@@ -31,7 +31,6 @@ _WANTED = {
     "require_verified_evidence": "true or false",
 }
 
-
 DEFAULT = "default"
 
 # CommitLore hashed its defaults before `unattended` was a key.

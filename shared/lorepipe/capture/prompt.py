@@ -24,7 +24,6 @@ _CUES = (
     *("deliberate", "intentional", "on purpose", "workaround"),
 )
 
-
 PROMPT_SIZE = 28_000
 """The most characters in a prompt. An agent's shell shows it little more of a command's output."""
 

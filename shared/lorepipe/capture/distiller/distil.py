@@ -37,20 +37,17 @@ _LONGEST_REMARK = 1500
 _ESSAY_PARAGRAPH = 200
 _LOOK_AHEAD = 2
 
-
 _ROOM = 200
 _MOST_FILES = 500
 _SAME = 0.6
 """The share of the shorter text's terms that makes two texts one decision."""
 _UNDO = r"(?:revert|undo|roll back|scrap) (?:this|that|it|all|everything|the(?:se)? changes?)"
 
-
 _CODE = re.compile(r"`([^`]++)`|\b([A-Za-z0-9]++_\w++|[a-z]++[A-Z]\w++)")
 _NAME = re.compile(r"[A-Za-z_]\w{2,}+")
 _FILE = re.compile(r"^(?:\+\+\+ |diff --git |rename to )(.*+)", re.MULTILINE)
 _REMOVED = re.compile(r"^-.*+", re.MULTILINE)
 _ADDED_CODE = re.compile(r"^\+(?!\+\+|\s*+(?:#|//|/?\*|--)).*+", re.MULTILINE)
-
 
 TRAILERS_PER_RECORD = 8
 

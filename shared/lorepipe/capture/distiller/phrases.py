@@ -138,7 +138,6 @@ OUTSIDERS = _any(
     "third-party"
 )
 
-
 _ENCLOSED = re.compile(
     r'`[^`]{1,200}+`|\([^()]{1,200}+\)|"[^"]{1,200}+"|\u201c[^\u201d]{1,200}+\u201d'
 )
@@ -151,7 +150,6 @@ BREAK = r"[;:] | ?\u2014 ?| --? | \u2013 "
 """Punctuation between clauses that could each be a sentence."""
 BECAUSE = r",? (?:because|since|given that|due to(?= )|as(?= (?:it|they|that|this) )) "
 SO = r",? so (?=i\b|we\b|let|the |this |it )|, so |, which is why "
-
 
 LONGEST_SENTENCE = 450
 """Longer sentences are pasted data. The bound also keeps every rule's work constant."""

@@ -43,7 +43,6 @@ _NAMELESS = terms(
     "thing way"
 )
 
-
 _WE = r"(?:(?:i|we)(?:'ve|'m|'re|'ll|'d| have| had| am| are| will)? )"
 _ADVERB = r"(?:(?:first|also|initially|originally|already|briefly|deliberately|intentionally) )?"
 _FUTILE = (
