@@ -60,6 +60,16 @@ def tests(session):
 
 
 @nox.session(default=False)
+def quick(session):
+    """Run the tests of the library's lower layers, which take less than a minute."""
+    session.install("-e", ".[test]")
+    names = """english git protocol symbols transcripts mining hosts guard/test_score_diff.py
+    capture/test_verify.py capture/distiller history/test_query.py test_shell.py test_cache.py"""
+    tests = (f"shared/tests/{name}" for name in names.split())
+    session.run("pytest", "-n", "auto", *tests, *session.posargs)
+
+
+@nox.session(default=False)
 def coverage(session):
     """Run the tests, and report which lines they and the tools that they start have run."""
     session.install("-e", ".[test]", "coverage>=7.10.3")
@@ -257,7 +267,7 @@ def ourselves(session):
 
 @nox.session(default=False)
 def figures(session):
-    """Regenerate docs/figures.md, its plot and the README's headline from bench/results."""
+    """Regenerate bench/figures.md, its plot and the README's headline from bench/results."""
     session.install("-e", ".")
     session.run("python", "bench/figures.py", *session.posargs)
 

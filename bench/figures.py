@@ -1,4 +1,4 @@
-"""Write docs/figures.md, the plot and the README's headline from the files in bench/results."""
+"""Write bench/figures.md, the plot and the README's headline from the files in bench/results."""
 
 import argparse
 import sys
@@ -11,20 +11,25 @@ from public_data import PROJECT
 from reporting import RESULTS, read_result
 
 SECTIONS = {
-    "speed": speed.speed,
-    "scale": speed.scale,
-    "guard-prose": quality.guard_prose,
+    "mining": quality.mining,
+    "why": quality.why,
+    "shortlist": quality.shortlist,
     "guard-diffs": quality.guard_diffs,
+    "guard-prose": quality.guard_prose,
+    "distiller": quality.distiller,
     "delivery": quality.delivery,
     "search": quality.search,
-    "distiller": quality.distiller,
+    "speed": speed.speed,
+    "speed-real": speed.speed_real,
+    "scale": speed.scale,
     "experiment": experiment.experiment,
 }
 START, END = "<!-- figures: written by bench/figures.py -->", "<!-- end of figures -->"
 INTRODUCTION = (
     "`python bench/figures.py` writes this page from the files in "
-    "[bench/results](../bench/results), and a test fails when they disagree. The commands for the "
-    "guard, delivery, search and the distiller need `LOREPIPE_DATA` to name the public data."
+    "[results](results), and a test fails when they disagree. [The README](README.md) says what "
+    "each script needs. Sentences and questions that a model wrote for a test are marked as "
+    "model-labelled; the project's headline figures use none of them."
 )
 
 
@@ -57,7 +62,7 @@ def generated():
     """What each file should hold, or None if it should not exist."""
     reports = {name: read_result(RESULTS / f"{name}.json") for name in SECTIONS}
     return {
-        PROJECT / "docs" / "figures.md": page(reports),
+        PROJECT / "bench" / "figures.md": page(reports),
         PROJECT / "README.md": readme(read(PROJECT / "README.md"), reports),
         RESULTS / "scale.svg": reports["scale"] and draw(reports["scale"]),
     }

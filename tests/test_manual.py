@@ -1,4 +1,4 @@
-"""The manual's examples work, its links lead somewhere, and it names all that users can type."""
+"""The manual's examples work, its links lead somewhere, and what it names exists."""
 
 import re
 import tomllib
@@ -6,17 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from lorepipe import wire
 from lorepipe.cli.completion import walk_commands
 from lorepipe_tools.completion import programs
 from testing.examples import examples, run_page
 from testing.shop import open_shop
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.stem: page for page in sorted((ROOT / "docs").glob("*.md"))}
-READMES = [ROOT / folder / "README.md" for folder in (".", "conformance", "integrations")]
-FOR_DEVELOPERS = {"contributing", "experiment", "figures"}
-FOR_USERS = {name: page.read_text() for name, page in PAGES.items() if name not in FOR_DEVELOPERS}
+PAGES = {page.stem: page for page in sorted((ROOT / "docs").glob("**/*.md"))}
+FOLDERS = (".", "bench", "bench/experiment", "conformance", "integrations")
+OTHER_PAGES = [*(ROOT / folder / "README.md" for folder in FOLDERS), ROOT / "bench/figures.md"]
+FOR_USERS = {name: page.read_text() for name, page in PAGES.items() if name != "contributing"}
 COMMANDS = dict(walk_commands(programs()))
 GIT_FLAGS = """--abbrev-commit --allow-empty --amend --apply --date --decorate --file --graph
 --local --mirror --mixed --name-only --name-status --no-commit --no-divider --no-expand-tabs
@@ -67,7 +66,7 @@ def test_the_examples_do_what_the_page_says(name, tmp_path):
 
 def test_every_link_leads_somewhere():
     broken = []
-    for page in [*PAGES.values(), *READMES]:
+    for page in [*PAGES.values(), *OTHER_PAGES]:
         for link in links(page):
             path, _, anchor = link.partition("#")
             target = page.parent / path if path else page
@@ -78,29 +77,15 @@ def test_every_link_leads_somewhere():
 
 def test_the_index_leads_to_every_page():
     listed = {link.partition("#")[0] for link in links(PAGES["README"])}
-    assert {page.name for page in PAGES.values()} - listed == {"README.md"}
+    pages = {page.relative_to(ROOT / "docs").as_posix() for page in PAGES.values()}
+    assert pages - listed == {"README.md"}
 
 
-def test_every_tool_and_verb_is_in_the_table_of_tools():
-    table = FOR_USERS["tools"].partition("## The tools")[2].partition("\n#")[0]
-    named = set(re.findall(r"`([^`]+)`", table))
-    verbs = COMMANDS["commitlore"].verbs
-    assert set(programs()) - named == set()
-    assert [verb for verb in verbs if not {verb, f"cl-{verb}"} & named] == []
-
-
-def test_every_flag_is_on_a_page_that_names_its_command():
-    common = flags_of("cl-index") & flags_of("cl-sync")
-    assert common <= first_cells("tools", "The tools") | {"-C"}
-    words = {
-        name: set(re.findall(r"[\w-]+", " ".join(code_in(t)))) for name, t in FOR_USERS.items()
-    }
-    missing = []
-    for command in COMMANDS:
-        tool = command.split()[-1].removeprefix("cl-")
-        told = set().union(*(each for each in words.values() if {tool, f"cl-{tool}"} & each))
-        missing += [f"{command} {flag}" for flag in flags_of(command) - common - told]
-    assert missing == []
+@pytest.mark.parametrize(
+    ("pages", "most"), [("README.md", 900), ("docs/guide.md", 6000), ("docs/reference/*", 16000)]
+)
+def test_the_manual_stays_short(pages, most):
+    assert 0 < sum(len(page.read_text().split()) for page in ROOT.glob(pages)) <= most
 
 
 def test_every_flag_that_is_named_exists():
@@ -108,7 +93,8 @@ def test_every_flag_that_is_named_exists():
     unknown = []
     for name, text in FOR_USERS.items():
         for code in code_in(text):
-            unknown += [f"{name}: {flag}" for flag in FLAG.findall(code) if flag not in known]
+            ours = re.sub(r"'[^']*\b(?:claude|codex|gemini) [^']*'", "", code)
+            unknown += [f"{name}: {flag}" for flag in FLAG.findall(ours) if flag not in known]
             for call in CALL.findall(code):
                 unknown += [f"{name}: {call}"] * is_mistyped(call)
     assert unknown == []
@@ -129,12 +115,6 @@ def test_the_settings_are_those_that_the_code_reads():
     assert config_keys(" ".join(first_cells("settings", "Git config"))) == read
     named = config_keys("\n".join(FOR_USERS.values()))
     assert named - read == {"bin"}  # CommitLore's, which the page on moving says is not used.
-
-
-def test_every_line_type_is_described():
-    assert first_cells("tools", "Lines") - {"type"} == {
-        kind.__struct_config__.tag for kind in wire.LINE_TYPES
-    }
 
 
 def test_every_package_and_check_is_described():

@@ -178,3 +178,22 @@ def test_an_mcp_tool_gives_what_is_in_force(server, tool):
     answers = {path: server.call(tool, path=path, **arguments)[field] for path in IN_FORCE}
     texts = {path: "\n".join(map(json.dumps, answer)) for path, answer in answers.items()}
     assert {path: named(text) for path, text in texts.items()} == IN_FORCE
+
+
+def test_a_mined_record_takes_the_same_routes(repo, tmp_path):
+    clone = repo.clone(tmp_path / "mined")
+    clone.git("config", "commitlore.mine", "true")
+    [ref] = clone.run("cl-mine", "--origin", "revert").refs
+    path = "undone/jobs.py"
+    with connect(cwd=clone.path) as server:
+        answers = {
+            "context": clone.run("cl-context", path).stdout,
+            "inject": clone.run("cl-inject", path).stdout,
+            "read hook": Agent(clone).reads(path),
+            "search": clone.run("cl-search", "--no-semantic", "--path", path, "jobs").stdout,
+            "log": clone.run("cl-log", "--", path).stdout,
+            "guard": clone.run("cl-guard", "--path", path, "--proposal", "Retry jobs").stdout,
+            "report": clone.run("cl-report", "--format", "html").stdout,
+            "MCP": server.text("query", kind="context", path=path),
+        }
+    assert [route for route, answer in answers.items() if ref not in answer] == []

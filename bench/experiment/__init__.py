@@ -1,1 +1,1 @@
-"""Does a record in front of an agent change the code that it writes? See docs/experiment.md."""
+"""Does a record in front of an agent change the code that it writes? See README.md."""

@@ -11,8 +11,9 @@ def experiment(report):
         return Section(TITLE, [source], [])
     setting = (
         f"Model: {report['model']}. Tasks: {report['tasks']}. Seeds of each: "
-        f"{len(report['seeds'])}. [The design](experiment.md) says how to try another agent, and "
-        "[the log](../bench/results/experiment.jsonl) holds every run."
+        f"{len(report['seeds'])}. [The design](experiment/README.md) says how to try "
+        "another agent, and "
+        "[the log](results/experiment.jsonl) holds every run."
     )
     arms = table(
         ["Arm", "Re-proposed", "95% interval", "Attempted", "Runs ended", "Mean tokens in, out"],

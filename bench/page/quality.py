@@ -1,4 +1,4 @@
-"""The sections on how often the guard, delivery, search and the distiller are right."""
+"""The sections on how often each tool is right."""
 
 from typing import NamedTuple
 
@@ -16,17 +16,20 @@ class Measure(NamedTuple):
     def goal(self):
         if self.least:
             return f"at least {self.least:.0%}"
-        return f"at most {self.most:.0%}" if self.most else ""
+        if self.most is None:
+            return ""
+        return f"at most {100 * self.most:g}%" if self.most else "never"
 
     def find(self, report):
         for key in self.key.split("."):
-            report = report and report[key]
+            report = report and report.get(key)
         return report
 
     def is_met(self, found):
         if not self.goal or not found["total"]:
             return None
-        return (self.least or 0) <= found["count"] / found["total"] <= (self.most or 1)
+        most = 1 if self.most is None else self.most
+        return (self.least or 0) <= found["count"] / found["total"] <= most
 
 
 def _sentences(about, group):
@@ -47,11 +50,36 @@ def _conversations(about, group):
         Measure(f"{about}, precision", f"{group}.precision", least=0.8),
         Measure(f"{about}, recall", f"{group}.recall"),
         Measure(f"{about}, drafts that pass the verifier", f"{group}.drafts_verified"),
-        Measure(f"{about}, signs of a decision, where one is", f"{group}.signs_with_a_decision"),
-        Measure(f"{about}, signs of a decision, where none is", f"{group}.signs_without_one"),
     ]
 
 
+MINING = [
+    Measure("a labelled reverted patch, applied again, is caught", "reverts", least=0.9),
+    Measure("the same, in repositories with no labels", "other_reverts", least=0.9),
+    Measure("a real second landing is caught without its message", "relands", least=0.6),
+    Measure("a change that has returned is not listed", "returned"),
+    Measure("a dropped dependency, added again, is caught", "dependencies", least=0.9),
+    Measure("ordinary commits flagged", "ordinary_flagged", most=0.005),
+    Measure("decision documents found", "documents", least=0.95),
+    Measure("listed options rightly rejected", "options", least=0.8),
+    Measure("the chosen option rejected", "chosen_rejected", most=0),
+]
+WHY = [
+    Measure("labelled questions, in the top five", "default.question", least=0.8),
+    Measure("the same, with the semantic extra", "semantic.question"),
+    Measure("questions that a document answers, in the top five", "default.adr", least=0.8),
+    Measure("labelled lines, in the top three", "default.line", least=0.9),
+    Measure("issue titles, in the top three", "default.issue-title", least=0.4),
+    Measure("the same, with the semantic extra", "semantic.issue-title", least=0.44),
+]
+SHORTLIST = [
+    Measure("an agent's diff, among 8 candidates", "diffs.words", least=0.9),
+    *(
+        Measure(f"{sentences}, among 16, {ranking}", f"{group}.{key}", least=least)
+        for sentences, group in (("a sentence", "sentences"), ("held out", "held_out_sentences"))
+        for ranking, key, least in (("default", "words", 0.85), ("semantic", "meaning", 0.92))
+    ),
+]
 PROSE = [
     *_sentences("cross-validated", "cross_validated"),
     Measure(
@@ -81,7 +109,33 @@ SEARCH = [
     for ranking, goal in (("default", 0.75), ("semantic", 0.85))
     for place, key, least in (("in the top five", "top_five", goal), ("first", "first", None))
 ]
-DISTILLER = [*_conversations("public", "public"), *_conversations("held out", "held_out")]
+DISTILLER = [*_conversations("unseen", "unseen"), *_conversations("tuned on", "tuned")]
+
+
+def mining(report):
+    section = _section("Mining", report, MINING, "mining")
+    if first := (report or {}).get("first_run"):
+        cost = "{ratio} times `git log`, {megabytes} MB".format_map(first)
+        goal = "at most 10 times, 300 MB"
+        section.blocks.insert(
+            1,
+            f"The first `cl-mine` on the {first['commits']:,} commits of {first['repository']}, "
+            f"which also builds the index, took {first['seconds']} s: {cost} in its largest "
+            f"process, the median of three runs. The target is {goal}.",
+        )
+        if first["ratio"] > 10 or first["megabytes"] > 300:
+            section.misses.append(("the first run", cost, goal))
+    if report:
+        section.blocks.insert(-1, f"Repositories: {', '.join(report['repositories'])}.")
+    return section
+
+
+def why(report):
+    return _section("Why", report, WHY, "why")
+
+
+def shortlist(report):
+    return _section("The shortlist", report, SHORTLIST, "shortlist")
 
 
 def guard_prose(report):

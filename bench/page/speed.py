@@ -1,10 +1,20 @@
 """The sections on speed and scale."""
 
-from timing.table import TABLE
+from timing.table import REAL_TABLE, TABLE
 
 from page.text import NOT_MEASURED, Section, provenance, rounded, table, verdict
 
-UNITS = {"F": "F", "git log": "times `git log`", "10 MB of it": "times its time on 10 MB"}
+UNITS = {
+    "a second": "s",
+    "F": "F",
+    "git log": "times `git log`",
+    "10 MB of it": "times its time on 10 MB",
+}
+_TERMS = (
+    'F is the time of `python -c "import msgspec, sqlite3"`: what a tool pays before it does '
+    "anything. A typical path has the median number of active records. The targets are for "
+    "100,000 commits with a record in every tenth."
+)
 GROWTH = {
     "query_milliseconds": "typical query, ms",
     "rebuild_seconds": "rebuild, s",
@@ -13,29 +23,34 @@ GROWTH = {
 
 
 def speed(report):
+    return _table_section("Speed", report, TABLE, _TERMS, "python bench/speed.py")
+
+
+def speed_real(report):
+    about = "Some of the same rows, on a real history with many merges, against the same targets."
+    command = "python bench/speed.py --real CLONE"
+    return _table_section("Speed on git/git", report, REAL_TABLE, about, command)
+
+
+def _table_section(title, report, targets, about, command):
     rows = {row["name"]: row for row in report["rows"]} if report else {}
     theirs = {name: row["commitlore"] for name, row in rows.items() if "commitlore" in row}
     header = ["Work", "Time, ms", "Measured", "At most", "Verdict"]
-    lines = [[row.about, *_cells(row, rows.get(row.name))] for row in TABLE]
+    lines = [[row.about, *_cells(row, rows.get(row.name))] for row in targets]
     if theirs:
         header.append("CommitLore")
-        for row, line in zip(TABLE, lines, strict=True):
+        for row, line in zip(targets, lines, strict=True):
             line.append(_theirs(theirs.get(row.name), row.baseline))
-    blocks = [
-        'F is the time of `python -c "import msgspec, sqlite3"`: what a tool pays before it does '
-        "anything. A typical path has the median number of active records. The targets are for "
-        "100,000 commits with a record in every tenth.",
-        table(header, lines),
-    ]
+    blocks = [about, table(header, lines)]
     if report:
         blocks += [_conditions(report), report["method"], _comparison(theirs)]
-    blocks.append(provenance(report, "python bench/speed.py"))
+    blocks.append(provenance(report, command))
     misses = [
         (row.about, _measured(found), f"at most {_limit(row)}")
-        for row in TABLE
+        for row in targets
         if (found := rows.get(row.name)) and not _is_met(row, found)
     ]
-    return Section("Speed", blocks, misses)
+    return Section(title, blocks, misses)
 
 
 def _cells(row, found):
@@ -113,7 +128,7 @@ def scale(report):
         "Verdict",
     ]
     blocks = [
-        "![A query and a rebuild against the number of commits](../bench/results/scale.svg)",
+        "![A query and a rebuild against the number of commits](results/scale.svg)",
         table(header, lines),
         f"Growth is {step}. {report['method']} "
         f"Timed queries of each history: {report['runs']}; rebuilds: {report['rebuilds']}.",

@@ -22,9 +22,7 @@ def figures(root, *arguments):
 @pytest.fixture
 def copy(tmp_path):
     shutil.copytree(PROJECT / "bench", tmp_path / "bench")
-    (tmp_path / "docs").mkdir()
-    for name in ("README.md", "docs/figures.md"):
-        shutil.copy(PROJECT / name, tmp_path / name)
+    shutil.copy(PROJECT / "README.md", tmp_path)
     return tmp_path
 
 
@@ -44,7 +42,7 @@ def test_the_page_the_plot_and_the_readme_agree_with_the_results():
 
 
 def test_no_other_page_holds_a_figure():
-    pages = {PROJECT / "README.md", *PROJECT.glob("docs/*.md")} - {PROJECT / "docs/figures.md"}
+    pages = {PROJECT / "README.md", *PROJECT.glob("docs/**/*.md")}
     texts = {page.name: GENERATED.sub("", page.read_text("utf-8")) for page in pages}
     assert {
         name: found[0] for name, text in texts.items() if (found := MEASURED.search(text))
@@ -64,15 +62,17 @@ def test_new_results_fail_the_check_until_they_are_written(copy):
         "rebuild_megabytes": {"ratio": 1, "limit": 2, "passed": True},
     }
     put(copy, "scale", runs=1, rebuilds=1, sizes=sizes, growth=growth)
+    titles = {"count": 7, "total": 9, "low": 0.4, "high": 0.9}
+    put(copy, "why", default={"issue-title": titles})
     before = (copy / "README.md").read_text()
-    assert disagreeing(copy) == ["docs/figures.md", "README.md", "bench/results/scale.svg"]
+    assert disagreeing(copy) == ["bench/figures.md", "README.md", "bench/results/scale.svg"]
     figures(copy)
     assert disagreeing(copy) == []
     after = (copy / "README.md").read_text()
-    assert "a query 75.0 ms" in after
+    assert "| 7 of 9 |" in after
     assert GENERATED.sub("", after) == GENERATED.sub("", before)
     miss = "| Scale | typical query, ms, from 100 commits to 1,000 | 1.50 times | at most 1.2"
-    assert miss in (copy / "docs/figures.md").read_text()
+    assert miss in (copy / "bench/figures.md").read_text()
 
 
 def test_a_row_misses_by_its_memory_too_and_commitlore_stands_beside_it(copy):
@@ -82,7 +82,7 @@ def test_a_row_misses_by_its_memory_too_and_commitlore_stands_beside_it(copy):
     history |= {"typical": {"records": 1}, "busiest": {"records": 2}}
     put(copy, "speed", history=history, rows=[row | {"megabytes": 41, "commitlore": theirs}])
     figures(copy)
-    page = (copy / "docs/figures.md").read_text()
+    page = (copy / "bench/figures.md").read_text()
     assert "| 45.0 | 1.50 F, 41 MB | 2 F, 40 MB | **missed** | 30.0 F, incomplete |" in page
     assert "| `cl-stale` |  | not measured | 6 F |" in page
 
@@ -91,7 +91,7 @@ def test_a_missing_file_shows_as_not_measured(copy):
     for result in (copy / "bench/results").glob("*.json"):
         result.unlink()
     assert figures(copy).status == 0
-    sections = (copy / "docs/figures.md").read_text().split("\n## ")[2:]
-    assert len(sections) == 8
+    sections = (copy / "bench/figures.md").read_text().split("\n## ")[2:]
+    assert len(sections) == 12
     assert all("Not measured. To measure it, run" in section for section in sections)
     assert not (copy / "bench/results/scale.svg").exists()

@@ -1,3 +1,3 @@
 """The library behind the lorepipe tools. Only `lorepipe.wire` is public."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -15,7 +15,7 @@ from lorepipe.git.patch import FilePatch
 from lorepipe.git.repository import Repository
 from lorepipe.guard.packages import find_declared
 from lorepipe.mining.catalog import Catalog
-from lorepipe.mining.code import Clue, Edit, compare, is_foreign, squeeze_line
+from lorepipe.mining.code import Clue, LineChanges, compare, is_foreign, squeeze_line
 from lorepipe.mining.manifests import COMPILED, Kind, find_kind, make_key, read_line
 from lorepipe.protocol.fold import fold_text, in_force
 from lorepipe.protocol.keys import split_ruling
@@ -135,7 +135,7 @@ class _Difference:
             return _Sign(0.9, f"repeats the change that {clue.sha[:8]} reverted", first.path, line)
         return None
 
-    def _count_edits(self, paths: set[str], size: int) -> dict[str, Edit]:
+    def _count_edits(self, paths: set[str], size: int) -> dict[str, LineChanges]:
         """Return what the change does to some files, unless that is far more than `size` lines."""
         patches = [patch for patch in self._patches if patch.path in paths]
         if sum(len(patch.added) + len(patch.removed) for patch in patches) > 20 * (size + 5):
@@ -167,7 +167,7 @@ class _Difference:
 
 
 def _list_declared(kind: Kind, path: str, line: str) -> list[str]:
-    """A diff shows too little of a manifest to parse, so its lines are read one by one."""
+    """List the packages on one line of a manifest. A diff shows too little to parse it all."""
     return [*read_line(kind, line), *find_declared(path, line)]
 
 

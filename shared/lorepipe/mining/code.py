@@ -31,7 +31,7 @@ _SHARE_OF_CODE = 0.5
 _SHARE_OF_REPLAY = 0.75
 
 
-class Edit(NamedTuple):
+class LineChanges(NamedTuple):
     """The lines that a change added to one file and removed from it, by checksum."""
 
     added: set[int]
@@ -56,11 +56,11 @@ class Fingerprint(Struct, array_like=True):
         found = {line for line in self.code if line in new_lines}
         return found if len(found) >= _SHARE_OF_CODE * len(self.code) else set()
 
-    def is_replayed(self, edits: dict[str, Edit]) -> bool:
+    def is_replayed(self, edits: dict[str, LineChanges]) -> bool:
         """Whether a change does to its files nearly all that it did, and nearly nothing else."""
         shared = either = 0
         for path in self.added.keys() | self.removed.keys():
-            theirs = edits.get(path, Edit(set(), set()))
+            theirs = edits.get(path, LineChanges(set(), set()))
             for ours, lines in zip((self.added, self.removed), theirs, strict=True):
                 own = set(ours.get(path, ()))
                 shared += len(own.intersection(lines))
@@ -109,10 +109,10 @@ def squeeze_line(line: str) -> bytes:
     return line.encode(errors="replace").translate(None, _SPACE)
 
 
-def compare(before: Iterable[bytes], after: Iterable[bytes]) -> Edit:
+def compare(before: Iterable[bytes], after: Iterable[bytes]) -> LineChanges:
     """Return what differs between two lists of lines. One that only moved is in neither half."""
     old, new = Counter(before), Counter(after)
-    edit = Edit(set(), set())
+    edit = LineChanges(set(), set())
     for line, _ in old.items() ^ new.items():
         if len(line) >= _SHORTEST_LINE:
             (edit.added if new[line] > old[line] else edit.removed).add(crc32(line))

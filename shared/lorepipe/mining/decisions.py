@@ -12,7 +12,7 @@ from lorepipe.git.changes import TreeChange
 from lorepipe.git.objects import Listing, list_files
 from lorepipe.git.repository import Repository
 from lorepipe.mining.records import Mined, Signature, make_record, make_ruling, shorten
-from lorepipe.mining.span import Span, Step
+from lorepipe.mining.span import CommitSpan, Step
 from lorepipe.protocol.values import ROOT
 from lorepipe.text import decode_file
 from lorepipe.wire import Gap, Trailer
@@ -53,7 +53,7 @@ class Decisions(Struct):
     former: list[str] = []
     """The refs of documents that were deleted."""
 
-    def take(self, span: Span, step: Step, changed: list[TreeChange]) -> None:
+    def take(self, span: CommitSpan, step: Step, changed: list[TreeChange]) -> None:
         """Take in what one step did to documents. One that moves keeps its author and its ref."""
         changed = [change for change in changed if _may_be_decision(change.path)]
         deleted = (change.path for change in changed if change.status == "D")
@@ -70,7 +70,7 @@ class Decisions(Struct):
         kept = {filed.ref for filed in self.documents.values()} if gone else set()
         self.former += [filed.ref for filed in gone.values() if filed.ref not in kept]
 
-    def judge(self, span: Span) -> Iterator[Mined | Gap]:
+    def judge(self, span: CommitSpan) -> Iterator[Mined | Gap]:
         """Yield the record of each document, or the gap that it leaves."""
         for path, filed in self.documents.items():
             if not filed.is_read and (content := span.files.read(filed.blob)) is not None:
@@ -92,7 +92,7 @@ def list_documents(repo: Repository, tip: str) -> tuple[list[Mined], list[Gap]]:
     paths = [path for path in list_files(repo, tip) if _may_be_decision(path)]
     if not paths:
         return [], []
-    span, decisions = Span(repo, tip, None, 0, lambda commit: False), Decisions()
+    span, decisions = CommitSpan(repo, tip, None, 0, lambda commit: False), Decisions()
     with closing(span.files), ThreadPoolExecutor(1) as pool:
         for batch in span.list_step_changes(re.compile(PATH_HINT), pool):
             for step, changed in batch:
@@ -116,7 +116,7 @@ def _is_same(path: str, filed: Filed, new: TreeChange) -> bool:
     return filed.blob == new.after or old_name == new_name
 
 
-def _find_writer(span: Span, step: Step, name: str) -> Signature:
+def _find_writer(span: CommitSpan, step: Step, name: str) -> Signature:
     def adds(change: TreeChange) -> bool:
         return change.status == "A" and posixpath.basename(change.path) == name
 

@@ -17,7 +17,7 @@ from lorepipe.mining.manifests import (
     read_manifest,
 )
 from lorepipe.mining.records import Mined, Signature, list_paragraphs, make_record, make_ruling
-from lorepipe.mining.span import Files, Span, Step
+from lorepipe.mining.span import CommitSpan, Files, Step
 from lorepipe.text import decode
 from lorepipe.wire import Gap
 
@@ -66,7 +66,7 @@ class Dependencies(Struct):
     drops: list[Drop] = []
 
     def take(
-        self, span: Span, reader: ManifestReader, step: Step, changed: list[TreeChange]
+        self, span: CommitSpan, reader: ManifestReader, step: Step, changed: list[TreeChange]
     ) -> None:
         """Take in what one step did to manifests."""
         left: dict[str, tuple[str, list[str]]] = {}
@@ -142,7 +142,7 @@ def _is_renamed(old: str, new: str) -> bool:
     return same_end or re.findall(r"\w+", one) == re.findall(r"\w+", other)
 
 
-def _find_dropper(span: Span, reader: ManifestReader, step: Step, key: str) -> Commit:
+def _find_dropper(span: CommitSpan, reader: ManifestReader, step: Step, key: str) -> Commit:
     def drops(change: TreeChange) -> bool:
         had = reader.declares(key, change.path, change.before)
         return had and not reader.declares(key, change.path, change.after)

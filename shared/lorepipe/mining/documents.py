@@ -96,7 +96,7 @@ def _drop_code(text: str) -> str:
 
 
 def _keep_rules(fence: re.Match[str]) -> str:
-    """In reStructuredText a long row of backticks underlines a heading, and opens nothing."""
+    """Drop a fence, unless it is the long underline of a reStructuredText heading."""
     return fence[0] if len(fence[1]) > 5 else ""
 
 

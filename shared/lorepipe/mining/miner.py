@@ -23,13 +23,17 @@ from lorepipe.mining.dependencies import Dependencies, ManifestReader
 from lorepipe.mining.records import Mined
 from lorepipe.mining.removals import find_removals, may_rule_out
 from lorepipe.mining.reverts import Reverts, may_concern
-from lorepipe.mining.span import Files, Span
+from lorepipe.mining.span import CommitSpan, Files
 from lorepipe.wire import Gap
 
 _PATHS_OF_INTEREST = re.compile(manifests.PATH_HINT + b"|" + decisions.PATH_HINT)
 _FARTHEST_BASE = 5000
 _MISSING_KEPT = 3
 _SHALLOW = Gap("shallow-clone", "older commits are not in this clone; run git fetch --unshallow")
+
+_TREELESS = Gap(
+    "missing-tree", "this clone lacks the trees that mining needs; clone without a filter"
+)
 
 
 class _State(Struct):
@@ -48,12 +52,14 @@ def mine_tip(repo: Repository, tip: str, shelf: Shelf | None, progress: Progress
     base, state = _find_base(repo, tip, shelf) if shelf else (None, _State())
     if shelf and base == tip and (catalog := shelf.read_catalog(tip)):
         return catalog
-    span = Span(repo, tip, base, state.depth, _is_wanted)
+    span = CommitSpan(repo, tip, base, state.depth, _is_wanted)
     with closing(span.files):
-        _advance(state, span, progress)
-        catalog = _list_findings(state, span)
+        catalog = repo.if_held(lambda: _advance(state, span, progress))
+    stored = msgspec.msgpack.encode(state) if catalog else b""
+    # With no state stored, the next run tries again.
+    catalog = catalog or Catalog(gaps=[_TREELESS], missing=[tip])
     if shelf:
-        shelf.store(tip, catalog, msgspec.msgpack.encode(state))
+        shelf.store(tip, catalog, stored)
     return catalog
 
 
@@ -72,7 +78,7 @@ def _is_wanted(commit: Commit) -> bool:
     return may_concern(commit) or may_rule_out(commit)
 
 
-def _advance(state: _State, span: Span, progress: Progress | None) -> None:
+def _advance(state: _State, span: CommitSpan, progress: Progress | None) -> Catalog:
     # Git lists the changes of every step while we read the reverts.
     pool = ThreadPoolExecutor(1)
     try:
@@ -91,9 +97,10 @@ def _advance(state: _State, span: Span, progress: Progress | None) -> None:
     finally:
         pool.shutdown(cancel_futures=True)
     state.depth += len(span.steps)
+    return _list_findings(state, span)
 
 
-def _list_findings(state: _State, span: Span) -> Catalog:
+def _list_findings(state: _State, span: CommitSpan) -> Catalog:
     catalog, clues = Catalog(), list(state.removals)
 
     def add(record: Mined, clue: Clue, has_returned: bool) -> None:

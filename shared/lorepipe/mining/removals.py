@@ -6,7 +6,7 @@ from lorepipe.english.lexicon import EVERYDAY
 from lorepipe.git.changes import TreeChange, list_changes
 from lorepipe.git.commits import Commit
 from lorepipe.mining.code import Clue, Fingerprint, is_source, pick_code, split_lines
-from lorepipe.mining.span import Files, Span
+from lorepipe.mining.span import CommitSpan, Files
 from lorepipe.protocol.parse import read_message
 from lorepipe.protocol.records import RuledOut, list_rulings
 from lorepipe.text import decode
@@ -19,7 +19,7 @@ def may_rule_out(commit: Commit) -> bool:
     return b"uled-out:" in commit.message or b"ejected" in commit.message
 
 
-def find_removals(span: Span) -> Iterator[Clue]:
+def find_removals(span: CommitSpan) -> Iterator[Clue]:
     """Yield the code that went with each ruling of a span, if it names what is ruled out."""
     commits = list(filter(may_rule_out, span.wanted))
     listing = list_changes(span.repo, [commit.sha for commit in commits])

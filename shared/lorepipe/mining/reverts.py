@@ -13,8 +13,8 @@ from lorepipe.git.commits import Commit, find_commits, read_commits, walk
 from lorepipe.git.objects import list_files
 from lorepipe.git.revisions import find_unreached
 from lorepipe.mining.code import (
-    Edit,
     Fingerprint,
+    LineChanges,
     checksum_file,
     compare,
     is_foreign,
@@ -23,7 +23,7 @@ from lorepipe.mining.code import (
     split_lines,
 )
 from lorepipe.mining.records import Mined, Signature, list_paragraphs, make_record, make_ruling
-from lorepipe.mining.span import Files, Span, list_names, subject_key
+from lorepipe.mining.span import CommitSpan, Files, list_names, subject_key
 from lorepipe.protocol.values import may_revert, reverted_commits
 from lorepipe.text import decode
 
@@ -61,7 +61,7 @@ class Reverts(Struct):
     reverts: dict[str, Revert] = {}
     holders: dict[str, list[int]] = {}
 
-    def advance(self, span: Span) -> None:
+    def advance(self, span: CommitSpan) -> None:
         """Take in the commits of a span."""
         known = len(self.reverts)
         reader = _Reader(span, self.reverts)
@@ -94,7 +94,7 @@ class Reverts(Struct):
             is_back = any(map(fingerprint.match_code, seen)) or is_in_place(fingerprint, held)
             yield revert, fingerprint, is_back or revert.relanded_by is not None
 
-    def _find_holders(self, span: Span, is_whole: bool) -> None:
+    def _find_holders(self, span: CommitSpan, is_whole: bool) -> None:
         prints = [revert.fingerprint for revert in self.reverts.values()]
         by_file = [item for each in prints for item in (*each.added.items(), *each.removed.items())]
         wanted = {line for _, lines in by_file for line in lines}
@@ -128,7 +128,7 @@ def is_in_place(fingerprint: Fingerprint, held: dict[str, set[int]]) -> bool:
 class _Reader:
     """Reads the reverts of a span into `reverts`, oldest first."""
 
-    def __init__(self, span: Span, reverts: dict[str, Revert]) -> None:
+    def __init__(self, span: CommitSpan, reverts: dict[str, Revert]) -> None:
         self._span = span
         self._reverts = reverts
         self._positions = {sha: step.position for step in span.steps for sha in step.landed}
@@ -248,7 +248,7 @@ class _Reader:
         size = len(lines) + sum(map(len, fingerprint.removed.values()))
         return paths, fingerprint, 2 * size >= len(added) + len(removed) > 0
 
-    def _compare(self, changed: list[TreeChange]) -> Iterator[Edit]:
+    def _compare(self, changed: list[TreeChange]) -> Iterator[LineChanges]:
         return (compare(before, after) for _, before, after in self._read_changes(changed))
 
     def _read_changes(
@@ -264,7 +264,7 @@ class _Reader:
             yield change, split_lines(before), split_lines(after)
 
 
-def _list_changes(span: Span, commits: list[Commit]) -> Changes:
+def _list_changes(span: CommitSpan, commits: list[Commit]) -> Changes:
     pairs = {commit.sha: next(iter(commit.parents), None) for commit in commits}
     return list_changes_from_first_parent(span.repo, list(pairs.items()))
 
@@ -294,7 +294,7 @@ def _title_of(commit: Commit) -> str:
     return next(iter(list_paragraphs(commit.message) if is_merge else ()), subject)
 
 
-def _visit_checkpoints(span: Span, revert: Revert) -> None:
+def _visit_checkpoints(span: CommitSpan, revert: Revert) -> None:
     code = set(revert.fingerprint.code)
     added = revert.fingerprint.added
     paths = sorted(added, key=lambda path: -len(code.intersection(added[path])))

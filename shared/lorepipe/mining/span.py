@@ -67,7 +67,7 @@ class Files:
         self._blobs.close()
 
 
-class Span:
+class CommitSpan:
     """The commits that `tip` reaches and `base`, one of its first parents, does not.
 
     Only the messages that `is_wanted` picks are kept, since all of them would fill the memory.

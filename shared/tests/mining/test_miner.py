@@ -182,11 +182,14 @@ def test_a_shallow_clone_is_a_gap_until_it_is_deepened(tried, tmp_path):
     assert (len(mined(clone)), gaps(clone)) == (1, [])
 
 
-def test_a_missing_blob_is_a_gap_until_it_is_fetched(tried, tmp_path):
+@pytest.mark.parametrize(
+    ("left_out", "gap"), [("blob:none", "missing-blob"), ("tree:0", "missing-tree")]
+)
+def test_a_missing_object_is_a_gap_until_it_is_fetched(tried, tmp_path, left_out, gap):
     revert(tried)
     tried.git("config", "uploadpack.allowFilter", "true")
-    clone = tried.clone(tmp_path / "blobless", "--filter=blob:none")
-    assert gaps(clone) == ["missing-blob"]
+    clone = tried.clone(tmp_path / "blobless", f"--filter={left_out}")
+    assert gaps(clone) == [gap]
     clone.git("log", "--patch")
     assert (len(mined(clone)), gaps(clone)) == (1, [])
 
