@@ -61,6 +61,7 @@ TABLE = [
         theirs="validate --message-file {message}",
     ),
     Row("stale", "`cl-stale`", "cl-stale", 6, theirs="stale --all-history", goal=4),
+    Row("stale-cold", "`cl-stale` after a commit", "cl-stale", 6, before=Workload.commit_plainly),
     Row(
         "rebuild",
         "`cl-index --rebuild`",

@@ -150,6 +150,9 @@ class Workload:
         self._git("commit", "--quiet", f"--message={_message(record_id)}", *options)
         return record_id
 
+    def commit_plainly(self):
+        self._git("commit", "--quiet", "--allow-empty", "--message=Measure")
+
     def amend(self):
         return self.commit("--amend")
 

@@ -52,12 +52,6 @@ def list_files(git: Git, commit: str) -> dict[str, str]:
     return {path: facts.rpartition(" ")[2] for facts, _, path in files}
 
 
-def list_blobs(git: Git, commit: str, paths: Sequence[str]) -> list[str]:
-    """Return the ids of the files that a commit holds at or under these paths."""
-    listing = git.run("ls-tree", "-r", "-z", "--full-tree", commit, "--", *map(as_argument, paths))
-    return [row.split()[2].decode() for row in listing.split(b"\0")[:-1]]
-
-
 def list_missing(git: Git, tips: Sequence[str]) -> set[str]:
     """Return the ids of the objects that `tips` reach and a partial clone lacks."""
     listing = git.text("rev-list", "--objects", "--missing=print", *tips, "--")

@@ -117,12 +117,6 @@ def list_shared_tips(git: Git, tips: Sequence[str], other: str) -> set[str]:
     return set(tips).union(*beyond.values()) - beyond.keys()
 
 
-def has_unpicked(git: Git, upstream: str, tip: str) -> bool:
-    """Whether `tip` has a commit whose patch `upstream` lacks."""
-    options = ("--cherry-pick", "--right-only", "--no-merges", "--max-count=1")
-    return bool(git.run("rev-list", *options, f"{upstream}...{tip}", "--"))
-
-
 def abbreviate(git: Git, sha: str) -> str:
     """Shorten an id to 12 digits, or as many more as make it unique."""
     return git.text("rev-parse", "--short=12", sha)

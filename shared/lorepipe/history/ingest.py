@@ -184,7 +184,7 @@ def _reverted_by(
     """Yield the commits that a revert undoes: for a merge, all that it brought in."""
 
     def find_older(subject: str) -> list[str]:
-        """Only commits with records matter, and those the index can search without git."""
+        """List the ancestors with this subject that have records. No others matter."""
         rows = store.run(_MENTIONING, subject.encode(errors="replace"))
         older = (read_declaration(body) for n, body in rows if graph.precedes(n, number))
         return list({d.sha for d in older if d.sha and d.subject == subject})

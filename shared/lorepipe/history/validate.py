@@ -134,8 +134,9 @@ class _References:
                     yield from self._check_reference(entry, subject, part)
             if block.id and (earlier := self._find(block.id, before=subject.sha)):
                 fix = (
-                    f"{earlier[:8]} already declares this id, so this updates its record. Unless"
-                    " you mean that, or are amending that commit, choose a new id."
+                    f"{earlier[:8]} already declares this id, so this adds to its record. To"
+                    " correct a line, use commitlore amend. Unless you mean to add, or are"
+                    " amending that commit, choose a new id."
                 )
                 yield make_problem(
                     Caution, find_id_line(block), "redeclared-id", want="a new id", fix=fix

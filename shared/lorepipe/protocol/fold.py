@@ -305,7 +305,7 @@ def _in_order(declarations: Sequence[Declaration], lineage: Lineage) -> list[Dec
     newest = list(accumulate((lineage[d.sha][0] for d in newest_first), or_))
 
     def position(declaration: Declaration) -> tuple[int, int, str, bool, bool]:
-        """A commit counts as no older than its newest ancestor, whatever its clock said."""
+        """Return a sort key in which no commit is older than its newest ancestor."""
         own, ancestors = lineage[declaration.sha]
         first = bisect_left(newest, True, key=lambda bits: bool(bits & (own | ancestors)))
         time = (newest_first[first] if own else declaration).time or 0

@@ -27,11 +27,11 @@ def test_the_listing_equals_a_plain_one_with_or_without_room(repo, monkeypatch, 
     if not has_room:
         monkeypatch.setattr(repository, "scratch_file", no_room)
 
-    def told(changes):
+    def summarise(changes):
         return [[(c.status, c.path, c.sources) for c in changes.of(sha)] for sha in shas]
 
-    listed = told(changes.Changes(changes.start_changes(git, shas).output()))
-    assert listed == told(changes.list_changes(git, shas))
+    listed = summarise(changes.Changes(changes.start_changes(git, shas).output()))
+    assert listed == summarise(changes.list_changes(git, shas))
     assert listed[-1] == [("AA", "extra.py", [])]
 
 

@@ -115,13 +115,15 @@ def test_tiers_when_trunk_has_gone_ahead_and_after_the_merge(repo):
     repo.record("r-ahead1", "b.py")
     repo.git("switch", "topic")
     assert tiers(repo) == {"r-trunk1": "trunk", "r-topic1": "branch"}
-    told = brief(remember(repo).records())
-    assert "[claim] r-topic1 (branch only) " in told.context.text
-    assert "[claim] r-trunk1 2" in told.context.text
+    briefing = brief(remember(repo).records())
+    assert "[claim] r-topic1 (branch only) " in briefing.context.text
+    assert "[claim] r-trunk1 2" in briefing.context.text
     repo.git("switch", "main")
     repo.git("merge", "topic")
     assert set(tiers(repo).values()) == {"trunk"}
-    assert brief(remember(repo).records(), sent=told.receipts).context.record_ids == ["r-ahead1"]
+    assert brief(remember(repo).records(), sent=briefing.receipts).context.record_ids == [
+        "r-ahead1"
+    ]
 
 
 def test_trunk_is_the_configured_branch_or_the_remote_one_or_none(repo, tmp_path):
