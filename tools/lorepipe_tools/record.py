@@ -121,7 +121,9 @@ def record_with_quotes(
     if pending.drafts:
         fate, reach = authoring.describe_fate(pending), authoring.describe_reach(paths)
         notice = Notice("recorded", f"{pending.record_ids[0]} {fate}, and {reach}")
-        report(repo, [pending.line(), notice], out)
+        # Once it is in a note, the capture's own id and expiry mean nothing to a reader.
+        is_done = out.as_text and pending.phase == "consumed"
+        report(repo, [*pending.drafts, notice] if is_done else [pending.line(), notice], out)
         out.forgive_findings()
 
 
