@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from lorepipe.shell import Command, commands_run_by
@@ -65,7 +66,8 @@ _RUBY = _Ecosystem(
 )
 _INSTALLERS = {
     "pip": (_PYTHON, "install"),
-    "uv": (_PYTHON, "add, pip install"),
+    "uv": (_PYTHON, "add, pip install, tool install"),
+    "pipx": (_PYTHON, "install"),
     "poetry": (_PYTHON, "add"),
     "npm": (_NPM._replace(valued_options=f"{_NPM.valued_options} -w"), "install, i, add"),
     "pnpm": (_NPM, "add, install, i"),
@@ -94,13 +96,18 @@ def _read(command: Command) -> Iterator[Install]:
         return
     ecosystem, verbs = _INSTALLERS[program]
     operands = _drop_options(arguments, ecosystem.valued_options.split())
+    named = []
+    if program == "uv":
+        extras = (value for option, value in pairwise(arguments) if option == "--with")
+        named += [name for value in extras for name in value.split(",")]
     for verb in map(str.split, verbs.split(", ")):
         if all(wanted in (word, "*") for wanted, word in zip(verb, operands, strict=False)):
-            for operand in operands[len(verb) :]:
-                if found := re.fullmatch(ecosystem.argument, operand):
-                    yield Install(found[1], ecosystem.manifest, ecosystem.line.format(found[1]))
+            named += operands[len(verb) :]
+    for operand in named:
+        if found := re.fullmatch(ecosystem.argument, operand):
+            yield Install(found[1], ecosystem.manifest, ecosystem.line.format(found[1]))
 
 
 def _drop_options(arguments: list[str], valued: list[str]) -> list[str]:
-    pairs = zip(["", *arguments], arguments, strict=False)
+    pairs = pairwise(["", *arguments])
     return [word for before, word in pairs if before not in valued and word[:1] not in "-+"]

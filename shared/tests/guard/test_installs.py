@@ -13,6 +13,8 @@ from lorepipe.wire import Record, Trailer
         "cd api && .venv/bin/pip3.12 install -q -r dev.txt 'redis[hiredis]>=5' 2>&1 | tail -1",
         "python3 -m pip --proxy host install -U redis==5.0",
         "uv add --group dev redis",
+        "uv run --with redis probe.py",
+        "pipx install redis",
         "uv --directory api pip install redis",
         "npm i -D -w web ioredis@^5",
         "npm install cache@npm:redis@4",
