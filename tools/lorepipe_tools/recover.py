@@ -21,6 +21,7 @@ from lorepipe.rewrites.stranded import (
     select_unsettled,
     write_verdicts,
 )
+from lorepipe.text import counted
 from lorepipe.wire import Change, Notice
 
 
@@ -37,6 +38,14 @@ def run(args: Namespace, out: Output) -> None:
         raise LorepipeError("a rebase is in progress; finish or abort it, then run this again")
     found = look_up(repo, open_memory(repo, args, out, report_gaps=False))
     out.write_all(found.notices)
+    if found.unjudged:
+        commits = counted(len(found.unjudged), "commit")
+        detail = (
+            f"HEAD lacks records from the notes of {commits} that this"
+            " clone no longer has, or never fetched, so their changes cannot be looked for; to read"
+            f" one: git notes --ref=commitlore show {found.unjudged[0]}"
+        )
+        out.write(Notice("unsearched", detail))
     chosen = _choose(repo, found, args.ids)
     if not chosen:
         out.write(Notice("nothing-stranded", "no record is waiting to be recovered"))

@@ -15,6 +15,7 @@ from lorepipe.errors import MIB
 from lorepipe.git.changes import Changes, TreeChange, list_changes
 from lorepipe.git.commits import Commit, read_commits
 from lorepipe.git.objects import Blobs, read_blobs
+from lorepipe.git.repository import GitError
 from lorepipe.git.revisions import list_commits
 from lorepipe.history.memory import Memory
 from lorepipe.history.read import CommitSet
@@ -27,6 +28,9 @@ _MOST = 0.5
 _FILES_COMPARED = 50
 _BYTES_COMPARED = 2 * MIB
 _VERSIONS_FOLLOWED = 50
+_SMALL = 24
+"""New lines of fewer bytes than this, such as an import, are easily written twice by chance."""
+_QUOTES = bytes.maketrans(b"'", b'"')
 
 _Mark = bytes | tuple[bytes, bytes]
 """A line, or two lines that are next to each other."""
@@ -48,6 +52,8 @@ class Unreached:
         self.commits = {commit.sha: commit for commit in commits}
         self.is_cut_short = False
         """Whether a change is in HEAD, but came before the commits that were searched."""
+        self.lacks_files = False
+        """Whether this clone lacks a file that was to be compared."""
         self._forks: dict[str, frozenset[str]] = {}
         for commit in commits:
             forks = (self._forks.get(parent, {parent}) for parent in commit.parents)
@@ -87,6 +93,8 @@ def find_landings(
 
     `sources` holds the family of those commits.
     """
+    if not olds:
+        return {}
     changes = sources.changes or Changes()
     commits = [commit for commit in sources.commits if commit.sha in olds]
     empty = [commit for commit in commits if not _list_edits(changes.of(commit.sha))]
@@ -97,6 +105,7 @@ def find_landings(
         landings = comparison.find_by_content(parents.union(olds))
         rest = [commit for commit in commits if commit.sha not in landings]
         landings |= comparison.find_copies(rest, recent.values())
+        landings |= comparison.find_by_entry([commit.sha for commit in empty])
     # A commit that changes nothing goes with its parent, unless it was made after that landed.
     for commit in empty:
         for new in (recent.get(landings.get(parent, "")) for parent in commit.parents):
@@ -139,8 +148,9 @@ class _Comparison:
                     gain = self._overlap(edit, made)
                     if gain and not self._unreached.descends_from(old, new):
                         gains[new] = gains.get(new, 0) + gain
-            if gains:
-                landings[old] = max(gains, key=gains.__getitem__)
+            best = max(gains, key=gains.__getitem__, default=None)
+            if best and not self._is_chance(old, edits, _list_edits(changes.of(best), limit=None)):
+                landings[old] = best
         self._unreached.is_cut_short = len(recent) == SEARCHED and len(landings) < len(present)
         return landings
 
@@ -171,9 +181,41 @@ class _Comparison:
                 copies[old.sha] = new.sha
         return copies
 
+    def find_by_entry(self, olds: Iterable[str]) -> dict[str, str]:
+        """Find the changes that have no lines, of a file's mode or a submodule, by their result."""
+        if not (wanted := {old: made for old in olds if (made := self._changes.of(old))}):
+            return {}
+        recent = self._unreached.list_since(wanted)
+        changes = list_changes(self._sources.repo, recent)
+        latest: dict[str, tuple[tuple[str, str], str]] = {}
+        for new in recent:
+            for change in changes.of(new):
+                if change.path not in latest or latest[change.path][0] != _read_entry(change):
+                    latest[change.path] = _read_entry(change), new
+        landings: dict[str, str] = {}
+        for old, made in wanted.items():
+            if all(c.path in latest and latest[c.path][0] == _read_entry(c) for c in made):
+                new = latest[made[0].path][1]
+                landings |= {} if self._unreached.descends_from(old, new) else {old: new}
+        return landings
+
+    def _is_chance(self, old: str, edits: Sequence[_Edit], landed: Sequence[_Edit]) -> bool:
+        """Whether a small change is only a part of other work, which its branch does not have."""
+        lines = _select_lines(mark for edit in edits for mark in self._find_made(edit))
+        if not 0 < sum(map(len, lines)) < _SMALL:
+            return False
+        names = {name for edit in edits for name in self._list_names(edit.path)}
+        made = _select_lines(m for e in landed if e.path in names for m in self._find_made(e))
+        versions = (blob for edit in edits for blob in self._list_versions(old, edit))
+        foreign = made.difference(*map(self._read_marks, versions))
+        return len(foreign) > 1 and len(foreign) >= _MOST * len(made)
+
     def _choose_forms(self, old: str) -> list[_Edit]:
         """List a commit's edits, each in the form of which HEAD has the most."""
         edits = _list_edits(self._changes.of(old))
+        added = {edit.path for edit in edits if not edit.before}
+        # Of a rename, the new name says it all.
+        edits = [e for e in edits if e.after or added.isdisjoint(self._list_names(e.path))]
         if old in self._sources.reverted:
             return edits
         return [max(self._list_forms(old, edit), key=self._share_in_head) for edit in edits]
@@ -181,14 +223,19 @@ class _Comparison:
     def _list_forms(self, old: str, edit: _Edit) -> Iterator[_Edit]:
         """Yield an edit, and what it became where later commits of its branch overwrote it."""
         yield edit
+        for later in self._list_versions(old, edit)[1:]:
+            if later and self._share(edit, later) <= _MOST:
+                yield edit._replace(after=later)
+
+    def _list_versions(self, old: str, edit: _Edit) -> list[str]:
+        """List the blob that an edit made, then those that its branch went on to make of it."""
         versions = [edit.after]
         for version in versions:
             for sha, later in self._next_versions.get((edit.path, version), ()):
                 is_new = later not in (edit.before, *versions) and self._sources.reaches(sha, old)
                 if is_new and len(versions) < _VERSIONS_FOLLOWED:
                     versions.append(later)
-                    if later and self._share(edit, later) <= _MOST:
-                        yield edit._replace(after=later)
+        return versions
 
     def _is_in_head(self, edits: Sequence[_Edit]) -> bool:
         return sum(map(self._share_in_head, edits)) > _MOST * len(edits)
@@ -214,8 +261,13 @@ class _Comparison:
         return self._read_marks(edit.after) - self._read_marks(edit.before)
 
     def _read_marks_afresh(self, blob: str) -> frozenset[_Mark]:
-        content = self._blobs.read(blob, _BYTES_COMPARED) if blob else b""
-        lines = [line for line in map(bytes.strip, content.splitlines()) if line]
+        try:
+            content = self._blobs.read(blob, _BYTES_COMPARED) if blob else b""
+        except GitError:
+            self._unreached.lacks_files = True
+            return frozenset()
+        # A formatter may have run on the way.
+        lines = content.translate(_QUOTES, b" \t").split()
         return frozenset([*lines, *pairwise([b"", *lines, b""])])
 
     @cached_property
@@ -234,8 +286,17 @@ def _measure(made: frozenset[_Mark], present: frozenset[_Mark]) -> float:
     Removed lines do not count, since a rival edit removes them too. An edit that adds no line is
     known by the lines that it makes neighbours.
     """
-    wanted = {mark for mark in made if isinstance(mark, bytes)} or made
+    wanted = _select_lines(made) or made
     return len(wanted & present) / len(wanted) if wanted else 0
+
+
+def _select_lines(marks: Iterable[_Mark]) -> frozenset[bytes]:
+    return frozenset(mark for mark in marks if isinstance(mark, bytes))
+
+
+def _read_entry(change: TreeChange) -> tuple[str, str]:
+    """Return the mode that a change leaves, and for a submodule its commit."""
+    return change.mode, change.after if change.is_submodule else ""
 
 
 def _list_edits(changed: Sequence[TreeChange], limit: int | None = _FILES_COMPARED) -> list[_Edit]:

@@ -63,10 +63,9 @@ def search(
                 return stack.enter_context(closing(Memory.open(repo, budget=budget, mine=False)))
 
             return _search(repo, open_memory, earlier)
-    except GitError:
-        if not repo.is_partial:
-            raise
-        return Stranding(notices=[_unsearched("this partial clone lacks the files to compare")])
+    except GitError as error:
+        # A damaged commit that HEAD does not even reach must not fail a query.
+        return Stranding(notices=[_unsearched(str(error))])
 
 
 def restore(
@@ -114,9 +113,10 @@ def _search(
     annotated = set(list_note_versions(repo, list_notes_tips(repo)))
     # Git would walk all the way down to the oldest note in order to say this.
     annotated -= open_memory().held(annotated) if annotated else set()
+    held = find_commits(repo, [*annotated, *earlier])
     shas = list_commits(
         repo,
-        ["ORIG_HEAD", *find_commits(repo, [*annotated, *earlier])],
+        ["ORIG_HEAD", *held],
         [repo.head, *list_notes_tips(repo)],
         everywhere=True,
         ignore_missing=True,
@@ -125,7 +125,8 @@ def _search(
     )
     commits = read_commits(repo, shas)
     mapped = _read_commit_map(repo, annotated)
-    notes = (read_notes(repo, [*shas, *mapped]) if annotated else None) or {}
+    lacking = annotated - held.keys()
+    notes = (read_notes(repo, [*shas, *mapped, *lacking]) if annotated else None) or {}
     candidates = [
         *(c for commit in commits for c in _wrap(commit.sha, parse_message(commit), False)),
         *(c for sha, text in notes.items() for c in _wrap(sha, parse_note(sha, text), True)),
@@ -136,6 +137,9 @@ def _search(
         return Stranding(is_final=False)
     unreached = Unreached(open_memory(), commits)
     found = _compare(unreached, candidates, mapped)
+    found.unjudged = sorted(lacking.intersection(found.waiting))
+    if unreached.lacks_files:
+        found.notices.append(_unsearched("this clone lacks some of the files to compare"))
     if len(shas) == SEARCHED or unreached.is_cut_short:
         found.notices.append(_unsearched(f"only the latest {SEARCHED:,} commits were read"))
     return found

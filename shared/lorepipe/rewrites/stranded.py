@@ -57,6 +57,8 @@ class Stranding(Struct):
     stranded: list[Stranded] = []
     waiting: dict[str, list[str]] = {}
     """The other commits with a record that HEAD lacks, and the files that each changes."""
+    unjudged: list[str] = []
+    """Those of them that this clone lacks: pruned, or never fetched. Only their notes are here."""
     notices: list[Notice] = []
     """What the search could not look at."""
     is_final: bool = True

@@ -147,7 +147,9 @@ def test_notes_on_commits_that_filter_repo_pruned_follow_its_map(work):
     old = work.in_note("a")
     work.do(f"{REWORD} && git reflog expire --expire=now --all && git gc --prune=now")
     assert work.sh(f"git cat-file -e {old}").status != 0
+    assert f"show {old}" in recover(work).of("notice")[0]["detail"]
     work.write(".git/filter-repo/commit-map", f"old new\n{old} {work.head}\n")
+    work.commit("Next")
     recover(work)
     assert work.served() == {"a": ("a", "claim")}
 
@@ -236,3 +238,40 @@ def test_a_later_edit_on_another_branch_does_not_stand_for_a_change_that_is_gone
     edit(work, f"Second\n\n{decision('b')}", 3, 4, "second\n")
     work.do("git switch main && git merge --squash later && git commit -m Again")
     assert stranded(work) == "b"
+
+
+@pytest.mark.parametrize(
+    ("change", "on_the_way"),
+    [
+        ("git mv code core", "true"),
+        ("chmod +x code", "true"),
+        ("echo \"name = find('x')\" >>code", 'sed -i.old "s/ = find(\'x\')/=find(\\"x\\")/" code'),
+    ],
+)
+def test_a_rename_a_mode_and_reformatted_lines_are_changes_too(work, change, on_the_way):
+    work.do(change)
+    work.commit(f"Change\n\n{decision('a')}")
+    work.git("switch", "--quiet", "main")
+    assert stranded(work) == ""
+    work.do(f"git merge --squash topic && {on_the_way} && git commit -am Squashed")
+    assert stranded(work) == "a"
+
+
+def test_a_short_line_that_other_work_also_adds_is_no_evidence(work):
+    edit(work, f"Import\n\n{decision('a')}", 0, 0, "import os\n")
+    work.git("switch", "--quiet", "main")
+    edit(work, "Other work", 0, 0, "import os\n", "import sys\n", "x = 2\n")
+    assert stranded(work) == ""
+
+
+def test_a_missing_file_is_a_notice_and_the_rest_is_still_found(work):
+    edit(work, f"Edit\n\n{decision('a')}", 3, 4, "changed\n")
+    blob = work.git("rev-parse", "HEAD:code")
+    work.in_message("b")
+    work.do(SQUASH)
+    edit(work, "Later", 10, 11, "later\n")
+    work.run("cl-index")
+    (work.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    result = work.run("cl-stale")
+    assert result.status == 0
+    assert [each["reason"] for each in result.of("notice")] == ["stranded", "unsearched"]
