@@ -120,7 +120,7 @@ def _explain_lines(memory: Memory, target: Target, limit: int, report: Report) -
     path = memory.spellings(target.path)[0]
     content = _read_current(memory, path)
     numbers = _choose_lines(path, content, target)
-    credits = _trace(memory, path, content, numbers, report)
+    credits = _trace(memory, path, content, numbers, report) if numbers else {}
     best = sorted(credits, key=credits.__getitem__, reverse=True)[: limit + 2 * _SPARE]
     commits = read_messages(memory, best)
     count_files(memory, commits)
@@ -191,9 +191,7 @@ def _trace(
                 report(UNTRACED)
     credits, uncommitted = found
     if uncommitted:
-        detail = (
-            f"{path} has changes that are not committed, in {counted(uncommitted, 'line')} of these"
-        )
+        detail = f"{path} has changes that are not committed, in {uncommitted:,} of these lines"
         report(Notice("uncommitted-lines", detail))
     return credits
 

@@ -224,20 +224,16 @@ class Tracer:
             if not before or before.change > 1 - _MOVED:
                 before = self._find_moved(file.commit, edit.new, number) or before
             change = before.change if before else 1
-            if is_ignored:
-                credit, rest = (0, weight) if before else (weight * _IGNORED, 0)
-            else:
+            if is_ignored and not before:
+                self._credits[file.commit] += weight * _IGNORED
+            elif change and not is_ignored:
                 # Even a small change, such as `<` to `<=`, is the latest word on the line.
-                credit, rest = (
-                    (weight * (1 + change) / 2, weight * _OLDER) if change else (0, weight)
-                )
-            if credit:
-                self._credits[file.commit] += credit
-            if before and goes_on and rest >= _LEAST_WEIGHT:
+                self._credits[file.commit] += weight * (1 + change) / 2
+                weight *= _OLDER
+            if before and goes_on and weight >= _LEAST_WEIGHT:
+                pending = self._pending[FileAt(parent, before.text.path)]
                 for earlier in before.numbers:
-                    self._pending[FileAt(parent, before.text.path)][earlier] += rest / len(
-                        before.numbers
-                    )
+                    pending[earlier] += weight / len(before.numbers)
 
     def _find_moved(self, commit: str, new: _Text, number: int) -> _Predecessor | None:
         """Find the line among those that the commit removed from any file."""
@@ -264,10 +260,8 @@ class Tracer:
         content = self._blobs.read(before)
         if len(content) > _LARGEST_FILE or b"\0" in content:
             return
-        old, new = (
-            _Text(path, content),
-            _Text(path, self._blobs.read(after) if after.strip("0") else b""),
-        )
+        old = _Text(path, content)
+        new = _Text(path, self._blobs.read(after) if after.strip("0") else b"")
         for start, removed, _ in hunks_between(old.squeezed, new.squeezed):
             yield from ((old, number) for number in range(start, start + removed))
 

@@ -127,7 +127,8 @@ def test_lines_are_the_work_trees(shop):
     shop.write("net.py", ("import os\n" + SEND.format(retries=7)).replace("\n", "\r\n"))
     said = []
     assert subjects(shop, "net.py:4", said=said) == ["Retry more", "Start"]
-    assert not said
+    shop.write("empty.py", "")
+    assert subjects(shop, "empty.py", said=said) == said == []
     assert subjects(shop, "net.py:1", said=said) == []
     assert [notice.reason for notice in said] == ["uncommitted-lines"]
 
