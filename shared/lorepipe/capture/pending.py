@@ -17,7 +17,7 @@ from lorepipe.capture.policy import Policy
 from lorepipe.errors import LorepipeError
 from lorepipe.files import PRIVATE, State, locked, read_if_present, write_whole
 from lorepipe.git.commits import read_commits
-from lorepipe.git.patch import read_commit_patch, read_staged_patch
+from lorepipe.git.diffs import read_commit_patch, read_staged_patch
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import (
     find_by_message,

@@ -25,8 +25,8 @@ from lorepipe.capture.pending import (
 from lorepipe.capture.policy import Policy, load_policy
 from lorepipe.capture.verify import verify as verify_drafts
 from lorepipe.errors import LorepipeError
+from lorepipe.git.diffs import read_commit_patch, read_staged_patch
 from lorepipe.git.objects import read_tree_id
-from lorepipe.git.patch import read_commit_patch, read_staged_patch
 from lorepipe.git.repository import Repository
 from lorepipe.git.worktree import write_staged_tree
 from lorepipe.history.annotate import annotate

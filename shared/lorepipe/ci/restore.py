@@ -7,8 +7,8 @@ from lorepipe.ci.api import ApiError, Forge, Landing, Merged, RateLimitError
 from lorepipe.ci.review import DEEPEN, TRANSPORT, Checkout
 from lorepipe.errors import LorepipeError
 from lorepipe.git.commits import Commit, read_commits, walk
+from lorepipe.git.diffs import compute_patch_id
 from lorepipe.git.note_refs import NOTES_REF
-from lorepipe.git.patch import compute_patch_id
 from lorepipe.git.remote import TransportError
 from lorepipe.git.repository import Git
 from lorepipe.git.revisions import list_commits, merge_base, read_shallow_edge, resolve_range

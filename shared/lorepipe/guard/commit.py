@@ -55,7 +55,7 @@ def check_commit(repo: Repository, message: str) -> CommitCheck:
 
 def _read_own_change(repo: Repository, message: str, merged: list[str]) -> "Proposal":
     """Read the staged changes. Of a merge, keep only the lines that no parent has."""
-    from lorepipe.git.patch import staged_changes
+    from lorepipe.git.diffs import staged_changes
     from lorepipe.guard.proposal import Proposal
 
     proposal = Proposal.from_staged(repo)

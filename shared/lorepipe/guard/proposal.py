@@ -7,15 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lorepipe.errors import LorepipeError
-from lorepipe.git.patch import (
-    Diff,
-    DiffLine,
-    FilePatch,
-    commit_changes,
-    read_patch,
-    staged_changes,
-    uncommitted_changes,
-)
+from lorepipe.git.diffs import Diff, commit_changes, staged_changes, uncommitted_changes
+from lorepipe.git.patch import DiffLine, FilePatch, read_patch
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import Range, find_trunk, resolve_range
 from lorepipe.protocol.secrets import strip_private

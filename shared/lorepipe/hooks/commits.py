@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lorepipe.files import digest, read_if_present
 from lorepipe.git.changes import list_committed
-from lorepipe.git.patch import commit_changes, uncommitted_changes
+from lorepipe.git.diffs import commit_changes, uncommitted_changes
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import list_commits
 from lorepipe.git.worktree import list_uncommitted
