@@ -2,13 +2,14 @@
 
 Every path query comes through here, so both steps are cached: finding the files that a file's
 code came from, and finding which of their records came along. The code that parses and follows
-symbols is imported only on a miss.
+symbols is imported only on a miss. A search that runs out of time is paused for a while, so that
+a file with decades of records does not slow every query until it is done.
 """
 
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -18,10 +19,14 @@ from lorepipe.history.memory import Memory, View, identity
 from lorepipe.history.symbols.facts import Facts, checksum_records, name_tip
 from lorepipe.wire import Notice, Record
 
+_PAUSE = 20  # How many times as long as it ran an unfinished search then rests.
+
+Found = TypeVar("Found")
+
 UNFOLLOWED = Notice(
     "moves-unfollowed",
     "records of functions that moved in from other files may be missing, for lack of time or of old"
-    " versions in a partial clone; run it again, or use --symbols to wait",
+    " versions in a partial clone; later queries go on, and --symbols waits",
 )
 
 Labels = tuple[list[str], list[str]]
@@ -73,7 +78,8 @@ class _MoveFinder:
         self.is_complete = True
         self._memory = memory
         self._start = start
-        self._deadline = time.monotonic() + (float("inf") if budget is None else budget)
+        self._budget = float("inf") if budget is None else round(budget, 1)
+        self._deadline = time.monotonic() + (self._budget if budget is None else budget)
         self._tip, self._tip_name = name_tip(memory)
         self._facts = Facts(memory.cache_folder)
         self._blobs = Blobs(memory.repo)
@@ -100,24 +106,50 @@ class _MoveFinder:
 
     def select_moved(self, records: Sequence[Record], paths: Sequence[str]) -> list[Record]:
         """Keep the records that have a symbol in one of `paths`, with their symbols attached."""
-        key = f"moved {self._tip_name} {checksum_records(self._memory, records)} {paths!a}"
-        if (labels := self._facts.get(key, dict[int, Labels])) is None:
+
+        def label() -> tuple[dict[int, Labels], bool]:
             from lorepipe.history.symbols.query import label_moved
 
-            labels, is_complete = label_moved(self._memory, records, paths, budget=self._seconds)
-            self.is_complete &= is_complete
-            if is_complete:
+            return label_moved(self._memory, records, paths, budget=self._seconds)
+
+        key = f"moved {self._tip_name} {checksum_records(self._memory, records)} {paths!a}"
+        if (labels := self._facts.get(key, dict[int, Labels])) is None:
+            labels = self._attempt(key, dict[int, Labels], label)
+            if self.is_complete:
                 self._facts.put(key, labels, tip=self._tip_name)
-        return [attach_labels(records[position], *label) for position, label in labels.items()]
+        return [attach_labels(records[position], *its) for position, its in labels.items()]
 
     def _search(self, path: str, since: str) -> list[str]:
-        if not (self._tip and self._has_changed(path, since)):
-            return []
-        from lorepipe.history.symbols.query import find_origins
+        def search() -> tuple[list[str], bool]:
+            if not (self._tip and self._has_changed(path, since)):
+                return [], True
+            from lorepipe.history.symbols.query import find_origins
 
-        files, is_complete = find_origins(self._memory, path, since, budget=self._seconds)
-        self.is_complete &= is_complete
-        return sorted(files)
+            files, is_complete = find_origins(self._memory, path, since, budget=self._seconds)
+            return sorted(files), is_complete
+
+        return self._attempt(f"origins {since} {path!a}", list[str], search)
+
+    def _attempt(
+        self, key: str, kind: type[Found], work: Callable[[], tuple[Found, bool]]
+    ) -> Found:
+        """Return what `work` finds, or what it found last time if it is paused.
+
+        A caller with a larger budget than that of the last attempt does not wait for the pause.
+        """
+        until, budget = self._facts.get(f"paused {key}", tuple[float, float]) or (0, 0)
+        started = time.time()
+        is_paused = started < until and self._budget <= budget
+        if is_paused and (earlier := self._facts.get(f"partial {key}", kind)) is not None:
+            self.is_complete = False
+            return earlier
+        found, is_complete = work()
+        if not is_complete:
+            self.is_complete = False
+            pause = time.time() + _PAUSE * (time.time() - started), self._budget
+            self._facts.put(f"paused {key}", pause, tip=self._tip_name)
+            self._facts.put(f"partial {key}", found, tip=self._tip_name)
+        return found
 
     def _has_changed(self, path: str, since: str) -> bool:
         """Return whether the tip has a file at `path` that differs from that of `since`."""

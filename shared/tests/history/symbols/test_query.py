@@ -7,6 +7,7 @@ import pytest
 
 from lorepipe.git.repository import Repository
 from lorepipe.history.memory import Memory
+from lorepipe.history.symbols import moves, query
 from lorepipe.history.symbols.moves import moved_in
 from lorepipe.history.symbols.query import SymbolLocator, find_refs_at_lines, query_target
 from lorepipe.history.symbols.target import parse_target
@@ -260,6 +261,17 @@ def test_following_moves_keeps_to_its_budget_and_remembers(shop):
     assert list_moved(shop, "b.py", budget=0, report=notices.append) == {}
     assert [notice.reason for notice in notices] == ["moves-unfollowed"]
     assert list(list_moved(shop, "b.py")) == list(list_moved(shop, "b.py", budget=0)) != []
+
+
+def test_an_unfinished_search_rests_unless_a_caller_has_more_time(shop, monkeypatch):
+    shop.commit("Move", files={"a.py": SAVE + REST, "b.py": LOAD})
+    searches = []
+    with monkeypatch.context() as patch:
+        patch.setattr(moves, "_PAUSE", 1e12)
+        patch.setattr(query, "find_origins", lambda *a, **k: (searches.append(a) or set(), False))
+        assert list_moved(shop, "b.py", budget=1) == list_moved(shop, "b.py", budget=1) == {}
+    assert len(searches) == 1
+    assert list(list_moved(shop, "b.py", budget=60)) == ["r-load01"]
 
 
 def test_a_file_that_later_commits_left_alone_is_not_parsed_again(shop):
