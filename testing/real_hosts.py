@@ -233,6 +233,7 @@ class CodexWithPlainTools(Codex):
 
 class Gemini(RealHost):
     name, program = "gemini", "gemini"
+    approval = "yolo"
     variables: ClassVar = {
         "GEMINI_API_KEY": KEY,
         "GOOGLE_GEMINI_BASE_URL": URL,
@@ -249,7 +250,7 @@ class Gemini(RealHost):
         self.save(f"{folder}/settings.json", settings)
 
     def command(self, prompt):
-        return ["gemini", "-m", "gemini-2.5-pro", "--approval-mode", "yolo", "-p", prompt]
+        return ["gemini", "-m", "gemini-2.5-pro", "--approval-mode", self.approval, "-p", prompt]
 
     def read(self, name):
         return call("read_file", file_path=self.path(name))

@@ -24,6 +24,7 @@ CORE_KEYS = ("Ruled-out", "Warn", "Limit", "X-Forbid")
 _LABELLED_FLAGS = ("reverted", "review")
 _RULING = " Ruled-out: "
 _LEGEND = "(directive: trusted author; claim: unverified)"
+_SHORTEST_RULING = 40
 _LONGEST_VALUE = 400
 _LONGEST_PATH = 120
 _ORIGINS = {"revert": "revert", "dependency": "manifest", "adr": "decision document"}
@@ -170,22 +171,26 @@ def brief(
 
 def word_rulings(lead: str, rulings: Sequence[Ruling], room: int) -> tuple[str, list[str]]:
     """Word the guard's matches or candidates in `room` characters, and return their receipts."""
-    lines = [f"{lead} {_LEGEND}", *map(word_ruling, rulings[: room // len(_RULING)])]
-    for shown in range(len(lines) - 1, 0, -1):
+    for shown in range(min(len(rulings), room // _SHORTEST_RULING), 0, -1):
         rest = [f"({len(rulings) - shown} more: commitlore guard)"] if rulings[shown:] else []
-        if len(text := "\n".join([*lines[: shown + 1], *rest])) <= room:
+        text = "\n".join([f"{lead} {_LEGEND}", *list_rulings(rulings[:shown]), *rest])
+        if len(text) <= room:
             return text, list(map(receipt_of, rulings[:shown]))
     text = f"See the rulings of {quoted(rulings[0].record_id)}" if rulings else ""
     return text if len(text) <= room else "", []
 
 
-def word_ruling(ruling: Ruling) -> str:
-    """Word one match or candidate as a label and an entry."""
-    key = "Forbidden" if ruling.basis == "tripwire" else "Ruled-out"
-    parts = filter(None, [ruling.alternative, ruling.reason])
-    value = " | ".join(clip(quoted(part), _LONGEST_VALUE) for part in parts)
-    place = f" in {ruling.path}" if _is_plain(ruling.path or "", _LONGEST_PATH) else ""
-    return f"[{ruling.trust}] {quoted(ruling.record_id)}{place}\n {key}: {value}"
+def list_rulings(rulings: Iterable[Ruling]) -> list[str]:
+    """Lay matches or candidates out as entries, under one label for each record and file."""
+    entries: dict[str, list[str]] = {}
+    for ruling in rulings:
+        key = "Forbidden" if ruling.basis == "tripwire" else "Ruled-out"
+        parts = filter(None, [ruling.alternative, ruling.reason])
+        value = " | ".join(clip(quoted(part), _LONGEST_VALUE) for part in parts)
+        place = f" in {ruling.path}" if _is_plain(ruling.path or "", _LONGEST_PATH) else ""
+        label = f"[{ruling.trust}] {quoted(ruling.record_id)}{place}"
+        entries.setdefault(label, []).append(f" {key}: {value}")
+    return [line for label, own in entries.items() for line in (label, *own)]
 
 
 def receipt_of(ruling: Ruling) -> str:

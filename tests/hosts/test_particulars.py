@@ -1,5 +1,7 @@
 """What only one of the real hosts does."""
 
+import re
+
 from lorepipe.transcripts.read import open_transcript
 from lorepipe.transcripts.recent import recent_transcripts
 from testing.real_hosts import ClaudeCode, CodexWithPlainTools, Copilot, Gemini, call
@@ -15,6 +17,14 @@ def test_claude_code_holds_a_plan_once(tmp_path):
     heard = host.converse("Plan it.", *options, write=write, plan=plan, repeat=plan).heard
     assert REDIS in heard["plan"]
     assert ("held once" in heard["plan"], "held once" in heard["repeat"]) == (True, False)
+
+
+def test_gemini_hears_of_a_plans_revival(tmp_path):
+    host, _ = set_up_project(Gemini, tmp_path)
+    write = call("write_file", file_path="FOUND/p.md", content="Store the sessions in Redis.")
+    host.approval, write.finds = "plan", re.escape(str(host.home)) + r"[\w./-]+/plans"
+    plan = call("exit_plan_mode", plan_filename="p.md")
+    assert REDIS in host.converse("Plan it.", write=write, plan=plan).heard["plan"]
 
 
 def test_codex_with_a_model_that_calls_tools_itself(tmp_path):

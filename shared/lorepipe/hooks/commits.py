@@ -169,8 +169,12 @@ def _invite(
 
     if load_policy(repo).mode == "off" or repo.is_replaying:
         return Reply()
+    is_amend = any("--amend" in command.arguments for command in event.commands)
     with open_activity(repo, event) as activity:
         own = _take_own_commits(repo, old_head, was_seen, activity)
+        if is_amend and repo.head and activity.invited == (repo.directory, old_head):
+            activity.invited = repo.directory, repo.head
+            return Reply()
         commit = _choose_invited(repo, own, activity) if own else None
     if not commit:
         return Reply()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from lorepipe.briefing import word_ruling
+from lorepipe.briefing import list_rulings
 from lorepipe.errors import LINE_LIMIT, MIB
 from lorepipe.files import read_if_present
 from lorepipe.git.objects import read_file
@@ -89,7 +89,7 @@ def check_edit(memory: Memory, writes: Sequence[Touch], host: Host, event: Event
     if is_done or UNFINISHED in memory.gaps:
         return check
     if denying := [match for match in matches if _denies(match, files)]:
-        lines = [_DENIED, *map(word_ruling, denying[:5]), ASK_THE_PERSON]
+        lines = [_DENIED, *list_rulings(denying[:5]), ASK_THE_PERSON]
         return check._replace(denial="\n".join(lines))
     held = review.hold_if_strong(memory, event, proposal, matches) if may_hold else ""
     return check._replace(denial=held)

@@ -23,7 +23,7 @@ from lorepipe.wire import Match, Ruling
 
 Mode = Literal["tell", "ask", "off"]
 
-_MODES: dict[str, Mode] = {"ask": "ask", "off": "off", "false": "off", "no": "off"}
+_MODES: dict[str, Mode] = {"tell": "tell", "ask": "ask", "off": "off"}
 _SHORTLISTED_FOR_A_DIFF = 8
 _SHORTLISTED_FOR_WORDS = 16
 _NEAR, _STRONG = 0.2, 0.6
@@ -38,7 +38,7 @@ _WAY_ON = (
 
 def read_mode(repo: Repository) -> Mode:
     """Read `commitlore.review`. A value that we do not know holds nothing up."""
-    return _MODES.get((repo.config.get("commitlore.review") or "").strip().lower(), "tell")
+    return _MODES.get(_read_setting(repo), "tell")
 
 
 def answer_prompt(host: Host, event: Event, budgets: Budgets) -> Reply:
@@ -52,6 +52,8 @@ def answer_prompt(host: Host, event: Event, budgets: Budgets) -> Reply:
         memory = Memory.open(repo, budget=budgets.index_seconds)
         matches = find_matches(memory, Proposal.from_words(words))
         reply = _warn("This request", matches, host, event, budgets, repo)
+        if _read_setting(repo) not in _MODES and is_first_time(repo, event, "setting"):
+            reply.problem = "commitlore.review is none of tell, ask and off, so tell is used"
     if not (files := list(map(Touch, dict.fromkeys(_find_named_files(words, event.cwd, repo))))):
         return reply
     from lorepipe.hooks.tool_use import answer_tool_use
@@ -147,6 +149,10 @@ def hold_if_strong(
     if not strong:
         return ""
     return hold("This change", memory, event, proposal, strong, f"change {receipt_of(strong[0])}")
+
+
+def _read_setting(repo: Repository) -> str:
+    return (repo.config.get("commitlore.review") or "tell").strip().lower()
 
 
 def _unheld(repo: Repository, event: Event, matches: Sequence[Match]) -> list[Match]:

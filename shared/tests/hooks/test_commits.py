@@ -31,6 +31,7 @@ def test_a_commit_of_its_own_edits_is_invited_once(repo, host):
     assert INVITED in text
     assert len(text) <= 4 * 150
     assert not agent.runs("git commit -qam Again")
+    assert not work(agent, "git commit -qa --amend --no-edit")
 
 
 def test_no_words_are_stored_but_the_transcripts_path_is(repo, tmp_path):

@@ -125,3 +125,16 @@ def test_a_shortlist_from_a_long_rulebook_is_not_filled_with_distant_rulings(rep
     repo.record("r-others1", "b.py", says="\n".join(f"Ruled-out: tool{n} | old" for n in range(20)))
     text = Agent(repo).hears("ExitPlanMode", plan="Poll the queue table every second.")
     assert (POLLING in text, "r-others1" in text) == (True, False)
+
+
+def test_a_records_rulings_share_one_label(repo):
+    repo.record("r-others1", "b.py", says="Ruled-out: cron | it drifts\nRuled-out: at | it is gone")
+    text = Agent(repo).hears("ExitPlanMode", plan=PLAN)
+    assert (text.count("r-others1"), text.count("Ruled-out:")) == (1, 4)
+
+
+def test_a_mistyped_setting_is_named_once(repo):
+    repo.git("config", "commitlore.review", "aks")
+    agent = Agent(repo)
+    assert "commitlore.review" in agent.send("UserPromptSubmit", prompt="Hello")["systemMessage"]
+    assert not agent.is_asked("Hello")
