@@ -10,7 +10,7 @@ from lorepipe.cli.pager import add_listing_flags, write_listing
 from lorepipe.cli.tool import Output, Parser, Tool
 from lorepipe.git.repository import Repository
 from lorepipe.history.browse import attach_chains
-from lorepipe.history.memory import sort_newest_first
+from lorepipe.history.view import sort_newest_first
 from lorepipe.protocol.keys import KEYS
 from lorepipe.protocol.values import ROOT
 from lorepipe.wire import Notice, Record

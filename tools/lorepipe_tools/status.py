@@ -10,7 +10,7 @@ from lorepipe.cli.tool import Output, Parser, Tool, describe
 from lorepipe.files import State
 from lorepipe.git.repository import Repository
 from lorepipe.git.revisions import current_branch, find_trunk
-from lorepipe.history.memory import View
+from lorepipe.history.view import View
 from lorepipe.rewrites.stranded import report_stranded
 from lorepipe.wire import Gap, Notice, Tiers
 

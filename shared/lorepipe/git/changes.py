@@ -17,6 +17,8 @@ _LETTERS = bytes.maketrans(b"abfnrtv", b"\a\b\f\n\r\t\v")
 
 
 _DIFF_TREE = ("diff-tree", "--stdin", "-r", "--root", "--ignore-submodules=none")
+# Filling git's default of 96 MiB costs a short run more in page faults than its hits save.
+_SMALL_CACHE = ("-c", "core.deltaBaseCacheLimit=24m")
 _EACH_PARENT = ("-c", "--combined-all-paths")
 _PLAIN = (*_EACH_PARENT, "--no-renames")
 _RAW = ("--raw", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
@@ -74,7 +76,9 @@ def list_changes_from_first_parent(git: Git, commits: Sequence[tuple[str, str | 
 def start_changes(git: Git, shas: Sequence[str]) -> Background:
     """Start listing `changes`, without object ids. Give the output to `Changes`."""
 
-    return Background(git, [*_DIFF_TREE, "--name-status", *_PLAIN], _newest_first(shas))
+    return Background(
+        git, [*_SMALL_CACHE, *_DIFF_TREE, "--name-status", *_PLAIN], _newest_first(shas)
+    )
 
 
 def list_with_renames(git: Git, commits: Sequence[Commit], *, exact: bool = False) -> Changes:

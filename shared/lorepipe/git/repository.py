@@ -156,7 +156,7 @@ class Git:
             )
         except FileNotFoundError:
             raise LorepipeError("git is not installed, or not on PATH") from None
-        return Running(process, args[0])
+        return Running(process, args[2] if args[0] == "-c" else args[0])
 
 
 class Config:

@@ -6,8 +6,9 @@ from functools import partial
 import msgspec
 
 from lorepipe.errors import LINE_LIMIT
-from lorepipe.history.memory import Identity, Memory, View, identity
+from lorepipe.history.memory import Identity, Memory, identity
 from lorepipe.history.query import records_for_paths
+from lorepipe.history.view import View
 from lorepipe.protocol.fold import only_retires, referred_to
 from lorepipe.protocol.keys import ENUMS, REFERENCE_KEYS
 from lorepipe.protocol.screen import screen_all, shown

@@ -20,7 +20,7 @@ from lorepipe.git.repository import TRUNK_REFS, Repository
 if TYPE_CHECKING:
     from lorepipe.git.commits import Commit
 
-_FEW_SPANS = 16
+_FEW_SPANS = 64
 _LONG_WALK = 32
 
 _LONG_STRETCH = 64
@@ -38,11 +38,12 @@ class Reach:
 
     def __init__(self, spans: Iterable[NumberSpan]) -> None:
         self._bounds: list[int] = []
+        end = -1
         for start, stop in sorted(spans):
-            if self._bounds and start <= self._bounds[-1]:
-                self._bounds[-1] = max(self._bounds[-1], stop)
-            else:
-                self._bounds += (start, stop)
+            if start > end:
+                self._bounds += (start, end := stop)
+            elif stop > end:
+                self._bounds[-1] = end = stop
 
     @property
     def spans(self) -> list[NumberSpan]:

@@ -12,8 +12,9 @@ from lorepipe.errors import LorepipeError
 from lorepipe.files import find_work_tree, relative_to
 from lorepipe.git.repository import NoRepositoryError, Repository
 from lorepipe.history.index import PARTIAL, SHALLOW
-from lorepipe.history.memory import Memory, View, sort_newest_first
+from lorepipe.history.memory import Memory
 from lorepipe.history.symbols.moves import moved_in
+from lorepipe.history.view import View, sort_newest_first
 from lorepipe.protocol.screen import shown
 from lorepipe.protocol.values import overlapping
 from lorepipe.text import decode_path

@@ -7,7 +7,8 @@ import pytest
 
 from lorepipe.git.repository import Repository
 from lorepipe.history.browse import select_stale
-from lorepipe.history.memory import Memory, View
+from lorepipe.history.memory import Memory
+from lorepipe.history.view import View
 
 FOLDERS = ["src", "lib", "src/deep"]
 

@@ -4,7 +4,7 @@ import pytest
 
 from lorepipe.errors import Limit
 from lorepipe.git.repository import Repository
-from lorepipe.history import memory as memories
+from lorepipe.history import view
 from lorepipe.history.memory import Memory
 
 CODE = "def fetch(url):\n    return pool.request(url, retries=5, timeout=deadline)\n"
@@ -72,8 +72,8 @@ def test_a_history_with_no_records_points_to_mining(reverted):
 
 @pytest.fixture
 def sweeping(repo, monkeypatch):
-    monkeypatch.setattr(memories, "_MANY_PATHS", 10)
-    monkeypatch.setattr(memories, "_SOME_PATHS", 2)
+    monkeypatch.setattr(view, "_MANY_PATHS", 10)
+    monkeypatch.setattr(view, "_SOME_PATHS", 2)
     repo.record("r-sweep1", *(f"vendor/{folder}/{n}.js" for folder in "ab" for n in range(10)))
     return repo
 
@@ -85,5 +85,5 @@ def test_a_hook_reads_only_some_paths_of_a_sweeping_record(sweeping):
 
 
 def test_paths_that_would_overflow_a_line_give_way_to_their_folders(sweeping, monkeypatch):
-    monkeypatch.setattr(memories, "LINE_LIMIT", Limit("a stream line", 100))
+    monkeypatch.setattr(view, "LINE_LIMIT", Limit("a stream line", 100))
     assert open_memory(sweeping).records()[0].paths == ["vendor/a", "vendor/b"]
