@@ -37,7 +37,7 @@ _SCHEMA = f"""
 CREATE TABLE postings (
     term TEXT, first INTEGER, texts BLOB, weights BLOB, PRIMARY KEY (term, first)
 ) WITHOUT ROWID;
--- Notes and documents. They can change, so their ids are never reused.
+-- Notes, mined records and documents. They can change, so their ids are never reused.
 CREATE TABLE attachments (
     id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB UNIQUE, is_document INTEGER, body BLOB
 );

@@ -100,11 +100,13 @@ def count_files(memory: Memory, sources: Iterable[Explanation]) -> None:
 
 
 def list_attachments(memory: Memory) -> tuple[list[Explanation], list[Gap]]:
-    """List what no commit message holds: the records in notes, and the decision documents."""
+    """List what no commit message holds: records in notes, mined ones, and decision documents."""
     from lorepipe.mining.decisions import list_documents
 
     documents, gaps = list_documents(memory.repo, memory.tips[0])
     attachments = memory.ask(_list_notes)
+    # The commit that dropped a dependency need not name it.
+    attachments += (Explanation.of(record) for record in memory.mined() if not record.document)
     for one in documents:
         facts = one.sha, one.author, format_instant(one.time), mask(one.subject), mask(one.text)
         ref = one.ref if one.trailers else None
@@ -142,9 +144,9 @@ def make_reason(
     with_prose: bool,
 ) -> Reason:
     """Make the line for a text and one of its records, quoting the part that has the `terms`."""
-    # A mined record only repeats the text that it was mined from.
-    stated = _quote(record.trailers) if record and not record.origin else ""
     has_prose = with_prose and (source.is_message or source.document)
+    # A mined record only repeats the prose that it was mined from.
+    stated = _quote(record.trailers) if record and not (record.origin and has_prose) else ""
     paragraphs = _list_paragraphs(source, has_records=bool(stated)) if has_prose else []
     prose = _cut_excerpt(paragraphs, terms)
     reason = Reason(

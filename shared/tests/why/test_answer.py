@@ -171,6 +171,15 @@ def test_a_ruling_on_what_was_asked_leads_and_a_bare_reference_explains_nothing(
     assert subjects(repo, "why not bytecount?") == best_first
 
 
+def test_with_mining_a_dependency_is_found_though_no_message_names_it(repo):
+    repo.commit("Start", files={"requirements.txt": "commonmark\npygments\n"})
+    repo.commit("Fix complaints", files={"requirements.txt": "pygments\n"})
+    repo.commit("Drop an unused constant", "a.py")
+    question = "why was commonmark dropped?"
+    assert subjects(repo, question) == ["Drop an unused constant"]
+    assert ask(repo, question, mine=True)[0].text.startswith("Ruled-out: commonmark |")
+
+
 def test_what_no_longer_holds_is_marked_and_ranked_lower(repo):
     repo.record("r-redis1", "a.py", says="Limit: Redis, only Redis")
     repo.record("r-redis2", "a.py", says="Limit: Redis or Valkey\nSupersedes: r-redis1")
