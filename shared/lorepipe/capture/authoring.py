@@ -24,9 +24,10 @@ from lorepipe.git.commits import read_commits
 from lorepipe.git.repository import Repository, read_author
 from lorepipe.git.worktree import list_tracked
 from lorepipe.history.annotate import annotate
-from lorepipe.history.memory import Memory, read_trust_policy
+from lorepipe.history.memory import Memory
 from lorepipe.history.query import relative_path
 from lorepipe.history.read import find_paths
+from lorepipe.history.view import read_trust_policy
 from lorepipe.protocol.fold import TrustPolicy, in_force, only_retires
 from lorepipe.protocol.keys import SINGLE_KEYS, is_ours, split_ruling, values
 from lorepipe.protocol.records import Block, RecordAuthor, derive_id

@@ -34,8 +34,9 @@ from lorepipe.git.repository import Repository, read_author, read_path_setting, 
 from lorepipe.git.revisions import list_by_date
 from lorepipe.git.worktree import find_ignore_pattern
 from lorepipe.history.index import Index
-from lorepipe.history.memory import Memory, View
+from lorepipe.history.memory import Memory
 from lorepipe.history.read import find_paths, read_notes
+from lorepipe.history.view import View
 from lorepipe.protocol.fold import TrustPolicy
 from lorepipe.protocol.parse import may_hold_record, read_message, read_note
 from lorepipe.protocol.records import Block, Declaration, RecordAuthor, declare, list_rulings

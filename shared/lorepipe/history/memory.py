@@ -18,8 +18,7 @@ from lorepipe.git.note_refs import check_notes_fetched
 from lorepipe.git.repository import Repository
 from lorepipe.history import index
 from lorepipe.history.index import Index, Progress
-from lorepipe.history.view import View as View
-from lorepipe.history.view import read_trust_policy as read_trust_policy
+from lorepipe.history.view import View
 from lorepipe.protocol.fold import (
     only_retires,
 )

@@ -167,7 +167,9 @@ class _Reader:
         if not paths or not is_revert:
             return
         subjects = [peel_subject(_title_of(target))[1] for target in targets]
-        what = "; ".join(subjects) or (is_formula and quoted) or f'what "{by.subject}" undid'
+        what = (
+            "; ".join(subjects) or (is_formula and quoted) or f'the change undone by "{by.subject}"'
+        )
         body = [text for text in list_paragraphs(commit.message) if not text.startswith("* ")]
         remarks = [f"{by.subject.rstrip('.')}."] if subjects and not is_formula else []
         record = make_record(

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from lorepipe.git.commits import Commit, find_commits, read_commits
 from lorepipe.git.repository import Repository
-from lorepipe.history.memory import read_trust_policy
 from lorepipe.history.read import CommitSet, find_paths
+from lorepipe.history.view import read_trust_policy
 from lorepipe.protocol.fold import TrustPolicy
 from lorepipe.protocol.parse import may_hold_record
 from lorepipe.protocol.records import Block, RecordAuthor, mirrors, substance

@@ -10,8 +10,8 @@ from lorepipe.git.commits import read_commits
 from lorepipe.git.message_file import clean_message, insert_trailers
 from lorepipe.git.notes import edit_notes
 from lorepipe.git.repository import Config, Repository
-from lorepipe.history.memory import read_trust_policy
 from lorepipe.history.read import CommitSet, find_paths
+from lorepipe.history.view import read_trust_policy
 from lorepipe.protocol import dialects
 from lorepipe.protocol.dialects import intended_key
 from lorepipe.protocol.fold import collide

@@ -15,7 +15,8 @@ from lorepipe.cache import Cache, Row, Store, fingerprint
 from lorepipe.english.terms import search_terms, spelling
 from lorepipe.history.graph import NumberSpan, Reach
 from lorepipe.history.index import INDEX_CODE, read_declaration
-from lorepipe.history.memory import Memory, View
+from lorepipe.history.memory import Memory
+from lorepipe.history.view import View
 from lorepipe.protocol.keys import ENUMS, split_ruling
 from lorepipe.protocol.records import Declaration
 from lorepipe.protocol.screen import screen

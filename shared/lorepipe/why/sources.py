@@ -16,7 +16,8 @@ from lorepipe.errors import MESSAGE_LIMIT
 from lorepipe.git.changes import list_changes
 from lorepipe.git.commits import Commit, read_commits
 from lorepipe.history.index import read_declaration
-from lorepipe.history.memory import Memory, View
+from lorepipe.history.memory import Memory
+from lorepipe.history.view import View
 from lorepipe.protocol.dialects import protocol_key
 from lorepipe.protocol.fold import in_force
 from lorepipe.protocol.keys import split_ruling

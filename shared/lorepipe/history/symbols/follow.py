@@ -11,9 +11,9 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from lorepipe.history.graph import Reach
-from lorepipe.history.memory import View
 from lorepipe.history.symbols.target import bare
 from lorepipe.history.symbols.versions import FileReader, FileVersion, SymbolVersion
+from lorepipe.history.view import View
 from lorepipe.symbols.outline import has_grammar
 
 _LINES_SOUGHT = 12

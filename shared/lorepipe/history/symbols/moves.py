@@ -15,8 +15,9 @@ from msgspec.structs import replace
 
 from lorepipe.git.objects import Blobs
 from lorepipe.git.repository import GitError
-from lorepipe.history.memory import Memory, View, identity
+from lorepipe.history.memory import Memory, identity
 from lorepipe.history.symbols.facts import Facts, checksum_records, name_tip
+from lorepipe.history.view import View
 from lorepipe.wire import Notice, Record
 
 _PAUSE = 20  # How many times as long as it ran an unfinished search then rests.

@@ -11,13 +11,14 @@ from lorepipe.git.objects import has_path
 from lorepipe.git.repository import REFETCH, GitError
 from lorepipe.history.graph import Reach
 from lorepipe.history.index import Progress
-from lorepipe.history.memory import Memory, View, identity
+from lorepipe.history.memory import Memory, identity
 from lorepipe.history.symbols.facts import Facts, checksum_records, name_tip
 from lorepipe.history.symbols.follow import Follower, Routes
 from lorepipe.history.symbols.moves import Labels, attach_labels
 from lorepipe.history.symbols.places import DeclarationLocator, SymbolPlace, list_scoped_names
 from lorepipe.history.symbols.target import LineRange, Target, is_within, nearest, resolve
 from lorepipe.history.symbols.versions import FileReader, FileVersion, OutOfTimeError
+from lorepipe.history.view import View
 from lorepipe.protocol.records import Declaration
 from lorepipe.protocol.screen import screen_text, shown
 from lorepipe.protocol.values import covers
