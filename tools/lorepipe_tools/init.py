@@ -38,7 +38,7 @@ Records can be drafted from your conversations with agents. Your prompts and the
 be kept under the git directory, with secrets masked, until a commit uses them.
 Observe conversations? [y/N] """
 _UNION = "Merge branches' journals by union, with a line in .gitattributes? [Y/n] "
-_MINE = "History holds {}.\nUse them in queries, hooks and the guard? [Y/n] "
+_MINE = "Use the decisions that were mined from history in queries, hooks and the guard? [Y/n] "
 _REVIEW = """\
 An agent is shown the rulings near its work. Its commit or plan can also be held, once, until it
 has read them.
@@ -121,7 +121,7 @@ def finish(choices: Choices, args: Namespace, out: Output, *, has_changed: bool)
     out.write_all(suggest_journal_merge(repo, is_first_run=has_changed))
     memory = read_history(repo, args, out)
     if mined := count_mined(memory):
-        offer(MINING, _MINE.format(mined), args, out, default=True)
+        offer(MINING, _MINE, args, out, default=True)
     elif has_changed:
         offer(MINING, None, args, out)
     if hosts:

@@ -301,7 +301,7 @@ def test_a_first_set_up_mines_and_ends_with_what_it_learned(with_history):
     assert (setting(with_history, "mine"), setting(with_history, "review")) == ("true", "")
     assert list(notices(result).items())[-2:] == [
         ("learned", "history holds 1 dropped dependency"),
-        ("try-why", 'try: commitlore why "not celery"'),
+        ("try-why", 'try: commitlore why "why not celery?"'),
     ]
     init(with_history, "--remove")
     assert setting(with_history, "mine") == setting(with_history, "guard") == ""

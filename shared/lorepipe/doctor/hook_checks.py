@@ -181,7 +181,9 @@ def _resolve_command(repo: Repository, words: Sequence[str]) -> list[str]:
 def _find_sample(repo: Repository) -> SampleFile | None:
     if not repo.head or not repo.root:
         return None
-    memory = Memory.open(repo, mine=False)
+    # A hook has only the mined records that could be stored.
+    can_store = os.access(repo.common_dir, os.W_OK)
+    memory = Memory.open(repo, mine=None if can_store else False)
     recent = list_by_date(repo, [repo.head], limit=_RECENT_COMMITS)
     records = memory.of_commits(recent) or memory.records()
     paths = dict.fromkeys(p for r in records if r.lifecycle == "active" for p in r.paths)

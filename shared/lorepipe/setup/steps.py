@@ -249,11 +249,10 @@ def count_mined(memory: Memory) -> str:
 def suggest_question(memory: Memory) -> str | None:
     """Return a `commitlore why` command that this history answers, if there is one."""
     active = [record for record in memory.mined() if record.lifecycle == "active"]
-    # A dropped dependency makes the shortest question, and a reverted change the longest.
-    active.sort(key=lambda record: ("dependency", "adr", "revert").index(record.origin or ""))
-    for record in active:
+    for record in sorted(active, key=_rank_example):
         if words := _PLAIN_WORD.findall(_find_topic(record))[:_MOST_WORDS]:
-            return f'commitlore why "{" ".join(words)}"'
+            form = "why not {}?" if record.origin == "dependency" else "{}"
+            return f'commitlore why "{form.format(" ".join(words))}"'
     path = memory.repo.if_held(lambda: next(_list_explained_files(memory.repo), None))
     return f"commitlore why {quote(path)}" if path else None
 
@@ -316,14 +315,21 @@ class _ClearState(NamedTuple):
                 os.rmdir(State.FOLDER.under(git_dir))
 
 
+def _rank_example(record: Record) -> tuple[bool, int, int]:
+    """Order mined records by how good a first question they make: short, and answered at length."""
+    ruling = next(iter(record.values("Ruled-out")), "")
+    # A package of type stubs is nobody's decision, and a squash's list of commits is no reason.
+    is_dull = ruling.startswith(("types-", "@types/")) or "| * " in ruling
+    return is_dull, ("dependency", "adr", "revert").index(record.origin or ""), -len(ruling)
+
+
 def _find_topic(record: Record) -> str:
     """Return the words by which to ask about a mined record, or none if it gives no reason."""
     if record.origin == "adr":
         return (record.subject or "") if record.trailers else ""
     rulings = list_rulings(record.ref, record.trailers)
     explained = (each.alternative for each in rulings if NO_REASON not in (each.reason or ""))
-    prefix = "not " if record.origin == "dependency" else ""
-    return next((prefix + alternative for alternative in explained), "")
+    return next(explained, "")
 
 
 def _list_explained_files(repo: Repository) -> Iterator[str]:

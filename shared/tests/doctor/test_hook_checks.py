@@ -56,6 +56,14 @@ def test_a_repository_without_commits_passes(repo):
     assert checks["hook:codex"]["status"] == checks["mcp:codex"]["status"] == "pass"
 
 
+def test_with_mining_on_a_file_with_mined_records_is_asked_about(repo):
+    repo.commit("Start", files={"requirements.txt": "celery\nflask\n"})
+    repo.commit("Drop celery\n\nCelery lost tasks.\n", files={"requirements.txt": "flask\n"})
+    init(repo, "codex")
+    result, checks = doctor(repo)
+    assert result.status == 0 and "requirements.txt" in checks["hook:codex"]["detail"]
+
+
 def test_fix_repoints_a_hook_whose_installation_is_gone(repo, tmp_path):
     repo.record("r-moved", "a.py")
     init(repo, "claude-code")
