@@ -21,7 +21,7 @@ GIT_FLAGS = """--abbrev-commit --allow-empty --amend --apply --date --decorate -
 --local --mirror --mixed --name-only --name-status --no-commit --no-divider --no-expand-tabs
 --no-verify --notes --numstat --parents --parse --prune --quiet --quit --raw --rebase --ref
 --reset-author --show-signature --skip --soft --squash --stat --stdout --verbose --word-diff
---add --git-common-dir"""
+--add --git-common-dir --trailer"""
 FENCE = re.compile(r"^```.*?^```$", re.DOTALL | re.MULTILINE)
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 CALL = re.compile(r"(?<![\w=/])(?:cl-[a-z-]++(?= |$)|commitlore [a-z])[^|&#`]*")

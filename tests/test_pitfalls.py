@@ -88,7 +88,7 @@ def test_a_pipe_in_the_rejected_option_is_kept_and_reported(repo):
 def test_the_index_follows_a_switch_of_branch(repo):
     repo.record("r-shared", "a.py")
     repo.git("switch", "--create", "other")
-    repo.record("r-other1", "a.py", says="Supersedes: r-shared")
+    repo.record("r-other1", "a.py", says="Limit: stays smaller\nSupersedes: r-shared")
     for branch, ref in (("other", "r-other1"), ("main", "r-shared"), ("other", "r-other1")):
         repo.git("switch", branch)
         indexed = do(repo, "context", "--json")
