@@ -320,6 +320,8 @@ def _rank_example(record: Record) -> tuple[bool, int, int]:
     ruling = next(iter(record.values("Ruled-out")), "")
     # A package of type stubs is nobody's decision, and a squash's list of commits is no reason.
     is_dull = ruling.startswith(("types-", "@types/")) or "| * " in ruling
+    if record.origin == "dependency":  # One that the subject does not name went in passing.
+        is_dull |= ruling.partition(" | ")[0].lower() not in (record.subject or "").lower()
     return is_dull, ("dependency", "adr", "revert").index(record.origin or ""), -len(ruling)
 
 
