@@ -5,8 +5,9 @@ Every command runs with the user's presentation settings overridden and the netw
 
 import os
 import subprocess
+import threading
 from collections.abc import Callable, Container, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, TypeVar
 
 from lorepipe.errors import LorepipeError
@@ -117,11 +118,9 @@ class Git:
 
     def stream(self, *args: str, stdin: bytes = b"") -> Generator[bytes, None, None]:
         """Run a command and yield its output in chunks. Closing the generator stops git."""
-        # Files, since a pipe for stdin or stderr could fill while we wait on stdout.
-        with scratch_file() as question, scratch_file() as stderr:
-            question.write(stdin)
-            question.seek(0)
-            running = self.start(args, stdin=question.fileno(), stderr=stderr.fileno())
+        # A pipe for stderr would fill with warnings while we wait on stdout.
+        with scratch_file() as stderr, _feed(stdin) as question:
+            running = self.start(args, stdin=question, stderr=stderr.fileno())
             with running.process as process:
                 assert process.stdout is not None
                 try:
@@ -391,6 +390,22 @@ def set_setting(git: Git, key: str, value: str, *, add: bool = False) -> None:
 def remove_setting(git: Git, key: str, value: str) -> None:
     """Remove one value of a key from the clone's own config."""
     git.run("config", "--local", "--fixed-value", "--unset-all", "--", key, value)
+
+
+@contextmanager
+def _feed(content: bytes) -> Iterator[int]:
+    """Open a pipe that a thread fills. Unlike a scratch file, it needs no room on any disk."""
+
+    def write() -> None:
+        with suppress(OSError), open(writer, "wb") as pipe:  # Git may stop before it has read all.
+            pipe.write(content)
+
+    reader, writer = os.pipe()
+    threading.Thread(target=write, daemon=True).start()
+    try:
+        yield reader
+    finally:
+        os.close(reader)
 
 
 def _environment(given: Mapping[str, str], inherit_location: bool) -> dict[str, str]:
