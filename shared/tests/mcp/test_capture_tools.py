@@ -17,8 +17,12 @@ TRANSCRIPT = (
     "User: Keep sessions in cookies: our on-premises installs cannot run a second service.\n"
     "Assistant: Understood, the session store now signs a cookie.\n"
 )
-[DRAFT] = re.findall(r"(?s)```json\n(.*?)```", SKILL.read_text())
-[RECORD] = json.loads(DRAFT)["records"]
+QUOTE = "our on-premises installs cannot run a second service"
+RECORD = {
+    "trailers": [{"key": "Limit", "value": "on-premises installs cannot run a second service"}],
+    "evidence": [{"key": "Limit", "source": "transcript", "locator": "L1-L1", "quote": QUOTE}],
+}
+DRAFT = json.dumps({"records": [RECORD]})
 LIMIT = "Limit: on-premises installs cannot run a second service"
 INVENTED = {
     "trailers": [{"key": "Warn", "value": "rotating the key signs every customer out"}],
@@ -83,7 +87,7 @@ def commit(repo):
     return repo.git("log", "-1", "--format=%B")
 
 
-def test_the_skills_draft_reaches_the_commit_and_the_next_reader(repo, server):
+def test_a_draft_reaches_the_commit_and_the_next_reader(repo, server):
     diff = change(repo)
     prepared = prepare(server)
     assert (prepared["base_head"], prepared["policy_error"]) == (repo.head, None)
@@ -209,7 +213,7 @@ QUOTED = [
     {
         "key": "Limit",
         "value": LIMIT.partition(": ")[2],
-        "quote": "our on-premises installs cannot run a second service",
+        "quote": QUOTE,
     },
     {"key": "Warn", "value": "keys expire hourly", "quote": "the signing keys expire hourly"},
 ]
@@ -242,3 +246,12 @@ def test_a_mistaken_call_to_record_is_an_error(repo, server, linked):
     assert "names no commit" in server.error("record", trailers=QUOTED, commit="nowhere")
     change(linked)
     assert "work_tree" in server.error("record", trailers=QUOTED, transcript=TRANSCRIPT)
+
+
+def test_the_skills_example_is_a_call_that_passes(repo, server):
+    [example] = re.findall(r"(?s)```json\n(.*?)```", SKILL.read_text())
+    [trailer] = (arguments := json.loads(example))["trailers"]
+    change(repo, "sign(cookie, key)\n")
+    answer = server.call("record", **arguments, transcript=f"User: {trailer['quote']}.\n")
+    assert (answer["recorded"], answer["rejected"]) == (True, [])
+    assert f"{trailer['key']}: {trailer['value']}" in commit(repo)
