@@ -6,7 +6,6 @@ from collections import defaultdict
 from typing import Literal
 
 from lorepipe.capture.spool import Spool, SpoolEntry, observed_tree
-from lorepipe.cli.tool import describe
 from lorepipe.errors import LorepipeError
 from lorepipe.files import WorkTree, digest
 from lorepipe.hosts.events import Event, Reply
@@ -27,6 +26,8 @@ def observe(event: Event) -> Reply:
                 _copy_prompt(name, Spool(home.git_dir), Spool(tree.git_dir))
             Spool(tree.git_dir).append(name, SpoolEntry("edit", "", paths, event.transcript))
     except (OSError, sqlite3.Error, LorepipeError) as error:
+        from lorepipe.cli.tool import describe
+
         return Reply(problem=f"this event was not observed: {describe(error)}")
     return Reply()
 
