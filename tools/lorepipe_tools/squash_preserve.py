@@ -18,7 +18,6 @@ from lorepipe.render.text import plain
 from lorepipe.rewrites.inherit import CarriedRecord, inherit, select_for_writing
 from lorepipe.rewrites.squash import Preserved, format_paragraphs, preserve, preserve_in_message
 from lorepipe.rewrites.stranded import write_verdicts
-from lorepipe.text import counted
 from lorepipe.wire import Change, Notice, Record
 
 
@@ -87,7 +86,7 @@ def _into_message(repo: Repository, commits: list[str], args: argparse.Namespace
 
 def _change(result: Preserved, path: str, place: str) -> list[Change]:
     count = len(result.written)
-    detail = f"{counted(count, 'record')} written to {place}"
+    detail = f"{count} record{'' if count == 1 else 's'} written to {place}"
     return [Change(path, "update", detail, applied=True)] if count or result.removed else []
 
 
