@@ -5,6 +5,8 @@ import uuid
 
 COMMIT = "commit --quiet --allow-empty --message='fix: an ordinary change'"
 
+REMARK = "Keep the retries under five, because the upstream limits our rate. " * 8
+
 
 def read_event(workload):
     return _tool_event(workload, "Read")
@@ -32,12 +34,16 @@ def _event(workload, name, **fields):
 
 
 def time_observing_hook(workload):
-    event = {
-        "session_id": "bench",
-        "cwd": str(workload.path),
-        "hook_event_name": "UserPromptSubmit",
-        "prompt": "Keep the retries under five, because the upstream limits our rate. " * 8,
-    }
+    return _time_observing(workload, hook_event_name="UserPromptSubmit", prompt=REMARK)
+
+
+def time_observing_reply(workload):
+    """Unlike a prompt, a reply is not guarded, so this is the cost of observing alone."""
+    return _time_observing(workload, hook_event_name="Stop", last_assistant_message=REMARK)
+
+
+def _time_observing(workload, **fields):
+    event = {"session_id": "bench", "cwd": str(workload.path), **fields}
     workload.time("commitlore start")
     seconds = workload.time("cl-hook claude-code", stdin=json.dumps(event).encode())
     if not any((workload.path / ".git/lorepipe/spool").iterdir()):
@@ -47,12 +53,21 @@ def time_observing_hook(workload):
 
 
 def time_idle_hooks(workload):
-    """The message has a colon, so that commit-msg does start Python."""
+    return _time_hooked_commits(workload)[1]
+
+
+def time_hooks_after_unseen_move(workload):
+    """When HEAD has moved without the hooks, the next commit looks for stranded records."""
+    return _time_hooked_commits(workload)[0]
+
+
+def _time_hooked_commits(workload):
+    """What the hooks add to two commits. The message has a colon, so commit-msg starts Python."""
     without = workload.time(f"git {COMMIT}")
     workload.time("commitlore hooks install")
-    hooked = workload.time(f"git {COMMIT}")
+    added = [workload.time(f"git {COMMIT}") - without for _ in range(2)]
     workload.time("commitlore hooks uninstall")
-    return hooked - without
+    return added
 
 
 def time_guard_at_commit(workload):
@@ -64,6 +79,7 @@ def time_guard_at_commit(workload):
         return workload.time(f"git {COMMIT} --all")
 
     workload.time("commitlore hooks install")
+    commit()  # The first looks for stranded records.
     without = commit()
     with workload.setting("commitlore.guard", "warn"):
         guarded = commit()

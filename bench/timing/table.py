@@ -81,7 +81,15 @@ TABLE = [
         "git log",
         goal=1.8,
     ),
-    Row("lookup", "one path lookup in an open index", Workload.time_lookup, 1 / 30),
+    Row(
+        "lookup", "one path lookup in an open index, through renames", Workload.time_lookup, 1 / 30
+    ),
+    Row(
+        "lookup-first",
+        "a file's first lookup, with moved functions",
+        Workload.time_first_lookup,
+        1 / 3,
+    ),
     Row(
         "proposal",
         "`cl-guard --proposal`",
@@ -115,6 +123,8 @@ TABLE = [
     Row("why", "`cl-why`, by words", "cl-why --no-semantic {question}", 4, says="reason"),
     Row("why-line", "`cl-why`, one line", "cl-why {typical}:1", 4, says="reason"),
     Row("observe", "observing hook, a prompt", hooks.time_observing_hook, 2),
+    Row("observe-reply", "observing hook, a reply", hooks.time_observing_reply, 2),
+    Row("unseen-move", "git hooks, after HEAD moved unseen", hooks.time_hooks_after_unseen_move, 5),
     Row("idle-hooks", "git hooks, added to a commit", hooks.time_idle_hooks, 5),
     Row("commit-guard", "the guard, added to a commit", hooks.time_guard_at_commit, 3),
     Row("mcp", "one MCP query", server.time_mcp_query, 1 / 3),

@@ -123,13 +123,20 @@ class Workload:
         return ["sh", "-c", filled] if " | " in command else shlex.split(filled)
 
     def time_lookup(self):
-        """Seconds for one lookup of a typical path, another each time."""
+        """Seconds for one lookup of a typical path in the index, another each time."""
+        return self._time_lookups(lambda path: self._memory.for_paths([path]))
+
+    def time_first_lookup(self):
+        """The same with the search for functions that moved in, which is done once for a file."""
         from lorepipe.history.query import records_for_paths
 
-        memory, samples = self._memory, []
+        return self._time_lookups(lambda path: records_for_paths(self._memory, [path]))
+
+    def _time_lookups(self, look_up):
+        samples = []
         for path in itertools.islice(self._typical_paths, LOOKUPS_A_RUN):
             start = time.perf_counter()
-            records = records_for_paths(memory, [path])
+            records = look_up(path)
             samples.append(time.perf_counter() - start)
             if not records:
                 sys.exit(f"the lookup of {path} found nothing")

@@ -1,6 +1,7 @@
 """Following paths through renames of files and folders, and finding those that are gone."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 from lorepipe.cache import Store
 from lorepipe.git.objects import Listing
@@ -12,6 +13,8 @@ from lorepipe.wire import Record
 
 # Parallel branches that move folders into each other would grow a name for ever.
 _MAX_DEPTH = 128
+
+_MANY_PATHS = 200
 _MOVES = "SELECT path, number, target FROM events WHERE kind = 'moved' AND path IN ({})"
 
 _UNPAIRED = "SELECT path, number FROM events WHERE kind = 'unpaired'"
@@ -42,6 +45,8 @@ class Renames:
 
     def moved(self, paths: set[str]) -> set[str]:
         """Return those of `paths` that were ever moved, alone or with a folder."""
+        if len(paths) > _MANY_PATHS:
+            paths = self._drop_unmoved(paths)
         self._load(paths)
         return {path for path in paths if self._moves(path)}
 
@@ -109,6 +114,21 @@ class Renames:
         rows = self._store.run("SELECT DISTINCT path FROM events WHERE kind = 'gained'")
         held = (name for (name,) in rows if f"{name}/".casefold().startswith(wanted))
         return {"/".join(name.split("/")[: wanted.count("/")]) for name in held}
+
+    def _drop_unmoved(self, paths: set[str]) -> set[str]:
+        """Leave out the paths that no commit moved. One scan is quicker than a look-up for each."""
+        folders = {path.rpartition("/")[0] for path in paths}
+        moved = {f for f in folders if not self._sources_of_moves.isdisjoint([f, *folders_of(f)])}
+        return (paths & self._sources_of_moves) | {
+            p for p in paths if p.rpartition("/")[0] in moved
+        }
+
+    @cached_property
+    def _sources_of_moves(self) -> set[str]:
+        rows = self._store.run(
+            "SELECT path FROM events INDEXED BY moves_by_target WHERE kind = 'moved'"
+        )
+        return {path.removesuffix("/") for (path,) in rows}
 
     def _load(self, paths: Iterable[str]) -> None:
         """Read the moves of `paths` and of all that they became, with one query a generation."""

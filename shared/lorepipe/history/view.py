@@ -312,7 +312,8 @@ class View:
             if (left := moved.intersection(declared.paths)) and not (mined and mined.document):
                 former.setdefault(declared.ref, set()).update(left)
                 number = self._numbers[declared.sha or ""]
-                declared.paths = sorted({new for p in declared.paths for new in follow(p, number)})
+                today = {new for path in left for new in follow(path, number)}
+                declared.paths = sorted(today.union(set(declared.paths) - left))
         return former
 
     def _look_up_renamed(self, refs: set[str]) -> list[Declaration]:
