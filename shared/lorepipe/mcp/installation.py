@@ -33,7 +33,10 @@ class Installation:
         self.root = lorepipe.__path__[0]
         self.index_version = fingerprint(*INDEX_CODE)
         _preload(self.root)
-        ours = (m for name, m in sys.modules.items() if name.partition(".")[0] == "lorepipe")
+        ours = [m for name, m in sys.modules.items() if name.partition(".")[0] == "lorepipe"]
+        # Every request checks these. An installer replaces all files, but a checkout only some.
+        if os.path.basename(os.path.dirname(self.root)) == "site-packages":
+            ours = [lorepipe]
         self._stamps = {module.__file__: _stamp(module.__file__) for module in ours}
 
     def check_skew(self) -> Notice | None:
@@ -47,12 +50,12 @@ class Installation:
         return Notice("version-skew", detail)
 
 
-def _stamp(path: str | None) -> tuple[int, int] | None:
+def _stamp(path: str | None) -> tuple[int, int, int] | None:
     try:
         status = os.stat(path or "")
     except OSError:
         return None
-    return status.st_mtime_ns, status.st_size
+    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 @functools.cache

@@ -128,8 +128,9 @@ def test_outside_a_repository_it_lives_until_there_is_one(repo, tmp_path):
         assert server.refs("a.py") == ["r-first1"]
 
 
-def test_an_upgrade_is_reported_and_its_index_left_alone(repo, tmp_path):
-    site = tmp_path / "site"
+@pytest.mark.parametrize("folder", ["site-packages", "checkout"])
+def test_an_upgrade_is_reported_and_its_index_left_alone(repo, tmp_path, folder):
+    site = tmp_path / folder
     package = shutil.copytree(lorepipe.__path__[0], site / "lorepipe")
     repo.record("r-first1", "a.py", says="Ruled-out: shared Redis cache | one more service")
     with connect(cwd=repo.path, PYTHONPATH=str(site)) as server:
