@@ -141,7 +141,12 @@ _KINDS = (
         _is_credential,
     ),
 )
-_CUES = tuple((cue, kind) for kind in _KINDS for cue in kind.cues)
+# Every record is searched for cues, and one search for a part that several share rules them out.
+_SHARED_PARTS = ("_", "--", "secret", "pass", "sk-", "key")
+_CUES_BY_PART: dict[str, list[str]] = {}
+for _cue in (cue for kind in _KINDS for cue in kind.cues):
+    _part = next((part for part in _SHARED_PARTS if part in _cue), _cue)
+    _CUES_BY_PART.setdefault(_part, []).append(_cue)
 
 
 def find_secrets(text: str) -> list[Secret]:
@@ -224,7 +229,9 @@ def _skim(text: str) -> str:
 
 def _find_candidates(text: str) -> Iterator[tuple[str, re.Match[str]]]:
     skimmed = _skim(text)
-    for kind in dict.fromkeys([kind for cue, kind in _CUES if cue in skimmed]):
+    possible = [cue for part, cues in _CUES_BY_PART.items() if part in skimmed for cue in cues]
+    present = {cue for cue in possible if cue in skimmed}
+    for kind in [kind for kind in _KINDS if not present.isdisjoint(kind.cues)] if present else ():
         for found in re.finditer(kind.pattern, text):
             if not re.search(_PLACEHOLDER, found["secret"]) and kind.is_real(found):
                 yield kind.name, found
