@@ -160,37 +160,39 @@ class Listing:
         self._asked = {""}
         self._questions = 0
         self._is_whole = False
-        self._started: Background | None = None
+        self._started: tuple[Background, set[str], list[str]] | None = None
 
-    def start(self) -> None:
-        """Start listing everything, for a caller that will soon ask about most of it."""
-        if self._commits and not self._is_whole:
-            self._started = Background(self._git, [*_LS_TREE, "-r", self._commits[0]], b"")
+    def start(self, paths: Collection[str] | None = None) -> None:
+        """Start asking about some paths, or all, so that git works while the caller does."""
+        self._finish()
+        fresh = set(paths or ()) - self._asked
+        if self._commits and not self._is_whole and (fresh or paths is None):
+            self._questions += 1
+            is_few = len(fresh) <= _MOST_NAMED and self._questions <= _MOST_QUESTIONS
+            by_name = is_few and all(map(_can_be_named, fresh))
+            names = [os.fsdecode(path.encode()) for path in fresh] if by_name else []
+            command = (*_LS_TREE, *([] if names else ["-r"]), self._commits[0], "--", *names)
+            self._started = Background(self._git, command, b""), fresh, names
 
     def holding(self, paths: Collection[str]) -> set[str]:
         """Return those of `paths` that any of the commits holds."""
-        if not self._is_whole and (fresh := set(paths) - self._asked):
-            self._questions += 1
-            is_few = len(fresh) <= _MOST_NAMED and self._questions <= _MOST_QUESTIONS
-            by_name = is_few and not self._started and all(map(_can_be_named, fresh))
-            names = [os.fsdecode(path.encode()) for path in fresh] if by_name else []
-            self._held.update(decode_path(self._list(names)).split("\0"))
-            self._asked |= fresh
-            self._is_whole = not names
+        self.start(paths)
+        self._finish()
         return self._held.intersection(paths)
 
-    def _list(self, names: Sequence[str]) -> bytes:
-        """List these names, or all, in at most two calls however many commits there are."""
-        if not self._commits:
-            return b""
+    def _finish(self) -> None:
+        """Read the first commit's listing, and in one more call what all the others add."""
+        if not self._started:
+            return
+        (listing, fresh, names), self._started = self._started, None
+        found = listing.output()
         first, *others = self._commits
-        started, self._started = self._started, None
-        listing = (*_LS_TREE, *([] if names else ["-r"]), first, "--", *names)
-        found = started.output() if started else self._git.run(*listing)
         if others:
             pairs = encode_lines(f"{other} {first}" for other in others)
             found += self._git.run(*_ADDED_NAMES, "--", *names, stdin=pairs)
-        return found
+        self._held.update(decode_path(found).split("\0"))
+        self._asked |= fresh
+        self._is_whole = not names
 
 
 def _can_be_named(path: str) -> bool:

@@ -226,6 +226,10 @@ class Orphans:
         self._reach = reach
         self._renames = renames
 
+    def expect(self, asked: Collection[str]) -> None:
+        """Have git start on the first question that `among` will put for these paths."""
+        self._repo.if_held(lambda: self._listing.start(with_folders(asked)))
+
     def among(
         self, records: Sequence[Record], former: Mapping[str, set[str]], asked: Collection[str] = ()
     ) -> list[Record]:

@@ -192,6 +192,8 @@ class View:
         wanted = {name for path in paths for name in (path, *self.renames.successors(path))}
         names = self.renames.former_names(wanted)
         refs = self._find_covering(names)
+        if refs and not self._earlier:
+            self.orphans.expect(wanted)
         declarations = self.declarations(refs)
         for declared in declarations:
             if is_hurried and len(declared.paths) > _MANY_PATHS:
