@@ -1,4 +1,7 @@
-"""What the guard checks: a proposal in words, a diff, or a change that git holds."""
+"""What the guard checks: a proposal in words, a diff, or a change that git holds.
+
+What reads diffs is imported where it is used, since a prompt's hook has only words.
+"""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -7,14 +10,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lorepipe.errors import LorepipeError
-from lorepipe.git.diffs import Diff, commit_changes, staged_changes, uncommitted_changes
-from lorepipe.git.patch import DiffLine, FilePatch, read_patch
 from lorepipe.git.repository import Repository
-from lorepipe.git.revisions import Range, find_trunk, resolve_range
 from lorepipe.protocol.secrets import strip_private
 from lorepipe.wire import Gap
 
 if TYPE_CHECKING:
+    from lorepipe.git.diffs import Diff
+    from lorepipe.git.patch import FilePatch
+    from lorepipe.git.revisions import Range
     from lorepipe.guard.installs import Install
 
 _EMPTY = " (nothing to check)"
@@ -27,7 +30,7 @@ class Proposal(Struct):
     words: str = ""
     source: str | None = None
     """The file that the words came from."""
-    files: list[FilePatch] = []
+    files: "list[FilePatch]" = []
     gaps: list[Gap] = []
     commits: list[str] = []
     """The commits that git was asked for, parents first."""
@@ -48,22 +51,32 @@ class Proposal(Struct):
     @classmethod
     def from_diff(cls, raw: bytes, name: str) -> "Proposal":
         """Read a unified diff. `name` says in messages where it came from."""
+        from lorepipe.git.diffs import Diff
+        from lorepipe.git.patch import read_patch
+
         return _from_changes(f"the diff in {name}", Diff(list(read_patch(raw, name))))
 
     @classmethod
     def from_staged(cls, repo: Repository) -> "Proposal":
         """Read what `git commit` would commit."""
+        from lorepipe.git.diffs import staged_changes
+
         return _from_changes("the staged changes", staged_changes(repo))
 
     @classmethod
     def from_range(cls, repo: Repository, text: str) -> "Proposal":
         """Read each commit of a range such as `A..B`."""
+        from lorepipe.git.revisions import resolve_range
+
         span = resolve_range(repo, text)
         return _from_commits(repo, f"the commits of {text}{'' if span.commits else _EMPTY}", span)
 
     @classmethod
     def from_current_work(cls, repo: Repository) -> "Proposal":
         """Read the first that exists: uncommitted changes, the branch's commits, HEAD."""
+        from lorepipe.git.diffs import uncommitted_changes
+        from lorepipe.git.revisions import Range, find_trunk, resolve_range
+
         if changes := uncommitted_changes(repo):
             return _from_changes("the uncommitted changes", changes)
         if repo.head is None:
@@ -78,6 +91,8 @@ class Proposal(Struct):
     @classmethod
     def from_installs(cls, installs: "Sequence[Install]") -> "Proposal":
         """Treat packages that a command installs as lines added to their manifests."""
+        from lorepipe.git.patch import DiffLine, FilePatch
+
         files = [FilePatch(each.manifest, [DiffLine(0, each.line)]) for each in installs]
         return cls("the packages to install", files=files, is_in_files=False)
 
@@ -95,12 +110,14 @@ class Proposal(Struct):
         return [replace(self, files=files) for files in by_commit.values()] or [self]
 
 
-def _from_commits(repo: Repository, description: str, span: Range) -> Proposal:
+def _from_commits(repo: Repository, description: str, span: "Range") -> Proposal:
+    from lorepipe.git.diffs import commit_changes
+
     changes = commit_changes(repo, span.commits)
     gaps = span.gaps + changes.gaps
     return Proposal(description, files=changes.files, gaps=gaps, commits=span.commits)
 
 
-def _from_changes(description: str, changes: Diff) -> Proposal:
+def _from_changes(description: str, changes: "Diff") -> Proposal:
     described = description if changes else description + _EMPTY
     return Proposal(described, files=changes.files, gaps=changes.gaps)

@@ -32,6 +32,7 @@ _EVERYDAY_WEIGHT = 0.25
 _UNSEEN_RULINGS = 20  # Keeps a word that two of three rulings share from looking common.
 _MATURE_MEMORY = 500
 _MOST_CACHED = 1 << 14
+_ROUNDING = 1e-9
 _KOREAN_PARTICLES = "을를이가은는에의로와과"
 
 
@@ -106,7 +107,11 @@ class _Statement:
             piece_said, piece_total = self._pieces[piece]
             said += piece_said
             total += piece_total
-        return said >= needed * total
+        if said < needed * total:
+            return False
+        shared = [one for word in words(ruling.alternative) for one in self._occurrences(word)]
+        focus = max(_share_known(terms, ruling, shared) for terms in (self._meant, self._asked))
+        return said * (1 - _FOCUS + _FOCUS * focus) >= needed * total - _ROUNDING
 
     def agreement(self, ruling: RuledOut) -> tuple[float, list[str]]:
         """Score a ruling from -1 (its opposite) to 1, and list the words that agree."""
@@ -148,9 +153,8 @@ class _Statement:
 
     def _focus(self, ruling: RuledOut, shared: list[StatedWord]) -> float:
         """Measure how much of what the sentence asks for is in the ruling or its reason."""
-        known = {*f"{ruling.terms} {ruling.reason_terms}".split(), *(s.word.term for s in shared)}
         terms = self._meant if any(one.refused for one in shared) else self._asked
-        return sum(terms[term] for term in terms if term in known) / (sum(terms.values()) or 1)
+        return _share_known(terms, ruling, shared)
 
     def _occurrences(self, word: Word) -> list[StatedWord]:
         if word.term in self.by_term:
@@ -175,6 +179,12 @@ class _Statement:
             elif word.term not in CUE_TERMS and "'" not in piece:
                 total += self._weight(word)
         return said, total
+
+
+def _share_known(terms: dict[str, float], ruling: RuledOut, shared: list[StatedWord]) -> float:
+    """Measure how much of the weight of `terms` is in a ruling, its reason or `shared`."""
+    known = {*f"{ruling.terms} {ruling.reason_terms}".split(), *(s.word.term for s in shared)}
+    return sum(terms[term] for term in terms if term in known) / (sum(terms.values()) or 1)
 
 
 def _simplify(alternative: str) -> str:

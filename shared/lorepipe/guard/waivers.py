@@ -82,6 +82,8 @@ class Waivers:
         return replace(self._change, words="", files=files)
 
     def _find_waivers(self, match: Match, by_file: bool) -> Iterator[_Waiver]:
+        if not (self._allowances or self._has_comments):
+            return  # Listing a record's names would fold it again.
         names = self._list_names(match.record_id)
         if self._change.words:
             paths, comments = self._paths or [""], self._comments[""][0]
@@ -123,6 +125,10 @@ class Waivers:
     def _allowances(self) -> list[tuple[Record, Allowance]]:
         values = ((r, value) for r in self._list_exceptions() for value in r.values("X-Allow"))
         return [(record, parsed) for record, value in values if (parsed := Allowance.parse(value))]
+
+    @cached_property
+    def _has_comments(self) -> bool:
+        return any(any(lines.values()) for lines in self._comments.values())
 
     @cached_property
     def _comments(self) -> dict[str, dict[int, list[_Waiver]]]:
