@@ -50,7 +50,7 @@ def expressions():
                 places.setdefault(pattern, f"{module.__name__}:{place}")
                 uses[pattern].add(method)
     for order in ORDERS:
-        places[injection._compiled(order.pattern)] = "lorepipe.protocol.injection:ORDERS"
+        places[injection._compile(order.pattern)] = "lorepipe.protocol.injection:ORDERS"
     for pattern, place in places.items():
         methods = {USED_ELSEWHERE.get(place), *uses[pattern]} - {None}
         if methods and methods <= {"match", "fullmatch"}:
