@@ -17,7 +17,7 @@ from lorepipe.protocol.injection import ORDERS
 METHODS = {"match", "fullmatch", "search", "findall", "finditer", "split", "sub", "subn"}
 ALPHABET = "a0 A\t\n.-_/\\\"'`*#(<[{:=,;é"
 ENDINGS = ("", "\x01\n\x01")
-NEED_THE_SEMANTIC_EXTRA = (".encoder", ".meaning", ".paraphrases")
+NEED_THE_SEMANTIC_EXTRA = (".embeddings",)
 REPEATS = re.compile(r"(?:[\])]|\\[a-zA-Z]|[. ])(?:[+*]|\{\d+,\})")
 # Where the source does not show at a glance how a pattern is applied.
 USED_ELSEWHERE = {

@@ -20,10 +20,10 @@ _STATUS_LINE = r"(?im)^[ \t*_|:>-]*+status[*_]*+[ \t]*+[:|][*_]*+[ \t]*+(\S.*)"
 _STATUS_COLUMN = r"(?im)^\|.*\bstatus\b.*\n\|[ :|-]++\n(\|.*)"
 _FIELD = r"(?im)^[ \t*_:-]*+(?:status|date|deciders|authors?|tags)\b[*_]*+:.*"
 _DECISION = (
-    r"(?i)(?:the |final |our |architectur\w+ )?(?:decisions?|outcome|resolution)\b(?! driv| m)"
+    r"(?i)(?:the |final |our |architectur(?:e|al) )?(?:decisions?|outcome|resolution)\b(?! driv| m)"
 )
 _PROPOSAL = r"(?i)(?:chosen |proposed |selected )?(?:proposal|solution|approach|conclusion)s?$"
-_OPTIONS = r"(?i)(?!pros|chosen|selected)(?:[\w/]+ ){0,3}(?:options|alternatives?)(?: \w+){0,2}$"
+_OPTIONS = r"(?i)^(?!pros|chosen|selected)(?:[\w/]+ ){0,3}(?:options|alternatives?)(?: \w+){0,2}$"
 _REJECTED = r"(?i)rejected|discarded|not chosen"
 _CHOSEN = r"(?is)(?:chosen|selected) (?:option|alternative|solution)s?(?: is)?\W*?[: ](.+)"
 _MARKED_AS_CHOSEN = (
@@ -140,7 +140,7 @@ def _read_status(front_matter: str, sections: list[_Section]) -> Status:
     stated = (family[0].text for family in _find_sections(sections, r"(?i)status$"))
     text = next(stated, "").strip() or (field[1] if field else next(in_heading, ""))
     # What is struck out or not ticked is not the status, and what a link names is another's.
-    text = re.sub(r"~~.*?~~|.*\[ \].*|\[x\]|(?<!!)\[[^]]*+\]\([^)]*+\)", "", text)
+    text = re.sub(r"(?m)~~.*?~~|^.*\[ \].*|\[x\]|(?<!!)\[[^][]*+\]\([^()]*+\)", "", text)
     any_status = "|".join(rf"\b(?P<{status}>{words})\b" for status, words in _STATUSES.items())
     found = "accepted"
     # A status may be a log, with a line for each change.
@@ -188,7 +188,7 @@ def _list_options(family: list[_Section]) -> list[Option]:
     rows = [row.split("|")[1:] for row in re.findall(r"(?m)^\|.*", head.text)[2:]]
     options = [Option(_strip_markup(name), _strip_markup(" ".join(rest))) for name, *rest in rows]
     for item in items:
-        lead, _, rest = re.split(r"\n\s*\n(?=\S)", item)[0].partition("\n  *")
+        lead, _, rest = re.split(r"\n[ \t]*+\n(?=\S)", item)[0].partition("\n  *")
         split = re.match(
             r"(?s)\*\*(.+?)\*\*(.*)|(.{8,}?)(?:(?<!e\.g)\.\s|:\s| [\u2013\u2014-]+ )(.*)", lead
         )
@@ -279,7 +279,7 @@ def _write_opening(text: str) -> str:
 
 def _strip_markup(text: str) -> str:
     text = re.sub(r"!\[[^]]*+\]\([^)]*+\)", "", text)
-    text = re.sub(r"\[([^]]*+)\]\([^)]*+\)|`([^`<]++)<[^>]*+>`_+", r"\1\2", text)
+    text = re.sub(r"\[([^][]*+)\]\([^)]{0,500}+\)|`([^`<]++)<[^>]*+>`_+", r"\1\2", text)
     return " ".join(re.sub(r"\*\*|`|:\w+:(?=`)|\\(?=\W)", "", text).split())
 
 

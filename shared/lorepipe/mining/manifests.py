@@ -220,13 +220,17 @@ KINDS = (
     Kind(r"setup\.py", "python", _read_setup_py),
     Kind(r"setup\.cfg", "python", _read_setup_cfg),
     Kind(r"Pipfile", "python", _read_pipfile),
-    Kind(r"[\w.-]*requirements[\w.-]*(?:/[\w.-]+)?\.(?:txt|in)", "python", _read_requirements),
+    Kind(
+        r"[\w.-]{0,40}requirements[\w.-]{0,40}(?:/[\w.-]{1,80})?\.(?:txt|in)",
+        "python",
+        _read_requirements,
+    ),
     Kind(r"package\.json", "npm", _read_package_json),
     Kind(r"Cargo\.toml", "rust", _read_cargo, "[dependencies]\n"),
     Kind(r"go\.mod", "go", _read_go_mod),
-    Kind(r"Gemfile|gems\.rb|[\w.-]+\.gemspec", "ruby", _read_ruby, ""),
+    Kind(r"Gemfile|gems\.rb|[\w.-]{1,80}\.gemspec", "ruby", _read_ruby, ""),
     Kind(r"pom\.xml", "jvm", _read_pom),
-    Kind(r"[\w.-]+\.gradle(?:\.kts)?|[\w-]+\.versions\.toml", "jvm", _read_gradle, ""),
+    Kind(r"[\w.-]{1,80}\.gradle(?:\.kts)?|[\w-]{1,80}\.versions\.toml", "jvm", _read_gradle, ""),
 )
 PATH_HINT = rb"\.toml|setup\.|Pipfile|requirements|package\.json|go\.mod|[Gg]em|pom\.xml|\.gradle"
 """Found in the path of every manifest, and quick to look for in a long listing."""

@@ -143,4 +143,4 @@ def list_names(commit: Commit) -> list[bytes]:
 def subject_key(message: bytes) -> bytes:
     """Return a message's subject, less the pull request numbers that a squash appends."""
     subject = message.lstrip().partition(b"\n")[0].strip()
-    return re.sub(rb"(?: \(#\d++\))++$", b"", subject) if subject.endswith(b")") else subject
+    return re.sub(rb"(?: \(#\d++\)){1,4}$", b"", subject) if subject.endswith(b")") else subject
