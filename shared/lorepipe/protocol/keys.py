@@ -42,9 +42,9 @@ _KEY_SET = frozenset(KEYS)
 _RECORD_KEYS = _KEY_SET.union(EXTENSIONS)
 # What others put after our keys: a pull request, a tag or a commit, and Gerrit's voter or vote.
 _FOREIGN_USES = {
-    **dict.fromkeys(REFERENCE_KEYS, r".*(?:#|://)|!\d|v?\d+\.\d|[0-9a-f]{40}"),
+    **dict.fromkeys(REFERENCE_KEYS, r"\A(?:.*(?:#|://)|!\d|v?\d++\.\d|[0-9a-f]{40})"),
     "Undo": r"[0-9a-f]{7,64}\b",
-    "Verified": r"[-+]\d$|[^<]{1,60}<\S+@\S+>$",
+    "Verified": r"\A(?:[-+]\d|[^<]{1,60}<[^\s@]++@\S+>)$",
 }
 
 

@@ -19,7 +19,10 @@ _LAST_INSTANT = 253_402_300_799  # RFC 3339 ends with the year 9999; git's dates
 MOST_CHOICES = 256
 """How many of the globs that braces spell out are tried."""
 _BRACES = r"\{([^{}]*+)\}"
-_GLOB_TOKEN = r"\\(?P<escaped>.)|\[(?P<negated>[!^]?+)(?P<members>\]?+(?:\[:\w++:\]|[^\]])*+)\]"
+_GLOB_TOKEN = (
+    r"\\(?P<escaped>.)"
+    r"|\[(?P<negated>[!^]?+)(?P<members>\]?+(?:\[:\w{1,8}+:\]|[^\]]){0,100}+)\]"
+)
 _CLASSES = {
     "alnum": "a-zA-Z0-9",
     "alpha": "a-zA-Z",

@@ -133,7 +133,7 @@ _SHAPED = (
     ("cloudflare-origin-key", "v1.0-", r"v1\.0-[0-9a-f]{24}-[0-9a-f]{146}"),
     ("discord-webhook", "/webhooks/", r"discord(?:app)?\.com/api/webhooks/\d{17,20}/[\w-]{60,}+"),
     ("harness-key", "at.", r"[ps]at\.[\w-]{22}\.\w{24}\.\w{20}"),
-    ("json-web-token", ".eyJ", r"eyJ[\w-]{10,}+\.eyJ[\w-]{10,}+\.(?!SflKxwRJ)[\w-]{20,}+"),
+    ("json-web-token", ".eyJ", r"eyJ[\w-]{10,4000}+\.eyJ[\w-]{10,}+\.(?!SflKxwRJ)[\w-]{20,}+"),
     ("mailchimp-key", "-us", r"[0-9a-f]{32}-us\d{1,2}\b"),
     ("mailgun-key", "key-", r"(?<![-_/])key-[0-9a-f]{32}\b"),
     ("maxmind-key", "_mmk", r"[A-Za-z0-9]{6}_[A-Za-z0-9]{29}_mmk"),

@@ -79,7 +79,8 @@ def parse_question(text: str, is_known: Callable[[str], bool]) -> Question:
         # Otherwise it is a sentence that starts with a file's name.
         if is_known(target.path):
             return target
-    if found := re.fullmatch(r"([^\s:#]*(?:/[^\s:#]+|\.[A-Za-z]\w*))(?::[\d:-]+|#\S+)", text):
+    found = re.fullmatch(r"([^\s:#]++)(?::[\d:-]++|#\S++)", text)
+    if found and ("/" in found[1][:-1] or re.search(r"\.[A-Za-z]\w*+\Z", found[1])):
         raise LorepipeError(f"there is no file {found[1]}; name one, or ask in several words")
     return text
 

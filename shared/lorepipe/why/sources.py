@@ -35,10 +35,10 @@ _NO_PROSE = re.compile(
     r"(?im)^(?:(?:[a-z-]+-by|cc|change-id|git-svn-id|reviewed-on):.*|\(cherry picked from .*"
     r"|-{3,}\s*)$\n?"
 )
-_REFERENCE = r"(?:\w+:? +)?(?:[\w./-]*+#\d++|https?://\S++)[.,]?"
+_REFERENCE = r"(?:\b\w{1,20}+:? {1,4}+)?(?:[\w./-]{0,100}+#\d++|https?://\S++)[.,]?"
 _TERSE = 5  # Words, with the bullet.
 _NO_DOCUMENT_PROSE = r"(?s)\A---\n.*?\n---\n|<!--.{0,2000}?-->"
-_HEADING = r"(?m)^(?:#{1,6} +(.*[^\s#:]).*|(\w.*[^\s:]).*\n[=~^*-]{3,}+)\s*+"
+_HEADING = r"(?m)^(?:#{1,6} ++(\S.*+)|(\w.*+)\n[=~^*-]{3,}+)\s*+"
 _DECISION = r"(?i)(?:decision(?: outcome)?|outcome|proposal):"
 _SILENT_KEYS = frozenset(
     {"Record-Id", "Provenance", "CommitLore-Version", "X-Scope", "Blast", "Undo", "Certainty"}
@@ -224,7 +224,7 @@ def _list_paragraphs(source: Explanation, *, has_records: bool) -> list[str]:
 def _list_document_paragraphs(text: str) -> list[str]:
     """List a document's paragraphs from its decision on, and then those before it."""
     text = re.sub(_NO_DOCUMENT_PROSE, "", text)
-    text = re.sub(_HEADING, lambda found: f"\n{found[1] or found[2]}: ", text)
+    text = re.sub(_HEADING, lambda at: f"\n{(at[1] or at[2]).rstrip('#: ')}: ", text)
     paragraphs = [" ".join(each.split()) for each in _PARAGRAPH_BREAK.split(text) if each.strip()]
     decisions = (n for n, line in enumerate(paragraphs) if re.match(_DECISION, line))
     start = next(decisions, 0)
