@@ -24,9 +24,7 @@ _BARE_PIECE = re.compile(
     | \\(?P<escaped>.?) | [^\s;|&()<>'"\\$]++ | \$""",
     re.VERBOSE | re.DOTALL,
 )
-_QUOTED_PIECE = re.compile(
-    rf"""{_EXPANSIONS} | \\(?P<escaped>[$`"\\\n]) | [^"\\$]++ | [\\$]""", re.VERBOSE
-)
+_QUOTED_PIECE = re.compile(rf"""(?x){_EXPANSIONS} | \\(?P<escaped>[$`"\\\n]) | [^"\\$]++ | [\\$]""")
 _ANSI_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _DEEPEST = 8
 

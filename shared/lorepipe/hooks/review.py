@@ -47,7 +47,7 @@ def answer_prompt(host: Host, event: Event, budgets: Budgets) -> Reply:
 
     if len(words := typed_part(event.words)) > _LONGEST_PROMPT:
         words = f"{words[: _LONGEST_PROMPT // 2]}\n\n{words[-_LONGEST_PROMPT // 2 :]}"
-    reply, repo = Reply(), open_repository(event.cwd)
+    reply, repo, memory = Reply(), open_repository(event.cwd), None
     if repo and words.strip():
         memory = Memory.open(repo, budget=budgets.index_seconds)
         matches = find_matches(memory, Proposal.from_words(words))
@@ -59,7 +59,7 @@ def answer_prompt(host: Host, event: Event, budgets: Budgets) -> Reply:
     from lorepipe.hooks.tool_use import answer_tool_use
 
     left = replace(budgets.after(reply.context), index_seconds=budgets.index_seconds / 2)
-    return reply.followed_by(answer_tool_use(host, replace(event, files=files), left))
+    return reply.followed_by(answer_tool_use(host, replace(event, files=files), left, memory))
 
 
 def answer_plan(host: Host, event: Event, budgets: Budgets) -> Reply:
@@ -192,7 +192,7 @@ def _warn(
 def _find_named_files(words: str, cwd: str, repo: Repository | None) -> Iterator[str]:
     """Yield the files that text names: by a path, or by the end of only one tracked path."""
     quoted = re.findall(r"""[`"']([^`"'\n]{1,200}+)[`"']""", words)
-    names = (re.sub(r"(?::\d[\d:-]*+)?[.:]*+$", "", name) for name in re.findall(_FILE_NAME, words))
+    names = (re.split(r":\d", name)[0].rstrip(".:") for name in re.findall(_FILE_NAME, words))
     endings = []
     for name in dict.fromkeys([*quoted, *(name.lstrip("@") for name in names)]):
         folders = (cwd, repo.directory) if repo else (cwd,)

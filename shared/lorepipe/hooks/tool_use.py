@@ -36,6 +36,8 @@ class _Repository(Struct):
     repo: Repository
     paths: list[str]
     touches: list[Touch]
+    memory: Memory | None = None
+    """Its memory, if that is open already."""
 
 
 class _Site(Struct):
@@ -56,10 +58,13 @@ class _Findings(Struct):
     sites: list[_Site] = []
 
 
-def answer_tool_use(host: Host, event: Event, budgets: Budgets) -> Reply:
+def answer_tool_use(
+    host: Host, event: Event, budgets: Budgets, opened: Memory | None = None
+) -> Reply:
     """Answer an event that touches files: a tool call, or a prompt that names them."""
     is_heard = host.hears(event)
-    if not (places := list(_group_by_repository(t for t in event.files if is_heard or t.writes))):
+    touches = (touch for touch in event.files if is_heard or touch.writes)
+    if not (places := list(_group_by_repository(touches, opened))):
         return Reply()
     found = _look(places, host, event, budgets)
     if found.denial:
@@ -80,7 +85,7 @@ def answer_tool_use(host: Host, event: Event, budgets: Budgets) -> Reply:
     return Reply(context=context, problem=problem if context else "")
 
 
-def _group_by_repository(touches: Iterable[Touch]) -> Iterator[_Repository]:
+def _group_by_repository(touches: Iterable[Touch], opened: Memory | None) -> Iterator[_Repository]:
     """Group files by repository, leaving out folders and files that are in none."""
     by_tree = defaultdict(list)
     for touch in touches:
@@ -89,6 +94,11 @@ def _group_by_repository(touches: Iterable[Touch]) -> Iterator[_Repository]:
     for tree, own in by_tree.items():
         moved = (touch.moved_from for touch in own if touch.moved_from)
         given = [*(touch.path for touch in own), *(p for p in moved if _tree_of(p) == tree)]
+        # A link has two names, which only `locate` finds.
+        if opened and opened.repo.root == tree and not any(map(os.path.islink, given)):
+            paths = [relative_path(opened.repo, path) for path in given]
+            yield _Repository(opened.repo, list(dict.fromkeys(paths)), own, opened)
+            continue
         with suppress(NoRepositoryError):
             repo, paths = locate(given, tree)[0]
             yield _Repository(repo, list(dict.fromkeys(paths)), own)
@@ -132,7 +142,8 @@ def _refs_at(site: _Site, seconds: float, is_done: bool) -> set[str]:
 def _look(places: Iterable[_Repository], host: Host, event: Event, budgets: Budgets) -> _Findings:
     found, deadline = _Findings(), time.monotonic() + budgets.index_seconds
     for place in places:
-        memory = Memory.open(place.repo, budget=max(deadline - time.monotonic(), 0))
+        left = max(deadline - time.monotonic(), 0)
+        memory = place.memory or Memory.open(place.repo, budget=left)
         if writes := [touch for touch in place.touches if touch.writes]:
             from lorepipe.hooks.edits import check_edit
 
