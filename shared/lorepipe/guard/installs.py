@@ -29,7 +29,7 @@ class _Ecosystem(NamedTuple):
 _PYTHON = _Ecosystem(
     "requirements.txt",
     "{}",
-    r"(?!.*\.(?:whl|gz|zip)$)([A-Za-z][\w.-]*+)\s*+(?:[\[<>=~!@;].*)?",
+    r"^(?!.*\.(?:whl|gz|zip)$)([A-Za-z][\w.-]*+)\s*+(?:[\[<>=~!@;].*)?",
     "-r --requirement --requirements -c --constraint --constraints -e -i --index --index-url"
     " --extra-index-url --default-index -f --find-links -t --target --prefix --root --src -p"
     " --python --platform --python-version --only-binary --no-binary --upgrade-strategy --proxy"
@@ -39,7 +39,7 @@ _PYTHON = _Ecosystem(
 _NPM = _Ecosystem(
     "package.json",
     '"{}": "*",',
-    r"(?!.*\.tgz$)(?:[\w.-]++@npm:)?((?:@[\w.-]++/)?\w[\w.-]*+)(?:@.*)?",
+    r"^(?!.*\.tgz$)(?:[\w.-]++@npm:)?((?:@[\w.-]++/)?\w[\w.-]*+)(?:@.*)?",
     "--prefix --registry --tag --workspace --filter -F --dir -C --cwd --omit --include --cache"
     " --loglevel",
 )
@@ -54,7 +54,7 @@ _CARGO = _Ecosystem(
 _GO = _Ecosystem(
     "go.mod",
     "require {} v0.0.0",
-    r"(?!.*@none$)((?:github\.com|bitbucket\.org|golang\.org)(?:/[\w.-]++){2}(?:/v\d++\b)?"
+    r"^(?!.*@none$)((?:github\.com|bitbucket\.org|golang\.org)(?:/[\w.-]++){2}(?:/v\d++\b)?"
     r"|[\w-]++\.[\w.-]++(?:/\w[\w.-]*+)++)[\w./-]*+(?:@.*)?",
     "-C -tags -ldflags -modfile",
 )
