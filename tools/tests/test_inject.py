@@ -21,7 +21,7 @@ def record(ref, *entries, paths=("a",), **fields):
 
 def test_the_text_is_the_same_from_the_repository_a_pipe_and_the_front_door(repo):
     repo.git("config", "commitlore.trustedAuthor", "ada@example.com")
-    repo.record("r-sorted1", "a.py", says=AUTHORED)
+    repo.record("r-sorted1", "a.py", says=AUTHORED, date="2026-01-10T12:00:00Z")
     repo.record("r-others1", "b.py")
     text = context(repo.run("cl-inject", "a.py"))["text"]
     assert text.splitlines()[1:] == ["[directive] r-sorted1 2026-01", " Warn: keep it sorted"]

@@ -59,7 +59,7 @@ def test_every_host_hears_the_screened_text(repo, host):
     ],
 )
 def test_a_label_in_a_value_is_escaped(repo, value, told):
-    repo.record("r-label01", "a.py", says=f"Limit: {value}")
+    repo.record("r-label01", "a.py", says=f"Limit: {value}", date="2026-01-10T12:00:00Z")
     assert read(repo, "claude-code").splitlines()[1:] == [
         "[claim] r-label01 2026-01",
         f" Limit: {told}",

@@ -240,8 +240,14 @@ def test_gemini_subagents_that_run_together_each_get_their_own(repo, tmp_path):
 
 
 def test_a_record_whose_code_is_gone_says_so_and_comes_later(repo):
-    repo.record("r-stays01", files={"c.py": "first = keep_this_line()\n"})
-    repo.record("r-gone001", files={"c.py": "first = keep_this_line()\nsecond = drop_me()\n"})
+    repo.record(
+        "r-stays01", files={"c.py": "first = keep_this_line()\n"}, date="2026-01-10T12:00:00Z"
+    )
+    repo.record(
+        "r-gone001",
+        files={"c.py": "first = keep_this_line()\nsecond = drop_me()\n"},
+        date="2026-01-11T12:00:00Z",
+    )
     repo.commit("Rewrite", files={"c.py": "first = keep_this_line()\nthird = other()\n"})
     assert Agent(repo).reads("c.py").splitlines()[1::2] == [
         "[claim] r-stays01 2026-01",
