@@ -19,7 +19,9 @@ _BLOCK = re.compile(
     r"|^(?:<!-- not run: (?P<reason>[^\n]*) -->\n+)?```(?P<language>\w*)\n(?P<body>.*?)^```$",
     re.DOTALL | re.MULTILINE,
 )
-_VARYING = re.compile(r"(?<!\w)(?:[0-9a-f]{7,64}|\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[:\d]*Z?)?)(?!\w)")
+_VARYING = re.compile(
+    r"(?<!\w)(?:[0-9a-f]{7,64}|\d{4}-\d\d(?:-\d\d(?:[T ]\d\d:\d\d[:\d]*Z?)?)?)(?!\w)"
+)
 _ESCAPES = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _TERMINAL = {"NO_COLOR": "1", "PAGER": "cat", "GIT_PAGER": "cat", "TERM": "dumb", "TZ": "UTC"}
 _END = "\x1e"

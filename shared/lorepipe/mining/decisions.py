@@ -130,7 +130,9 @@ def _read(path: str, filed: Filed, text: str) -> None:
     document = read_document(text)
     # Outside a folder of decisions, a numbered file may as well be a chapter or a blog post.
     is_declared = bool(re.search(_DECLARED, path))
-    has_form = re.search(r"(?im)^\W*status\b", text) and re.search(r"(?im)^\W*decision\b", text)
+    has_form = re.search(r"(?im)^[^\w\n]*+status\b", text) and re.search(
+        r"(?im)^[^\w\n]*+decision\b", text
+    )
     if not (is_declared or has_form):
         return
     if not document.decision and document.status == "accepted":

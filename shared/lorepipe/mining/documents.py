@@ -279,7 +279,7 @@ def _write_opening(text: str) -> str:
 
 def _strip_markup(text: str) -> str:
     text = re.sub(r"!\[[^]]*+\]\([^)]*+\)", "", text)
-    text = re.sub(r"\[([^][]*+)\]\([^)]{0,500}+\)|`([^`<]++)<[^>]*+>`_+", r"\1\2", text)
+    text = re.sub(r"\[([^][]*+)\]\([^)]{0,500}+\)|`([^`<]++)<[^<>]*+>`_+", r"\1\2", text)
     return " ".join(re.sub(r"\*\*|`|:\w+:(?=`)|\\(?=\W)", "", text).split())
 
 
