@@ -21,6 +21,9 @@ NEED_THE_SEMANTIC_EXTRA = (".embeddings",)
 REPEATS = re.compile(r"(?:[\])]|\\[a-zA-Z]|[. ])(?:[+*]|\{\d+,\})")
 # Where the source does not show at a glance how a pattern is applied.
 USED_ELSEWHERE = {
+    "lorepipe.guard.installs:_GO": "fullmatch",
+    "lorepipe.guard.installs:_INSTALLERS": "fullmatch",
+    "lorepipe.guard.installs:_PYTHON": "fullmatch",
     "lorepipe.protocol.validate:_PATTERNS": "fullmatch",
 }
 

@@ -3,6 +3,7 @@
 Nothing here runs git, so a hook can decide that it has no work at the cost of a few `stat` calls.
 """
 
+import errno
 import os
 import sqlite3
 import stat
@@ -141,7 +142,10 @@ def scratch_file() -> BufferedRandom:
             return open(os.memfd_create("lorepipe"), "w+b")
     import tempfile
 
-    return tempfile.TemporaryFile()
+    try:
+        return tempfile.TemporaryFile()
+    except FileNotFoundError:  # How tempfile says that it could write to no folder.
+        raise OSError(errno.ENOSPC, "no temporary file can be made; the disk may be full") from None
 
 
 def write_whole(

@@ -119,7 +119,7 @@ class Git:
     def stream(self, *args: str, stdin: bytes = b"") -> Generator[bytes, None, None]:
         """Run a command and yield its output in chunks. Closing the generator stops git."""
         # A pipe for stderr would fill with warnings while we wait on stdout.
-        with scratch_file() as stderr, _feed(stdin) as question:
+        with _open_for_errors() as stderr, _feed(stdin) as question:
             running = self.start(args, stdin=question, stderr=stderr.fileno())
             with running.process as process:
                 assert process.stdout is not None
@@ -390,6 +390,14 @@ def set_setting(git: Git, key: str, value: str, *, add: bool = False) -> None:
 def remove_setting(git: Git, key: str, value: str) -> None:
     """Remove one value of a key from the clone's own config."""
     git.run("config", "--local", "--fixed-value", "--unset-all", "--", key, value)
+
+
+def _open_for_errors() -> IO[bytes]:
+    """Open a file for git's messages. On a full disk they are dropped, and reading goes on."""
+    try:
+        return scratch_file()
+    except OSError:
+        return open(os.devnull, "w+b")
 
 
 @contextmanager
