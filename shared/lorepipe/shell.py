@@ -12,17 +12,15 @@ from itertools import pairwise
 from msgspec import Struct
 
 _TOKEN = re.compile(
-    r"""\\\r?\n | \#[^\n]*+
+    r"""(?x) \\\r?\n | \#[^\n]*+
     | (?P<redirect> \d?+ (?:<<<|<<-?|>>|>[&|]?|<&?) | &>>? )
     | (?P<operator> &&|\|[|&]?|[\n;&()] )
-    | (?P<word> (?=\S) )""",
-    re.VERBOSE,
+    | (?P<word> (?=\S) )"""
 )
 _EXPANSIONS = r"""(?P<arithmetic>\$\(\([^()]*+\)\)) | (?P<substitution>\$\() | (?P<quote>")"""
 _BARE_PIECE = re.compile(
-    rf"""{_EXPANSIONS} | '(?P<single>[^']*+)'? | \$'(?P<ansi>(?:[^'\\]++|\\.)*+)'?
-    | \\(?P<escaped>.?) | [^\s;|&()<>'"\\$]++ | \$""",
-    re.VERBOSE | re.DOTALL,
+    rf"""(?xs){_EXPANSIONS} | '(?P<single>[^']*+)'? | \$'(?P<ansi>(?:[^'\\]++|\\.)*+)'?
+    | \\(?P<escaped>.?) | [^\s;|&()<>'"\\$]++ | \$"""
 )
 _QUOTED_PIECE = re.compile(rf"""(?x){_EXPANSIONS} | \\(?P<escaped>[$`"\\\n]) | [^"\\$]++ | [\\$]""")
 _ANSI_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
