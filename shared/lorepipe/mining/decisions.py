@@ -17,10 +17,10 @@ from lorepipe.protocol.values import ROOT
 from lorepipe.text import decode_file
 from lorepipe.wire import Gap, Trailer
 
-PATH_HINT = rb"(?i:adr|decision|[\t/]\d{2,}[-_][^/]*\.(?:md|rst))"
+PATH_HINT = rb"(?i:adr|decision|[\t/]\d{2,}[-_][^/\t]*\.(?:md|markdown|rst))"
 """Found in the path of every decision document, and quick to look for in a long listing."""
 
-_FOLDER = r"(?:[\w.]+[-_])*(?:adrs?|decisions?)(?:[-_](?:records?|logs?))?"
+_FOLDER = r"(?:[\w.-]{1,40}[-_])?(?:adrs?|decisions?)(?:[-_](?:records?|logs?))?"
 _DECLARED = rf"(?i)(?:^|/)(?:{_FOLDER}/(?:[^/]+/){{0,2}}|adr[-_]?\d)[^/]*$"
 _NUMBERED = r"(?i)(?:^|/)(?:adr[-_]?)?\d{2,}[-_][^/]*$"
 _NO_DECISION = (

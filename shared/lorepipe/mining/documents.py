@@ -29,7 +29,9 @@ _CHOSEN = r"(?is)(?:chosen|selected) (?:option|alternative|solution)s?(?: is)?\W
 _MARKED_AS_CHOSEN = (
     r"(?i)[(\[:\u2013\u2014-] ?(?:chosen|selected|accepted|recommended|preferred)\b|✅"
 )
-_LABEL = r"(?i)(?:(?:option|alternative|solution) #?([a-z]|\d+)\b|(\d+)[.)] )[\s:.)\u2013\u2014-]*"
+_LABEL = (
+    r"(?i)(?:(?:option|alternative|solution) #?([a-z]|\d+)\b|(\d{1,3})[.)] )[\s:.)\u2013\u2014-]*"
+)
 _ASPECT = r"(?i)(?:pros?|cons?|advantages|disadvantages|summary|comparison)\b"
 _ITEM = r"(?m)^ {0,1}(?:[-*+]|\d+[.)]|#\.)[ \t]+"
 _ADOPTION = (

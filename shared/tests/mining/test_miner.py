@@ -174,6 +174,12 @@ def test_only_decision_documents_are_read_and_one_without_a_decision_is_a_gap(re
     assert gaps(repo) == ["unreadable-document"]
 
 
+def test_a_long_name_with_many_parts_is_no_trouble(repo):
+    names = [f"{'a_' * 60}/0001-a.md", "team_architecture_decisions/use-postgres.md"]
+    repo.commit("Start", files=dict.fromkeys(names, "# Use Postgres\n\nOne server.\n"))
+    assert [record.document for record in mined(repo)] == names[1:]
+
+
 def test_a_shallow_clone_is_a_gap_until_it_is_deepened(tried, tmp_path):
     revert(tried)
     clone = tried.clone(tmp_path / "shallow", "--depth=1")
